@@ -2,6 +2,7 @@
 
 use crate::{Error, Plugin, Value, completion};
 
+#[allow(clippy::too_many_arguments, reason = "the generated export takes a request field by field")]
 pub mod bindings {
     wit_bindgen::generate!({
         path: "../../wit",
