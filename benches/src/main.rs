@@ -1,0 +1,76 @@
+//! Measures berth against rmcp and bare hyper. `README.md` gives the method.
+
+mod bench;
+mod client;
+mod components;
+mod load;
+mod options;
+mod reference;
+mod report;
+mod scenarios;
+mod servers;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Parser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{bench::Bench, options::Options, reference::Reference, report::Report};
+
+// berth's allocator, so that the reference servers are not at a disadvantage.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[derive(Parser)]
+enum Command {
+    /// Measures berth against rmcp and bare hyper
+    Run(Options),
+    /// Serves as one of the servers that berth is compared with
+    #[command(subcommand)]
+    Reference(Reference),
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let options = match Command::parse() {
+        Command::Run(options) => options,
+        Command::Reference(reference) => return reference.serve().await,
+    };
+    // Ten thousand streams need more descriptors than the usual soft limit. The servers inherit this.
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
+    // Dropping the run stops its servers and removes their files.
+    let mut terminated = signal(SignalKind::terminate())?;
+    tokio::select! {
+        outcome = run(&options) => outcome,
+        _ = tokio::signal::ctrl_c() => bail!("interrupted"),
+        _ = terminated.recv() => bail!("terminated"),
+    }
+}
+
+async fn run(options: &Options) -> Result<()> {
+    let mut report = Report::new(options)?;
+    println!("{}", report.conditions());
+    for scenario in options.scenarios() {
+        let bench = Bench::new(options, scenario.placement())?;
+        match scenario.run(&bench).await {
+            Ok(sections) => {
+                sections.iter().for_each(|section| println!("\n{section}"));
+                report.sections.extend(sections);
+            }
+            Err(error) => {
+                eprintln!("\n{scenario} failed: {error:#}\n{}", bench.log_tails());
+                report.failed.push(scenario.to_string());
+            }
+        }
+    }
+    println!("\n{}", report.verdicts());
+    if let Some(path) = &options.json {
+        std::fs::write(path, serde_json::to_vec_pretty(&report)?).with_context(|| path.display().to_string())?;
+    }
+    if let Some(path) = &options.chart {
+        std::fs::write(path, report::chart(&report.sections)?).with_context(|| path.display().to_string())?;
+    }
+    ensure!(report.failed.is_empty(), "these scenarios failed: {}", report.failed.join(", "));
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! The command line of `benches/run`.
+
+use std::{path::PathBuf, time::Duration};
+
+use clap::{Args, ValueEnum, builder::RangedU64ValueParser};
+
+use crate::scenarios::Scenario;
+
+#[derive(Args)]
+pub struct Options {
+    /// What to measure; with none, everything but soak
+    #[arg(value_name = "SCENARIO")]
+    scenarios: Vec<Scenario>,
+    /// How often each figure is measured
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    pub rounds: usize,
+    /// The length of one measurement
+    #[arg(long = "seconds", value_name = "S", default_value = "3", value_parser = seconds)]
+    pub window: Duration,
+    /// The length of the soak
+    #[arg(long = "soak-seconds", value_name = "S", default_value = "1200", value_parser = seconds)]
+    pub soak: Duration,
+    /// How many tenants or streams the scenarios of those names make
+    #[arg(long, value_name = "N", default_value_t = 10_000)]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(10..))]
+    pub population: usize,
+    /// The berth binary; benches/run builds one without this
+    #[arg(long, value_name = "PATH")]
+    pub berth: PathBuf,
+    /// The folder of demo.wasm and hostile.wasm
+    #[arg(long, value_name = "DIR", overrides_with = "plugins")]
+    pub plugins: PathBuf,
+    /// A Postgres database that the tasks scenario may write to
+    #[arg(long, value_name = "URL", env = "BERTH_BENCH_DATABASE_URL", hide_env_values = true)]
+    pub database_url: Option<String>,
+    /// Writes every round's figures here
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+    /// Draws CPU time per call here
+    #[arg(long, value_name = "FILE.svg")]
+    pub chart: Option<PathBuf>,
+}
+
+impl Options {
+    pub fn scenarios(&self) -> Vec<Scenario> {
+        if self.scenarios.is_empty() {
+            return Scenario::value_variants().iter().copied().filter(|scenario| scenario.is_default()).collect();
+        }
+        self.scenarios.clone()
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (0.1..=86_400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds from 0.1 to 86400")
+}

@@ -1,0 +1,55 @@
+//! The servers that berth is compared with. Each runs as a process of its own, on one thread.
+
+mod bare;
+mod native;
+
+use std::{convert::Infallible, error::Error, net::Ipv4Addr, path::PathBuf};
+
+use anyhow::Result;
+use clap::Subcommand;
+use hyper::{
+    Request, Response,
+    body::{Body, Incoming},
+    server::conn::http1,
+    service::Service,
+};
+use hyper_util::{rt::TokioIo, service::TowerToHyperService};
+use tokio::net::TcpListener;
+
+#[derive(Subcommand)]
+pub enum Reference {
+    /// rmcp with a native echo tool
+    Rmcp {
+        /// Offers this many tools instead
+        #[arg(long)]
+        tools: Option<usize>,
+    },
+    /// hyper, answering every request with the result in a file
+    Hyper { result: PathBuf },
+}
+
+impl Reference {
+    pub async fn serve(self) -> Result<()> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        println!("mcp http://{}/mcp", listener.local_addr()?);
+        let Err(error) = match self {
+            Self::Rmcp { tools } => accept(listener, TowerToHyperService::new(native::service(tools)?)).await,
+            Self::Hyper { result } => accept(listener, bare::service(std::fs::read(result)?)).await,
+        };
+        Err(error)
+    }
+}
+
+/// Serves HTTP/1.1 until the listener fails.
+pub async fn accept<S, B>(listener: TcpListener, service: S) -> Result<Infallible>
+where
+    S: Service<Request<Incoming>, Response = Response<B>, Future: Send> + Clone + Send + 'static,
+    S::Error: Into<Box<dyn Error + Send + Sync>>,
+    B: Body<Data: Send, Error: Into<Box<dyn Error + Send + Sync>>> + Send + 'static,
+{
+    loop {
+        let (socket, _) = listener.accept().await?;
+        socket.set_nodelay(true)?;
+        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service.clone()));
+    }
+}

@@ -1,0 +1,97 @@
+//! What is measured, and the target that each figure is held to.
+
+mod contest;
+mod cost;
+mod fairness;
+mod latency;
+mod overload;
+mod scaling;
+mod soak;
+mod streams;
+mod tasks;
+mod tenants;
+mod traced;
+
+use std::fmt;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use crate::{
+    bench::{Bench, Placement},
+    report::Section,
+};
+
+/// The name of the tenant, where a scenario has only one.
+const TENANT: &str = "acme";
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Scenario {
+    /// A small echo on a reused instance
+    Echo,
+    /// The same with a new instance for each call
+    Isolated,
+    /// tools/list of 100 tools
+    List,
+    /// Echoes of 100 KiB and 1 MiB
+    Large,
+    /// Echo with 1% of calls traced
+    Traced,
+    /// A CPU-bound tool on two workers against one
+    Scaling,
+    /// Open loop at half of rmcp's peak rate
+    Latency,
+    /// 10,000 tenants
+    Tenants,
+    /// 10,000 listen streams
+    Streams,
+    /// Durable task creation
+    Tasks,
+    /// One tenant's latency beside a hostile one
+    Fairness,
+    /// Ten times what berth can serve
+    Overload,
+    /// A long mix of work, watched for leaks
+    Soak,
+}
+
+impl Scenario {
+    pub fn is_default(self) -> bool {
+        !matches!(self, Self::Soak)
+    }
+
+    pub fn placement(self) -> Placement {
+        match self {
+            Self::Echo | Self::Isolated | Self::List | Self::Large | Self::Traced | Self::Latency | Self::Tenants => {
+                Placement::Pinned
+            }
+            Self::Scaling | Self::Streams | Self::Tasks | Self::Fairness | Self::Overload | Self::Soak => {
+                Placement::Free
+            }
+        }
+    }
+
+    pub async fn run(self, bench: &Bench<'_>) -> Result<Vec<Section>> {
+        match self {
+            Self::Echo => cost::echo(bench).await,
+            Self::Isolated => cost::isolated(bench).await,
+            Self::List => cost::list(bench).await,
+            Self::Large => cost::large(bench).await,
+            Self::Traced => traced::run(bench).await,
+            Self::Scaling => scaling::run(bench).await,
+            Self::Latency => latency::run(bench).await,
+            Self::Tenants => tenants::run(bench).await,
+            Self::Streams => streams::run(bench).await,
+            Self::Tasks => tasks::run(bench).await,
+            Self::Fairness => fairness::run(bench).await,
+            Self::Overload => overload::run(bench).await,
+            Self::Soak => soak::run(bench).await,
+        }
+    }
+}
+
+impl fmt::Display for Scenario {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}

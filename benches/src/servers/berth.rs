@@ -1,0 +1,84 @@
+//! A berth daemon with a data folder of its own.
+
+use std::{
+    net::SocketAddr,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use serde_json::json;
+use tokio::process::Command;
+
+use super::{Admin, Process};
+use crate::{bench::Bench, client::Endpoint};
+
+pub(super) const ADMIN_TOKEN: &str = "berth-bench-admin-token";
+
+/// How to start berth. Whatever is not set here keeps berth's default.
+pub struct Launch(Command);
+
+impl Launch {
+    pub fn new(bench: &Bench, workers: usize) -> Result<Self> {
+        let mut command = Command::new(&bench.options.berth);
+        // The caller's own berth settings must not change the figures, or point the benchmark at real data.
+        for (name, _) in std::env::vars_os() {
+            if ["BERTH_", "OTEL_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+                command.env_remove(name);
+            }
+        }
+        command.arg("serve").env("BERTH_ADMIN_TOKEN", ADMIN_TOKEN);
+        for listener in ["--listen", "--admin-listen", "--metrics-listen"] {
+            command.args([listener, "127.0.0.1:0"]);
+        }
+        command.arg("--data-dir").arg(bench.new_folder()?);
+        Ok(Self(command).flag("--workers", &workers.to_string()))
+    }
+
+    pub fn flag(mut self, name: &str, value: &str) -> Self {
+        self.0.args([name, value]);
+        self
+    }
+
+    pub fn variable(mut self, name: &str, value: &str) -> Self {
+        self.0.env(name, value);
+        self
+    }
+
+    pub async fn start(mut self, bench: &Bench<'_>) -> Result<Berth> {
+        let start = Instant::now();
+        let mut process = Process::start(bench, &mut self.0)?;
+        let (mcp_address, _) = process.wait_for_url("mcp").await?;
+        let (admin_address, _) = process.wait_for_url("admin").await?;
+        process.wait_for_line("berth is ready").await?;
+        Ok(Berth { process, time_to_ready: start.elapsed(), mcp_address, admin_address, launch: self })
+    }
+}
+
+pub struct Berth {
+    pub process: Process,
+    pub time_to_ready: Duration,
+    pub mcp_address: SocketAddr,
+    pub admin_address: SocketAddr,
+    launch: Launch,
+}
+
+impl Berth {
+    pub async fn start(bench: &Bench<'_>, workers: usize) -> Result<Self> {
+        Launch::new(bench, workers)?.start(bench).await
+    }
+
+    /// The new process has the same data and other ports.
+    pub async fn restart(mut self, bench: &Bench<'_>) -> Result<Self> {
+        self.process.terminate().await?;
+        self.launch.start(bench).await
+    }
+
+    pub async fn admin(&self) -> Result<Admin> {
+        Admin::connect(self.admin_address, self.mcp_address).await
+    }
+
+    /// Makes a tenant with the default limits that serves `component`.
+    pub async fn host(&self, tenant: &str, component: &[u8]) -> Result<Endpoint> {
+        self.admin().await?.host(tenant, json!({}), component).await
+    }
+}

@@ -1,0 +1,13 @@
+//! Starts, configures and observes the processes under test.
+
+mod admin;
+mod berth;
+mod process;
+mod rival;
+
+pub use self::{
+    admin::{Admin, SERVER},
+    berth::{Berth, Launch},
+    process::Process,
+    rival::Rival,
+};

@@ -1,0 +1,47 @@
+//! A server that berth is compared with.
+
+use anyhow::{Context, Result};
+use tokio::process::Command;
+
+use super::Process;
+use crate::{
+    bench::Bench,
+    client::{Call, Endpoint, Expected},
+};
+
+pub struct Rival {
+    pub process: Process,
+    pub endpoint: Endpoint,
+}
+
+impl Rival {
+    /// Starts any command that listens on loopback and then prints `mcp http://ADDRESS/PATH`.
+    pub async fn start(bench: &Bench<'_>, command: &mut Command) -> Result<Self> {
+        let mut process = Process::start(bench, command)?;
+        let (address, path) = process.wait_for_url("mcp").await?;
+        // It checks no key, but gets one so that its requests are like berth's.
+        Ok(Self { process, endpoint: Endpoint { address, path, key: "k".repeat(48) } })
+    }
+
+    /// rmcp, with the tools that `call` needs.
+    pub async fn rmcp(bench: &Bench<'_>, call: &Call) -> Result<Self> {
+        let mut command = built_in("rmcp")?;
+        if let Expected::Tools(tools) = &*call.expected {
+            command.arg("--tools").arg(tools.len().to_string());
+        }
+        Self::start(bench, &mut command).await
+    }
+
+    /// Bare hyper, with the answer to `call` ready.
+    pub async fn hyper(bench: &Bench<'_>, call: &Call) -> Result<Self> {
+        let result = bench.new_folder()?.join("result.json");
+        std::fs::write(&result, call.expected.example().context("the call has no fixed result")?.to_string())?;
+        Self::start(bench, built_in("hyper")?.arg(result)).await
+    }
+}
+
+fn built_in(name: &str) -> Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(["reference", name]);
+    Ok(command)
+}
