@@ -1,0 +1,90 @@
+//! Finds, fetches and caches one issuer's signing keys.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, ensure};
+use http_body_util::{BodyExt, Limited};
+use jsonwebtoken::jwk::{AlgorithmParameters, Jwk};
+use serde_json::Value;
+use tokio::sync::Mutex;
+use url::Url;
+
+use super::Issuer;
+
+/// How long a withdrawn key can still be accepted.
+const FRESH_FOR: Duration = Duration::from_secs(300);
+/// How long keys are used when the issuer cannot be reached.
+const USABLE_FOR: Duration = Duration::from_secs(24 * 3600);
+/// Tokens with made-up key ids cause at most one fetch in this time.
+const RETRY_AFTER: Duration = Duration::from_secs(2);
+const MAX_DOCUMENT_BYTES: usize = 1 << 20;
+
+#[derive(Default)]
+pub(super) struct KeyCache {
+    keys: parking_lot::Mutex<Option<(Instant, Arc<[Jwk]>)>>,
+    last_attempt: Mutex<Option<Instant>>,
+}
+
+impl KeyCache {
+    /// The keys that could have signed a token with this key id. `None` if the issuer's are unknown.
+    pub async fn candidates(&self, issuer: &Issuer, http: &reqwest::Client, id: Option<&str>) -> Option<Vec<Jwk>> {
+        let cached = |age| {
+            let (_, keys) = self.keys.lock().clone().filter(|(fetched, _)| fetched.elapsed() < age)?;
+            Some(
+                keys.iter()
+                    .filter(|key| id.is_none() || key.common.key_id.as_deref() == id)
+                    .cloned()
+                    .collect::<Vec<_>>(),
+            )
+        };
+        if let Some(keys) = cached(FRESH_FOR).filter(|keys| !keys.is_empty()) {
+            return Some(keys);
+        }
+        let mut last_attempt = self.last_attempt.lock().await;
+        if last_attempt.is_none_or(|at| at.elapsed() > RETRY_AFTER) {
+            // Set on both sides of the fetch: a caller may leave during it, and it may be slow.
+            *last_attempt = Some(Instant::now());
+            match fetch(issuer, http).await {
+                Ok(keys) => *self.keys.lock() = Some((Instant::now(), keys)),
+                Err(error) => {
+                    tracing::warn!(issuer = issuer.url, error = format!("{error:#}"), "cannot fetch an issuer's keys")
+                }
+            }
+            *last_attempt = Some(Instant::now());
+        }
+        cached(USABLE_FOR)
+    }
+}
+
+async fn fetch(issuer: &Issuer, http: &reqwest::Client) -> anyhow::Result<Arc<[Jwk]>> {
+    let location = match &issuer.jwks_url {
+        Some(location) => location.clone(),
+        None => discover(issuer, http).await?,
+    };
+    let set = get(http, location).await?;
+    let keys = set["keys"].as_array().context("the key set has no keys")?.iter();
+    // A key of an unknown kind must not hide the others, and a published secret proves nothing.
+    let keys = keys.filter_map(|key| serde_json::from_value::<Jwk>(key.clone()).ok());
+    Ok(keys.filter(|key| !matches!(key.algorithm, AlgorithmParameters::OctetKey(_))).collect())
+}
+
+/// Tries RFC 8414's location and OpenID Connect's.
+async fn discover(issuer: &Issuer, http: &reqwest::Client) -> anyhow::Result<Url> {
+    let base: Url = issuer.url.parse()?;
+    let path = base.path().trim_end_matches('/');
+    let metadata = match get(http, base.join(&format!("/.well-known/oauth-authorization-server{path}"))?).await {
+        Ok(metadata) if metadata["jwks_uri"].is_string() => metadata,
+        _ => get(http, base.join(&format!("{path}/.well-known/openid-configuration"))?).await?,
+    };
+    ensure!(metadata["issuer"] == issuer.url.as_str(), "its metadata names the issuer {}", metadata["issuer"]);
+    Ok(metadata["jwks_uri"].as_str().context("its metadata has no jwks_uri")?.parse()?)
+}
+
+async fn get(http: &reqwest::Client, url: Url) -> anyhow::Result<Value> {
+    let body = reqwest::Body::from(http.get(url).send().await?.error_for_status()?);
+    let bytes = Limited::new(body, MAX_DOCUMENT_BYTES).collect().await.map_err(anyhow::Error::from_boxed)?.to_bytes();
+    Ok(serde_json::from_slice(&bytes)?)
+}

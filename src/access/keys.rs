@@ -1,0 +1,79 @@
+//! API keys. They are random, so a plain hash is enough to store.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Principal, random, sha256};
+use crate::{store::KeyRow, telemetry::now_ms};
+
+const PREFIX: &str = "berth_";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// Calls the tenant's servers.
+    #[default]
+    Client,
+    /// Also manages the tenant.
+    Admin,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct KeySettings {
+    pub name: String,
+    pub role: Role,
+    pub scopes: Vec<String>,
+    pub groups: Vec<String>,
+}
+
+/// Comparing hashes leaks nothing of use about a key, so maps and `==` are safe.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct KeyHash([u8; 32]);
+
+impl KeyHash {
+    pub fn of(secret: &str) -> Self {
+        Self(sha256(secret.as_bytes()))
+    }
+}
+
+pub struct ApiKey {
+    pub id: String,
+    pub settings: KeySettings,
+    pub created_at: i64,
+    pub principal: Arc<Principal>,
+}
+
+impl ApiKey {
+    /// The secret, to show once, and the row to store.
+    pub fn generate(settings: &KeySettings, expires_at: Option<i64>) -> (String, KeyRow) {
+        let secret = format!("{PREFIX}{}", hex::encode(random::<24>()));
+        let (id, hash) = (hex::encode(random::<8>()), hex::encode(KeyHash::of(&secret).0));
+        (secret, KeyRow { id, hash, settings: json!(settings).to_string(), created_at: now_ms(), expires_at })
+    }
+
+    pub fn looks_like_one(token: &str) -> bool {
+        token.starts_with(PREFIX)
+    }
+
+    pub fn from_row(row: KeyRow) -> anyhow::Result<(KeyHash, Self)> {
+        let settings: KeySettings = serde_json::from_str(&row.settings)?;
+        let KeySettings { name, scopes, groups, .. } = settings.clone();
+        let id = format!("key:{}", row.id);
+        let identity =
+            json!({"kind": "key", "id": id, "name": name, "scopes": scopes, "groups": groups}).to_string().into();
+        let principal = Principal {
+            id,
+            identity,
+            key: Some([row.id.clone(), name]),
+            scopes,
+            groups,
+            expires_at: row.expires_at,
+            is_administrator: false,
+        };
+        let hash = KeyHash(hex::FromHex::from_hex(&row.hash)?);
+        Ok((hash, Self { id: row.id, settings, created_at: row.created_at, principal: Arc::new(principal) }))
+    }
+}

@@ -1,0 +1,92 @@
+//! A server's one rule set, which decides both what a caller sees and what they can use.
+
+use serde::{Deserialize, Serialize};
+
+use super::Principal;
+use crate::protocol::Kind;
+
+/// Grants what matches its patterns, where `*` stands for any text, to callers who have one of its
+/// keys, scopes or groups. A rule that names none of those is for every caller.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rule {
+    /// Keys' ids or names.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub keys: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub scopes: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub prompts: Vec<String>,
+    /// URIs. A template is listed if its own text matches.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<String>,
+}
+
+impl Rule {
+    fn applies_to(&self, principal: &Principal) -> bool {
+        let shares = |wanted: &[String], held: &[String]| wanted.iter().any(|one| held.contains(one));
+        (self.keys.is_empty() && self.scopes.is_empty() && self.groups.is_empty())
+            || principal.key.as_ref().is_some_and(|key| shares(&self.keys, key))
+            || shares(&self.scopes, &principal.scopes)
+            || shares(&self.groups, &principal.groups)
+    }
+
+    fn grants(&self, kind: Kind, name: &str) -> bool {
+        [&self.tools, &self.prompts, &self.resources][kind as usize].iter().any(|pattern| matches(pattern, name))
+    }
+}
+
+/// One caller under one server's rules. With no rules, everything is allowed.
+#[derive(Clone, Copy)]
+pub struct Access<'a> {
+    pub rules: &'a [Rule],
+    pub principal: &'a Principal,
+}
+
+impl Access<'_> {
+    pub fn is_unrestricted(self) -> bool {
+        self.rules.is_empty() || self.principal.is_administrator
+    }
+
+    pub fn allows(self, kind: Kind, name: &str) -> bool {
+        self.is_unrestricted()
+            || self.rules.iter().any(|rule| rule.applies_to(self.principal) && rule.grants(kind, name))
+    }
+
+    /// A scope that would allow it.
+    pub fn scope_for(self, kind: Kind, name: &str) -> Option<String> {
+        self.rules.iter().filter(|rule| rule.grants(kind, name)).find_map(|rule| rule.scopes.first().cloned())
+    }
+}
+
+fn matches(pattern: &str, text: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inner = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
+    inner.and_then(|inner| middle.split('*').try_fold(inner, |left, part| Some(left.split_once(part)?.1))).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::matches;
+
+    #[test]
+    fn a_star_stands_for_any_text() {
+        for (pattern, text, expected) in [
+            ("echo", "echo", true),
+            ("echo", "echo2", false),
+            ("*", "", true),
+            ("note_*", "note_set", true),
+            ("a*a", "a", false),
+            ("a*b*c", "a-c-b-c", true),
+            ("a*b*c", "a-c", false),
+            ("note://*/x", "note://é/x", true),
+        ] {
+            assert_eq!(matches(pattern, text), expected, "{pattern} {text}");
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! A tenant's API keys and secrets. Neither is ever read back.
+
+use axum::Json;
+use http::StatusCode;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{
+    Problem, Result, Routes,
+    authority::Manager,
+    input::{Asked, Given, Page, Paging, created_or_ok},
+};
+use crate::{
+    access::{ApiKey, KeySettings, Role},
+    catalog::Secret,
+    telemetry::{format_time, now_ms},
+};
+
+const MAX_KEY_TEXT_BYTES: usize = 8 << 10;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_keys, create_key))
+        .routes(routes!(get_key, delete_key))
+        .routes(routes!(list_secrets))
+        .routes(routes!(get_secret, put_secret, delete_secret))
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+struct NewKey {
+    name: String,
+    role: Role,
+    /// For servers' rules.
+    scopes: Vec<String>,
+    groups: Vec<String>,
+    /// RFC 3339, in UTC.
+    expires_at: Option<String>,
+    expires_in_seconds: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct KeyView {
+    id: String,
+    /// Shown once, when the key is made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
+    name: String,
+    role: Role,
+    scopes: Vec<String>,
+    groups: Vec<String>,
+    created_at: String,
+    expires_at: Option<String>,
+}
+
+fn view(key: &ApiKey) -> KeyView {
+    let (KeySettings { name, role, scopes, groups }, expires_at) =
+        (key.settings.clone(), key.principal.expires_at.map(format_time));
+    KeyView {
+        id: key.id.clone(),
+        key: None,
+        name,
+        role,
+        scopes,
+        groups,
+        created_at: format_time(key.created_at),
+        expires_at,
+    }
+}
+
+fn find_key(manager: &Manager, id: &str) -> Result<KeyView> {
+    manager
+        .tenant
+        .keys
+        .values()
+        .find(|key| key.id == id)
+        .map(view)
+        .ok_or_else(|| Problem::not_found(format!("key {id}")))
+}
+
+/// List a tenant's keys.
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/keys", params(Paging), responses((status = OK, body = Page<KeyView>)))]
+async fn list_keys(manager: Manager, Asked(paging): Asked<Paging>) -> Json<Page<KeyView>> {
+    paging.of_all(manager.tenant.keys.values().map(|key| (&key.id, key)), |_, key| view(key))
+}
+
+/// Make a key.
+#[utoipa::path(post, path = "/v1/tenants/{tenant}/keys", request_body = NewKey, responses((status = CREATED, body = KeyView)))]
+async fn create_key(manager: Manager, Given(new): Given<NewKey>) -> Result<(StatusCode, Json<KeyView>)> {
+    let NewKey { name, role, scopes, groups, expires_at, expires_in_seconds } = new;
+    if name.len() + scopes.iter().chain(&groups).map(|text| text.len() + 1).sum::<usize>() > MAX_KEY_TEXT_BYTES {
+        return Err(Problem::invalid(format!(
+            "a key's name, scopes and groups have at most {MAX_KEY_TEXT_BYTES} bytes together"
+        )));
+    }
+    let expires_at = match (expires_at, expires_in_seconds) {
+        (Some(_), Some(_)) => return Err(Problem::invalid("give expires_at or expires_in_seconds, not both")),
+        (Some(time), None) => {
+            let time = humantime::parse_rfc3339_weak(&time)
+                .map_err(|error| Problem::invalid(format!("expires_at: {error}")))?;
+            Some(time.duration_since(std::time::UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64))
+        }
+        (None, seconds) => seconds.map(|seconds| now_ms() + i64::from(seconds) * 1000),
+    };
+    let (id, secret) = manager
+        .asker
+        .editor()
+        .create_key(&manager.tenant.name, &KeySettings { name, role, scopes, groups }, expires_at)
+        .await?;
+    Ok((StatusCode::CREATED, Json(KeyView { key: Some(secret), ..find_key(&manager.refreshed()?, &id)? })))
+}
+
+/// Show a key.
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/keys/{key}", responses((status = OK, body = KeyView)))]
+async fn get_key(manager: Manager) -> Result<Json<KeyView>> {
+    find_key(&manager, manager.part("key")).map(Json)
+}
+
+/// Revoke a key: at once on this node, and within a second on the others.
+#[utoipa::path(delete, path = "/v1/tenants/{tenant}/keys/{key}", responses((status = NO_CONTENT)))]
+async fn delete_key(manager: Manager) -> Result<StatusCode> {
+    manager.asker.editor().delete_key(&manager.tenant.name, manager.part("key")).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+struct NewSecret {
+    value: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct SecretView {
+    name: String,
+    updated_at: String,
+}
+
+fn secret_view(name: &str, secret: &Secret) -> SecretView {
+    SecretView { name: name.to_owned(), updated_at: format_time(secret.updated_at) }
+}
+
+/// List the names of a tenant's secrets.
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/secrets", params(Paging), responses((status = OK, body = Page<SecretView>)))]
+async fn list_secrets(manager: Manager, Asked(paging): Asked<Paging>) -> Json<Page<SecretView>> {
+    paging.of_all(manager.tenant.secrets.iter(), secret_view)
+}
+
+/// Show when a secret was last set.
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/secrets/{secret}", responses((status = OK, body = SecretView)))]
+async fn get_secret(manager: Manager) -> Result<Json<SecretView>> {
+    let name = manager.part("secret");
+    manager
+        .tenant
+        .secrets
+        .get(name)
+        .map(|secret| Json(secret_view(name, secret)))
+        .ok_or_else(|| Problem::not_found(format!("secret {name}")))
+}
+
+/// Set a secret. Plugins get the new value from their next call on.
+#[utoipa::path(put, path = "/v1/tenants/{tenant}/secrets/{secret}", request_body = NewSecret, responses((status = OK, body = SecretView), (status = CREATED, body = SecretView)))]
+async fn put_secret(manager: Manager, Given(new): Given<NewSecret>) -> Result<(StatusCode, Json<SecretView>)> {
+    let is_new = manager.asker.editor().put_secret(&manager.tenant.name, manager.part("secret"), &new.value).await?;
+    Ok((created_or_ok(is_new), get_secret(manager.refreshed()?).await?))
+}
+
+/// Delete a secret.
+#[utoipa::path(delete, path = "/v1/tenants/{tenant}/secrets/{secret}", responses((status = NO_CONTENT)))]
+async fn delete_secret(manager: Manager) -> Result<StatusCode> {
+    manager.asker.editor().delete_secret(&manager.tenant.name, manager.part("secret")).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

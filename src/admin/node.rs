@@ -1,0 +1,115 @@
+//! What concerns the whole daemon: its status, its live figures and the blocked digests.
+
+use std::collections::BTreeMap;
+
+use axum::{Json, extract::Path};
+use http::StatusCode;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{
+    Problem, Result, Routes,
+    authority::{Administrator, Operator},
+    input::{Asked, Given, Page, Paging},
+};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(get_status)).routes(routes!(list_blocks)).routes(routes!(
+        get_block,
+        put_block,
+        delete_block
+    ))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Status {
+    version: &'static str,
+    /// The tenant that the key manages. `null` for the operator.
+    tenant: Option<String>,
+    store_is_up: bool,
+    /// This node's answers since it started, by outcome: all tenants' for the operator.
+    requests: BTreeMap<&'static str, u64>,
+    /// This node's queues for the operator, and the tenant's own for its administrator.
+    queues: Vec<QueueView>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct QueueView {
+    name: String,
+    depth: i64,
+    capacity: i64,
+}
+
+/// Show who is asking, and this node's live figures.
+#[utoipa::path(get, path = "/v1/status", responses((status = OK, body = Status)))]
+async fn get_status(asker: Administrator) -> Json<Status> {
+    let (catalog, tenant) = (asker.admin.catalog(), asker.key.map(|(tenant, _)| tenant));
+    let queues = match &tenant {
+        Some(tenant) => {
+            vec![("admission".into(), tenant.throttles.calls.waiting() as i64, tenant.limits.queued_calls as i64)]
+        }
+        None => asker.admin.metrics.queues(),
+    };
+    let tenant = tenant.map(|tenant| tenant.name.clone());
+    Json(Status {
+        version: env!("CARGO_PKG_VERSION"),
+        store_is_up: catalog.store.is_up(),
+        requests: catalog.request_meters.totals(tenant.as_deref()),
+        queues: queues.into_iter().map(|(name, depth, capacity)| QueueView { name, depth, capacity }).collect(),
+        tenant,
+    })
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+struct NewBlock {
+    /// Shown to whoever uploads or calls the component.
+    reason: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct BlockView {
+    digest: String,
+    reason: String,
+}
+
+/// List the blocked digests. For the operator only.
+#[utoipa::path(get, path = "/v1/blocked-digests", params(Paging), responses((status = OK, body = Page<BlockView>)))]
+async fn list_blocks(Operator(asker): Operator, Asked(paging): Asked<Paging>) -> Json<Page<BlockView>> {
+    paging.of_all(asker.admin.catalog().blocked_digests().iter(), |digest, reason| BlockView {
+        digest: digest.into(),
+        reason: reason.clone(),
+    })
+}
+
+/// Show a block. For the operator only.
+#[utoipa::path(get, path = "/v1/blocked-digests/{digest}", responses((status = OK, body = BlockView)))]
+async fn get_block(Operator(asker): Operator, Path(digest): Path<String>) -> Result<Json<BlockView>> {
+    let reason = asker
+        .admin
+        .catalog()
+        .blocked_digests()
+        .get(&digest)
+        .cloned()
+        .ok_or_else(|| Problem::not_found("such block"))?;
+    Ok(Json(BlockView { digest, reason }))
+}
+
+/// Refuse a component's uploads and calls in every tenant. For the operator only.
+#[utoipa::path(put, path = "/v1/blocked-digests/{digest}", request_body = NewBlock, responses((status = OK, body = BlockView)))]
+async fn put_block(
+    Operator(asker): Operator,
+    Path(digest): Path<String>,
+    Given(NewBlock { reason }): Given<NewBlock>,
+) -> Result<Json<BlockView>> {
+    asker.editor().block(&digest, &reason).await?;
+    Ok(Json(BlockView { digest, reason }))
+}
+
+/// Lift a block. For the operator only.
+#[utoipa::path(delete, path = "/v1/blocked-digests/{digest}", responses((status = NO_CONTENT)))]
+async fn delete_block(Operator(asker): Operator, Path(digest): Path<String>) -> Result<StatusCode> {
+    asker.editor().unblock(&digest).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,124 @@
+//! A plugin and its versions as the API shows them.
+
+use std::sync::Arc;
+
+use axum::Json;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Result, authority::Manager};
+use crate::{
+    catalog::{Manifest, Plugin, PluginSettings, Release},
+    store::VersionRow,
+    telemetry::format_time,
+};
+
+#[derive(Serialize, ToSchema)]
+pub struct PluginView {
+    name: String,
+    /// Its server's, for MCP clients.
+    url: String,
+    /// The active version. `null` until the first upload.
+    version: Option<i64>,
+    digest: Option<String>,
+    signature: Option<String>,
+    staged: Option<StagedView>,
+    settings: PluginSettings,
+    /// Of the staged version if there is one, else of the active one.
+    offers: Offers,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct StagedView {
+    version: i64,
+    digest: String,
+    percent: i64,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+pub struct Offers {
+    tools: Vec<String>,
+    prompts: Vec<String>,
+    resources: Vec<String>,
+    resource_templates: Vec<String>,
+    skills: Vec<String>,
+    is_filter: bool,
+}
+
+impl Offers {
+    pub fn of(manifest: &Manifest, prefix: &str) -> Self {
+        Self {
+            tools: manifest.tools.iter().map(|tool| format!("{prefix}{}", tool.name)).collect(),
+            prompts: manifest.prompts.iter().map(|prompt| format!("{prefix}{}", prompt.name)).collect(),
+            resources: manifest.resources.iter().map(|resource| resource.uri.clone()).collect(),
+            resource_templates: manifest.templates.iter().map(|template| template.uri.clone()).collect(),
+            skills: manifest.skills.iter().map(|skill| skill.uri.clone()).collect(),
+            is_filter: !manifest.filters.is_empty(),
+        }
+    }
+}
+
+impl PluginView {
+    pub async fn of(manager: &Manager, plugin: Arc<Plugin>) -> Result<Json<Self>> {
+        let (catalog, newest, prefix) =
+            (manager.admin().catalog(), plugin.releases().last().cloned(), plugin.settings.prefix.clone());
+        let (offers, mut warnings) =
+            catalog.compute.run(&manager.tenant.account, async move { read(newest.as_deref(), &prefix) }).await;
+        let unset = plugin.settings.secret_names().filter(|name| !manager.tenant.secrets.contains_key(*name));
+        warnings.extend(unset.map(|name| format!("the secret {name} is not set")));
+        warnings.extend(plugin.releases().filter_map(|release| catalog.check_not_blocked(&release.row.digest).err()));
+        let active = plugin.active.as_ref().map(|release| &release.row);
+        Ok(Json(Self {
+            name: plugin.name.clone(),
+            url: manager.admin().url_of(manager.server()?),
+            version: active.map(|row| row.version),
+            digest: active.map(|row| row.digest.clone()),
+            signature: active.and_then(|row| row.signature.clone()),
+            staged: plugin.staged.as_ref().map(|(release, percent)| StagedView {
+                version: release.row.version,
+                digest: release.row.digest.clone(),
+                percent: *percent,
+            }),
+            settings: PluginSettings::clone(&plugin.settings),
+            offers,
+            warnings,
+        }))
+    }
+}
+
+fn read(release: Option<&Release>, prefix: &str) -> (Offers, Vec<String>) {
+    let Some(release) = release else { return Default::default() };
+    match release.contents() {
+        Ok(contents) => {
+            let skipped = release.runner.program.loaded_code().map(|code| code.skipped_functions()).unwrap_or_default();
+            (Offers::of(&contents.manifest, prefix), [&contents.manifest.warnings(prefix), skipped].concat())
+        }
+        Err(error) => (Offers::default(), vec![format!("its manifest is invalid: {error}")]),
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct VersionView {
+    version: i64,
+    digest: String,
+    size: i64,
+    signature: Option<String>,
+    created_at: String,
+    active: bool,
+    staged: bool,
+}
+
+impl VersionView {
+    pub fn of(plugin: &Plugin, row: &VersionRow) -> Self {
+        Self {
+            version: row.version,
+            digest: row.digest.clone(),
+            size: row.size,
+            signature: row.signature.clone(),
+            created_at: format_time(row.created_at),
+            active: plugin.active.as_ref().is_some_and(|release| release.row.version == row.version),
+            staged: plugin.staged.as_ref().is_some_and(|(release, _)| release.row.version == row.version),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! A client of the admin API.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::{Context, Result, anyhow};
+use http::{Method, StatusCode};
+use reqwest::RequestBuilder;
+use serde_json::Value;
+
+use super::output::{say, write_raw};
+use crate::daemon::DataDir;
+
+/// Covers a wait for a place and the largest compilation.
+const PATIENCE: Duration = Duration::from_secs(900);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reaching the daemon")]
+pub struct Connection {
+    /// The admin API [default: that of the daemon in the data directory, or http://127.0.0.1:7401].
+    #[arg(long, value_name = "URL", env = "BERTH_ADMIN_URL", global = true)]
+    admin_url: Option<url::Url>,
+    /// The admin token or a tenant-admin key [default: the token in the data directory].
+    #[arg(long, value_name = "TOKEN", env = "BERTH_ADMIN_TOKEN", hide_env_values = true, global = true)]
+    admin_token: Option<String>,
+    /// Where a daemon on this machine keeps its state.
+    #[arg(long, value_name = "DIR", env = "BERTH_DATA_DIR", default_value = "./berth-data", global = true)]
+    data_dir: PathBuf,
+    /// A PEM certificate to trust for the admin API.
+    #[arg(long, value_name = "FILE", env = "BERTH_CA_CERT", global = true)]
+    ca_cert: Option<PathBuf>,
+    /// Print the API's answer as JSON.
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+impl Connection {
+    pub fn open(self) -> Result<Client> {
+        let data = DataDir(self.data_dir);
+        let url = match self.admin_url {
+            Some(url) => url.to_string(),
+            None => data.read(DataDir::ADMIN_URL)?.unwrap_or("http://127.0.0.1:7401".into()),
+        };
+        let token = match self.admin_token {
+            Some(token) => token,
+            None => data.read(DataDir::ADMIN_TOKEN)?.with_context(|| {
+                format!(
+                    "no admin token: set BERTH_ADMIN_TOKEN, or give the daemon's --data-dir (there is none in {})",
+                    data.0.display()
+                )
+            })?,
+        };
+        let certificates = self
+            .ca_cert
+            .map(|file| std::fs::read(&file).with_context(|| format!("cannot read {}", file.display())))
+            .transpose()?;
+        Client::new(&url, token, certificates, self.json)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{detail} ({status})")]
+pub struct Refused {
+    pub status: StatusCode,
+    pub detail: String,
+}
+
+pub struct Client {
+    http: reqwest::Client,
+    url: String,
+    token: String,
+    pub prints_json: bool,
+}
+
+impl Client {
+    pub fn new(url: &str, token: String, certificates: Option<Vec<u8>>, prints_json: bool) -> Result<Self> {
+        let mut http = reqwest::Client::builder().connect_timeout(Duration::from_secs(10)).timeout(PATIENCE);
+        // Plain HTTP needs no roots, and a slim container has none to load.
+        if certificates.is_some() || url.starts_with("http://") {
+            http = http.tls_certs_only(reqwest::Certificate::from_pem_bundle(&certificates.unwrap_or_default())?);
+        }
+        if url.parse::<url::Url>()?.host_str().is_some_and(crate::transport::is_loopback) {
+            http = http.no_proxy();
+        }
+        Ok(Self { http: http.build()?, url: url.trim_end_matches('/').to_owned(), token, prints_json })
+    }
+
+    pub fn request(&self, method: Method, route: &str) -> RequestBuilder {
+        self.http.request(method, format!("{}{route}", self.url)).bearer_auth(self.token.trim())
+    }
+
+    pub async fn fetch(&self, request: RequestBuilder) -> Result<bytes::Bytes> {
+        let unreachable = |error: reqwest::Error| {
+            anyhow!("cannot reach the admin API at {}: {}", self.url, anyhow::Error::new(error).root_cause())
+        };
+        let response = request.send().await.map_err(unreachable)?;
+        let (status, body) = (response.status(), response.bytes().await.map_err(unreachable)?);
+        if status.is_success() {
+            return Ok(body);
+        }
+        let problem: Value = serde_json::from_slice(&body).unwrap_or_default();
+        Err(Refused {
+            status,
+            detail: problem["detail"].as_str().unwrap_or("the answer is not from berth's admin API").into(),
+        }
+        .into())
+    }
+
+    pub async fn answer(&self, request: RequestBuilder) -> Result<Value> {
+        let body = self.fetch(request).await?;
+        if body.is_empty() {
+            Ok(Value::Null)
+        } else {
+            serde_json::from_slice(&body).context("the answer is not from berth's admin API")
+        }
+    }
+
+    pub async fn send(&self, method: Method, route: &str, body: &impl serde::Serialize) -> Result<Value> {
+        self.answer(self.request(method, route).json(body)).await
+    }
+
+    pub async fn get(&self, route: &str) -> Result<Value> {
+        self.answer(self.request(Method::GET, route)).await
+    }
+
+    pub async fn delete(&self, route: &str) -> Result<Value> {
+        self.answer(self.request(Method::DELETE, route)).await
+    }
+
+    pub async fn exists(&self, route: &str) -> Result<bool> {
+        match self.get(route).await {
+            Err(error)
+                if error.downcast_ref::<Refused>().is_some_and(|refused| refused.status == StatusCode::NOT_FOUND) =>
+            {
+                Ok(false)
+            }
+            found => found.map(|_| true),
+        }
+    }
+
+    /// Every page of a collection.
+    pub async fn list(&self, route: &str) -> Result<Vec<Value>> {
+        let (mut items, mut query) = (Vec::new(), String::new());
+        loop {
+            let mut page = self.get(&format!("{route}?limit=1000{query}")).await?;
+            items.append(page["items"].as_array_mut().context("the answer is not a page")?);
+            let Some(next) = page["next"].as_str() else { return Ok(items) };
+            query = format!("&after={}", super::paths::segment(next));
+        }
+    }
+
+    /// Prints `answer` under `--json`, and otherwise `text`.
+    pub fn print(&self, answer: &Value, text: impl AsRef<str>) {
+        if self.prints_json { write_raw(format!("{answer:#}\n").as_bytes()) } else { say(text) }
+    }
+}

@@ -1,0 +1,10 @@
+//! `berth apply` and `berth export`: a daemon's tenants, servers and plugins as one TOML file.
+
+mod apply;
+mod export;
+mod file;
+mod plan;
+mod state;
+
+pub use apply::Apply;
+pub use export::Export;

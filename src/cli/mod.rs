@@ -1,0 +1,141 @@
+//! The commands. Those that manage a daemon are clients of its admin API.
+
+mod authoring;
+mod client;
+mod gitops;
+mod manage;
+mod oci;
+mod output;
+mod paths;
+mod push;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::{Context, ensure};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use client::Connection;
+use output::say;
+
+use crate::daemon::{Config, Daemon, DataDir, sources};
+
+/// Hosts many tenants' MCP servers, whose tools are WebAssembly components.
+#[derive(Parser)]
+#[command(name = "berth", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the daemon.
+    Serve(Box<Config>),
+    /// Upload a plugin, creating its tenant and server if they are missing.
+    Push(Remote<push::Push>),
+    #[command(flatten)]
+    Manage(manage::Command),
+    /// Bring tenants, servers and plugins in line with a file.
+    Apply(Remote<gitops::Apply>),
+    /// Write the file that `apply` reads, and the plugins' components beside it.
+    Export(Remote<gitops::Export>),
+    /// Copy a SQLite store, which may be in use. Keep master.key with the copy.
+    Backup {
+        /// The new file.
+        file: PathBuf,
+        #[arg(long, value_name = "DIR", env = "BERTH_DATA_DIR", default_value = "./berth-data")]
+        data_dir: PathBuf,
+    },
+    /// Start a plugin project.
+    New(authoring::New),
+    /// Build a plugin project into plugin.wasm.
+    Build(authoring::Build),
+    /// Serve a plugin project, rebuild it on change, and show its log.
+    Dev(authoring::Dev),
+    /// Show what a component offers and needs. No daemon is needed.
+    Inspect(authoring::Inspect),
+    /// Print completions for a shell.
+    Completions { shell: clap_complete::Shell },
+}
+
+/// A command's own arguments, and how to reach the daemon.
+#[derive(clap::Args)]
+struct Remote<T: clap::Args> {
+    #[command(flatten)]
+    arguments: T,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub fn main() -> ExitCode {
+    crate::access::tls_provider();
+    let ran = parse().and_then(|cli| {
+        // Admin and probes run here, apart from the workers, so that overload cannot hide the daemon.
+        let mut runtime = tokio::runtime::Builder::new_multi_thread();
+        let runtime = runtime
+            .worker_threads(2)
+            .thread_name("berth-control")
+            .thread_stack_size(crate::shard::STACK_BYTES)
+            .enable_all()
+            .build()?;
+        let ran = runtime.block_on(run(cli.command));
+        // Dropping it would wait for whatever the drain's deadline has cut off.
+        std::mem::forget(runtime);
+        ran
+    });
+    match ran {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", output::printable(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Reads the arguments again if they name a configuration file, which then gives their defaults.
+fn parse() -> anyhow::Result<Cli> {
+    let command = Cli::command().mut_subcommand("serve", sources::with_variables);
+    let cli = Cli::from_arg_matches(&command.clone().get_matches())?;
+    let Command::Serve(config) = &cli.command else { return Ok(cli) };
+    let Some(file) = &config.config else { return Ok(cli) };
+    let serve = sources::with_file(command.find_subcommand("serve").expect("it was just used").clone(), file)?;
+    Ok(Cli::from_arg_matches(&command.mut_subcommand("serve", |_| serve).get_matches())?)
+}
+
+async fn run(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Serve(config) => {
+            let daemon = Daemon::start(*config).await?;
+            say(daemon.banner().trim_end());
+            daemon.run().await;
+            Ok(())
+        }
+        Command::Push(remote) => remote.arguments.run(&remote.connection.open()?).await,
+        Command::Manage(command) => command.run().await,
+        Command::Apply(remote) => remote.arguments.run(&remote.connection.open()?).await,
+        Command::Export(remote) => remote.arguments.run(&remote.connection.open()?).await,
+        Command::Backup { file, data_dir } => back_up(&DataDir(data_dir), file).await,
+        Command::New(new) => new.run(),
+        Command::Build(build) => build.run().await.map(drop),
+        Command::Dev(dev) => dev.run().await,
+        Command::Inspect(inspect) => inspect.run().await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "berth", &mut script);
+            output::write_raw(&script);
+            Ok(())
+        }
+    }
+}
+
+async fn back_up(data: &DataDir, file: PathBuf) -> anyhow::Result<()> {
+    let (store, file) = (data.sqlite_file(), std::path::absolute(file)?);
+    ensure!(store.exists(), "there is no {}; give --data-dir, or use pg_dump for Postgres", store.display());
+    ensure!(!file.exists(), "{} exists already", file.display());
+    let copy = tempfile::NamedTempFile::new_in(file.parent().context("the backup needs a file name")?)
+        .with_context(|| format!("cannot write {}", file.display()))?;
+    crate::store::back_up(&store, copy.path().to_str().context("the backup's path is not UTF-8")?).await?;
+    copy.as_file().sync_all()?;
+    copy.persist_noclobber(&file)?;
+    say(format!("wrote {}; its secrets open only with the master key", file.display()));
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! `tenant`, `tenant/server` and `tenant/server/plugin` as arguments.
+
+use crate::catalog::check_name;
+
+/// Has from `MIN` to `MAX` names.
+#[derive(Clone)]
+pub struct Names<const MIN: usize, const MAX: usize>(pub Vec<String>);
+
+pub type TenantName = Names<1, 1>;
+pub type ServerName = Names<2, 2>;
+pub type PluginName = Names<3, 3>;
+
+impl<const MIN: usize, const MAX: usize> std::str::FromStr for Names<MIN, MAX> {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let names: Vec<_> = text.trim_end_matches('/').split('/').map(str::to_owned).collect();
+        if !(MIN..=MAX).contains(&names.len()) {
+            return Err(format!(
+                "expected {}",
+                ["TENANT", "TENANT/SERVER", "TENANT/SERVER/PLUGIN"][MIN - 1..MAX].join(" or ")
+            ));
+        }
+        names.iter().try_for_each(|name| check_name(name)).map(|()| Self(names))
+    }
+}
+
+impl<const MIN: usize, const MAX: usize> Names<MIN, MAX> {
+    pub fn route(&self) -> String {
+        route(&self.0)
+    }
+}
+
+/// The admin API's route of a tenant, server or plugin.
+pub fn route(names: &[impl AsRef<str>]) -> String {
+    let steps = ["tenants", "servers", "plugins"]
+        .iter()
+        .zip(names)
+        .map(|(collection, name)| format!("/{collection}/{}", name.as_ref()));
+    format!("/v1{}", steps.collect::<String>())
+}
+
+/// Text from the command line as one segment of a route.
+pub fn segment(text: &str) -> String {
+    percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string()
+}

@@ -1,0 +1,184 @@
+//! The daemon's settings. Each is a flag, a `BERTH_*` variable and a key of the configuration file.
+
+use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, time::Duration};
+
+use bytesize::ByteSize;
+use clap::{ArgAction, Args, value_parser};
+use ipnet::IpNet;
+use tracing_subscriber::filter::Targets;
+use url::Url;
+
+use crate::{
+    access::{Issuer, MasterKey},
+    catalog::LimitOverrides,
+    telemetry::LogFormat,
+};
+
+#[derive(Args, Clone)]
+pub struct Config {
+    /// A TOML file of these settings. Variables override it, and flags override both.
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Add the open server /mcp/demo/tools, with the demo plugin.
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, default_value_t, default_missing_value = "true", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
+    pub demo: bool,
+    /// I/O threads, and as many compute threads [default: one for each core].
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    pub workers: Option<u16>,
+
+    /// Where MCP is served.
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7400", help_heading = "Listeners")]
+    pub listen: SocketAddr,
+    /// Where the admin API and the console are served.
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7401", help_heading = "Listeners")]
+    pub admin_listen: SocketAddr,
+    /// Where /metrics, /healthz and /readyz are served.
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7402", help_heading = "Listeners")]
+    pub metrics_listen: SocketAddr,
+    /// The URL at which clients reach the MCP listener, if that is not its own address.
+    #[arg(long, value_name = "URL", value_parser = web_url, help_heading = "Listeners")]
+    pub public_url: Option<Url>,
+    /// A web origin that may call MCP servers from a browser, or `*`.
+    #[arg(long, value_name = "ORIGIN", value_delimiter = ',', value_parser = origin, help_heading = "Listeners")]
+    pub allowed_origin: Vec<String>,
+    /// A PEM certificate chain for the MCP and admin listeners. It is reloaded when it changes.
+    #[arg(long, value_name = "FILE", help_heading = "Listeners")]
+    pub tls_cert: Option<PathBuf>,
+    /// Its PEM private key.
+    #[arg(long, value_name = "FILE", help_heading = "Listeners")]
+    pub tls_key: Option<PathBuf>,
+    /// Also serve HTTP/3 on the MCP port, over UDP. Needs TLS.
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, default_value_t, default_missing_value = "true", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true, help_heading = "Listeners")]
+    pub http3: bool,
+
+    /// Holds the SQLite file, generated keys, compiled code and berth.pid.
+    #[arg(long, value_name = "DIR", default_value = "./berth-data", help_heading = "State")]
+    pub data_dir: PathBuf,
+    /// Keep state in Postgres, which several nodes can share. Needs --master-key.
+    #[arg(long, value_name = "URL", help_heading = "State")]
+    pub database_url: Option<String>,
+    /// 64 hex digits that seal secrets, request state and session ids [default: generated into the data directory].
+    #[arg(long, value_name = "HEX", help_heading = "State")]
+    pub master_key: Option<MasterKey>,
+    /// A further key that opens sealed values, during a rotation.
+    #[arg(long, value_name = "HEX", value_delimiter = ',', help_heading = "State")]
+    pub extra_master_key: Vec<MasterKey>,
+    /// How long a task is kept from its creation.
+    #[arg(long, value_name = "TIME", default_value = "24h", value_parser = duration, help_heading = "State")]
+    pub task_ttl: Duration,
+    /// How long a silent node keeps a task's step before another takes it.
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration, help_heading = "State")]
+    pub task_lease: Duration,
+    /// How long a subscription can be caught up on after its last stream.
+    #[arg(long, value_name = "TIME", default_value = "24h", value_parser = duration, help_heading = "State")]
+    pub subscription_ttl: Duration,
+    /// How old a change must be before a live stream counts it as received.
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = duration, help_heading = "State")]
+    pub subscription_grace: Duration,
+    /// How long calls are served while the store is out of reach.
+    #[arg(long, value_name = "TIME", default_value = "15m", value_parser = duration, help_heading = "State")]
+    pub max_snapshot_age: Duration,
+    /// How long the record of admin changes is kept.
+    #[arg(long, value_name = "TIME", default_value = "400d", value_parser = duration, help_heading = "State")]
+    pub audit_retention: Duration,
+
+    /// The operator's bearer token [default: generated into the data directory].
+    #[arg(long, value_name = "TOKEN", help_heading = "Access")]
+    pub admin_token: Option<String>,
+    /// An issuer of OAuth tokens, as ISSUER or ISSUER=JWKS_URL.
+    #[arg(long, value_name = "URL", value_delimiter = ',', help_heading = "Access")]
+    pub oauth_issuer: Vec<Issuer>,
+    /// The claim that holds a token's groups.
+    #[arg(long, value_name = "CLAIM", default_value = "groups", help_heading = "Access")]
+    pub oauth_groups_claim: String,
+    /// A loopback, private or link-local network that plugins' allowed hosts may resolve to.
+    #[arg(long, value_name = "CIDR", value_delimiter = ',', help_heading = "Access")]
+    pub egress_allow_network: Vec<IpNet>,
+    /// Append a JSON line for each call and denial to this file.
+    #[arg(long, value_name = "FILE", help_heading = "Access")]
+    pub audit_log: Option<PathBuf>,
+
+    /// A default for tenants' limits, as NAME=VALUE.
+    #[arg(long, value_name = "LIMIT", value_delimiter = ',', help_heading = "Limits")]
+    pub tenant_limit: Vec<LimitOverrides>,
+    /// The largest MCP request.
+    #[arg(long, value_name = "SIZE", default_value = "4MiB", value_parser = size, help_heading = "Limits")]
+    pub max_request_bytes: usize,
+    /// The deepest nesting of a request's JSON.
+    #[arg(long, value_name = "N", default_value_t = 128, value_parser = value_parser!(u16).range(8..=128), help_heading = "Limits")]
+    pub max_json_depth: u16,
+    /// The largest result of a plugin.
+    #[arg(long, value_name = "SIZE", default_value = "16MiB", value_parser = size, help_heading = "Limits")]
+    pub max_result_bytes: usize,
+    /// The largest component.
+    #[arg(long, value_name = "SIZE", default_value = "128MiB", value_parser = size, help_heading = "Limits")]
+    pub max_upload_bytes: usize,
+    /// Plugin instances at once, running and idle.
+    #[arg(long, value_name = "N", default_value_t = 4096, value_parser = value_parser!(u32).range(1..=30_000), help_heading = "Limits")]
+    pub max_instances: u32,
+    /// Open connections of the MCP listener.
+    #[arg(long, value_name = "N", default_value = "65536", help_heading = "Limits")]
+    pub max_connections: NonZeroUsize,
+    /// How long a request's head may take to arrive, and then its body.
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration, help_heading = "Limits")]
+    pub request_timeout: Duration,
+    /// How long a client may take to give a call the input that it asks for.
+    #[arg(long, value_name = "TIME", default_value = "15m", value_parser = duration, help_heading = "Limits")]
+    pub input_timeout: Duration,
+    /// How long an unused instance is kept.
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = duration, help_heading = "Limits")]
+    pub instance_idle_time: Duration,
+    /// Items in a page of an MCP list.
+    #[arg(long, value_name = "N", default_value = "1000", help_heading = "Limits")]
+    pub page_size: NonZeroUsize,
+    /// How long clients may cache a list.
+    #[arg(long, value_name = "TIME", default_value = "0s", value_parser = humantime::parse_duration, help_heading = "Limits")]
+    pub list_ttl: Duration,
+
+    /// How long calls may take to finish after SIGTERM.
+    #[arg(long, value_name = "TIME", default_value = "25s", value_parser = duration, help_heading = "Process")]
+    pub drain_timeout: Duration,
+    /// How long the old process keeps its streams after a hot restart.
+    #[arg(long, value_name = "TIME", default_value = "24h", value_parser = duration, help_heading = "Process")]
+    pub linger_timeout: Duration,
+    /// How log lines are written to standard error.
+    #[arg(long, value_name = "FORMAT", default_value = "text", help_heading = "Process")]
+    pub log_format: LogFormat,
+    /// A level, or levels by module, like `warn,berth=debug`.
+    #[arg(long, value_name = "LEVELS", default_value = "warn,berth=info", value_parser = levels, help_heading = "Process")]
+    pub log_level: Targets,
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    const TEN_YEARS: Duration = Duration::from_secs(3650 * 86_400);
+    let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    if (Duration::from_millis(1)..=TEN_YEARS).contains(&duration) {
+        Ok(duration)
+    } else {
+        Err("it must be from 1ms to 10 years".into())
+    }
+}
+
+fn size(text: &str) -> Result<usize, String> {
+    let ByteSize(bytes) = text.parse()?;
+    if (1024..=1 << 30).contains(&bytes) { Ok(bytes as usize) } else { Err("it must be from 1KiB to 1GiB".into()) }
+}
+
+fn web_url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https") && url.query().or(url.fragment()).is_none());
+    url.ok_or_else(|| "it must be like https://mcp.example.com".into())
+}
+
+fn origin(text: &str) -> Result<String, String> {
+    if text == "*" { Ok(text.into()) } else { web_url(text).map(|url| url.origin().ascii_serialization()) }
+}
+
+/// The library would take a misspelt level for the name of a module.
+fn levels(text: &str) -> Result<Targets, String> {
+    let level =
+        |part: &str| part.rsplit('=').next().unwrap_or(part).parse::<tracing::level_filters::LevelFilter>().map(drop);
+    text.split(',').try_for_each(level).map_err(|error| error.to_string())?;
+    text.parse().map_err(|error: tracing_subscriber::filter::ParseError| error.to_string())
+}

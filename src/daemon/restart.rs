@@ -1,0 +1,59 @@
+//! Hot restart: starts this program again with the listening sockets, and waits until it serves.
+
+use std::{
+    io::Write,
+    os::{
+        fd::{AsRawFd, BorrowedFd, OwnedFd},
+        unix::net::UnixDatagram,
+    },
+    time::Duration,
+};
+
+use anyhow::{Context, bail};
+use rustix::io::{FdFlags, fcntl_setfd};
+use tokio::{io::AsyncReadExt, net::unix::pipe, process::Command};
+
+use super::sockets::{HANDOVER_VARIABLE, Sockets};
+
+const START_PATIENCE: Duration = Duration::from_secs(120);
+
+/// Returns the new process's id. On an error it has ended, and this one should carry on.
+pub(super) async fn start_successor(sockets: &Sockets) -> anyhow::Result<u32> {
+    let (reader, writer) = std::io::pipe()?;
+    let mut descriptors = sockets.descriptors();
+    descriptors.insert("ready", writer.as_raw_fd());
+    // By the name that this was started with, so that a replaced file or link is what runs.
+    let mut arguments = std::env::args_os().collect::<Vec<_>>().into_iter();
+    let mut command = Command::new(arguments.next().context("the program has no name")?);
+    command.args(arguments).env(HANDOVER_VARIABLE, serde_json::to_string(&descriptors)?);
+    // SAFETY: the closure only calls fcntl, on descriptors that stay open until `spawn` returns.
+    unsafe {
+        command.pre_exec(move || {
+            Ok(descriptors
+                .values()
+                .try_for_each(|number| fcntl_setfd(BorrowedFd::borrow_raw(*number), FdFlags::empty()))?)
+        });
+    }
+    let mut child = command.spawn().context("cannot start the new process")?;
+    drop(writer);
+    let mut ready = pipe::Receiver::from_owned_fd(reader.into())?;
+    if let (Ok(Ok(_)), Some(id)) = (tokio::time::timeout(START_PATIENCE, ready.read_u8()).await, child.id()) {
+        return Ok(id);
+    }
+    let _ = child.start_kill();
+    bail!("the new process did not become ready ({})", child.wait().await?)
+}
+
+/// Tells systemd, and then the process that this one replaces, that this one now serves.
+pub(super) fn announce_ready(predecessor: Option<OwnedFd>) {
+    if let Some(path) = std::env::var_os("NOTIFY_SOCKET") {
+        let message = format!("MAINPID={}\nREADY=1", std::process::id());
+        if let Err(error) = UnixDatagram::unbound().and_then(|socket| socket.send_to(message.as_bytes(), path)) {
+            tracing::warn!(%error, "cannot notify systemd");
+        }
+    }
+    if let Some(pipe) = predecessor {
+        // A predecessor that has died needs no word.
+        let _ = std::fs::File::from(pipe).write_all(b"1");
+    }
+}

@@ -1,0 +1,51 @@
+//! `requestState`: what a call that needs input hands to the client until it comes back.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Dispatcher;
+use crate::{
+    access::{Purpose, digest},
+    catalog::{Caller, Pin},
+    protocol::{Kind, RpcError},
+    telemetry::now_ms,
+};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Continuation {
+    pub pin: Pin,
+    /// The first step's arguments, where the client does not send them again.
+    pub variables: Option<String>,
+    pub state: Option<String>,
+    expires_at: i64,
+}
+
+/// The principal, the server and the request, however the client orders or spaces its arguments.
+pub(super) fn binding(caller: &Caller, kind: Kind, name: &str, arguments: &str) -> String {
+    let mut arguments: Value = serde_json::from_str(arguments).unwrap_or_else(|_| arguments.into());
+    arguments.sort_all_objects();
+    format!("{}/{}", caller.binding(), digest(serde_json::json!([kind as u8, name, arguments]).to_string().as_bytes()))
+}
+
+impl Dispatcher {
+    pub(super) fn seal_continuation(
+        &self,
+        binding: &str,
+        pin: Pin,
+        variables: Option<String>,
+        state: Option<String>,
+    ) -> String {
+        let expires_at = now_ms() + self.config.input_timeout.as_millis() as i64;
+        self.catalog.sealer.seal(Purpose::RequestState, binding, &Continuation { pin, variables, state, expires_at })
+    }
+
+    pub(super) fn open_continuation(&self, binding: &str, sealed: &str) -> Result<Continuation, RpcError> {
+        match self.catalog.sealer.open::<Continuation>(Purpose::RequestState, binding, sealed) {
+            Some(continuation) if continuation.expires_at > now_ms() => Ok(continuation),
+            Some(_) => Err(RpcError::invalid_params("requestState has expired; start the call again")),
+            None => {
+                Err(RpcError::invalid_params("requestState is not one that this caller was given for this request"))
+            }
+        }
+    }
+}

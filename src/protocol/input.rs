@@ -1,0 +1,78 @@
+//! What a plugin asks of the client, and the client's answers.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{Client, RpcError, Version, json::clip};
+
+const MAX_REQUESTS: usize = 32;
+const MAX_KEY_BYTES: usize = 128;
+
+pub type InputResponses = BTreeMap<String, Map<String, Value>>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InputRequest {
+    pub method: String,
+    #[serde(default)]
+    pub params: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct InputRequests(pub BTreeMap<String, InputRequest>);
+
+impl InputRequests {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let requests: Self = serde_json::from_str(text).map_err(|error| error.to_string())?;
+        if requests.0.len() > MAX_REQUESTS || requests.0.keys().any(|key| key.len() > MAX_KEY_BYTES) {
+            return Err(format!("at most {MAX_REQUESTS} requests, with keys of at most {MAX_KEY_BYTES} bytes"));
+        }
+        for InputRequest { method, params } in requests.0.values() {
+            let needed: &[&str] = match method.as_str() {
+                "elicitation/create" if is_url_mode(params) => &["message", "url"],
+                "elicitation/create" => &["message", "requestedSchema"],
+                "sampling/createMessage" => &["messages", "maxTokens"],
+                "roots/list" => &[],
+                other => return Err(format!("{} is not a request for input", clip(other, 64))),
+            };
+            if let Some(missing) = needed.iter().find(|name| !params.contains_key(**name)) {
+                return Err(format!("{method} lacks {missing}"));
+            }
+        }
+        Ok(requests)
+    }
+
+    /// Refuses, naming what is missing, unless the client can answer every request.
+    pub fn check_against(&self, client: &Client) -> Result<(), RpcError> {
+        let declared = client.capabilities.to_value();
+        let mut missing = json!({});
+        for InputRequest { method, params } in self.0.values() {
+            let (name, part, since) = match method.as_str() {
+                "elicitation/create" if is_url_mode(params) => ("elicitation", Some("url"), Version::V2025_11_25),
+                "elicitation/create" => {
+                    // An empty `elicitation` means forms; one that names only `url` does not.
+                    let form = declared["elicitation"]["url"].is_object().then_some("form");
+                    ("elicitation", form, Version::V2025_06_18)
+                }
+                "roots/list" => ("roots", None, Version::V2024_11_05),
+                _ if params.contains_key("tools") => ("sampling", Some("tools"), Version::V2025_11_25),
+                _ => ("sampling", None, Version::V2024_11_05),
+            };
+            let capability = part.map_or(&declared[name], |part| &declared[name][part]);
+            if !capability.is_object() || client.version < since {
+                if missing[name].is_null() {
+                    missing[name] = json!({});
+                }
+                if let Some(part) = part {
+                    missing[name][part] = json!({});
+                }
+            }
+        }
+        if missing == json!({}) { Ok(()) } else { Err(RpcError::missing_capability(missing)) }
+    }
+}
+
+fn is_url_mode(params: &Map<String, Value>) -> bool {
+    params.get("mode").is_some_and(|mode| mode == "url")
+}

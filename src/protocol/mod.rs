@@ -1,0 +1,44 @@
+//! JSON-RPC, `_meta` and the codecs of MCP's two eras. Nothing here does I/O.
+
+mod capabilities;
+mod decode;
+pub mod downgrade;
+mod encode;
+mod error;
+mod handshake;
+pub mod headers;
+mod input;
+pub mod json;
+mod meta;
+mod method;
+mod modern;
+mod outbox;
+mod params;
+mod payload;
+mod reply;
+mod request;
+mod version;
+
+pub use capabilities::{Capabilities, TASKS_EXTENSION};
+pub use decode::{Decoder, Incoming, Message, Rejection, split};
+pub use encode::{Encoder, error_message};
+pub use error::{Refusal, RpcError, code};
+pub use input::{InputRequest, InputRequests, InputResponses};
+pub use meta::{LogLevel, Meta};
+pub use method::Method;
+pub use outbox::{Frame, Outbox};
+pub use payload::{Payload, PayloadKind};
+pub use reply::{Outgoing, Reply, Task, TaskStatus};
+pub use request::{Client, Completion, Filter, Invocation, Kind, ListKind, Operation, Request, RequestId, TaskMode};
+pub use version::{Version, Versions};
+
+/// The longest resource URI. Postgres cannot index much more.
+pub const MAX_URI_BYTES: usize = 2048;
+
+/// Whether a resource URI can be stored and announced.
+pub fn check_uri(uri: &str) -> Result<(), String> {
+    if uri.is_empty() || uri.len() > MAX_URI_BYTES || uri.contains(char::is_control) {
+        return Err(format!("a resource URI has 1 to {MAX_URI_BYTES} bytes and no control characters"));
+    }
+    Ok(())
+}

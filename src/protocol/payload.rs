@@ -1,0 +1,228 @@
+//! A plugin's result, checked for shape and stripped of what the host owns.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{
+    Method, Version,
+    json::{self, Members, clip, push_members},
+    meta,
+};
+
+/// Leaves room for the envelope within the 128 levels that common parsers read.
+const MAX_DEPTH: usize = 120;
+const MAX_COMPLETIONS: usize = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PayloadKind {
+    Tool,
+    Prompt,
+    Resource,
+    Completion,
+}
+
+impl PayloadKind {
+    pub fn method(self) -> Method {
+        [Method::CallTool, Method::GetPrompt, Method::ReadResource, Method::Complete][self as usize]
+    }
+}
+
+#[derive(Debug)]
+pub struct Payload {
+    kind: PayloadKind,
+    members: String,
+    meta_members: String,
+    /// Where `structuredContent`'s value starts in `members`, which it ends.
+    structured_at: Option<usize>,
+    is_error: bool,
+    ttl_ms: u64,
+    /// The oldest revision that has everything in it.
+    since: Version,
+}
+
+impl Payload {
+    fn empty(kind: PayloadKind, capacity: usize) -> Self {
+        Self {
+            kind,
+            members: String::with_capacity(capacity),
+            meta_members: String::new(),
+            structured_at: None,
+            is_error: false,
+            ttl_ms: 0,
+            since: Version::V2024_11_05,
+        }
+    }
+
+    pub fn tool_error(message: &str) -> Self {
+        let members = format!(r#""content":[{{"type":"text","text":{}}}],"isError":true"#, json::to_text(message));
+        Self { members, is_error: true, ..Self::empty(PayloadKind::Tool, 0) }
+    }
+
+    pub fn parse(kind: PayloadKind, text: &str) -> Result<Self, String> {
+        if json::nests_deeper_than(text, MAX_DEPTH) {
+            return Err(format!("it nests deeper than {MAX_DEPTH} levels"));
+        }
+        let result: Members = read(text, "it is not a JSON object")?;
+        let mut payload = Self::empty(kind, text.len());
+        match kind {
+            PayloadKind::Tool => payload.take_tool(&result)?,
+            PayloadKind::Prompt => payload.take_prompt(&result)?,
+            PayloadKind::Resource => payload.take_resource(&result)?,
+            PayloadKind::Completion => payload.take_completion(&result)?,
+        }
+        if let Some(own) = result.given("_meta") {
+            let own: Members = read(own.get(), "_meta is not an object")?;
+            for (key, value) in own.iter().filter(|(key, _)| !meta::is_reserved(key)) {
+                push_members(&mut payload.meta_members, &[&json::to_text(key), ":", value.get()]);
+            }
+        }
+        Ok(payload)
+    }
+
+    fn take_tool(&mut self, result: &Members) -> Result<(), String> {
+        let structured = result.get("structuredContent");
+        let content = match result.given("content") {
+            Some(content) => content.get(),
+            None if structured.is_some() => "[]",
+            None => return Err("content is missing".into()),
+        };
+        for block in read::<Vec<Members>>(content, "content is not a list of objects")? {
+            self.check_block(&block)?;
+        }
+        push_members(&mut self.members, &[r#""content":"#, content]);
+        if let Some(is_error) = result.given("isError") {
+            self.is_error = read(is_error.get(), "isError is not a boolean")?;
+            push_members(&mut self.members, &[r#""isError":"#, is_error.get()]);
+        }
+        if let Some(structured) = structured {
+            let since = if json::is_object(structured) { Version::V2025_06_18 } else { Version::V2026_07_28 };
+            self.since = self.since.max(since);
+            self.members.push_str(r#","structuredContent":"#);
+            self.structured_at = Some(self.members.len());
+            self.members.push_str(structured.get());
+        }
+        Ok(())
+    }
+
+    fn take_prompt(&mut self, result: &Members) -> Result<(), String> {
+        let messages = member(result, "messages")?.get();
+        for message in read::<Vec<Members>>(messages, "messages is not a list of objects")? {
+            if !matches!(message.text("role").as_deref(), Some("user" | "assistant")) {
+                return Err("a message's role is neither user nor assistant".into());
+            }
+            self.check_block(&read(member(&message, "content")?.get(), "a message's content is not an object")?)?;
+        }
+        push_members(&mut self.members, &[r#""messages":"#, messages]);
+        if let Some(description) = result.get("description").filter(|value| json::is_string(value)) {
+            push_members(&mut self.members, &[r#""description":"#, description.get()]);
+        }
+        Ok(())
+    }
+
+    fn take_resource(&mut self, result: &Members) -> Result<(), String> {
+        let contents = member(result, "contents")?.get();
+        read::<Vec<Members>>(contents, "contents is not a list of objects")?.iter().try_for_each(check_contents)?;
+        push_members(&mut self.members, &[r#""contents":"#, contents]);
+        if let Some(ttl) = result.given("ttlMs") {
+            self.ttl_ms = read(ttl.get(), "ttlMs is not a whole number")?;
+        }
+        Ok(())
+    }
+
+    fn take_completion(&mut self, result: &Members) -> Result<(), String> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Completion {
+            values: Vec<String>,
+            total: Option<usize>,
+            has_more: Option<bool>,
+        }
+        let Completion { values, total, has_more } =
+            read(member(result, "completion")?.get(), "completion is malformed")?;
+        let mut completion = serde_json::json!({
+            "values": values[..values.len().min(MAX_COMPLETIONS)],
+            "hasMore": has_more.unwrap_or(false) || values.len() > MAX_COMPLETIONS,
+        });
+        if let Some(total) = total {
+            completion["total"] = total.into();
+        }
+        push_members(&mut self.members, &[r#""completion":"#, &completion.to_string()]);
+        Ok(())
+    }
+
+    fn check_block(&mut self, block: &Members) -> Result<(), String> {
+        let (strings, since): (&[&str], _) = match block.text("type").as_deref() {
+            Some("text") => (&["text"], Version::V2024_11_05),
+            Some("image") => (&["data", "mimeType"], Version::V2024_11_05),
+            Some("audio") => (&["data", "mimeType"], Version::V2025_03_26),
+            Some("resource_link") => (&["uri", "name"], Version::V2025_06_18),
+            Some("resource") => {
+                return check_contents(&read(member(block, "resource")?.get(), "resource is not an object")?);
+            }
+            other => return Err(format!("{:?} is not a content type", clip(other.unwrap_or_default(), 64))),
+        };
+        self.since = self.since.max(since);
+        strings.iter().try_for_each(|name| check_string(block, name))
+    }
+
+    pub fn kind(&self) -> PayloadKind {
+        self.kind
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.is_error
+    }
+
+    pub fn structured_content(&self) -> Option<&str> {
+        self.structured_at.map(|start| &self.members[start..])
+    }
+
+    /// Keeps it out of clients' caches.
+    pub fn forbid_caching(&mut self) {
+        self.ttl_ms = 0;
+    }
+
+    pub fn size(&self) -> usize {
+        self.members.len() + self.meta_members.len()
+    }
+
+    pub fn to_json(&self) -> String {
+        match self.meta_members.as_str() {
+            "" => format!("{{{}}}", self.members),
+            meta => format!(r#"{{{},"_meta":{{{meta}}}}}"#, self.members),
+        }
+    }
+
+    pub(super) fn members(&self) -> &str {
+        &self.members
+    }
+
+    pub(super) fn meta_members(&self) -> &str {
+        &self.meta_members
+    }
+
+    pub(super) fn ttl_ms(&self) -> u64 {
+        self.ttl_ms
+    }
+
+    pub(super) fn since(&self) -> Version {
+        self.since
+    }
+}
+
+fn read<'a, T: Deserialize<'a>>(text: &'a str, fault: &str) -> Result<T, String> {
+    serde_json::from_str(text).map_err(|error| format!("{fault} ({})", clip(&error.to_string(), 200)))
+}
+
+fn member<'a>(object: &Members<'a>, name: &str) -> Result<&'a RawValue, String> {
+    object.given(name).ok_or_else(|| format!("{name} is missing"))
+}
+
+fn check_string(object: &Members, name: &str) -> Result<(), String> {
+    if json::is_string(member(object, name)?) { Ok(()) } else { Err(format!("{name} is not a string")) }
+}
+
+fn check_contents(contents: &Members) -> Result<(), String> {
+    check_string(contents, "uri")?;
+    check_string(contents, if contents.given("blob").is_some() { "blob" } else { "text" })
+}

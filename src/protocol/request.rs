@@ -1,0 +1,230 @@
+//! A request as the dispatcher sees it, whichever era it came from.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::{Capabilities, InputResponses, LogLevel, Meta, Method, PayloadKind, Version, headers::Mirrored, json};
+
+/// A JSON-RPC id or progress token, as the client wrote it.
+#[derive(Clone, Debug)]
+pub struct RequestId(Box<RawValue>);
+
+impl RequestId {
+    const MAX_BYTES: usize = 512;
+
+    pub(super) fn read(value: &RawValue) -> Option<Self> {
+        let text = value.get();
+        let is_integer = text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+        (text.len() <= Self::MAX_BYTES && (is_integer || json::text(value).is_some())).then(|| Self(value.to_owned()))
+    }
+
+    pub fn as_json(&self) -> &str {
+        self.0.get()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Client {
+    pub version: Version,
+    pub capabilities: Capabilities,
+    /// The handshake era's MCP session.
+    pub session: Option<String>,
+}
+
+impl Client {
+    /// Whether it gives input by sending the request again, not by answering the server's own.
+    pub fn retries_with_input(&self) -> bool {
+        self.version.is_modern()
+    }
+}
+
+#[derive(Debug)]
+pub struct Request {
+    pub id: RequestId,
+    pub method: Method,
+    pub client: Client,
+    pub meta: Meta,
+    pub operation: Operation,
+}
+
+impl Request {
+    /// A call by a client that has no capabilities. `arguments` is a JSON object.
+    pub fn plain_tool_call(name: String, arguments: String) -> Self {
+        Self {
+            id: RequestId(RawValue::from_string("1".into()).expect("it is JSON")),
+            method: Method::CallTool,
+            client: Client { version: Version::V2026_07_28, capabilities: Capabilities::default(), session: None },
+            meta: Meta::default(),
+            operation: Operation::Invoke(Invocation {
+                task: TaskMode::ServerDecides,
+                ..Invocation::new(Kind::Tool, name, arguments)
+            }),
+        }
+    }
+
+    /// Whether messages may precede the answer.
+    pub fn may_stream(&self) -> bool {
+        match self.operation {
+            Operation::Listen(_) | Operation::TaskResult(_) => true,
+            Operation::Invoke(_) => {
+                self.meta.progress_token.is_some() || self.meta.log_level.is_some() || !self.client.version.is_modern()
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether the work goes on when the client's connection closes.
+    pub fn outlives_connection(&self) -> bool {
+        !self.client.version.is_modern() && matches!(self.operation, Operation::Invoke(_))
+    }
+}
+
+#[derive(Debug)]
+pub enum Operation {
+    /// `server/discover` or `initialize`.
+    Introduce,
+    Ping,
+    List {
+        kind: ListKind,
+        cursor: Option<String>,
+    },
+    Invoke(Invocation),
+    Complete(Completion),
+    GetSkill(String),
+    ReadDirectory {
+        uri: String,
+        cursor: Option<String>,
+    },
+    Listen(Filter),
+    SetLevel(LogLevel),
+    Subscribe(String),
+    Unsubscribe(String),
+    GetTask(String),
+    UpdateTask {
+        id: String,
+        responses: InputResponses,
+    },
+    CancelTask(String),
+    TaskResult(String),
+    ListTasks {
+        cursor: Option<String>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ListKind {
+    Tools,
+    Prompts,
+    Resources,
+    Templates,
+    Skills,
+}
+
+impl ListKind {
+    pub const ALL: [Self; 5] = [Self::Tools, Self::Prompts, Self::Resources, Self::Templates, Self::Skills];
+
+    /// The result's member that holds the items.
+    pub fn member(self) -> &'static str {
+        ["tools", "prompts", "resources", "resourceTemplates", "skills"][self as usize]
+    }
+
+    pub fn of(self) -> Kind {
+        match self {
+            Self::Tools => Kind::Tool,
+            Self::Prompts => Kind::Prompt,
+            Self::Resources | Self::Templates | Self::Skills => Kind::Resource,
+        }
+    }
+}
+
+/// The three things that a server offers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Tool,
+    Prompt,
+    Resource,
+}
+
+impl Kind {
+    pub const ALL: [Self; 3] = [Self::Tool, Self::Prompt, Self::Resource];
+
+    pub fn payload(self) -> PayloadKind {
+        [PayloadKind::Tool, PayloadKind::Prompt, PayloadKind::Resource][self as usize]
+    }
+}
+
+/// A tool call, a prompt or a resource read.
+#[derive(Debug)]
+pub struct Invocation {
+    pub kind: Kind,
+    /// The tool, the prompt or the URI.
+    pub name: String,
+    /// A JSON object.
+    pub arguments: String,
+    pub responses: Option<InputResponses>,
+    pub sealed_state: Option<String>,
+    /// The `Mcp-Param-*` headers, in the revisions that have them.
+    pub mirrored: Option<Mirrored>,
+    pub task: TaskMode,
+}
+
+impl Invocation {
+    pub(super) fn new(kind: Kind, name: String, arguments: String) -> Self {
+        Self {
+            kind,
+            name,
+            arguments,
+            responses: None,
+            sealed_state: None,
+            mirrored: None,
+            task: TaskMode::NotRequested,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TaskMode {
+    /// The server decides, if the client has the tasks extension.
+    ServerDecides,
+    Requested {
+        ttl: Option<Duration>,
+    },
+    NotRequested,
+}
+
+#[derive(Debug)]
+pub struct Completion {
+    pub kind: Kind,
+    /// The prompt or the URI template.
+    pub name: String,
+    /// `ref`, `argument` and `context`.
+    pub arguments: String,
+}
+
+/// What a listener wants to hear of.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Filter {
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub tools_list_changed: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub prompts_list_changed: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub resources_list_changed: bool,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub resource_subscriptions: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub task_ids: BTreeSet<String>,
+}
+
+impl Filter {
+    /// The most resources, and the most tasks, that one listener follows.
+    pub const MAX_ITEMS: usize = 256;
+
+    pub fn lists(&self) -> impl Iterator<Item = Kind> {
+        let wanted = [self.tools_list_changed, self.prompts_list_changed, self.resources_list_changed];
+        Kind::ALL.into_iter().filter(move |kind| wanted[*kind as usize])
+    }
+}

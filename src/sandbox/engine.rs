@@ -1,0 +1,69 @@
+//! The wasmtime engine's settings, and everything that a plugin may import.
+
+use wasmtime::{
+    Config, Enabled, Engine, PoolingAllocationConfig,
+    component::{HasSelf, Linker},
+};
+
+use super::guest::Guest;
+
+wasmtime::component::bindgen!({
+    path: "plugins/wit",
+    world: "plugin",
+    imports: {
+        "berth:plugin/host.progress": async | trappable,
+        "berth:plugin/host.log": async | trappable,
+        "berth:plugin/host.resource-updated": async | trappable,
+        "berth:plugin/kv": async | trappable,
+    },
+    exports: { default: async },
+    additional_derives: [Clone],
+});
+
+pub(super) const MAX_TABLE_ELEMENTS: usize = 100_000;
+pub(super) const MAX_TABLES: u32 = 16;
+pub(super) const MAX_MEMORIES: u32 = 4;
+/// A Python component links some forty core instances.
+pub(super) const MAX_CORE_INSTANCES: u32 = 256;
+
+pub(super) fn build(max_instances: u32) -> anyhow::Result<Engine> {
+    let mut config = Config::new();
+    config.epoch_interruption(true).native_unwind_info(false);
+    Engine::new(config.clone().allocation_strategy(pool(max_instances))).or_else(|error| {
+        tracing::warn!(%error, "cannot reserve address space for the instance pool; instances will cost more to start");
+        config.memory_reservation(0).memory_reservation_for_growth(16 << 20).memory_guard_size(64 << 10);
+        Engine::new(&config).map_err(|error| anyhow::anyhow!("cannot start wasmtime: {error:#}"))
+    })
+}
+
+fn pool(instances: u32) -> PoolingAllocationConfig {
+    // With the scan, a reset clears only dirty pages; without it, all that is kept resident.
+    let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 2 << 20 } else { 64 << 10 };
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(instances)
+        .total_memories(instances)
+        .total_stacks(instances)
+        .total_tables(instances * 4)
+        .total_core_instances(instances * 64)
+        .max_core_instances_per_component(MAX_CORE_INSTANCES)
+        .max_memories_per_component(MAX_MEMORIES)
+        .max_memories_per_module(MAX_MEMORIES)
+        .max_tables_per_component(MAX_TABLES)
+        .max_tables_per_module(MAX_TABLES)
+        .table_elements(MAX_TABLE_ELEMENTS)
+        .max_component_instance_size(8 << 20)
+        .max_core_instance_size(4 << 20)
+        .linear_memory_keep_resident(resident)
+        .table_keep_resident(64 << 10)
+        .pagemap_scan(Enabled::Auto);
+    pool
+}
+
+/// Files and sockets are linked, since language runtimes import them, but none is ever granted.
+pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
+    let mut linker = Linker::new(engine);
+    wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+    Plugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
+    Ok(linker)
+}

@@ -1,0 +1,159 @@
+//! Lower-priority threads for calls that run long, shared between tenants by weight.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    io,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{
+        Arc,
+        atomic::{
+            AtomicU64, AtomicUsize,
+            Ordering::{Relaxed, SeqCst},
+        },
+    },
+    task::{Context, Poll, Wake, Waker},
+    time::Instant,
+};
+
+use futures_util::future::BoxFuture;
+use parking_lot::{Condvar, Mutex};
+use tokio::sync::oneshot;
+
+use super::{Account, STACK_BYTES, lower_priority};
+use crate::telemetry::{Family, Metrics, QueueMeter};
+
+const NICENESS: i32 = 10;
+
+#[derive(Clone)]
+pub struct Compute(Arc<Pool>);
+
+struct Pool {
+    runnable: Mutex<Runnable>,
+    work_arrived: Condvar,
+    busy_nanos: AtomicU64,
+    meter: QueueMeter,
+}
+
+#[derive(Default)]
+struct Runnable {
+    by_tenant: HashMap<i64, VecDeque<(Instant, Arc<Job>)>>,
+    /// The virtual time of the latest turn. A tenant that was idle starts here, with no savings.
+    clock: u64,
+}
+
+struct Job {
+    work: Mutex<Option<BoxFuture<'static, ()>>>,
+    /// Wake-ups since its last turn began, counting the one that queued it. While this is not
+    /// zero the job is queued or running, so no second thread can wait for it.
+    wakes: AtomicUsize,
+    account: Arc<Account>,
+    pool: Arc<Pool>,
+}
+
+impl Compute {
+    /// `capacity` is the number of admitted calls, which is what bounds this queue.
+    /// Timers and I/O that the work starts go to the current runtime.
+    pub fn start(threads: usize, capacity: usize, metrics: &Metrics) -> io::Result<Self> {
+        let meter = metrics.queue("compute", capacity);
+        let pool =
+            Arc::new(Pool { runnable: Mutex::default(), work_arrived: Condvar::new(), busy_nanos: 0.into(), meter });
+        for index in 0..threads {
+            let (pool, runtime) = (pool.clone(), tokio::runtime::Handle::current());
+            std::thread::Builder::new().name(format!("berth-compute-{index}")).stack_size(STACK_BYTES).spawn(
+                move || {
+                    lower_priority(NICENESS);
+                    let _entered = runtime.enter();
+                    loop {
+                        pool.take_turn();
+                    }
+                },
+            )?;
+        }
+        let sampled = pool.clone();
+        metrics.sample(move || {
+            let busy =
+                Family::counter("berth_compute_busy_seconds_total", "Time that the compute threads spent on calls.");
+            let count = Family::gauge("berth_compute_threads", "Threads for calls that run long.");
+            vec![busy.with(sampled.busy_nanos.load(Relaxed) as f64 / 1e9), count.with(threads as f64)]
+        });
+        Ok(Self(pool))
+    }
+
+    /// Each poll of `work` is one turn. Dropping the returned future drops the work.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        account: &Arc<Account>,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> T {
+        let (mut sender, receiver) = oneshot::channel();
+        let work = Box::pin(async move {
+            tokio::select! {
+                biased;
+                () = sender.closed() => {}
+                output = work => drop(sender.send(output)),
+            }
+        });
+        let job = Job { work: Mutex::new(Some(work)), wakes: 0.into(), account: account.clone(), pool: self.0.clone() };
+        Arc::new(job).wake();
+        receiver.await.expect("the work does not panic")
+    }
+}
+
+impl Pool {
+    fn take_turn(&self) {
+        let job = self.next();
+        let (wakes, started) = (job.wakes.load(SeqCst), Instant::now());
+        let waker = Waker::from(job.clone());
+        let mut slot = job.work.lock();
+        let poll = || slot.as_mut().map(|work| work.as_mut().poll(&mut Context::from_waker(&waker)));
+        let unfinished = matches!(catch_unwind(AssertUnwindSafe(poll)), Ok(Some(Poll::Pending)));
+        if !unfinished {
+            *slot = None;
+        }
+        drop(slot);
+        let nanos = started.elapsed().as_nanos() as u64;
+        self.busy_nanos.fetch_add(nanos, Relaxed);
+        job.account.virtual_nanos.fetch_add(nanos / u64::from(job.account.share()), Relaxed);
+        if unfinished && job.wakes.fetch_sub(wakes, SeqCst) > wakes {
+            self.enqueue(job);
+        }
+    }
+
+    fn next(&self) -> Arc<Job> {
+        let mut runnable = self.runnable.lock();
+        loop {
+            let turns = runnable
+                .by_tenant
+                .iter()
+                .map(|(tenant, jobs)| (jobs[0].1.account.virtual_nanos.load(Relaxed), *tenant));
+            let Some((virtual_nanos, tenant)) = turns.min() else {
+                self.work_arrived.wait(&mut runnable);
+                continue;
+            };
+            runnable.clock = runnable.clock.max(virtual_nanos);
+            let jobs = runnable.by_tenant.get_mut(&tenant).expect("it was just found");
+            let (entered, job) = jobs.pop_front().expect("a listed tenant has a job");
+            if jobs.is_empty() {
+                runnable.by_tenant.remove(&tenant);
+            }
+            self.meter.left(entered);
+            return job;
+        }
+    }
+
+    fn enqueue(&self, job: Arc<Job>) {
+        let mut runnable = self.runnable.lock();
+        job.account.virtual_nanos.fetch_max(runnable.clock, Relaxed);
+        runnable.by_tenant.entry(job.account.tenant_id).or_default().push_back((self.meter.entered(), job));
+        drop(runnable);
+        self.work_arrived.notify_one();
+    }
+}
+
+impl Wake for Job {
+    fn wake(self: Arc<Self>) {
+        if self.wakes.fetch_add(1, SeqCst) == 0 {
+            self.pool.clone().enqueue(self);
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Plugins' recent log lines and their usage totals.
+
+use super::{Result, Store, connection::Row};
+
+/// What one node saw of one plugin since it last reported.
+#[derive(Debug, Default)]
+pub struct JournalEntry {
+    pub plugin_id: i64,
+    pub calls: i64,
+    pub errors: i64,
+    pub cpu_micros: i64,
+    pub lines: Vec<String>,
+}
+
+impl JournalEntry {
+    /// The lines kept for each plugin.
+    pub const KEPT_LINES: usize = 200;
+}
+
+#[derive(Debug)]
+pub struct Usage {
+    pub plugin_id: i64,
+    pub calls: i64,
+    pub errors: i64,
+    pub cpu_micros: i64,
+    pub kv_bytes: i64,
+}
+
+impl Store {
+    pub async fn add_to_journal(&self, entry: JournalEntry) -> Result<()> {
+        self.write(async move |tx| {
+            let JournalEntry { plugin_id, calls, errors, cpu_micros, lines } = entry;
+            let count = lines.len() as i64;
+            let sql = "UPDATE plugin_usage SET calls = calls + $2, errors = errors + $3, cpu_micros = cpu_micros + $4,
+                       log_lines = log_lines + $5 WHERE plugin_id = $1 RETURNING log_lines";
+            let last: i64 = tx.value(sql, &[&plugin_id, &calls, &errors, &cpu_micros, &count]).await?;
+            for (line, number) in lines.iter().zip(last - count + 1..) {
+                let sql = "INSERT INTO plugin_logs (plugin_id, number, line) VALUES ($1, $2, $3)";
+                tx.execute(sql, &[&plugin_id, &number, line]).await?;
+            }
+            if count > 0 {
+                let sql = "DELETE FROM plugin_logs WHERE plugin_id = $1 AND number <= $2";
+                tx.execute(sql, &[&plugin_id, &(last - JournalEntry::KEPT_LINES as i64)]).await?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// Numbered lines, oldest first.
+    pub async fn log_lines(&self, plugin_id: i64, after: i64) -> Result<Vec<(i64, String)>> {
+        let sql = "SELECT number, line FROM plugin_logs WHERE plugin_id = $1 AND number > $2 ORDER BY number";
+        self.read(async move |tx| tx.all(sql, &[&plugin_id, &after], Row::pair).await).await
+    }
+
+    pub async fn usage(&self, tenant_id: i64) -> Result<Vec<Usage>> {
+        let sql = "SELECT u.plugin_id, u.calls, u.errors, u.cpu_micros, u.kv_bytes FROM servers s
+                   JOIN plugins p ON p.server_id = s.id JOIN plugin_usage u ON u.plugin_id = p.id WHERE s.tenant_id = $1";
+        let read = |row: &Row| {
+            let (plugin_id, calls) = row.pair()?;
+            Ok(Usage { plugin_id, calls, errors: row.get(2)?, cpu_micros: row.get(3)?, kv_bytes: row.get(4)? })
+        };
+        self.read(async move |tx| tx.all(sql, &[&tenant_id], read).await).await
+    }
+}

@@ -1,0 +1,85 @@
+//! Stored subscriptions: who listens for what, and how far they have surely heard.
+
+use super::{Result, Store, Topic, connection::Row, feed};
+use crate::telemetry::now_ms;
+
+#[derive(Clone, Debug)]
+pub struct SubscriptionKey {
+    pub server_id: i64,
+    pub id: String,
+    pub principal: String,
+    /// The principal's rows past this number are dropped, least recently used first.
+    pub max_rows: i64,
+    pub ttl_ms: i64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SubscriptionRow {
+    pub id: String,
+    pub principal: String,
+    pub interests: String,
+    pub caught_up_to: i64,
+    pub expires_at: i64,
+}
+
+const SELECT: &str = "SELECT id, principal, interests, caught_up_to, expires_at FROM subscriptions WHERE server_id = $1 AND expires_at > $2";
+
+fn read(row: &Row) -> Result<SubscriptionRow> {
+    let (id, principal) = row.pair()?;
+    Ok(SubscriptionRow { id, principal, interests: row.get(2)?, caught_up_to: row.get(3)?, expires_at: row.get(4)? })
+}
+
+impl Store {
+    /// Renews a subscription, after `edit` has seen it and the server's latest change number. A new
+    /// one starts at that number, with empty interests. `edit` may return a topic to announce.
+    pub async fn edit_subscription(
+        &self,
+        key: SubscriptionKey,
+        edit: impl FnOnce(&mut SubscriptionRow, i64) -> Result<Option<Topic>> + Send + 'static,
+    ) -> Result<SubscriptionRow> {
+        self.write(async move |tx| {
+            let SubscriptionKey { server_id, id, principal, max_rows, ttl_ms } = key;
+            let sql = format!("SELECT latest FROM feeds WHERE server_id = $1 {}", tx.lock("FOR UPDATE"));
+            let latest = tx.value(&sql, &[&server_id]).await?;
+            let found = tx.optional(&format!("{SELECT} AND id = $3"), &[&server_id, &now_ms(), &id], read).await?;
+            let is_new = found.is_none();
+            let mut row = found.unwrap_or(SubscriptionRow {
+                id,
+                principal,
+                interests: "{}".into(),
+                caught_up_to: latest,
+                expires_at: 0,
+            });
+            let announced = edit(&mut row, latest)?;
+            row.expires_at = now_ms() + ttl_ms;
+            let sql = "INSERT INTO subscriptions (server_id, id, principal, interests, caught_up_to, expires_at)
+                       VALUES ($1, $2, $3, $4, $5, $6)
+                       ON CONFLICT (server_id, id) DO UPDATE SET interests = $4, caught_up_to = $5, expires_at = $6";
+            tx.execute(sql, &[&server_id, &row.id, &row.principal, &row.interests, &row.caught_up_to, &row.expires_at])
+                .await?;
+            if is_new {
+                let sql = "DELETE FROM subscriptions WHERE server_id = $1 AND principal = $2 AND expires_at <
+                             (SELECT expires_at FROM subscriptions WHERE server_id = $1 AND principal = $2
+                              ORDER BY expires_at DESC LIMIT 1 OFFSET $3)";
+                tx.execute(sql, &[&server_id, &row.principal, &(max_rows - 1)]).await?;
+            }
+            if let Some(topic) = announced {
+                feed::announce(tx, server_id, &[topic]).await?;
+            }
+            Ok(row)
+        })
+        .await
+    }
+
+    pub async fn subscription(&self, server_id: i64, id: String) -> Result<Option<SubscriptionRow>> {
+        self.read(async move |tx| {
+            tx.optional(&format!("{SELECT} AND id = $3"), &[&server_id, &now_ms(), &id], read).await
+        })
+        .await
+    }
+
+    pub async fn subscriptions(&self, server_id: i64, after: String, limit: i64) -> Result<Vec<SubscriptionRow>> {
+        let sql = format!("{SELECT} AND id > $3 ORDER BY id LIMIT $4");
+        self.read(async move |tx| tx.all(&sql, &[&server_id, &now_ms(), &after, &limit], read).await).await
+    }
+}

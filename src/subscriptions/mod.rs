@@ -1,0 +1,15 @@
+//! The change feed's fan-out, and subscriptions that catch up on what they missed.
+
+mod exchange;
+mod feeds;
+mod session;
+mod slots;
+mod subscription;
+mod watch;
+
+pub use exchange::Awaited;
+pub use feeds::{Feeds, Retention};
+pub use session::Interests;
+pub use slots::StreamSlot;
+pub use subscription::Subscription;
+pub use watch::Watch;

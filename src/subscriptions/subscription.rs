@@ -1,0 +1,87 @@
+//! A watch with a stored cursor, so that its next stream starts with what this one missed.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::{Feeds, Watch};
+use crate::{
+    access::digest,
+    catalog::Caller,
+    protocol::{Filter, Outbox, json::to_text},
+    store::{StoreError, SubscriptionKey, Topic},
+};
+
+pub struct Subscription {
+    pub watch: Watch,
+    /// The stored cursor when the stream opened.
+    pub caught_up_to: i64,
+    key: SubscriptionKey,
+    /// What had been written to the client one grace period before `next_save`.
+    written_up_to: i64,
+    next_save: Instant,
+}
+
+impl Feeds {
+    pub(super) fn key(&self, caller: &Caller, id: String) -> SubscriptionKey {
+        let limits = &caller.tenant.limits;
+        SubscriptionKey {
+            server_id: caller.server.id,
+            principal: caller.principal.id.clone(),
+            max_rows: 2 * limits.streams.max(limits.streams_per_principal).max(1) as i64,
+            ttl_ms: self.retention.ttl.as_millis() as i64,
+            id,
+        }
+    }
+}
+
+impl Subscription {
+    /// The same principal with the same filter gets the same row. Tasks are left out of it, since
+    /// their state is sent afresh on every stream.
+    pub async fn of_filter(feeds: &Arc<Feeds>, caller: &Caller, filter: &Filter) -> Result<Self, StoreError> {
+        let interests = to_text(&Filter { task_ids: Default::default(), ..filter.clone() });
+        let id = digest(format!("{}\n{interests}", caller.principal.id).as_bytes());
+        Self::open(feeds, feeds.key(caller, id), Some(interests)).await
+    }
+
+    pub async fn of_session(feeds: &Arc<Feeds>, caller: &Caller, session: &str) -> Result<Self, StoreError> {
+        Self::open(feeds, feeds.key(caller, session.to_owned()), None).await
+    }
+
+    async fn open(feeds: &Arc<Feeds>, key: SubscriptionKey, interests: Option<String>) -> Result<Self, StoreError> {
+        let stored = feeds.store().edit_subscription(key.clone(), |row, _| {
+            row.interests = interests.unwrap_or(std::mem::take(&mut row.interests));
+            Ok(None)
+        });
+        let caught_up_to = stored.await?.caught_up_to;
+        let (watch, next_save) = (Watch::new(feeds, key.server_id), Instant::now() + feeds.retention.grace);
+        Ok(Self { watch, caught_up_to, key, written_up_to: caught_up_to, next_save })
+    }
+
+    /// The next changed topic. Everything before it must have gone to `outbox`. Safe to cancel.
+    pub async fn next(&mut self, outbox: &Outbox) -> Topic {
+        loop {
+            if self.next_save <= Instant::now() {
+                self.save(outbox);
+            }
+            if let Ok(topic) = tokio::time::timeout_at(self.next_save, self.watch.next()).await {
+                return topic;
+            }
+        }
+    }
+
+    /// A write to a socket is no receipt, so the cursor moves only past what was written a grace
+    /// period ago: a dead peer would have been noticed since. A failed save only repeats changes.
+    fn save(&mut self, outbox: &Outbox) {
+        let (feeds, key, received) = (self.watch.feeds.clone(), self.key.clone(), self.written_up_to);
+        self.next_save = Instant::now() + feeds.retention.grace;
+        self.written_up_to = self.watch.read_up_to().filter(|_| outbox.is_drained()).unwrap_or(received);
+        tokio::spawn(async move {
+            let saved = feeds.store().edit_subscription(key, move |row, _| {
+                row.caught_up_to = row.caught_up_to.max(received);
+                Ok(None)
+            });
+            saved.await.map(drop)
+        });
+    }
+}

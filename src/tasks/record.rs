@@ -1,0 +1,132 @@
+//! What is stored of a task, and how its row moves from step to step.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    catalog::Pin,
+    invoke::Stepped,
+    protocol::{
+        Client, InputRequests, InputResponses, Payload, PayloadKind, RpcError, Task, TaskStatus, json::to_text,
+    },
+    store::TaskRow,
+    telemetry::{TraceHeaders, now_ms},
+};
+
+/// What never changes over a task's life.
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredCall {
+    pub tenant: String,
+    pub server: String,
+    pub pin: Pin,
+    pub arguments: String,
+    /// The principal as a plugin sees it.
+    pub identity: Arc<str>,
+    pub client: Client,
+    pub meta: Option<Box<str>>,
+    pub trace: TraceHeaders,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Checkpoint {
+    pub state: Option<String>,
+    /// How often the task has asked for input. It makes input keys unique.
+    round: u64,
+    unanswered: InputRequests,
+    pub responses: Option<InputResponses>,
+}
+
+impl Checkpoint {
+    pub fn starting_from(state: Option<String>) -> Self {
+        Self { state, ..Self::default() }
+    }
+
+    pub fn of(row: &TaskRow) -> Self {
+        serde_json::from_str(&row.checkpoint).unwrap_or_default()
+    }
+
+    fn key_prefix(&self) -> String {
+        format!("r{}-", self.round)
+    }
+}
+
+/// Ends the lease, and puts the row where the step left the task.
+pub(super) fn advance(row: &mut TaskRow, stepped: Result<Stepped, RpcError>) {
+    let round = Checkpoint::of(row).round;
+    let (status, due_at, checkpoint) = match stepped {
+        Ok(Stepped::Pending { state, resume_after, message }) => {
+            row.message = message.or(row.message.take());
+            (
+                TaskStatus::Working,
+                Some(now_ms() + resume_after.as_millis() as i64),
+                Checkpoint { state, round, ..Checkpoint::default() },
+            )
+        }
+        Ok(Stepped::NeedInput { requests, state }) => {
+            let (status, due_at) = if requests.0.is_empty() {
+                (TaskStatus::Working, Some(now_ms()))
+            } else {
+                (TaskStatus::InputRequired, None)
+            };
+            (status, due_at, Checkpoint { state, round: round + 1, unanswered: requests, responses: None })
+        }
+        Ok(Stepped::Complete(payload)) => {
+            (row.is_error, row.message, row.outcome) = (payload.is_error(), None, Some(payload.to_json()));
+            return finish(row, TaskStatus::Completed);
+        }
+        Err(error) => return fail(row, &error),
+    };
+    (row.status, row.due_at, row.leased, row.checkpoint) = (status, due_at, false, to_text(&checkpoint));
+}
+
+pub(super) fn fail(row: &mut TaskRow, error: &RpcError) {
+    (row.message, row.outcome) = (Some(error.message.replace('\0', "")), Some(to_text(error)));
+    finish(row, TaskStatus::Failed);
+}
+
+/// Raises the fence, so that a step that is still running can write nothing more.
+pub(super) fn finish(row: &mut TaskRow, status: TaskStatus) {
+    (row.status, row.due_at, row.leased, row.checkpoint) = (status, None, false, "{}".into());
+    row.fence += 1;
+}
+
+/// Takes the answers that the task is waiting for, and returns whether there were any.
+pub(super) fn answer(row: &mut TaskRow, responses: InputResponses) -> bool {
+    let mut checkpoint = Checkpoint::of(row);
+    let (prefix, asked) = (checkpoint.key_prefix(), checkpoint.unanswered.0.len());
+    for (key, response) in responses {
+        if let Some((key, _)) = key.strip_prefix(&prefix).and_then(|key| checkpoint.unanswered.0.remove_entry(key)) {
+            checkpoint.responses.get_or_insert_default().insert(key, response);
+        }
+    }
+    if checkpoint.unanswered.0.is_empty() && asked > 0 {
+        (row.status, row.due_at) = (TaskStatus::Working, Some(now_ms()));
+    }
+    row.checkpoint = to_text(&checkpoint);
+    checkpoint.unanswered.0.len() < asked
+}
+
+/// The task as its owner sees it.
+pub(super) fn view(row: TaskRow) -> Task {
+    let checkpoint = if row.status == TaskStatus::InputRequired { Checkpoint::of(&row) } else { Checkpoint::default() };
+    let prefix = checkpoint.key_prefix();
+    let requests = checkpoint.unanswered.0.into_iter().map(|(key, request)| (format!("{prefix}{key}"), request));
+    let outcome = row.outcome.map(|text| match row.status {
+        TaskStatus::Completed => Payload::parse(PayloadKind::Tool, &text).map_err(RpcError::internal),
+        _ => Err(serde_json::from_str(&text).unwrap_or_else(|_| RpcError::internal(text))),
+    });
+    let TaskRow { id, status, is_error, message, created_at, updated_at, expires_at, .. } = row;
+    Task {
+        id,
+        status,
+        is_error,
+        message,
+        created_at,
+        updated_at,
+        expires_at,
+        input_requests: InputRequests(requests.collect()),
+        outcome,
+    }
+}

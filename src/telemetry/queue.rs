@@ -1,0 +1,104 @@
+//! The bounded, measured queue that every hand-off between threads uses.
+
+use std::{pin::pin, sync::Arc, time::Instant};
+
+use crossbeam_channel::{Receiver, Sender};
+use prometheus::{Histogram, IntCounter, IntGauge};
+use tokio::sync::Notify;
+
+/// The four figures of a queue. Waiting lines that are not channels keep them too.
+pub struct QueueMeter {
+    depth: IntGauge,
+    total_capacity: IntGauge,
+    wait: Histogram,
+    rejected: IntCounter,
+    capacity: usize,
+}
+
+impl QueueMeter {
+    pub(super) fn new(
+        depth: IntGauge,
+        total_capacity: IntGauge,
+        wait: Histogram,
+        rejected: IntCounter,
+        capacity: usize,
+    ) -> Self {
+        total_capacity.add(capacity as i64);
+        Self { depth, total_capacity, wait, rejected, capacity }
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    pub fn entered(&self) -> Instant {
+        self.depth.inc();
+        Instant::now()
+    }
+
+    pub fn left(&self, entered: Instant) {
+        self.depth.dec();
+        self.wait.observe(entered.elapsed().as_secs_f64());
+    }
+
+    pub fn rejected(&self) {
+        self.rejected.inc();
+    }
+}
+
+impl Drop for QueueMeter {
+    fn drop(&mut self) {
+        self.total_capacity.sub(self.capacity as i64);
+    }
+}
+
+/// Any number of senders and receivers, blocking or async. A full queue refuses at once.
+pub struct Queue<T> {
+    sender: Sender<(Instant, T)>,
+    receiver: Receiver<(Instant, T)>,
+    arrived: Notify,
+    meter: QueueMeter,
+}
+
+impl<T> Queue<T> {
+    pub fn new(meter: QueueMeter) -> Arc<Self> {
+        let (sender, receiver) = crossbeam_channel::bounded(meter.capacity);
+        Arc::new(Self { sender, receiver, arrived: Notify::new(), meter })
+    }
+
+    /// Hands the item back if there is no room.
+    pub fn push(&self, item: T) -> Result<(), T> {
+        if let Err(full) = self.sender.try_send((self.meter.entered(), item)) {
+            self.meter.depth.dec();
+            self.meter.rejected();
+            return Err(full.into_inner().1);
+        }
+        self.arrived.notify_one();
+        Ok(())
+    }
+
+    pub fn try_pop(&self) -> Option<T> {
+        self.receiver.try_recv().ok().map(|entry| self.take(entry))
+    }
+
+    pub fn pop_blocking(&self) -> T {
+        self.take(self.receiver.recv().expect("the queue holds a sender"))
+    }
+
+    pub async fn pop(&self) -> T {
+        loop {
+            // Registered before the check, so that two pushes wake two receivers.
+            let mut arrived = pin!(self.arrived.notified());
+            arrived.as_mut().enable();
+            if let Some(item) = self.try_pop() {
+                return item;
+            }
+            arrived.await;
+        }
+    }
+
+    fn take(&self, (entered, item): (Instant, T)) -> T {
+        self.meter.left(entered);
+        item
+    }
+}

@@ -1,0 +1,182 @@
+//! W3C trace context in and out, and spans exported over OTLP.
+
+use std::{borrow::Cow, collections::HashMap, time::Duration};
+
+use http::{HeaderMap, HeaderValue};
+use opentelemetry::{
+    Context,
+    propagation::{Extractor, TextMapPropagator},
+    trace::{SpanKind, TraceContextExt, TracerProvider},
+};
+use opentelemetry_sdk::{
+    Resource,
+    propagation::TraceContextPropagator,
+    trace::{
+        Config, IdGenerator, RandomIdGenerator, Sampler, SamplingDecision, SdkTracer, SdkTracerProvider, ShouldSample,
+    },
+};
+use serde::{Deserialize, Serialize};
+use tracing::Span;
+use tracing_opentelemetry::OpenTelemetrySpanExt;
+
+/// Spans of this target are exported; no others are.
+pub const SPAN_TARGET: &str = "berth::span";
+
+const NAMES: [&str; 3] = ["traceparent", "tracestate", "baggage"];
+const MAX_VALUE_BYTES: usize = 8192;
+
+/// The values of `traceparent`, `tracestate` and `baggage`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TraceHeaders([Option<Box<str>>; 3]);
+
+impl TraceHeaders {
+    /// Leaves out whatever is malformed.
+    pub fn read<'a>(get: impl Fn(&str) -> Option<Cow<'a, str>>) -> Self {
+        let usable = |value: &Cow<str>| {
+            value.len() <= MAX_VALUE_BYTES && value.bytes().all(|byte| (b' '..=b'~').contains(&byte))
+        };
+        let mut headers = Self(NAMES.map(|name| get(name).filter(usable).map(Box::from)));
+        if headers.0[0].is_none() || !headers.context().span().span_context().is_valid() {
+            headers.0[..2].fill(None);
+        }
+        headers
+    }
+
+    /// Takes from the HTTP headers what `_meta` did not give.
+    pub fn fill_from(&mut self, http: &HeaderMap) {
+        if self.0[0].is_none() {
+            let baggage = self.0[2].take();
+            *self = Self::read(|name| http.get(name)?.to_str().ok().map(Cow::Borrowed));
+            self.0[2] = baggage.or(self.0[2].take());
+        }
+    }
+
+    /// The same baggage, with `span` as the parent if it is being recorded.
+    pub fn under(&self, span: &Span) -> Self {
+        if span.is_disabled() {
+            return self.clone();
+        }
+        let mut injected = HashMap::new();
+        TraceContextPropagator::new().inject_context(&span.context(), &mut injected);
+        let mut take = |name| injected.remove(name).filter(|value| !value.is_empty()).map(Box::from);
+        Self([take(NAMES[0]), take(NAMES[1]), self.0[2].clone()])
+    }
+
+    pub fn write_to(&self, http: &mut HeaderMap) {
+        for (name, value) in NAMES.into_iter().zip(&self.0) {
+            if let Some(value) = value.as_deref().and_then(|value| HeaderValue::from_str(value).ok()) {
+                http.insert(name, value);
+            }
+        }
+    }
+
+    fn context(&self) -> Context {
+        match self.0[0] {
+            Some(_) => TraceContextPropagator::new().extract_with_context(&Context::new(), self),
+            None => Context::new(),
+        }
+    }
+}
+
+impl Extractor for TraceHeaders {
+    fn get(&self, key: &str) -> Option<&str> {
+        self.0[NAMES.iter().position(|name| *name == key)?].as_deref()
+    }
+
+    fn keys(&self) -> Vec<&str> {
+        NAMES.to_vec()
+    }
+}
+
+/// One request's or task step's place in a trace. The span is disabled unless it is sampled.
+#[derive(Clone)]
+pub struct Trace {
+    pub span: Span,
+    pub incoming: TraceHeaders,
+}
+
+impl Default for Trace {
+    fn default() -> Self {
+        Self { span: Span::none(), incoming: TraceHeaders::default() }
+    }
+}
+
+impl Trace {
+    /// What work that follows from this carries.
+    pub fn headers(&self) -> TraceHeaders {
+        self.incoming.under(&self.span)
+    }
+
+    pub fn id(&self) -> Option<String> {
+        self.headers().0[0].as_deref()?.split('-').nth(1).map(str::to_owned)
+    }
+}
+
+/// A span within the current one, or none if that is not being recorded.
+pub fn child_span(name: &'static str, kind: &'static str) -> Span {
+    let parent = Span::current();
+    if parent.is_disabled() {
+        return parent;
+    }
+    tracing::info_span!(target: SPAN_TARGET, parent: &parent, "child", otel.name = name, otel.kind = kind)
+}
+
+pub struct Tracer(Option<(SdkTracerProvider, Box<dyn ShouldSample>)>);
+
+impl Tracer {
+    /// Exports if the `OTEL_*` variables name an endpoint or the `otlp` exporter. Needs a runtime.
+    pub fn from_environment() -> anyhow::Result<Self> {
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let wanted = match variable("OTEL_TRACES_EXPORTER").as_deref() {
+            None => {
+                variable("OTEL_EXPORTER_OTLP_ENDPOINT").or(variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")).is_some()
+            }
+            Some("otlp") => true,
+            Some("none") => false,
+            Some(other) => anyhow::bail!("OTEL_TRACES_EXPORTER is {other}; berth has otlp and none"),
+        };
+        if !wanted || variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+            return Ok(Self(None));
+        }
+        let is_named = variable("OTEL_SERVICE_NAME").is_some()
+            || variable("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|attributes| attributes.contains("service.name="));
+        let resource = if is_named { Resource::builder() } else { Resource::builder().with_service_name("berth") };
+        let provider = SdkTracerProvider::builder()
+            .with_batch_exporter(opentelemetry_otlp::SpanExporter::builder().build()?)
+            .with_resource(resource.build())
+            // `start` asks the configured sampler first, so that an unsampled call builds no span.
+            .with_sampler(Sampler::AlwaysOn)
+            .build();
+        Ok(Self(Some((provider, Config::default().sampler))))
+    }
+
+    pub(super) fn sdk(&self) -> Option<SdkTracer> {
+        self.0.as_ref().map(|(provider, _)| provider.tracer("berth"))
+    }
+
+    pub fn start(&self, incoming: TraceHeaders, make_span: impl FnOnce() -> Span) -> Trace {
+        let Some((_, sampler)) = &self.0 else { return Trace { span: Span::none(), incoming } };
+        let parent = incoming.context();
+        let trace_id = match parent.has_active_span() {
+            true => parent.span().span_context().trace_id(),
+            false => RandomIdGenerator::default().new_trace_id(),
+        };
+        let decision = sampler.should_sample(Some(&parent), trace_id, "", &SpanKind::Server, &[], &[]).decision;
+        if decision != SamplingDecision::RecordAndSample {
+            return Trace { span: Span::none(), incoming };
+        }
+        let span = make_span();
+        // Fails only for a span that has started, and this one is new.
+        let _ = span.set_parent(parent);
+        Trace { span, incoming }
+    }
+
+    /// Blocks for two seconds at most.
+    pub fn flush(&self) {
+        if let Some((provider, _)) = &self.0
+            && let Err(error) = provider.shutdown_with_timeout(Duration::from_secs(2))
+        {
+            tracing::warn!(%error, "the last spans were not exported");
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Accepts TCP connections and serves HTTP/1.1 and HTTP/2 on them, until they are shed.
+
+use std::{
+    convert::Infallible,
+    pin::pin,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use http::{HeaderValue, Request, Response, Version, header::CONNECTION};
+use hyper::{body::Incoming, service::service_fn};
+use hyper_util::{rt::TokioIo, server::conn::auto::Builder};
+use rustix::net::sockopt;
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream},
+};
+use tokio_rustls::TlsAcceptor;
+
+use super::activity::{Activity, Counted, Watched};
+use crate::shard::{Lifecycle, Phase, Quota, Workers};
+
+pub(super) const MAX_HEAD_BYTES: u32 = 64 << 10;
+pub(super) const MAX_CONCURRENT_STREAMS: u32 = 1024;
+/// Also what drops a peer that has stopped reading.
+const UNACKNOWLEDGED_FOR_MS: u32 = 60_000;
+const CLOSING_TIME: Duration = Duration::from_secs(5);
+
+/// How one listening socket's connections are served.
+pub struct Listener {
+    /// Without them, connections run where they were accepted.
+    pub workers: Option<Workers>,
+    pub tls: Option<TlsAcceptor>,
+    pub lifecycle: Lifecycle,
+    pub connections: Arc<Quota>,
+    pub refused: prometheus::IntCounter,
+    /// For a request's head to arrive, and for a TLS handshake.
+    pub request_timeout: Duration,
+}
+
+#[derive(Clone)]
+struct Spread(Option<Workers>);
+
+impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Spread {
+    fn execute(&self, request: F) {
+        match &self.0 {
+            Some(workers) => workers.spread(request),
+            None => drop(tokio::spawn(request)),
+        }
+    }
+}
+
+/// A function from a request to its response.
+pub trait Handler: Clone + Send + Sync + 'static {
+    type Body: http_body::Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + Unpin;
+
+    fn handle(&self, request: Request<Incoming>) -> impl Future<Output = Response<Self::Body>> + Send + use<Self>;
+}
+
+impl<F, Answering, B> Handler for F
+where
+    F: Fn(Request<Incoming>) -> Answering + Clone + Send + Sync + 'static,
+    Answering: Future<Output = Response<B>> + Send + 'static,
+    B: http_body::Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + Unpin + 'static,
+{
+    type Body = B;
+
+    fn handle(&self, request: Request<Incoming>) -> impl Future<Output = Response<B>> + Send + use<F, Answering, B> {
+        self(request)
+    }
+}
+
+impl Listener {
+    /// Accepts until it is dropped. The connections that it has accepted go on.
+    pub async fn accept(self, socket: TcpListener, handler: impl Handler) {
+        let listener = Arc::new(self);
+        loop {
+            let stream = match socket.accept().await.and_then(|(stream, _)| stream.into_std()) {
+                Ok(stream) => stream,
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                    continue;
+                }
+            };
+            let Some(counted) = listener.connections.take(1) else {
+                listener.refused.inc();
+                continue;
+            };
+            let (serving, handler, held) = (listener.clone(), handler.clone(), listener.lifecycle.hold());
+            let connection = async move {
+                serving.open(stream, handler).await;
+                drop((counted, held));
+            };
+            match &listener.workers {
+                Some(workers) => workers.place(connection),
+                None => drop(tokio::spawn(connection)),
+            }
+        }
+    }
+
+    async fn open(self: Arc<Self>, stream: std::net::TcpStream, handler: impl Handler) {
+        // These fail only for a connection that is already gone.
+        let _ = stream.set_nodelay(true);
+        #[cfg(target_os = "linux")]
+        let _ = sockopt::set_tcp_user_timeout(&stream, UNACKNOWLEDGED_FOR_MS);
+        let Ok(stream) = TcpStream::from_std(stream) else { return };
+        let Some(tls) = &self.tls else { return self.serve(stream, handler).await };
+        // Boxed, so that a plain connection does not carry the room for a TLS session.
+        if let Ok(Ok(stream)) = Box::pin(tokio::time::timeout(self.request_timeout, tls.accept(stream)))
+            .await
+            .map(|made| made.map(Box::new))
+        {
+            self.serve(stream, handler).await;
+        }
+    }
+
+    async fn serve(
+        self: &Arc<Self>,
+        socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+        handler: impl Handler,
+    ) {
+        let activity = Arc::new(Activity::default());
+        let (watched, lifecycle) = (activity.clone(), self.lifecycle.clone());
+        let service = service_fn(move |request: Request<Incoming>| {
+            let is_multiplexed = request.version() == Version::HTTP_2;
+            watched.is_multiplexed.store(is_multiplexed, Relaxed);
+            let (open, closes) = (watched.begin(), !is_multiplexed && lifecycle.is_leaving());
+            futures_util::FutureExt::map(handler.handle(request), move |mut response| {
+                if closes {
+                    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                }
+                Ok::<_, Infallible>(response.map(|body| Counted { body, _request: open }))
+            })
+        });
+        let mut builder = Builder::new(Spread(self.workers.clone()));
+        builder.http1().max_buf_size(4 * MAX_HEAD_BYTES as usize);
+        builder.http2().max_concurrent_streams(MAX_CONCURRENT_STREAMS).max_header_list_size(MAX_HEAD_BYTES);
+        let connection = builder
+            .serve_connection(TokioIo::new(Watched { socket, activity: activity.clone() }), service)
+            .into_owned();
+        drop(builder);
+        let mut connection = pin!(connection);
+        // A task of its own, so that the connection's every wake-up does not poll these as well.
+        let (listener, (verdict, mut verdicts)) = (self.clone(), tokio::sync::mpsc::channel(1));
+        let watchdog = tokio::spawn(async move { listener.watch(&activity, verdict).await });
+        loop {
+            tokio::select! {
+                biased;
+                _ = &mut connection => break,
+                verdict = verdicts.recv() => match verdict {
+                    Some(()) => connection.as_mut().graceful_shutdown(),
+                    None => break,
+                },
+            }
+        }
+        watchdog.abort();
+    }
+
+    /// Sends a message to have the connection closed in good order, and returns to have it cut.
+    async fn watch(&self, activity: &Activity, shut_down: tokio::sync::mpsc::Sender<()>) {
+        let shed = async {
+            self.lifecycle.reached(Phase::HandedOver).await;
+            // Closing an idle HTTP/1.1 connection would race with its next request. It gets
+            // `Connection: close` on that request's answer instead.
+            while !activity.is_multiplexed.load(Relaxed) && self.lifecycle.phase() < Phase::Draining {
+                let _ = tokio::time::timeout(Duration::from_secs(1), self.lifecycle.reached(Phase::Draining)).await;
+            }
+            let _ = shut_down.send(()).await;
+            std::future::pending().await
+        };
+        let was_idle = tokio::select! {
+            was_idle = activity.exhausted(self.request_timeout) => was_idle,
+            never = shed => never,
+        };
+        if was_idle && shut_down.send(()).await.is_ok() {
+            tokio::time::sleep(CLOSING_TIME).await;
+            activity.exhausted(self.request_timeout).await;
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! Listeners, TLS, the three HTTP versions, and the rules of MCP's Streamable HTTP.
+
+mod activity;
+mod body;
+mod endpoint;
+mod http3;
+mod listener;
+mod media;
+mod origins;
+mod post;
+mod probes;
+mod response;
+mod tls;
+
+pub use endpoint::{Endpoint, EndpointConfig};
+pub use http3::serve_http3;
+pub use listener::Listener;
+pub use origins::{Origins, host_of, is_loopback};
+pub use probes::probe;
+pub use tls::Tls;

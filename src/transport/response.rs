@@ -1,0 +1,63 @@
+//! Responses, and the one place where errors become HTTP statuses.
+
+use bytes::Bytes;
+use http::{HeaderValue, StatusCode, header};
+
+use super::body::ResponseBody;
+use crate::protocol::{Refusal, RpcError, Version, code};
+
+pub(super) type Response = http::Response<ResponseBody>;
+
+pub(super) fn empty(status: StatusCode) -> Response {
+    let mut response = Response::new(ResponseBody::Whole(None));
+    *response.status_mut() = status;
+    response
+}
+
+pub(super) fn whole(content_type: &'static str, bytes: Bytes) -> Response {
+    let mut response = Response::new(ResponseBody::Whole(Some(bytes)));
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+pub(super) fn json(bytes: impl Into<Bytes>) -> Response {
+    whole("application/json", bytes.into())
+}
+
+pub(super) fn events(body: ResponseBody) -> Response {
+    let mut response = Response::new(body);
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
+    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform"));
+    headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
+    response
+}
+
+/// `was_decoded` tells an error of a request from one that kept it from being read.
+pub(super) fn status_of(error: &RpcError, version: Version, was_decoded: bool) -> StatusCode {
+    if let Some(status) = error.refusal_status() {
+        return StatusCode::from_u16(status).expect("berth chose it");
+    }
+    match error.code {
+        code::PARSE | code::INVALID_REQUEST => StatusCode::BAD_REQUEST,
+        // Handshake-era clients read a JSON-RPC error only from a 200, and take a 404 for a lost session.
+        _ if !version.is_modern() => StatusCode::OK,
+        code::METHOD_NOT_FOUND => StatusCode::NOT_FOUND,
+        code::HEADER_MISMATCH | code::MISSING_CAPABILITY => StatusCode::BAD_REQUEST,
+        _ if was_decoded => StatusCode::OK,
+        _ => StatusCode::BAD_REQUEST,
+    }
+}
+
+/// A refusal travels with its response, for the endpoint to add the challenge that goes with it.
+pub(super) fn failure(text: String, status: StatusCode, error: RpcError) -> Response {
+    let mut response = json(text);
+    *response.status_mut() = status;
+    if let Some(refusal) = error.refusal {
+        if let Some(delay) = refusal.retry_after {
+            response.headers_mut().insert(header::RETRY_AFTER, delay.as_secs().into());
+        }
+        response.extensions_mut().insert::<Refusal>(*refusal);
+    }
+    response
+}
