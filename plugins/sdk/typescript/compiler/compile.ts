@@ -1,0 +1,85 @@
+// Type-checks a project, and appends to each call of the SDK what only the build can know.
+
+import { realpathSync } from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
+import type TS from "typescript";
+
+import { readFolder } from "./folder.ts";
+import { SDK } from "./project.ts";
+import { form, signature } from "./signature.ts";
+import { BuildError, ts } from "./typescript.ts";
+
+export interface Compiled {
+  /** The new text of each file that changed. */
+  sources: Record<string, string>;
+  errors: string[];
+}
+
+export function compile(tsconfig: string): Compiled {
+  const diagnostics: TS.Diagnostic[] = [];
+  const host = { ...ts.sys, onUnRecoverableConfigFileDiagnostic: (found: TS.Diagnostic) => diagnostics.push(found) };
+  const config = ts.getParsedCommandLineOfConfigFile(resolve(tsconfig), {}, host);
+  const program = ts.createProgram(config?.fileNames ?? [], config?.options ?? {});
+  diagnostics.push(...(config?.errors ?? []), ...ts.getPreEmitDiagnostics(program));
+  const errors = diagnostics.map(({ file, start, messageText }) =>
+    located(file, start, ts.flattenDiagnosticMessageText(messageText, "\n")),
+  );
+  const sources: Record<string, string> = {};
+  if (errors.length > 0) return { sources, errors };
+  for (const file of program.getSourceFiles()) {
+    if (file.isDeclarationFile) continue;
+    const text = rewrite(file, program.getTypeChecker(), errors);
+    // The bundler knows a file by its real path.
+    if (text !== file.text) sources[realpathSync(file.fileName)] = text;
+  }
+  return { sources, errors };
+}
+
+function rewrite(file: TS.SourceFile, checker: TS.TypeChecker, errors: string[]): string {
+  let text = "";
+  let copied = 0;
+  const visit = (node: TS.Node): void => {
+    // Children first, so that insertions come in the order of the text.
+    ts.forEachChild(node, visit);
+    if (!ts.isCallExpression(node)) return;
+    try {
+      const added = addedArguments(node, checker);
+      if (added === undefined) return;
+      text += file.text.slice(copied, node.arguments.end) + (node.arguments.hasTrailingComma ? " " : ", ") + added;
+      copied = node.arguments.end;
+    } catch (error) {
+      if (!(error instanceof BuildError)) throw error;
+      errors.push(located(file, node.getStart(), error.message));
+    }
+  };
+  visit(file);
+  return text + file.text.slice(copied);
+}
+
+function addedArguments(call: TS.CallExpression, checker: TS.TypeChecker): string | undefined {
+  const callee = checker.getResolvedSignature(call)?.declaration;
+  if (!callee || realpathSync(dirname(callee.getSourceFile().fileName)) !== join(SDK, "src")) return undefined;
+  const position = callee.parameters.findIndex((parameter) => parameter.name?.getText() === "derived");
+  const name = ts.getNameOfDeclaration(callee)?.getText();
+  const derive = name !== undefined && Object.hasOwn(DERIVERS, name) ? DERIVERS[name] : undefined;
+  if (!derive || position < call.arguments.length) return undefined;
+  if (call.arguments.some(ts.isSpreadElement)) throw new BuildError("write these arguments out, without `...`");
+  return "undefined, ".repeat(position - call.arguments.length) + JSON.stringify(derive(call, checker));
+}
+
+const DERIVERS: Record<string, (call: TS.CallExpression, checker: TS.TypeChecker) => unknown> = {
+  tool: (call, checker) => signature(call, checker, true),
+  prompt: (call, checker) => signature(call, checker, false),
+  elicit: form,
+  embed: (call) => {
+    const [folder] = call.arguments;
+    if (!folder || !ts.isStringLiteralLike(folder)) throw new BuildError("embed takes a string literal");
+    return readFolder(resolve(dirname(call.getSourceFile().fileName), folder.text));
+  },
+};
+
+function located(file: TS.SourceFile | undefined, position: number | undefined, message: string): string {
+  if (!file) return message;
+  const { line, character } = file.getLineAndCharacterOfPosition(position ?? 0);
+  return `${relative(".", file.fileName)}:${line + 1}:${character + 1}: ${message}`;
+}

@@ -1,0 +1,35 @@
+// From what a tool returns to its MCP result.
+
+import { block, Content } from "./content.ts";
+import type { Signature } from "./derived.ts";
+import type { JsonObject } from "./json.ts";
+
+/** A tool's result in full. */
+export class ToolResult {
+  readonly #result: JsonObject;
+
+  constructor(parts: { content?: (string | Content)[]; structured?: unknown; isError?: boolean; meta?: JsonObject }) {
+    const { content = [], structured, isError, meta } = parts;
+    this.#result = { content: content.map(block), structuredContent: structured, isError, _meta: meta };
+  }
+
+  toJSON(): JsonObject {
+    return this.#result;
+  }
+}
+
+export function toolResult(value: unknown, { output, wrapped }: Signature): JsonObject | ToolResult {
+  if (value instanceof ToolResult) return value;
+  if (output) {
+    // The JSON is repeated as text for clients that read only that.
+    const structuredContent = wrapped ? { result: value } : value;
+    return { content: [block(JSON.stringify(structuredContent))], structuredContent };
+  }
+  if (isBlock(value)) return { content: [block(value)] };
+  if (value === undefined) return { content: [] };
+  return { content: Array.isArray(value) && value.every(isBlock) ? value.map(block) : [block(JSON.stringify(value))] };
+}
+
+function isBlock(value: unknown): value is string | Content {
+  return typeof value === "string" || value instanceof Content;
+}
