@@ -1,0 +1,49 @@
+// Maps the URL's fragment to a view. A fragment is an item's API path, and then perhaps a tab.
+
+import { segment } from "./api.js";
+import { h } from "./ui/dom.js";
+import { errorNotice } from "./ui/feedback.js";
+import { page } from "./ui/page.js";
+import { auditView } from "./views/audit.js";
+import { overviewView } from "./views/overview.js";
+import { pluginView } from "./views/plugin.js";
+import { serverView } from "./views/server.js";
+import { tenantView } from "./views/tenant.js";
+import { tenantsView } from "./views/tenants.js";
+
+const ROUTES = [
+  [/^\/?$/, overviewView],
+  [/^\/audit$/, auditView],
+  [/^\/tenants$/, tenantsView],
+  [/^\/tenants\/(?<tenant>[^/]+)(\/(?<tab>\w+))?$/, tenantView],
+  [/^\/tenants\/(?<tenant>[^/]+)\/servers\/(?<server>[^/]+)(\/(?<tab>\w+))?$/, serverView],
+  [/^\/tenants\/(?<tenant>[^/]+)\/servers\/(?<server>[^/]+)\/plugins\/(?<plugin>[^/]+)(\/(?<tab>\w+))?$/, pluginView],
+];
+
+async function build(fragment, context) {
+  const [pattern, view] = ROUTES.find(([pattern]) => pattern.test(fragment)) ?? [];
+  if (!view) throw new Error("There is no such page.");
+  const { tab, ...groups } = pattern.exec(fragment).groups ?? {};
+  const names = Object.entries(groups).map(([kind, name]) => [kind, decodeURIComponent(name)]);
+  const path = names.map(([kind, name]) => `/${kind}s/${segment(name)}`).join("");
+  return view({ ...context, ...Object.fromEntries(names), path, tab });
+}
+
+/** A view gets `context`, the route's names, `path`, `tab`, `refresh`, and a `signal` that aborts when it is left. */
+export function startRouter(shell, context, signedIn) {
+  let shown = new AbortController();
+
+  async function refresh() {
+    shown.abort();
+    shown = new AbortController();
+    const signal = AbortSignal.any([shown.signal, signedIn]);
+    const fragment = location.hash.slice(1);
+    const node = await build(fragment, { ...context, signal, refresh }).catch((error) =>
+      page({ title: "This page cannot be shown" }, errorNotice(error), h("a", { href: "#/" }, "Go to the overview")),
+    );
+    if (!signal.aborted) shell.show(fragment, node);
+  }
+
+  addEventListener("hashchange", refresh, { signal: signedIn });
+  refresh();
+}

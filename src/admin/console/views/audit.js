@@ -1,0 +1,19 @@
+import { h } from "../ui/dom.js";
+import { time } from "../ui/format.js";
+import { card, page } from "../ui/page.js";
+import { pagedTable } from "../ui/table.js";
+
+/** One tenant's admin changes, or with an empty `path` everyone's. */
+export async function auditTab({ path }) {
+  const columns = {
+    Time: (change) => time(change.time),
+    ...(path ? {} : { Tenant: (change) => change.tenant }),
+    Actor: (change) => change.actor,
+    Action: (change) => h("code", {}, change.action),
+    Subject: (change) => change.subject,
+  };
+  const changes = await pagedTable(`${path}/audit`, columns, "Nothing has been changed yet.");
+  return card({ title: "Admin changes, newest first" }, changes.node);
+}
+
+export const auditView = async (context) => page({ title: "Changes" }, await auditTab(context));

@@ -1,0 +1,61 @@
+import { request, segment } from "../api.js";
+import { ask, openDialog } from "../ui/dialog.js";
+import { h } from "../ui/dom.js";
+import { badge, copyable, notice, toast } from "../ui/feedback.js";
+import { listField, numberField, selectField, textField } from "../ui/form.js";
+import { time } from "../ui/format.js";
+import { actions, button, card, row } from "../ui/page.js";
+import { pagedTable } from "../ui/table.js";
+
+const ROLES = [["client", "Client: calls the tenant's servers"], ["admin", "Admin: manages the tenant"]];
+
+function newKey({ path, refresh }) {
+  ask({
+    title: "New key",
+    fields: {
+      name: textField("Name", { required: true }),
+      role: selectField("Role", ROLES),
+      days: numberField("Days until it expires", { min: 1, max: 36_500, placeholder: "Never" }),
+      scopes: listField("Scopes", { hint: "For servers' rules." }),
+      groups: listField("Groups", { hint: "For servers' rules." }),
+    },
+    submit: "Create",
+    async onSubmit({ days, ...settings }) {
+      const { key } = await request("POST", `${path}/keys`, { ...settings, expires_in_seconds: days && days * 86_400 });
+      await refresh();
+      openDialog("Your new key", (close) => [
+        notice("warn", "Copy it now. It is not shown again."),
+        copyable(key),
+        row(button("Done", close, "primary")),
+      ]);
+    },
+  });
+}
+
+function revoke({ path, refresh }, { id, name }) {
+  ask({
+    title: `Revoke ${name || id}?`,
+    text: "Whoever uses it is refused from now on.",
+    submit: "Revoke",
+    kind: "danger",
+    async onSubmit() {
+      await request("DELETE", `${path}/keys/${segment(id)}`);
+      toast("Revoked.");
+      refresh();
+    },
+  });
+}
+
+export async function keysTab(context) {
+  const columns = {
+    Name: (key) => key.name,
+    Id: (key) => h("code", {}, key.id),
+    Role: (key) => badge(key.role === "admin" ? "violet" : "plain", key.role),
+    "Scopes and groups": (key) => [...key.scopes, ...key.groups].join(", "),
+    Created: (key) => time(key.created_at),
+    Expires: (key) => (key.expires_at ? time(key.expires_at) : "Never"),
+    Actions: (key) => actions(button("Revoke", () => revoke(context, key), "danger")),
+  };
+  const keys = await pagedTable(`${context.path}/keys`, columns, "No keys yet. Clients send one as a bearer token.");
+  return card({ title: "API keys", aside: button("New key", () => newKey(context), "primary") }, keys.node);
+}

@@ -1,0 +1,30 @@
+import { request } from "../api.js";
+import { toast } from "../ui/feedback.js";
+import { form, jsonField, listField, selectField, textField } from "../ui/form.js";
+import { card } from "../ui/page.js";
+
+const ISOLATION = [["plugin", "Reuse instances between calls"], ["call", "A new instance for each call"]];
+
+export function pluginSettingsTab({ path, item: { settings }, refresh }) {
+  const fields = {
+    prefix: textField("Prefix", { value: settings.prefix, hint: "Put before the names of its tools and prompts." }),
+    isolation: selectField("Isolation", ISOLATION, { value: settings.isolation }),
+    allowed_hosts: listField("Allowed hosts", {
+      value: settings.allowed_hosts,
+      hint: "Origins that it may call, like https://*.example.com.",
+    }),
+    secrets: listField("Secrets", { value: settings.secrets, hint: "The tenant's secrets that it may read." }),
+    config: jsonField("Config", { value: settings.config, hint: "A JSON object of strings." }),
+    limits: jsonField("Limits", { value: settings.limits, hint: "The tenant's limits hold as well." }),
+    secret_headers: jsonField("Secret headers", {
+      value: settings.secret_headers,
+      hint: "Secrets that berth adds to its requests, and that it never sees.",
+    }),
+  };
+  async function onSubmit(values) {
+    await request("PUT", `${path}/settings`, { ...settings, ...values });
+    toast("Saved the settings.");
+    await refresh();
+  }
+  return card({ title: "Plugin settings" }, form({ fields, layout: "columns", submit: "Save", onSubmit }));
+}

@@ -1,0 +1,27 @@
+import { get } from "../api.js";
+import { deleteButton } from "../ui/dialog.js";
+import { notice } from "../ui/feedback.js";
+import { page, row, tabs } from "../ui/page.js";
+import { logsTab } from "./logs.js";
+import { pluginSettingsTab } from "./plugin-settings.js";
+import { releaseBadges } from "./plugins.js";
+import { versionsTab } from "./versions.js";
+
+const TABS = {
+  versions: ["Versions", versionsTab],
+  settings: ["Settings", pluginSettingsTab],
+  logs: ["Logs", logsTab],
+};
+
+export async function pluginView(context) {
+  const { path, plugin: name } = context;
+  const item = await get(path);
+  const serverPath = path.slice(0, path.lastIndexOf("/plugins/"));
+  const text = "Its versions and its key-value state go with it.";
+  return page(
+    { title: name, path, aside: deleteButton({ kind: "plugin", name, path, text, parent: serverPath }) },
+    row(releaseBadges(item)),
+    item.warnings.map((warning) => notice("warn", warning)),
+    await tabs({ ...context, item, serverPath }, TABS),
+  );
+}

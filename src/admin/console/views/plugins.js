@@ -1,0 +1,36 @@
+import { segment } from "../api.js";
+import { badge } from "../ui/feedback.js";
+import { digest } from "../ui/format.js";
+import { button, card, link, row } from "../ui/page.js";
+import { pagedTable } from "../ui/table.js";
+import { askForUpload } from "./upload.js";
+
+const NOUNS = { tools: "tool", prompts: "prompt", resources: "resource", resource_templates: "template", skills: "skill" };
+
+const counted = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+
+function summary(offers) {
+  const lists = Object.entries(NOUNS).filter(([list]) => offers[list].length > 0);
+  const parts = lists.map(([list, noun]) => counted(offers[list].length, noun));
+  return [...parts, ...(offers.is_filter ? ["a filter"] : [])].join(", ") || "Nothing";
+}
+
+export function releaseBadges({ version, staged }) {
+  return [
+    version === null ? badge("plain", "No version") : badge("good", `v${version} active`),
+    staged && badge("info", `v${staged.version} staged for ${staged.percent}%`),
+  ];
+}
+
+export async function pluginsTab({ path, refresh }) {
+  const columns = {
+    Name: ({ name }) => link(`${path}/plugins/${segment(name)}`, name),
+    Version: (plugin) =>
+      row(releaseBadges(plugin), plugin.warnings.length > 0 && badge("warn", counted(plugin.warnings.length, "warning"))),
+    Digest: (plugin) => plugin.digest && digest(plugin.digest),
+    Offers: ({ offers }) => summary(offers),
+  };
+  const plugins = await pagedTable(`${path}/plugins`, columns, "No plugins yet. Upload a WebAssembly component.");
+  const upload = button("Upload a plugin", () => askForUpload({ serverPath: path, refresh }), "primary");
+  return card({ title: "Plugins", aside: upload }, plugins.node);
+}
