@@ -1,0 +1,68 @@
+"""Calls and streams over HTTP/3."""
+
+import asyncio
+import subprocess
+from urllib.parse import urlsplit
+
+import pytest
+
+from daemon import serve
+from http3 import connect
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture(scope="module")
+def certificate(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("tls")
+    command = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=berth"
+        " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
+    )
+    subprocess.run(command.split(), cwd=directory, check=True)
+    return directory / "cert.pem"
+
+
+@pytest.fixture(scope="module")
+def daemon(certificate):
+    flags = ["--tls-cert", certificate, "--tls-key", certificate.with_name("key.pem"), "--http3"]
+    with serve(certificate.parent, *flags, certificate=certificate) as daemon:
+        yield daemon
+
+
+@pytest.fixture
+async def connection(daemon, certificate):
+    async with connect(daemon.url, daemon.new_key()["key"], certificate) as connection:
+        yield connection
+
+
+def test_is_advertised_over_tcp(daemon):
+    assert f'h3=":{urlsplit(daemon.url).port}"' in daemon.api.get(daemon.url).headers["alt-svc"]
+
+
+async def test_calls_share_a_connection(connection):
+    texts = [f"call {number}" for number in range(32)]
+    assert await asyncio.gather(*(connection.call("echo", text=text) for text in texts)) == texts
+
+
+async def test_a_call_spans_many_packets(connection):
+    text = "0123456789" * 30_000
+    assert await connection.call("echo", text=text) == text
+
+
+async def test_a_wrong_key_is_refused(daemon, certificate):
+    async with connect(daemon.url, "wrong", certificate) as connection:
+        assert (await connection.request("tools/list").headers)[":status"] == "401"
+
+
+async def test_a_listen_stream_stays_open_beside_calls(connection):
+    notes = ["first", "second"]
+    wanted = {"resourceSubscriptions": [f"note://{name}" for name in notes]}
+    stream = connection.request("subscriptions/listen", notifications=wanted)
+    assert (await stream.headers)["content-type"] == "text/event-stream"
+    assert (await stream.next_event())["method"] == "notifications/subscriptions/acknowledged"
+    for name in notes:
+        await connection.call("note_set", name=name, text="changed")
+        event = await stream.next_event()
+        assert (event["method"], event["params"]["uri"]) == ("notifications/resources/updated", f"note://{name}")
+        assert event["params"]["_meta"]["io.modelcontextprotocol/subscriptionId"] == "subscriptions/listen"
