@@ -26,12 +26,14 @@ export function world(plugin: unknown): World {
   return {
     describe: () => JSON.stringify(registry.manifest()),
     handle: async (request) => {
+      const step = new Step(request);
       try {
         const handler = registry.find(request.method, request.name);
-        const step = new Step(request);
         return await step.finish(handler(JSON.parse(request.arguments) as never, new Context(request.name, step)));
       } catch (error) {
         return failed(request.method, error);
+      } finally {
+        step.isOver = true;
       }
     },
   };

@@ -40,30 +40,30 @@ export class Context<State = unknown> {
   }
 
   get caller(): Caller {
-    return JSON.parse(host.caller()) as Caller;
+    return JSON.parse(this.#host().caller()) as Caller;
   }
 
   get clientCapabilities(): JsonObject {
-    return JSON.parse(host.clientCapabilities()) as JsonObject;
+    return JSON.parse(this.#host().clientCapabilities()) as JsonObject;
   }
 
   /** The request's `_meta`. */
   get meta(): JsonObject {
-    return JSON.parse(host.requestMeta()) as JsonObject;
+    return JSON.parse(this.#host().requestMeta()) as JsonObject;
   }
 
   get taskId(): string | undefined {
-    return host.taskId();
+    return this.#host().taskId();
   }
 
   /** Tells the client how far the call is, if it asked. `done` must grow with each report. */
   progress(done: number, total?: number, message?: string): void {
-    host.progress(done, total, message);
+    this.#host().progress(done, total, message);
   }
 
   /** Writes text or JSON to the plugin's log, and to the client if it asked for this level. */
   log(level: Level, data: unknown, logger?: string): void {
-    host.log(level, logger, JSON.stringify(data ?? null));
+    this.#host().log(level, logger, JSON.stringify(data ?? null));
   }
 
   /** `return ctx.pause(...)` ends a tool's step at a checkpoint. It runs again later, perhaps on another machine. */
@@ -107,5 +107,11 @@ export class Context<State = unknown> {
 
   async roots(key: string): Promise<Root[]> {
     return roots(key, await this.ask(key, "roots/list", {}));
+  }
+
+  /** A timer or request that a step left running goes on in a later call, which may be another caller's. */
+  #host(): typeof host {
+    if (this.#step.isOver) throw new Error(`the step of ${this.name} is over; await what uses its context`);
+    return host;
   }
 }

@@ -21,6 +21,7 @@ export type Outcome =
  */
 export class Step {
   state: unknown;
+  isOver = false;
   readonly #responses: string | undefined;
   readonly #kept: JsonObject;
   #offered: JsonObject | undefined;
