@@ -95,7 +95,7 @@ async fn watch(berth: &Berth, length: Duration) -> Result<[Period; PERIODS]> {
 
 fn section(periods: &[Period; PERIODS], length: Duration) -> Section {
     let rows = periods.iter().zip(1..).map(|(period, number)| {
-        Row::new(format!("to {:.0?}", length * number / PERIODS as u32))
+        Row::new(format!("to {} s", (length * number / PERIODS as u32).as_secs_f32()))
             .figure("RSS MiB", period.resident_mib.clone())
             .figure("descriptors", period.descriptors.clone())
     });
