@@ -1,0 +1,1 @@
+- targets: ["berth-1:7402", "berth-2:7402"]

@@ -1,0 +1,172 @@
+# Each alert has an entry in docs/runbook.md, and a test in alerts.test.yml.
+groups:
+  - name: berth-nodes
+    rules:
+      - alert: BerthNodeDown
+        expr: up{job="berth"} == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} does not answer scrapes."
+          runbook: docs/runbook.md#berthnodedown
+
+      - alert: BerthNoNodes
+        expr: absent(up{job="berth"})
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Prometheus knows of no berth node."
+          runbook: docs/runbook.md#berthnonodes
+
+      - alert: BerthRestarting
+        expr: changes(process_start_time_seconds{job="berth"}[30m]) > 3
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has started more than three times in 30 minutes."
+          runbook: docs/runbook.md#berthrestarting
+
+      - alert: BerthStoreDown
+        expr: berth_store_up == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach its store."
+          runbook: docs/runbook.md#berthstoredown
+
+      - alert: BerthStoreSlow
+        expr: |
+          histogram_quantile(0.99, sum by (instance, kind, le) (rate(berth_store_duration_seconds_bucket[5m]))) > 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Store {{ $labels.kind }}s on {{ $labels.instance }} take over a second at p99."
+          runbook: docs/runbook.md#berthstoreslow
+
+      - alert: BerthLinesDropped
+        expr: rate(berth_log_dropped_total[5m]) > 0 or rate(berth_audit_dropped_total[5m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} is losing log or audit lines."
+          runbook: docs/runbook.md#berthlinesdropped
+
+  - name: berth-requests
+    rules:
+      - alert: BerthShedding
+        expr: |
+          sum by (instance) (rate(berth_requests_total{outcome="unavailable"}[5m]))
+            / sum by (instance) (rate(berth_requests_total[5m])) > 0.01
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} refuses over 1% of requests with 503."
+          runbook: docs/runbook.md#berthshedding
+
+      - alert: BerthInternalErrors
+        expr: |
+          sum by (instance) (rate(berth_requests_total{outcome="internal"}[5m]))
+            / sum by (instance) (rate(berth_requests_total[5m])) > 0.05
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Over 5% of requests on {{ $labels.instance }} end in an internal error."
+          runbook: docs/runbook.md#berthinternalerrors
+
+      - alert: BerthTasksFailing
+        expr: |
+          sum(rate(berth_tasks_ended_total{status="failed"}[15m])) / sum(rate(berth_tasks_ended_total[15m])) > 0.25
+            and sum(increase(berth_tasks_ended_total{status="failed"}[15m])) > 5
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Over a quarter of tasks fail."
+          runbook: docs/runbook.md#berthtasksfailing
+
+  - name: berth-capacity
+    rules:
+      # The admission and tenant-upload queues are tenants' own, and fill by design.
+      - alert: BerthQueueFilling
+        expr: avg_over_time(berth_queue_depth{queue!~"admission|tenant-upload"}[5m]) / berth_queue_capacity > 0.5
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The {{ $labels.queue }} queue on {{ $labels.instance }} is over half full."
+          runbook: docs/runbook.md#berthqueuefilling
+
+      - alert: BerthQueueRejecting
+        expr: rate(berth_queue_rejected_total{queue!~"admission|tenant-upload|log|audit"}[2m]) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "The {{ $labels.queue }} queue on {{ $labels.instance }} is refusing work."
+          runbook: docs/runbook.md#berthqueuerejecting
+
+      - alert: BerthWorkersSaturated
+        expr: avg by (instance) (rate(berth_worker_busy_seconds_total[5m])) > 0.85
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The I/O workers of {{ $labels.instance }} are over 85% busy."
+          runbook: docs/runbook.md#berthworkerssaturated
+
+      - alert: BerthComputeSaturated
+        expr: rate(berth_compute_busy_seconds_total[5m]) / berth_compute_threads > 0.9
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The compute threads of {{ $labels.instance }} are over 90% busy."
+          runbook: docs/runbook.md#berthcomputesaturated
+
+      - alert: BerthInstancesNearLimit
+        expr: berth_instances{state="running"} / ignoring (state) berth_instance_capacity > 0.8
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} runs over 80% of the plugin instances that it may."
+          runbook: docs/runbook.md#berthinstancesnearlimit
+
+      - alert: BerthConnectionsRefused
+        expr: rate(berth_connections_refused_total[2m]) > 0
+        for: 3m
+        labels: { severity: critical }
+        annotations:
+          summary: "The {{ $labels.listener }} listener of {{ $labels.instance }} is refusing connections."
+          runbook: docs/runbook.md#berthconnectionsrefused
+
+      - alert: BerthDescriptorsNearLimit
+        expr: process_open_fds{job="berth"} / process_max_fds > 0.8
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} uses over 80% of its file descriptors."
+          runbook: docs/runbook.md#berthdescriptorsnearlimit
+
+  - name: berth-tenants
+    rules:
+      - alert: BerthTenantThrottled
+        expr: |
+          sum by (tenant) (rate(berth_requests_total{outcome="limited"}[5m]))
+            / sum by (tenant) (rate(berth_requests_total[5m])) > 0.1
+        for: 15m
+        labels: { severity: info }
+        annotations:
+          summary: "Over 10% of {{ $labels.tenant }}'s requests are refused by its own limits."
+          runbook: docs/runbook.md#berthtenantthrottled
+
+      - alert: BerthTenantMemoryNearLimit
+        expr: berth_tenant_memory_bytes / berth_tenant_memory_limit_bytes > 0.9
+        for: 15m
+        labels: { severity: info }
+        annotations:
+          summary: "{{ $labels.tenant }} uses over 90% of its memory on {{ $labels.instance }}."
+          runbook: docs/runbook.md#berthtenantmemorynearlimit
+
+      - alert: BerthPluginFailing
+        expr: |
+          sum by (tenant, server, plugin, version) (rate(berth_plugin_calls_total{outcome=~"tool_error|internal"}[5m]))
+            / sum by (tenant, server, plugin, version) (rate(berth_plugin_calls_total[5m])) > 0.5
+            and sum by (tenant, server, plugin, version) (rate(berth_plugin_calls_total[5m])) > 0.1
+        for: 10m
+        labels: { severity: info }
+        annotations:
+          summary: "Most calls to {{ $labels.tenant }}/{{ $labels.server }}/{{ $labels.plugin }} v{{ $labels.version }} fail."
+          runbook: docs/runbook.md#berthpluginfailing

@@ -1,0 +1,12 @@
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files:
+  - alerts.yml
+
+scrape_configs:
+  # The alerts and dashboards select this job by name.
+  - job_name: berth
+    file_sd_configs:
+      - files: [targets.yml]
