@@ -136,7 +136,7 @@ class Plugin:
                 return _resources.result(function.call(ctx, variables), ctx.name, mime_type)
 
             if "{" in uri:
-                self.registry.templates.append((_resources.pattern(uri), read))
+                self.registry.templates.append((_resources.Template(uri), read))
                 self.registry.offer(
                     "resourceTemplates", _definition(function, entry, uriTemplate=uri, mimeType=mime_type)
                 )

@@ -1,18 +1,18 @@
 """What a plugin declared: the source of its manifest, and of the handler for each step."""
 
-import re
 from collections.abc import Callable, Iterable
 
 from . import _prompts
 from ._errors import InvalidParams, ResourceNotFound
 from ._function import Handler
 from ._json import Object
+from ._resources import Template
 
 
 class Registry:
     def __init__(self) -> None:
         self.settings: Object = {}
-        self.templates: list[tuple[re.Pattern[str], Handler]] = []
+        self.templates: list[tuple[Template, Handler]] = []
         self._handlers: dict[tuple[str, str], Handler] = {}
         self._lists: dict[str, list[Callable[[], Iterable[object]]]] = {}
 
@@ -38,7 +38,11 @@ class Registry:
             return lambda _ctx, _params: _prompts.suggestions(())
         if method != "resources/read":
             raise InvalidParams(f"{method} {name} is not declared")
-        for pattern, handler in self.templates:
-            if pattern.fullmatch(name):
-                return handler
+        for template, read in self.templates:
+            if (variables := template.variables(name)) is not None:
+                return _with_variables(read, variables)
         raise ResourceNotFound(name)
+
+
+def _with_variables(read: Handler, variables: Object) -> Handler:
+    return lambda ctx, given: read(ctx, given or variables)

@@ -40,6 +40,7 @@ cpSync(resolve(SDK, "../../wit"), "build/wit", { recursive: true });
 
 run(process.execPath, [
   ...process.execArgv,
+  ...["--import", import.meta.resolve("./glue.ts")],
   packageFile("@bytecodealliance/jco", "dist/jco.js"),
   ...["componentize", "build/entry.ts", "--wit", "build/wit", "--out", "plugin.wasm"],
   ...["--bundle-config", join(SDK, "compiler/bundle.ts")],

@@ -8,7 +8,7 @@ import { prose } from "./jsdoc.ts";
 import { isAbsent, membersOf, schemaOf } from "./schema.ts";
 import { BuildError, ts } from "./typescript.ts";
 
-export function signature(call: TS.CallExpression, checker: TS.TypeChecker, hasOutput: boolean): Signature {
+export function signature(call: TS.CallExpression, checker: TS.TypeChecker, isTool: boolean): Signature {
   const handler = call.arguments[1];
   const [declared, ...overloads] = handler ? checker.getTypeAtLocation(handler).getCallSignatures() : [];
   if (!declared || overloads.length > 0) throw new BuildError("a handler must have exactly one signature");
@@ -17,8 +17,12 @@ export function signature(call: TS.CallExpression, checker: TS.TypeChecker, hasO
   return {
     ...(description && { description }),
     input: input(declared, checker),
-    ...(hasOutput && output(declared, checker)),
+    ...(isTool && { ...output(declared, checker), plain: takesNoContext(declared) }),
   };
+}
+
+function takesNoContext({ parameters, declaration }: TS.Signature): boolean {
+  return parameters.length < 2 && declaration !== undefined && !ts.hasRestParameter(declaration);
 }
 
 function input(declared: TS.Signature, checker: TS.TypeChecker): Schema {

@@ -3,11 +3,12 @@
 import { Context } from "./context.ts";
 import { RpcError, ToolError } from "./errors.ts";
 import { Plugin } from "./plugin.ts";
+import type { Registry } from "./registry.ts";
 import { type Outcome, type Request, Step } from "./step.ts";
 
 interface World {
   describe: () => string;
-  handle: (request: Request) => Promise<Outcome>;
+  handle: (request: Request) => Outcome | Promise<Outcome>;
 }
 
 /** jco makes a thrown error's `payload` the function's error result. */
@@ -23,20 +24,37 @@ class Failure extends Error {
 export function world(plugin: unknown): World {
   if (!(plugin instanceof Plugin)) throw new TypeError("src/index.ts must export a Plugin as its default");
   const { registry } = plugin;
+  const { plainTools } = registry;
   return {
     describe: () => JSON.stringify(registry.manifest()),
-    handle: async (request) => {
-      const step = new Step(request);
+    handle: (request) => {
+      const tool = request.method === "tools/call" ? plainTools.get(request.name) : undefined;
+      if (tool === undefined) return runStep(registry, request);
+      // The engine only interprets, so a step, its context and its promises cost more than a small tool itself.
       try {
-        const handler = registry.find(request.method, request.name);
-        return await step.finish(handler(JSON.parse(request.arguments) as never, new Context(request.name, step)));
+        const result = tool(JSON.parse(request.arguments) as never);
+        if (typeof result === "string") return { tag: "complete", val: result };
+        return result.then(
+          (val): Outcome => ({ tag: "complete", val }),
+          (error: unknown) => failed(request.method, error),
+        );
       } catch (error) {
         return failed(request.method, error);
-      } finally {
-        step.isOver = true;
       }
     },
   };
+}
+
+async function runStep(registry: Registry, request: Request): Promise<Outcome> {
+  const step = new Step(request);
+  try {
+    const handler = registry.find(request.method, request.name);
+    return await step.finish(handler(JSON.parse(request.arguments) as never, new Context(request.name, step)));
+  } catch (error) {
+    return failed(request.method, error);
+  } finally {
+    step.isOver = true;
+  }
 }
 
 function failed(method: string, error: unknown): Outcome {

@@ -9,6 +9,8 @@ export interface Signature {
   output?: Schema;
   /** The handler returns data that is not an object, so it goes under `result`. */
   wrapped?: boolean;
+  /** The handler has no parameter for a context. */
+  plain?: boolean;
 }
 
 export function required<T>(derived: T | undefined, call: string): T {

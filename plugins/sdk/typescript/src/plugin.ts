@@ -7,8 +7,8 @@ import type { PromptOptions, ResourceOptions, TemplateOptions, ToolOptions } fro
 import { completion, promptArguments, promptResult, suggestions } from "./prompts.ts";
 import type { CompleteParams, Completion, PromptOutput } from "./prompts.ts";
 import { Registry } from "./registry.ts";
-import { type ResourceOutput, resourceResult, skillFiles, templatePattern } from "./resources.ts";
-import { toolResult } from "./tools.ts";
+import { matcher, type ResourceOutput, resourceResult, skillFiles } from "./resources.ts";
+import { plainTool, toolResult } from "./tools.ts";
 
 type Handler<Args, Output> = (args: Args, ctx: Context<never>) => Output | Promise<Output>;
 
@@ -41,6 +41,7 @@ export class Plugin {
     const tool = definition({ name, description, inputSchema, outputSchema, ...toolMembers(options) }, options);
     const result = (value: unknown): unknown => toolResult(value, signature);
     this.registry.route("tools/call", name, (args, ctx) => then(handler(args, ctx), result));
+    if (signature.plain) this.registry.plainTools.set(name, plainTool(handler as (args: never) => unknown, signature));
     this.registry.offer("tools", tool, options.enabled);
   }
 
@@ -68,7 +69,7 @@ export class Plugin {
   resourceTemplate(uriTemplate: string, read: Handler<never, ResourceOutput>, options: TemplateOptions): void {
     const { name, mimeType = "text/plain", listed } = options;
     this.registry.templates.push([
-      templatePattern(uriTemplate),
+      matcher(uriTemplate),
       (variables, ctx) => then(read(variables, ctx), (output) => resourceResult(output, ctx.name, mimeType)),
     ]);
     this.registry.offer("resourceTemplates", definition({ uriTemplate, name, mimeType }, options));

@@ -4,13 +4,19 @@ import type { Context } from "./context.ts";
 import { InvalidParams, ResourceNotFound } from "./errors.ts";
 import type { JsonObject } from "./json.ts";
 import { suggestions } from "./prompts.ts";
+import type { Matcher } from "./resources.ts";
 
 /** The argument and state types are the declarer's claim, so any handler fits. */
 export type Handler = (args: never, ctx: Context<never>) => unknown;
 
+/** Returns the result's JSON. */
+export type PlainTool = (args: never) => string | Promise<string>;
+
 export class Registry {
   readonly settings: JsonObject = {};
-  readonly templates: [RegExp, Handler][] = [];
+  readonly templates: [Matcher, Handler][] = [];
+  /** A shorter way to the tools that take no context. */
+  readonly plainTools = new Map<string, PlainTool>();
   readonly #handlers = new Map<string, Map<string, Handler>>();
   readonly #lists: [string, () => unknown[]][] = [];
 
@@ -41,8 +47,11 @@ export class Registry {
     if (handler) return handler;
     if (method === "completion/complete") return () => suggestions([]);
     if (method !== "resources/read") throw new InvalidParams(`${method} ${name} is not declared`);
-    const template = this.templates.find(([pattern]) => pattern.test(name));
-    if (!template) throw new ResourceNotFound(name);
-    return template[1];
+    for (const [match, read] of this.templates) {
+      const variables = match(name);
+      if (!variables) continue;
+      return (given: JsonObject, ctx) => read((Object.keys(given).length > 0 ? given : variables) as never, ctx);
+    }
+    throw new ResourceNotFound(name);
   }
 }

@@ -3,6 +3,7 @@
 import { block, Content } from "./content.ts";
 import type { Signature } from "./derived.ts";
 import type { JsonObject } from "./json.ts";
+import type { PlainTool } from "./registry.ts";
 
 /** A tool's result in full. */
 export class ToolResult {
@@ -28,6 +29,18 @@ export function toolResult(value: unknown, { output, wrapped }: Signature): Json
   if (isBlock(value)) return { content: [block(value)] };
   if (value === undefined) return { content: [] };
   return { content: Array.isArray(value) && value.every(isBlock) ? value.map(block) : [block(JSON.stringify(value))] };
+}
+
+export function plainTool(handler: (args: never) => unknown, signature: Signature): PlainTool {
+  const mayBeText = !signature.output;
+  const json = (value: unknown): string =>
+    mayBeText && typeof value === "string"
+      ? `{"content":[{"type":"text","text":${JSON.stringify(value)}}]}`
+      : JSON.stringify(toolResult(value, signature));
+  return (args) => {
+    const value = handler(args);
+    return typeof value === "object" && value instanceof Promise ? value.then(json) : json(value);
+  };
 }
 
 function isBlock(value: unknown): value is string | Content {
