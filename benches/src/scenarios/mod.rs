@@ -6,6 +6,7 @@ mod fairness;
 mod latency;
 mod overload;
 mod scaling;
+mod sdks;
 mod soak;
 mod streams;
 mod tasks;
@@ -37,6 +38,8 @@ pub enum Scenario {
     Large,
     /// Echo with 1% of calls traced
     Traced,
+    /// Echo in Python and TypeScript, against the official SDKs
+    Sdks,
     /// A CPU-bound tool on two workers against one
     Scaling,
     /// Open loop at half of rmcp's peak rate
@@ -62,9 +65,14 @@ impl Scenario {
 
     pub fn placement(self) -> Placement {
         match self {
-            Self::Echo | Self::Isolated | Self::List | Self::Large | Self::Traced | Self::Latency | Self::Tenants => {
-                Placement::Pinned
-            }
+            Self::Echo
+            | Self::Isolated
+            | Self::List
+            | Self::Large
+            | Self::Traced
+            | Self::Sdks
+            | Self::Latency
+            | Self::Tenants => Placement::Pinned,
             Self::Scaling | Self::Streams | Self::Tasks | Self::Fairness | Self::Overload | Self::Soak => {
                 Placement::Free
             }
@@ -78,6 +86,7 @@ impl Scenario {
             Self::List => cost::list(bench).await,
             Self::Large => cost::large(bench).await,
             Self::Traced => traced::run(bench).await,
+            Self::Sdks => sdks::run(bench).await,
             Self::Scaling => scaling::run(bench).await,
             Self::Latency => latency::run(bench).await,
             Self::Tenants => tenants::run(bench).await,
