@@ -51,7 +51,7 @@ impl Connection {
         };
         let certificates = self
             .ca_cert
-            .map(|file| std::fs::read(&file).with_context(|| format!("cannot read {}", file.display())))
+            .map(|file| std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display())))
             .transpose()?;
         Client::new(&url, token, certificates, self.json)
     }
@@ -72,11 +72,13 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(url: &str, token: String, certificates: Option<Vec<u8>>, prints_json: bool) -> Result<Self> {
+    pub fn new(url: &str, token: String, certificates: Option<String>, prints_json: bool) -> Result<Self> {
         let mut http = reqwest::Client::builder().connect_timeout(Duration::from_secs(10)).timeout(PATIENCE);
         // Plain HTTP needs no roots, and a slim container has none to load.
         if certificates.is_some() || url.starts_with("http://") {
-            http = http.tls_certs_only(reqwest::Certificate::from_pem_bundle(&certificates.unwrap_or_default())?);
+            http = http.tls_certs_only(reqwest::Certificate::from_pem_bundle(
+                certificates.unwrap_or_default().replace('\u{feff}', "").as_bytes(),
+            )?);
         }
         if url.parse::<url::Url>()?.host_str().is_some_and(crate::transport::is_loopback) {
             http = http.no_proxy();

@@ -35,6 +35,10 @@ impl Activity {
         OpenRequest(self.clone())
     }
 
+    pub fn is_unused(&self) -> bool {
+        self.begun.load(Relaxed) == 0
+    }
+
     fn is_busy(&self) -> bool {
         self.begun.load(Relaxed) != self.ended.load(Relaxed)
     }

@@ -167,6 +167,10 @@ impl Listener {
             while !activity.is_multiplexed.load(Relaxed) && self.lifecycle.phase() < Phase::Draining {
                 let _ = tokio::time::timeout(Duration::from_secs(1), self.lifecycle.reached(Phase::Draining)).await;
             }
+            // One that was only just accepted has its first request on the way.
+            if activity.is_unused() {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
             let _ = shut_down.send(()).await;
             std::future::pending().await
         };

@@ -1,1 +1,35 @@
+//! Tests of the real binary, over real sockets, with real components.
 
+#[macro_use]
+mod support;
+
+mod admin;
+mod authorization;
+mod cli;
+mod cluster;
+mod config;
+mod crash;
+mod decoder;
+mod egress;
+mod filters;
+mod gitops;
+mod handshake;
+mod input;
+mod isolation;
+mod lifecycle;
+mod limits;
+mod modern;
+mod oauth;
+mod offerings;
+mod outage;
+mod plain_components;
+mod releases;
+mod sandbox;
+mod state;
+mod subscriptions;
+mod tasks;
+mod telemetry;
+mod tls;
+mod tree;
+mod upgrade;
+mod wire;

@@ -1,0 +1,119 @@
+//! Rules, delegation, and streams whose credential ends.
+
+use crate::support::*;
+
+#[tokio::test]
+async fn one_rule_set_decides_what_is_listed_and_what_is_used() {
+    let berth = Setup::sqlite().start().await;
+    let nobody = berth.host(&["demo"]).await;
+    let rules = json!([
+        {"tools": ["whoami"]},
+        {"keys": ["ci"], "tools": ["echo"]},
+        {"groups": ["writers"], "tools": ["note_*"], "prompts": ["*"], "resources": ["note://*"]},
+        {"scopes": ["public"], "resources": ["note://public", "skill://*"]},
+    ]);
+    berth.put(SERVER, json!({"rules": rules})).await;
+    let [ci, writer, reader] = [
+        berth.new_key(json!({"name": "ci"})).await.0,
+        berth.new_key(json!({"groups": ["writers"]})).await.0,
+        berth.new_key(json!({"scopes": ["public"]})).await.0,
+    ];
+    assert_eq!(
+        [nobody.tools().await, ci.tools().await, writer.tools().await].map(|tools| tools.join(" ")),
+        ["whoami", "echo whoami", "whoami note_set note_delete"]
+    );
+    assert_eq!(ci.echo().await.text(), "hi");
+    assert_eq!(nobody.echo().await.error(200, -32602), "unknown tool: echo");
+    assert_eq!(berth.metric("berth_requests_total", &["echo", "denied"]).await, 1.0);
+
+    for name in ["public", "private"] {
+        writer.call("note_set", json!({"name": name, "text": ""})).await.text();
+    }
+    reader.ask("resources/read", json!({"uri": "note://public"})).await.result();
+    let skill = json!({"uri": "skill://note-taking/SKILL.md"});
+    reader.ask("skills/get", skill.clone()).await.result();
+    for (client, method, params) in [
+        (&reader, "resources/read", json!({"uri": "note://private"})),
+        (&reader, "prompts/get", json!({"name": "summarize_note", "arguments": {"name": "private"}})),
+        (
+            &reader,
+            "completion/complete",
+            json!({"ref": {"type": "ref/resource", "uri": "note://{name}"}, "argument": {"name": "name", "value": ""}}),
+        ),
+        (&writer, "skills/get", skill.clone()),
+        (&writer, "resources/read", skill),
+        (&writer, "resources/directory/read", json!({"uri": "skill://note-taking"})),
+    ] {
+        client.ask(method, params).await.error(200, -32602);
+    }
+    for (method, member) in [
+        ("prompts/list", "prompts"),
+        ("resources/list", "resources"),
+        ("resources/templates/list", "resourceTemplates"),
+        ("skills/list", "skills"),
+    ] {
+        assert_eq!(nobody.ask(method, json!({})).await.result()[member], json!([]));
+    }
+    let mut events = reader.listen(json!({"resourceSubscriptions": ["note://private", "note://public"]})).await;
+    berth.notify("note://private").await;
+    berth.notify("note://public").await;
+    assert_eq!(events.updated().await, "note://public");
+    reader
+        .session("2025-11-25")
+        .await
+        .ask("resources/subscribe", json!({"uri": "note://private"}))
+        .await
+        .error(200, -32002);
+}
+
+#[tokio::test]
+async fn streams_end_when_their_credential_does() {
+    let berth = Setup::sqlite().start().await;
+    let lasting = berth.host(&["demo"]).await;
+    let (revoked, route) = berth.new_key(json!({})).await;
+    let progress =
+        json!({"name": "countdown", "arguments": {"steps": 1, "interval_ms": 25_000}, "_meta": {"progressToken": 1}});
+    let mut call = Events::open(revoked.asking("tools/call", progress)).await;
+    call.expect("notifications/progress").await;
+    let (mut listen, mut of_session) =
+        (revoked.listen(json!({})).await, Events::open(revoked.session("2025-11-25").await.bare(Method::GET)).await);
+    let (mut expiring, mut unaffected) = (
+        berth.new_key(json!({"expires_in_seconds": 4})).await.0.listen(json!({})).await,
+        lasting.listen(json!({})).await,
+    );
+    berth.delete(&route).await;
+    for events in [&mut call, &mut listen, &mut expiring] {
+        assert_eq!(events.next().await["error"]["code"], -31401);
+    }
+    assert_eq!(of_session.try_next().await, None);
+    berth.delete(SERVER).await;
+    assert_eq!(unaffected.next().await["error"]["code"], -31404);
+}
+
+#[tokio::test]
+async fn a_tenant_admin_manages_its_own_tenant_and_learns_of_no_other() {
+    let berth = Setup::sqlite().start().await;
+    berth.host_for("other", &["demo"]).await.echo().await.text();
+    berth.host(&[]).await;
+    let key = berth.post(&format!("{TENANT}/keys"), json!({"role": "admin"})).await["key"].as_str().unwrap().to_owned();
+    let ask = async |method, route: &str, body: Vec<u8>| {
+        Answer::of(berth.admin_request(method, route).bearer_auth(&key).body(body)).await
+    };
+    ask(Method::PUT, &format!("{TENANT}/servers/own"), Vec::new()).await.ok();
+    ask(Method::PUT, &format!("{TENANT}/servers/own/plugins/p"), tiny_component("t", 1)).await.ok();
+    assert_eq!(each(&ask(Method::GET, "/v1/tenants", Vec::new()).await.ok()["items"], "name"), ["acme"]);
+    assert_eq!(ask(Method::GET, "/v1/status", Vec::new()).await.ok()["requests"]["ok"], 0);
+    let (existing, absent) = (
+        ask(Method::GET, "/v1/tenants/other", Vec::new()).await,
+        ask(Method::GET, "/v1/tenants/absent", Vec::new()).await,
+    );
+    assert_eq!(existing.problem(403), absent.problem(403));
+    for (method, route) in [
+        (Method::PUT, TENANT),
+        (Method::DELETE, TENANT),
+        (Method::GET, "/v1/audit"),
+        (Method::GET, "/v1/blocked-digests"),
+    ] {
+        ask(method, route, Vec::new()).await.problem(403);
+    }
+}

@@ -1,0 +1,328 @@
+//! Starts the binary, and talks to its admin API and its metrics.
+
+use std::{
+    ffi::OsStr,
+    path::{Path, PathBuf},
+    process::Stdio,
+    sync::Arc,
+};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::{Child, Command},
+};
+
+use super::*;
+
+pub const ADMIN_TOKEN: &str = "the-admin-token-of-the-tests";
+pub const TENANT: &str = "/v1/tenants/acme";
+pub const SERVER: &str = "/v1/tenants/acme/servers/tools";
+
+/// A daemon's settings, as variables. Clones share the data directory.
+#[derive(Clone)]
+pub struct Setup {
+    data: Arc<TempDir>,
+    variables: Vec<(String, String)>,
+    prelude: Option<String>,
+}
+
+impl Setup {
+    pub fn sqlite() -> Self {
+        let setup = Self::with_empty_cache();
+        // So that each bundled plugin is compiled once, not once for each test.
+        let shared = Path::new(env!("CARGO_TARGET_TMPDIR")).join("code");
+        std::fs::create_dir_all(&shared).unwrap();
+        std::os::unix::fs::symlink(shared, setup.file("code")).unwrap();
+        setup
+    }
+
+    pub fn with_empty_cache() -> Self {
+        let setup = Self { data: Arc::new(tempfile::tempdir().unwrap()), variables: Vec::new(), prelude: None };
+        let setup = ["listen", "admin_listen", "metrics_listen"]
+            .iter()
+            .fold(setup, |setup, name| setup.with(name, "127.0.0.1:0"));
+        let data_dir = setup.file("");
+        setup
+            .with("data_dir", data_dir.display())
+            .with("admin_token", ADMIN_TOKEN)
+            .with("workers", 2)
+            .with("max_instances", 128)
+    }
+
+    pub fn postgres(url: &str) -> Self {
+        Self::sqlite().with("database_url", url).with("master_key", "11".repeat(32))
+    }
+
+    pub fn with(self, setting: &str, value: impl ToString) -> Self {
+        self.variable(&format!("BERTH_{}", setting.to_uppercase()), value)
+    }
+
+    pub fn without(mut self, setting: &str) -> Self {
+        self.variables.retain(|(name, _)| *name != format!("BERTH_{}", setting.to_uppercase()));
+        self
+    }
+
+    pub fn variable(mut self, name: &str, value: impl ToString) -> Self {
+        self.variables.push((name.to_owned(), value.to_string()));
+        self
+    }
+
+    /// Runs the daemon after this line of shell.
+    pub fn after(self, line: &str) -> Self {
+        Self { prelude: Some(line.to_owned()), ..self }
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.data.path().join(name)
+    }
+
+    pub async fn open_sqlite(&self) -> sqlx::SqliteConnection {
+        <sqlx::SqliteConnection as sqlx::Connection>::connect_with(
+            &sqlx::sqlite::SqliteConnectOptions::new().filename(self.file("berth.db")),
+        )
+        .await
+        .unwrap()
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = berth_command(&[]);
+        if let Some(line) = &self.prelude {
+            command = command_of("sh");
+            command.args(["-c", &format!("{line}; exec \"$0\" \"$@\""), env!("CARGO_BIN_EXE_berth")]);
+        }
+        command.args(arguments).envs(self.variables.clone());
+        command
+    }
+
+    pub async fn start(&self) -> Berth {
+        self.start_with(&[]).await
+    }
+
+    pub async fn start_with(&self, flags: &[&str]) -> Berth {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let mut child =
+            self.command(&["serve"]).args(flags).stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
+        let (mut lines, mut urls) = (BufReader::new(child.stdout.take().unwrap()).lines(), Vec::new());
+        loop {
+            match tokio::time::timeout(PATIENCE, lines.next_line()).await.unwrap().unwrap() {
+                Some(line) if line == "berth is ready" => break,
+                Some(line) => urls.push(line.split_whitespace().last().unwrap().to_owned()),
+                None => panic!("berth did not start: {}", std::fs::read_to_string(log.path()).unwrap()),
+            }
+        }
+        let [mcp_url, admin_url, metrics_url] = urls.try_into().unwrap();
+        let pid = Pid::from_raw(child.id().unwrap() as i32).unwrap();
+        Berth {
+            mcp_url,
+            admin_url,
+            metrics_url,
+            setup: self.clone(),
+            http: http_client().build().unwrap(),
+            child,
+            pid,
+            log,
+        }
+    }
+
+    /// What a start that must fail says.
+    pub async fn refusal(&self, flags: &[&str]) -> String {
+        let ran = run(self.command(&["serve"]).args(flags)).await;
+        assert!(!ran.succeeded && ran.stdout.is_empty(), "it started: {}", ran.stdout);
+        ran.stderr
+    }
+}
+
+fn command_of(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command
+        .env_clear()
+        .envs(std::env::vars().filter(|(name, _)| name == "PATH"))
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
+    command
+}
+
+pub fn berth_command(arguments: &[&str]) -> Command {
+    let mut command = command_of(env!("CARGO_BIN_EXE_berth"));
+    command.args(arguments);
+    command
+}
+
+pub struct Ran {
+    pub succeeded: bool,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert!(self.succeeded, "{}", self.stderr);
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn failed(self) -> String {
+        assert!(!self.succeeded, "{}", self.stdout);
+        self.stderr
+    }
+}
+
+pub async fn run(command: &mut Command) -> Ran {
+    let output = tokio::time::timeout(PATIENCE, command.output()).await.expect("it ends").unwrap();
+    Ran {
+        succeeded: output.status.success(),
+        stdout: String::from_utf8(output.stdout).unwrap(),
+        stderr: String::from_utf8(output.stderr).unwrap(),
+    }
+}
+
+pub struct Berth {
+    pub mcp_url: String,
+    pub admin_url: String,
+    pub metrics_url: String,
+    pub setup: Setup,
+    pub http: reqwest::Client,
+    pub child: Child,
+    /// The serving process, which a hot restart changes.
+    pub pid: Pid,
+    log: tempfile::NamedTempFile,
+}
+
+impl Berth {
+    pub fn admin_request(&self, method: Method, route: &str) -> reqwest::RequestBuilder {
+        self.http.request(method, format!("{}{route}", self.admin_url))
+    }
+
+    pub async fn admin(&self, method: Method, route: &str, body: Value) -> Answer {
+        Answer::of(self.admin_request(method, route).bearer_auth(ADMIN_TOKEN).json(&body)).await
+    }
+
+    pub async fn get(&self, route: &str) -> Value {
+        self.admin(Method::GET, route, json!({})).await.ok()
+    }
+
+    pub async fn put(&self, route: &str, body: Value) -> Value {
+        self.admin(Method::PUT, route, body).await.ok()
+    }
+
+    pub async fn post(&self, route: &str, body: Value) -> Value {
+        self.admin(Method::POST, route, body).await.ok()
+    }
+
+    pub async fn delete(&self, route: &str) -> Value {
+        self.admin(Method::DELETE, route, json!({})).await.ok()
+    }
+
+    /// To acme/tools.
+    pub async fn upload(&self, plugin: &str, component: Vec<u8>) -> Answer {
+        self.upload_to(&format!("{SERVER}/plugins/{plugin}"), component).await
+    }
+
+    pub async fn upload_to(&self, route: &str, component: Vec<u8>) -> Answer {
+        Answer::of(self.admin_request(Method::PUT, route).bearer_auth(ADMIN_TOKEN).body(component)).await
+    }
+
+    pub async fn configure(&self, plugin: &str, settings: Value) -> Value {
+        self.put(&format!("{SERVER}/plugins/{plugin}/settings"), settings).await
+    }
+
+    pub async fn limit(&self, limits: Value) {
+        self.put(TENANT, json!({"limits": limits})).await;
+    }
+
+    pub async fn notify(&self, uri: &str) {
+        self.post(&format!("{SERVER}/notify"), json!({"uri": uri})).await;
+    }
+
+    /// Makes acme/tools with these bundled plugins, and returns a client with a key.
+    pub async fn host(&self, plugins: &[&str]) -> Mcp {
+        self.host_for("acme", plugins).await
+    }
+
+    pub async fn host_for(&self, tenant: &str, plugins: &[&str]) -> Mcp {
+        self.put(&format!("/v1/tenants/{tenant}"), json!({})).await;
+        self.put(&format!("/v1/tenants/{tenant}/servers/tools"), json!({})).await;
+        for plugin in plugins {
+            self.upload_to(&format!("/v1/tenants/{tenant}/servers/tools/plugins/{plugin}"), bundled(plugin)).await.ok();
+        }
+        let key = self.post(&format!("/v1/tenants/{tenant}/keys"), json!({"name": "first"})).await;
+        self.client(&format!("{tenant}/tools")).token(key["key"].as_str().unwrap())
+    }
+
+    /// A client of acme/tools with a new key, and that key's route.
+    pub async fn new_key(&self, settings: Value) -> (Mcp, String) {
+        let key = self.post(&format!("{TENANT}/keys"), settings).await;
+        (
+            self.client("acme/tools").token(key["key"].as_str().unwrap()),
+            format!("{TENANT}/keys/{}", key["id"].as_str().unwrap()),
+        )
+    }
+
+    pub fn client(&self, server: &str) -> Mcp {
+        Mcp::new(self.http.clone(), format!("{}/mcp/{server}", self.mcp_url))
+    }
+
+    pub async fn probe(&self, path: &str) -> Answer {
+        Answer::of(self.http.get(format!("{}{path}", self.metrics_url))).await
+    }
+
+    /// The sum of the series of a name that have all these labels.
+    pub async fn metric(&self, name: &str, labels: &[&str]) -> f64 {
+        let text = self.probe("/metrics").await.raw;
+        let series = text.lines().filter(|line| {
+            line.split(['{', ' ']).next() == Some(name) && labels.iter().all(|label| line.contains(label))
+        });
+        series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    }
+
+    pub async fn cli(&self, arguments: &[&str]) -> Ran {
+        run(&mut self.setup.command(arguments)).await
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.log.path()).unwrap()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(self.pid, signal).unwrap();
+    }
+
+    pub async fn kill(&mut self) {
+        self.child.kill().await.unwrap();
+    }
+
+    /// With SIGKILL.
+    pub async fn restart(mut self) -> Self {
+        self.kill().await;
+        self.setup.start().await
+    }
+
+    pub async fn hot_restart(&mut self) {
+        let handovers = self.log().matches("handed over").count();
+        self.signal(Signal::USR2);
+        until("the hand-over", async || self.log().matches("handed over").count() > handovers).await;
+        self.pid =
+            Pid::from_raw(std::fs::read_to_string(self.setup.file("berth.pid")).unwrap().trim().parse().unwrap())
+                .unwrap();
+    }
+
+    pub async fn exited(&mut self) -> bool {
+        tokio::time::timeout(PATIENCE, self.child.wait()).await.expect("it exits").unwrap().success()
+    }
+}
+
+impl Drop for Berth {
+    fn drop(&mut self) {
+        if self.log().contains("handed over") {
+            let _ = kill_process(self.pid, Signal::KILL);
+        }
+        if std::thread::panicking() {
+            eprintln!("--- berth's log\n{}", self.log());
+        } else {
+            assert!(!self.log().contains("panicked"), "{}", self.log());
+        }
+    }
+}

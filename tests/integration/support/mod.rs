@@ -1,0 +1,67 @@
+//! What the tests share.
+
+mod components;
+mod daemon;
+mod issuer;
+mod mcp;
+mod mock;
+mod postgres;
+
+pub use std::time::Duration;
+
+pub use components::{bundled, component_from, tiny_component};
+pub use daemon::{ADMIN_TOKEN, Berth, Ran, SERVER, Setup, TENANT, berth_command, run};
+pub use http::Method;
+pub use issuer::Issuer;
+pub use mcp::{Answer, Events, MODERN, Mcp, http_client};
+pub use mock::Mock;
+pub use postgres::Postgres;
+pub use serde_json::{Value, json};
+
+/// Long enough for a loaded machine. No test passes by waiting it out.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Makes two tests of an `async fn(Setup)`.
+macro_rules! on_both_stores {
+    ($($name:ident),* $(,)?) => {$(
+        mod $name {
+            #[tokio::test]
+            async fn on_sqlite() {
+                super::$name(crate::support::Setup::sqlite()).await;
+            }
+
+            #[tokio::test]
+            async fn on_postgres() {
+                let Some(postgres) = crate::support::Postgres::any().await else { return };
+                super::$name(crate::support::Setup::postgres(&postgres.url)).await;
+            }
+        }
+    )*};
+}
+
+/// Polls until `check` gives a value.
+pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
+    let deadline = tokio::time::Instant::now() + PATIENCE;
+    loop {
+        if let Some(value) = check().await {
+            return value;
+        }
+        assert!(tokio::time::Instant::now() < deadline, "gave up waiting for {what}");
+        tokio::time::sleep(Duration::from_millis(25)).await;
+    }
+}
+
+pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    eventually(what, async || holds().await.then_some(())).await;
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in {text:?}");
+}
+
+/// One member of each item of a list.
+pub fn each(list: &Value, key: &str) -> Vec<String> {
+    let items = list.as_array().unwrap_or_else(|| panic!("not a list: {list}"));
+    items.iter().map(|item| item[key].as_str().map_or_else(|| item[key].to_string(), str::to_owned)).collect()
+}
