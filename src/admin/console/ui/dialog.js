@@ -7,7 +7,12 @@ import { button, stack } from "./page.js";
 /** `build` gets a function that closes the dialog. */
 export function openDialog(title, build) {
   const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() });
-  dialog.append(stack(h("h2", {}, title), build(() => dialog.close())));
+  dialog.append(
+    stack(
+      h("h2", {}, title),
+      build(() => dialog.close()),
+    ),
+  );
   document.body.append(dialog);
   dialog.showModal();
 }

@@ -13,8 +13,8 @@ export const outlet = () => h("div", { class: "outlet" });
 
 export function toast(text) {
   const node = h("p", {}, text);
-  document.querySelector("#toasts").append(node);
-  setTimeout(() => node.remove(), 4000);
+  document.querySelector("#toasts").replaceChildren(node);
+  setTimeout(() => node.remove(), 8000);
 }
 
 export function copyable(text) {

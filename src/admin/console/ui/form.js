@@ -32,7 +32,15 @@ export function areaField(label, { hint, value = "", ...attributes } = {}) {
 
 export function listField(label, { hint = "", value = [] } = {}) {
   const area = areaField(label, { hint: `${hint} One to a line.`.trim(), value: value.join("\n"), class: "mono" });
-  return { ...area, read: () => area.read().split("\n").map((line) => line.trim()).filter(Boolean) };
+  return {
+    ...area,
+    read: () =>
+      area
+        .read()
+        .split("\n")
+        .map((line) => line.trim())
+        .filter(Boolean),
+  };
 }
 
 export function parseJson(label, text) {

@@ -9,7 +9,12 @@ const PAGE_SIZE = 25;
 export function table(columns, items, whenEmpty) {
   if (items.length === 0) return empty(whenEmpty);
   const heading = (name) => h("th", { scope: "col" }, h("span", { class: name === "Actions" && "unseen" }, name));
-  const line = (item) => h("tr", {}, Object.values(columns).map((cell) => h("td", {}, cell(item))));
+  const line = (item) =>
+    h(
+      "tr",
+      {},
+      Object.values(columns).map((cell) => h("td", {}, cell(item))),
+    );
   const head = h("thead", {}, h("tr", {}, Object.keys(columns).map(heading)));
   return h("div", { class: "scroll" }, h("table", {}, head, h("tbody", {}, items.map(line))));
 }

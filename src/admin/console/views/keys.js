@@ -7,7 +7,10 @@ import { time } from "../ui/format.js";
 import { actions, button, card, row } from "../ui/page.js";
 import { pagedTable } from "../ui/table.js";
 
-const ROLES = [["client", "Client: calls the tenant's servers"], ["admin", "Admin: manages the tenant"]];
+const ROLES = [
+  ["client", "Client: calls the tenant's servers"],
+  ["admin", "Admin: manages the tenant"],
+];
 
 function newKey({ path, refresh }) {
   ask({

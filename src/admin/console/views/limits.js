@@ -36,8 +36,8 @@ export async function limitsTab({ path, item, isOperator, refresh }) {
   });
   async function onSubmit({ signing_keys, ...limits }) {
     await request("PUT", path, { limits, signing_keys });
-    toast("Saved the limits.");
     await refresh();
+    toast("Saved the limits.");
   }
   const aside = h("small", {}, "An empty field takes the daemon's default.");
   return card({ title: "Limits", aside }, form({ fields, layout: "columns", submit: "Save", onSubmit }));

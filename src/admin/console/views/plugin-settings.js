@@ -3,7 +3,10 @@ import { toast } from "../ui/feedback.js";
 import { form, jsonField, listField, selectField, textField } from "../ui/form.js";
 import { card } from "../ui/page.js";
 
-const ISOLATION = [["plugin", "Reuse instances between calls"], ["call", "A new instance for each call"]];
+const ISOLATION = [
+  ["plugin", "Reuse instances between calls"],
+  ["call", "A new instance for each call"],
+];
 
 export function pluginSettingsTab({ path, item: { settings }, refresh }) {
   const fields = {
@@ -23,8 +26,8 @@ export function pluginSettingsTab({ path, item: { settings }, refresh }) {
   };
   async function onSubmit(values) {
     await request("PUT", `${path}/settings`, { ...settings, ...values });
-    toast("Saved the settings.");
     await refresh();
+    toast("Saved the settings.");
   }
   return card({ title: "Plugin settings" }, form({ fields, layout: "columns", submit: "Save", onSubmit }));
 }

@@ -5,7 +5,13 @@ import { button, card, link, row } from "../ui/page.js";
 import { pagedTable } from "../ui/table.js";
 import { askForUpload } from "./upload.js";
 
-const NOUNS = { tools: "tool", prompts: "prompt", resources: "resource", resource_templates: "template", skills: "skill" };
+const NOUNS = {
+  tools: "tool",
+  prompts: "prompt",
+  resources: "resource",
+  resource_templates: "template",
+  skills: "skill",
+};
 
 const counted = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
 
@@ -26,7 +32,10 @@ export async function pluginsTab({ path, refresh }) {
   const columns = {
     Name: ({ name }) => link(`${path}/plugins/${segment(name)}`, name),
     Version: (plugin) =>
-      row(releaseBadges(plugin), plugin.warnings.length > 0 && badge("warn", counted(plugin.warnings.length, "warning"))),
+      row(
+        releaseBadges(plugin),
+        plugin.warnings.length > 0 && badge("warn", counted(plugin.warnings.length, "warning")),
+      ),
     Digest: (plugin) => plugin.digest && digest(plugin.digest),
     Offers: ({ offers }) => summary(offers),
   };

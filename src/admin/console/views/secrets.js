@@ -27,12 +27,22 @@ export async function secretsTab({ path, refresh }) {
   }
   function remove(name) {
     const onSubmit = () => change("DELETE", name, undefined, `Deleted ${name}.`);
-    ask({ title: `Delete ${name}?`, text: "Plugins can no longer use it.", submit: "Delete", kind: "danger", onSubmit });
+    ask({
+      title: `Delete ${name}?`,
+      text: "Plugins can no longer use it.",
+      submit: "Delete",
+      kind: "danger",
+      onSubmit,
+    });
   }
   const columns = {
     Name: ({ name }) => h("code", {}, name),
     "Last set": (secret) => time(secret.updated_at),
-    Actions: ({ name }) => actions(button("Replace", () => set(name)), button("Delete", () => remove(name), "danger")),
+    Actions: ({ name }) =>
+      actions(
+        button("Replace", () => set(name)),
+        button("Delete", () => remove(name), "danger"),
+      ),
   };
   const secrets = await pagedTable(`${path}/secrets`, columns, "No secrets yet.");
   return card({ title: "Secrets", aside: button("New secret", () => set(), "primary") }, secrets.node);

@@ -9,10 +9,18 @@ const READ_ONLY = ["name", "url", "created_at", "plugins"];
 export function serverSettingsTab({ path, item, refresh }) {
   const fields = {
     auth: authField(item.auth),
-    subscriptions: selectField("Subscriptions", [[true, "Offered"], [false, "Not offered"]], {
-      value: item.subscriptions,
+    subscriptions: selectField(
+      "Subscriptions",
+      [
+        [true, "Offered"],
+        [false, "Not offered"],
+      ],
+      { value: item.subscriptions },
+    ),
+    instructions: areaField("Instructions", {
+      value: item.instructions,
+      hint: "For the model, ahead of the plugins'.",
     }),
-    instructions: areaField("Instructions", { value: item.instructions, hint: "For the model, ahead of the plugins'." }),
     protocol_versions: listField("Protocol versions", { value: item.protocol_versions, hint: "None means all." }),
     filters: listField("Filters", { value: item.filters, hint: "Plugins that requests pass, in order." }),
     oauth: jsonField("OAuth", { value: item.oauth, hint: "The issuers to accept, and scopes that every token needs." }),
@@ -25,8 +33,8 @@ export function serverSettingsTab({ path, item, refresh }) {
     // PUT replaces, so a setting without a field is sent back as it came.
     const kept = Object.entries(item).filter(([name]) => !READ_ONLY.includes(name));
     await request("PUT", path, { ...Object.fromEntries(kept), ...values });
-    toast("Saved the settings.");
     await refresh();
+    toast("Saved the settings.");
   }
   return card({ title: "Server settings" }, form({ fields, layout: "columns", submit: "Save", onSubmit }));
 }

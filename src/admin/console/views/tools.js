@@ -22,7 +22,13 @@ function toolPanel(path, tool) {
   }
   const hints = HINTS.filter(([hint]) => tool.annotations?.[hint]).map(([, tone, text]) => badge(tone, text));
   const aside = h("small", {}, "A real call: past the server's rules, but through its filters and limits.");
-  const call = form({ fields: { json: argumentsField(tool.inputSchema) }, submit: "Call", busy: "Calling…", aside, onSubmit });
+  const call = form({
+    fields: { json: argumentsField(tool.inputSchema) },
+    submit: "Call",
+    busy: "Calling…",
+    aside,
+    onSubmit,
+  });
   return [card({ title: tool.name, aside: hints }, h("p", { class: "prose" }, tool.description), call), result];
 }
 

@@ -7,10 +7,14 @@ import { field, numberField, textField } from "../ui/form.js";
 /** Uploads a version of `plugin`, or without one asks for a name. */
 export function askForUpload({ serverPath, plugin, refresh }) {
   const picker = h("input", { type: "file", accept: ".wasm", required: true });
-  const fields = { file: field("Component", "A .wasm file, as `berth build` makes.", picker, () => picker.files[0]) };
+  const fields = { file: field("Component", "A .wasm file, from berth build.", picker, () => picker.files[0]) };
   if (plugin) {
     const hint = "The active version keeps the other callers.";
-    fields.stage = numberField("Stage for a percentage of callers", { max: 100, placeholder: "Activate at once", hint });
+    fields.stage = numberField("Stage for a percentage of callers", {
+      max: 100,
+      placeholder: "Activate at once",
+      hint,
+    });
   } else {
     fields.name = textField("Name", { required: true, hint: "A plugin that has this name gets a new version." });
     picker.addEventListener("change", () => {

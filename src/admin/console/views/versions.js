@@ -24,7 +24,12 @@ function stagedButtons(context, version) {
   return [
     { label: "Change share", title: `Version ${version}'s share of callers`, method: "PUT", route: "stage", fields },
     { label: "Promote", title: `Promote version ${version}?`, text: "It takes every caller.", route: "promote" },
-    { label: "Withdraw", title: `Withdraw version ${version}?`, text: `Callers return to version ${active}.`, route: "rollback" },
+    {
+      label: "Withdraw",
+      title: `Withdraw version ${version}?`,
+      text: `Callers return to version ${active}.`,
+      route: "rollback",
+    },
   ].map((change) => changeButton(context, change));
 }
 
@@ -33,14 +38,22 @@ function buttons(context, { version, active, staged }) {
   if (staged) return stagedButtons(context, version);
   const [label, verb] = version < context.item.version ? ["Roll back", "Roll back to"] : ["Activate", "Activate"];
   const text = "New calls go to it at once. Calls and tasks that have begun finish on their own version.";
-  return changeButton(context, { label, title: `${verb} version ${version}?`, text, route: "rollback", body: { version } });
+  return changeButton(context, {
+    label,
+    title: `${verb} version ${version}?`,
+    text,
+    route: "rollback",
+    body: { version },
+  });
 }
 
 function offersCard({ offers, staged }) {
   const lists = Object.entries(offers).filter(([, names]) => names.length > 0);
   const line = ([kind, names]) =>
     h("div", {}, h("small", {}, kind.replace("_", " ")), row(names.map((name) => badge("plain", name))));
-  return lists.length > 0 && card({ title: `What the ${staged ? "staged" : "active"} version offers` }, lists.map(line));
+  return (
+    lists.length > 0 && card({ title: `What the ${staged ? "staged" : "active"} version offers` }, lists.map(line))
+  );
 }
 
 export async function versionsTab(context) {
