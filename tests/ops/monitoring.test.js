@@ -1,0 +1,124 @@
+// A real Prometheus scrapes berth under load and overload, and answers every shipped query.
+
+import assert from "node:assert/strict";
+import { after, before, test } from "node:test";
+import { startBerth } from "./support/berth.js";
+import { underLoad } from "./support/load.js";
+import { alerts, dashboards, startPrometheus } from "./support/prometheus.js";
+import { read, run, scratch, until } from "./support/system.js";
+
+const [PLACES, LINE] = [2, 8];
+/** These select series that a sound node never has. */
+const NEVER_HERE = ["BerthNoNodes", "BerthShedding", "BerthInternalErrors"];
+
+const expand = (query) =>
+  query.replaceAll("$__rate_interval", "1m").replaceAll("$instance", ".+").replaceAll("$tenant", "steady");
+const queries = dashboards.flatMap(({ uid, panels }) =>
+  panels.flatMap(({ title, targets }) => targets.map(({ expr }) => ({ uid, title, query: expand(expr) }))),
+);
+const everyQuery = [...queries.map(({ query }) => query), ...alerts.map(({ expr }) => expr)].join("\n");
+
+let berth, prometheus;
+const scrape = async () => (await fetch(`${berth.urls.metrics}/metrics`)).text();
+
+function backpressure(title, labels) {
+  const { query } = queries.find((each) => each.uid === "berth-backpressure" && each.title === title);
+  return prometheus.peak(query, labels);
+}
+
+async function reaches(title, labels, isEnough) {
+  let value;
+  const what = () => `${title} ${JSON.stringify(labels)}, which peaked at ${value}`;
+  await until(what, async () => isEnough((value = await backpressure(title, labels))));
+}
+
+before(async () => {
+  berth = await startBerth(["--workers=2", `--audit-log=${scratch()}/audit.jsonl`]);
+  prometheus = await startPrometheus(new URL(berth.urls.metrics).host);
+  // Only one tenant has a line, since the admission queue adds up all of them.
+  await berth.deploy("steady", "demo", { queued_calls: 0 });
+  await berth.deploy("greedy", "hostile", { queued_calls: 0, call_timeout_ms: 1500 });
+  await berth.deploy("crowded", "hostile", { calls_in_flight: PLACES, queued_calls: LINE });
+});
+after(() => Promise.all([prometheus?.stop(), berth?.stop()]));
+
+const ordinaryLoad = () => [
+  [4, async () => assert.equal((await berth.call("steady", "echo", { text: "hi" })).result.content[0].text, "hi")],
+  [1, async () => assert.ok((await berth.call("steady", "echo", { text: 1 })).result.isError)],
+  [1, () => berth.call("steady", "countdown", { steps: 1, interval_ms: 1 })],
+  [1, async () => assert.ok((await berth.call("greedy", "trap")).result.isError)],
+];
+
+test("under load, no call waits or is refused", async () => {
+  const answered = 'sum(berth_requests_total{tenant="steady", outcome="ok"})';
+  await underLoad(ordinaryLoad(), () => until("100 calls", async () => (await prometheus.peak(answered)) > 100));
+  assert.equal(await backpressure("Queue fill", { queue: "admission" }), 0);
+  assert.equal(await backpressure("Queue rejections"), 0);
+  assert.equal(await backpressure("Limited (429)"), 0);
+});
+
+test("under overload, the backpressure panels show the queues filling", async () => {
+  const overload = [
+    [3 * (PLACES + LINE), () => berth.call("crowded", "sleep", { ms: 300 })],
+    [6, () => berth.call("greedy", "spin")],
+  ];
+  const [admission, crowded] = [{ queue: "admission" }, { tenant: "crowded" }];
+  await underLoad([...ordinaryLoad(), ...overload], async () => {
+    await reaches("Queue fill", admission, (share) => share === 1);
+    await reaches("Fullest queue", {}, (share) => share === 1);
+    await reaches("Queue depth", admission, (depth) => depth === LINE);
+    await reaches("Queue depth", { queue: "compute" }, (depth) => depth > 0);
+    await reaches("Queue wait", admission, (seconds) => seconds > 0.25);
+    await reaches("Rejections by queue", admission, (rate) => rate > 0);
+    await reaches("Queued calls by tenant", crowded, (calls) => calls === LINE);
+    await reaches("Running calls by tenant", crowded, (calls) => calls === PLACES);
+    await reaches("Refusals by tenant", { ...crowded, outcome: "limited" }, (rate) => rate > 0);
+    await reaches("Compute load", {}, (share) => share > 0);
+  });
+  assert.equal(await backpressure("Refusals by tenant", { tenant: "steady" }), undefined);
+});
+
+test("promtool finds nothing wrong with the metrics", async () => {
+  assert.equal(run("sh", ["-c", "promtool check metrics 2>&1"], { input: await scrape() }), "");
+});
+
+test("every panel has data", async () => {
+  for (const { uid, title, query } of queries) {
+    assert.notEqual(await prometheus.peak(query), undefined, `${uid}, ${title}: ${query}`);
+  }
+});
+
+test("every dashboard variable has values", async () => {
+  for (const { query } of dashboards.flatMap((each) => each.templating.list).filter(({ type }) => type === "query")) {
+    const [, selector, label] = /^label_values\((.+), (\w+)\)$/.exec(query);
+    assert.notDeepEqual(await prometheus.api(`label/${label}/values`, { "match[]": selector }), [], query);
+  }
+});
+
+test("every alert is evaluated, and would fire if its threshold were zero", async () => {
+  const rules = (await prometheus.api("rules")).groups.flatMap((group) => group.rules);
+  const health = Object.fromEntries(rules.map((rule) => [rule.name, rule.health]));
+  assert.deepEqual(health, Object.fromEntries(alerts.map(({ alert }) => [alert, "ok"])));
+  for (const { alert, expr } of alerts.filter(({ alert }) => !NEVER_HERE.includes(alert))) {
+    assert.notEqual(await prometheus.peak(expr.replace(/ (>|==) [\d.]+/g, " >= 0")), undefined, alert);
+  }
+});
+
+test("the queries name only metrics and outcomes that exist", async () => {
+  const metrics = await prometheus.api("label/__name__/values");
+  assert.deepEqual(
+    everyQuery.match(/\b(berth|process)_\w+/g).filter((name) => !metrics.includes(name)),
+    [],
+  );
+  const { requests } = await berth.admin("GET", "/status");
+  const outcomes = everyQuery.match(/(?<=outcome=~?")[^"]+/g).flatMap((pattern) => pattern.split("|"));
+  assert.deepEqual(
+    outcomes.filter((outcome) => !(outcome in requests)),
+    [],
+  );
+});
+
+test("the manual lists exactly the metrics that berth has", async () => {
+  const listed = read("docs/operations.md").match(/(?<=^\| `)(berth|process)_\w+/gm);
+  assert.deepEqual(new Set(listed), new Set((await scrape()).match(/(?<=^# TYPE )\w+/gm)));
+});

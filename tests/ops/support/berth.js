@@ -1,0 +1,63 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { run, scratch, start } from "./system.js";
+
+export const TOKEN = "the-operator's-test-token";
+
+const VERSION = "2026-07-28";
+const LISTENERS = ["--listen", "--admin-listen", "--metrics-listen"].flatMap((flag) => [flag, "127.0.0.1:0"]);
+
+export const component = (name) => `plugins/dist/${name}.wasm`;
+
+export async function startBerth(flags = [], env = {}) {
+  const args = ["serve", ...LISTENERS, "--data-dir", scratch(), ...flags];
+  const { output, stop } = await start(process.env.BERTH, args, /berth is ready/, { BERTH_ADMIN_TOKEN: TOKEN, ...env });
+  const urls = Object.fromEntries([...output.matchAll(/^(\w+) +(http\S+)$/gm)].map((match) => match.slice(1)));
+
+  async function admin(method, path, body) {
+    const response = await fetch(`${urls.admin}/v1${path}`, {
+      method,
+      headers: { authorization: `Bearer ${TOKEN}` },
+      body: Buffer.isBuffer(body) ? body : JSON.stringify(body),
+    });
+    const text = await response.text();
+    assert.ok(response.ok, `${method} ${path}: ${text}`);
+    return text && JSON.parse(text);
+  }
+
+  /** Makes a tenant whose open server `tools` has a bundled plugin. */
+  async function deploy(tenant, plugin, limits = {}) {
+    await admin("PUT", `/tenants/${tenant}`, { limits });
+    await admin("PUT", `/tenants/${tenant}/servers/tools`, { auth: "none" });
+    await admin("PUT", `/tenants/${tenant}/servers/tools/plugins/${plugin}`, readFileSync(component(plugin)));
+  }
+
+  /** Calls a tool as an MCP client that supports tasks. */
+  async function call(tenant, name, args = {}) {
+    const _meta = {
+      "io.modelcontextprotocol/protocolVersion": VERSION,
+      "io.modelcontextprotocol/clientCapabilities": { extensions: { "io.modelcontextprotocol/tasks": {} } },
+    };
+    const mcp = { "mcp-protocol-version": VERSION, "mcp-method": "tools/call", "mcp-name": name };
+    const response = await fetch(`${urls.mcp}/mcp/${tenant}/tools`, {
+      method: "POST",
+      headers: { "content-type": "application/json", accept: "application/json", ...mcp },
+      body: JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name, arguments: args, _meta } }),
+    });
+    return { status: response.status, ...(await response.json()) };
+  }
+
+  return { urls, admin, deploy, call, stop };
+}
+
+/** Fails if `text` names a flag or a BERTH_* variable that `berth serve` does not have. */
+export function assertSettingsExist(text) {
+  const SETTING = /\bBERTH_[A-Z0-9_]+|--[a-z][a-z0-9-]+/g;
+  const known = new Set(run(process.env.BERTH, ["serve", "--help"]).match(SETTING));
+  const used = text.match(SETTING) ?? [];
+  assert.notEqual(used.length, 0);
+  assert.deepEqual(
+    used.filter((name) => !known.has(name)),
+    [],
+  );
+}
