@@ -25,12 +25,17 @@ const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 #[derive(Default)]
 pub(super) struct KeyCache {
     keys: parking_lot::Mutex<Option<(Instant, Arc<[Jwk]>)>>,
-    last_attempt: Mutex<Option<Instant>>,
+    last_attempt: Arc<Mutex<Option<Instant>>>,
 }
 
 impl KeyCache {
     /// The keys that could have signed a token with this key id. `None` if the issuer's are unknown.
-    pub async fn candidates(&self, issuer: &Issuer, http: &reqwest::Client, id: Option<&str>) -> Option<Vec<Jwk>> {
+    pub async fn candidates(
+        self: &Arc<Self>,
+        issuer: &Issuer,
+        http: &reqwest::Client,
+        id: Option<&str>,
+    ) -> Option<Vec<Jwk>> {
         let cached = |age| {
             let (_, keys) = self.keys.lock().clone().filter(|(fetched, _)| fetched.elapsed() < age)?;
             Some(
@@ -43,17 +48,22 @@ impl KeyCache {
         if let Some(keys) = cached(FRESH_FOR).filter(|keys| !keys.is_empty()) {
             return Some(keys);
         }
-        let mut last_attempt = self.last_attempt.lock().await;
+        let mut last_attempt = self.last_attempt.clone().lock_owned().await;
         if last_attempt.is_none_or(|at| at.elapsed() > RETRY_AFTER) {
-            // Set on both sides of the fetch: a caller may leave during it, and it may be slow.
-            *last_attempt = Some(Instant::now());
-            match fetch(issuer, http).await {
-                Ok(keys) => *self.keys.lock() = Some((Instant::now(), keys)),
-                Err(error) => {
-                    tracing::warn!(issuer = issuer.url, error = format!("{error:#}"), "cannot fetch an issuer's keys")
+            // A task of its own, so that a caller who leaves cannot waste the attempt.
+            let (cache, issuer, http) = (self.clone(), issuer.clone(), http.clone());
+            let fetching = tokio::spawn(async move {
+                match fetch(&issuer, &http).await {
+                    Ok(keys) => *cache.keys.lock() = Some((Instant::now(), keys)),
+                    Err(error) => tracing::warn!(
+                        issuer = issuer.url,
+                        error = format!("{error:#}"),
+                        "cannot fetch an issuer's keys"
+                    ),
                 }
-            }
-            *last_attempt = Some(Instant::now());
+                *last_attempt = Some(Instant::now());
+            });
+            fetching.await.ok()?;
         }
         cached(USABLE_FOR)
     }

@@ -61,7 +61,7 @@ struct Verified {
 }
 
 pub struct Issuers {
-    issuers: Vec<(Issuer, KeyCache)>,
+    issuers: Vec<(Issuer, Arc<KeyCache>)>,
     groups_claim: String,
     http: std::sync::LazyLock<reqwest::Result<reqwest::Client>>,
     verified: DashMap<KeyHash, Arc<Verified>>,
@@ -72,7 +72,7 @@ impl Issuers {
         let http = std::sync::LazyLock::new(
             (|| reqwest::Client::builder().timeout(Duration::from_secs(3)).build()) as fn() -> _,
         );
-        let issuers = issuers.into_iter().map(|issuer| (issuer, KeyCache::default())).collect();
+        let issuers = issuers.into_iter().map(|issuer| (issuer, Arc::default())).collect();
         Self { issuers, groups_claim, http, verified: DashMap::new() }
     }
 

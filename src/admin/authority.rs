@@ -24,7 +24,7 @@ impl Administrator {
     }
 
     pub fn editor(&self) -> Editor {
-        Editor { catalog: self.admin.catalog().clone(), actor: Some(self.actor()) }
+        Editor { catalog: self.admin.catalog().clone(), actor: Some(self.actor()), mandate: None }
     }
 }
 
@@ -94,6 +94,11 @@ impl FromRequestParts<Arc<Admin>> for Manager {
 impl Manager {
     pub fn admin(&self) -> &Arc<Admin> {
         &self.asker.admin
+    }
+
+    pub fn editor(&self) -> Editor {
+        let key = self.asker.key.as_ref().map(|(_, principal)| principal.clone());
+        Editor { mandate: Some((self.tenant.id, key)), ..self.asker.editor() }
     }
 
     /// A parameter of the route.

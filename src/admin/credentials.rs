@@ -104,7 +104,6 @@ async fn create_key(manager: Manager, Given(new): Given<NewKey>) -> Result<(Stat
         (None, seconds) => seconds.map(|seconds| now_ms() + i64::from(seconds) * 1000),
     };
     let (id, secret) = manager
-        .asker
         .editor()
         .create_key(&manager.tenant.name, &KeySettings { name, role, scopes, groups }, expires_at)
         .await?;
@@ -120,7 +119,7 @@ async fn get_key(manager: Manager) -> Result<Json<KeyView>> {
 /// Revoke a key: at once on this node, and within a second on the others.
 #[utoipa::path(delete, path = "/v1/tenants/{tenant}/keys/{key}", responses((status = NO_CONTENT)))]
 async fn delete_key(manager: Manager) -> Result<StatusCode> {
-    manager.asker.editor().delete_key(&manager.tenant.name, manager.part("key")).await?;
+    manager.editor().delete_key(&manager.tenant.name, manager.part("key")).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -161,13 +160,13 @@ async fn get_secret(manager: Manager) -> Result<Json<SecretView>> {
 /// Set a secret. Plugins get the new value from their next call on.
 #[utoipa::path(put, path = "/v1/tenants/{tenant}/secrets/{secret}", request_body = NewSecret, responses((status = OK, body = SecretView), (status = CREATED, body = SecretView)))]
 async fn put_secret(manager: Manager, Given(new): Given<NewSecret>) -> Result<(StatusCode, Json<SecretView>)> {
-    let is_new = manager.asker.editor().put_secret(&manager.tenant.name, manager.part("secret"), &new.value).await?;
+    let is_new = manager.editor().put_secret(&manager.tenant.name, manager.part("secret"), &new.value).await?;
     Ok((created_or_ok(is_new), get_secret(manager.refreshed()?).await?))
 }
 
 /// Delete a secret.
 #[utoipa::path(delete, path = "/v1/tenants/{tenant}/secrets/{secret}", responses((status = NO_CONTENT)))]
 async fn delete_secret(manager: Manager) -> Result<StatusCode> {
-    manager.asker.editor().delete_secret(&manager.tenant.name, manager.part("secret")).await?;
+    manager.editor().delete_secret(&manager.tenant.name, manager.part("secret")).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -13,7 +13,7 @@ use super::{
     input::{Asked, Given, Page, Paging},
     views::{PluginView, VersionView},
 };
-use crate::{catalog::PluginSettings, store::VersionRow};
+use crate::{catalog::PluginSettings, dispatch::check_buffers, store::VersionRow};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -50,7 +50,7 @@ async fn get_plugin(manager: Manager) -> Result<Json<PluginView>> {
 /// Delete a plugin, with its versions and its key-value state.
 #[utoipa::path(delete, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}", responses((status = NO_CONTENT)))]
 async fn delete_plugin(manager: Manager) -> Result<StatusCode> {
-    manager.asker.editor().delete_plugin(&manager.plugin_path()).await?;
+    manager.editor().delete_plugin(&manager.plugin_path()).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -63,7 +63,7 @@ async fn get_settings(manager: Manager) -> Result<Json<PluginSettings>> {
 /// Replace a plugin's settings. They may be set before its first upload.
 #[utoipa::path(put, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/settings", request_body = PluginSettings, responses((status = OK, body = PluginView)))]
 async fn put_settings(manager: Manager, Given(settings): Given<PluginSettings>) -> Result<Json<PluginView>> {
-    PluginView::of(&manager, manager.asker.editor().put_plugin_settings(&manager.plugin_path(), &settings).await?).await
+    PluginView::of(&manager, manager.editor().put_plugin_settings(&manager.plugin_path(), &settings).await?).await
 }
 
 /// List a plugin's versions, newest first.
@@ -96,15 +96,9 @@ async fn get_version(manager: Manager) -> Result<Json<VersionView>> {
 async fn get_component(manager: Manager) -> Result<impl IntoResponse> {
     let digest = find_version(&manager).await?.digest;
     let _place = super::uploads::wait_for_place(&manager.tenant.throttles.uploads).await?;
-    let buffers = &manager.tenant.account.buffers;
-    if buffers.used() > buffers.limit() {
-        return Err(Problem::new(
-            StatusCode::TOO_MANY_REQUESTS,
-            "too many of the tenant's large answers are waiting to be read",
-        ));
-    }
+    check_buffers(&manager.tenant.account)?;
     let bytes = manager.admin().catalog().store.component(digest).await?;
-    Ok(([(header::CONTENT_TYPE, "application/wasm")], buffers.count_until_sent(bytes)))
+    Ok(([(header::CONTENT_TYPE, "application/wasm")], manager.tenant.account.buffers.count_until_sent(bytes)))
 }
 
 #[derive(Default, Deserialize, ToSchema)]
@@ -116,7 +110,7 @@ struct Rollback {
 /// Make a version active. Without one: withdraw the staged version, or else go back by one.
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/rollback", request_body = Rollback, responses((status = OK, body = PluginView)))]
 async fn roll_back(manager: Manager, Given(Rollback { version }): Given<Rollback>) -> Result<Json<PluginView>> {
-    PluginView::of(&manager, manager.asker.editor().roll_back(&manager.plugin_path(), version).await?).await
+    PluginView::of(&manager, manager.editor().roll_back(&manager.plugin_path(), version).await?).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -128,13 +122,13 @@ struct Stage {
 /// Change the percentage of callers that the staged version takes.
 #[utoipa::path(put, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/stage", request_body = Stage, responses((status = OK, body = PluginView)))]
 async fn restage(manager: Manager, Given(Stage { percent }): Given<Stage>) -> Result<Json<PluginView>> {
-    PluginView::of(&manager, manager.asker.editor().restage(&manager.plugin_path(), Some(percent)).await?).await
+    PluginView::of(&manager, manager.editor().restage(&manager.plugin_path(), Some(percent)).await?).await
 }
 
 /// Make the staged version the active one.
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/promote", responses((status = OK, body = PluginView)))]
 async fn promote(manager: Manager) -> Result<Json<PluginView>> {
-    PluginView::of(&manager, manager.asker.editor().restage(&manager.plugin_path(), None).await?).await
+    PluginView::of(&manager, manager.editor().restage(&manager.plugin_path(), None).await?).await
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value, json, value::RawValue};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
@@ -17,7 +17,7 @@ use super::{
 use crate::{
     access::Principal,
     catalog::{Auth, Caller, Server, ServerSettings},
-    protocol::{ListKind, Request, check_uri},
+    protocol::{ListKind, Request, check_uri, json::Members},
     store::Topic,
     telemetry::format_time,
 };
@@ -73,14 +73,14 @@ async fn put_server(
     if let Some(unknown) = settings.oauth.issuers.iter().find(|issuer| !known.contains(&issuer.as_str())) {
         return Err(Problem::invalid(format!("{unknown:?} is not among the daemon's issuers: {}", known.join(", "))));
     }
-    let is_new = manager.asker.editor().put_server(&manager.tenant.name, manager.part("server"), &settings).await?;
+    let is_new = manager.editor().put_server(&manager.tenant.name, manager.part("server"), &settings).await?;
     Ok((created_or_ok(is_new), get_server(manager.refreshed()?).await?))
 }
 
 /// Delete a server, with its plugins, their state and its tasks.
 #[utoipa::path(delete, path = "/v1/tenants/{tenant}/servers/{server}", responses((status = NO_CONTENT)))]
 async fn delete_server(manager: Manager) -> Result<StatusCode> {
-    manager.asker.editor().delete_server(&manager.tenant.name, manager.part("server")).await?;
+    manager.editor().delete_server(&manager.tenant.name, manager.part("server")).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -122,13 +122,17 @@ struct ToolCall {
 
 /// Call a tool, past the server's rules but through its filters and limits. The answer is MCP's `CallToolResult`.
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/servers/{server}/call", request_body = ToolCall, responses((status = OK, body = Value)))]
-async fn call_tool(manager: Manager, Given(call): Given<ToolCall>) -> Result<Json<Value>> {
+async fn call_tool(manager: Manager, Given(call): Given<ToolCall>) -> Result<Json<Box<RawValue>>> {
     let request = Request::plain_tool_call(call.name, json!(call.arguments).to_string());
     let answer = manager.admin().dispatcher.answer(as_caller(&manager)?, request, None).await;
     if let Some(error) = answer.error {
         return Err(error.into());
     }
-    let mut response: Value = serde_json::from_str(&answer.text)
-        .map_err(|error| Problem::invalid(format!("the result cannot be read: {error}")))?;
-    Ok(Json(response["result"].take()))
+    Ok(Json(
+        Members::parse(&answer.text)
+            .ok()
+            .and_then(|response| response.get("result"))
+            .expect("berth wrote it")
+            .to_owned(),
+    ))
 }

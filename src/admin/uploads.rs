@@ -82,7 +82,6 @@ pub(super) async fn upload_plugin(
     to_the_end(async move {
         let (component, _places) = receive(manager.admin(), Some(&manager.tenant.throttles.uploads), body).await?;
         let plugin = manager
-            .asker
             .editor()
             .upload(&manager.plugin_path(), Upload { component, signature, stage: options.stage })
             .await?;

@@ -25,6 +25,7 @@ use crate::{
     telemetry::{Meter, ServerMeters},
 };
 
+const STORE_PLACES: usize = 64;
 const QUEUED_UPLOADS: usize = 32;
 
 /// What a sealed secret is bound to.
@@ -48,7 +49,7 @@ impl<'a> Home<'a> {
 
 impl Catalog {
     pub(super) fn assemble_tenant(&self, row: TenantRow, previous: Option<&Tenant>) -> anyhow::Result<Tenant> {
-        let previous = previous.filter(|previous| previous.id == row.id);
+        let (previous, bytes) = (previous.filter(|previous| previous.id == row.id), row.bytes());
         let settings: TenantSettings = serde_json::from_str(&row.settings)?;
         let limits = self.config.default_limits.with(&settings.limits);
         let account = previous.map_or_else(|| Account::new(row.id), |previous| previous.account.clone());
@@ -82,6 +83,7 @@ impl Catalog {
             name: row.name,
             created_at: row.created_at,
             revision: row.revision,
+            bytes,
             settings,
             limits,
             account,
@@ -105,6 +107,11 @@ impl Catalog {
             uploads: Gate::new(limits.compilations as usize, self.metrics.queue("tenant-upload", QUEUED_UPLOADS)),
             rate: Rate::per_second(limits.requests_per_second as u32),
             principal_rates: PrincipalRates::per_second(limits.principal_requests_per_second as u32),
+            store: Gate::new(
+                STORE_PLACES,
+                self.metrics.queue("tenant-store", limits.queued_calls.max(limits.streams) as usize),
+            ),
+            checking: Arc::default(),
             turns: Default::default(),
         })
     }

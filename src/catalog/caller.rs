@@ -40,8 +40,7 @@ impl Catalog {
             self.server(&caller.tenant.name, &caller.server.name).filter(|(_, server)| server.id == caller.server.id);
         let (tenant, server) = found.ok_or_else(|| RpcError::refused(404, "the server was deleted"))?;
         let (before, now) = (&caller.server.settings, &server.settings);
-        let has_key = caller.principal.key.as_ref().is_none_or(|[id, _]| tenant.keys.values().any(|key| key.id == *id));
-        if !has_key || caller.principal.has_expired() || (before.auth, &before.oauth) != (now.auth, &now.oauth) {
+        if !tenant.still_admits(&caller.principal) || (before.auth, &before.oauth) != (now.auth, &now.oauth) {
             return Err(RpcError::refused(401, "the credential was revoked or has expired"));
         }
         (caller.tenant, caller.server) = (tenant, server);

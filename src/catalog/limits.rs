@@ -67,6 +67,8 @@ limits! {
     compilations = 2, 1..=16;
     /// Plugin versions, key-value entries and tasks together.
     stored_bytes = GIB, 0..=1024 * 1024 * GIB;
+    /// Its settings, keys, secrets and live manifests, which every node keeps in memory.
+    catalog_bytes = 16 * MIB, 0..=GIB;
     /// One plugin's key-value entries.
     kv_bytes = 16 * MIB, 0..=1024 * GIB;
     /// Unfinished tasks.

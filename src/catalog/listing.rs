@@ -69,10 +69,9 @@ impl Offer {
         self.listings.lists[kind as usize].items.iter().map(|(name, definition)| (name, definition))
     }
 
-    /// The page, if it is the one that every caller gets and has been made before.
-    pub fn ready_list(&self, kind: ListKind, version: Version, paging: Paging) -> Option<Arc<str>> {
-        let first_page = self.listings.lists[kind as usize].first_pages[version as usize].get();
-        first_page.filter(|_| paging.cursor.is_none() && paging.access.is_unrestricted()).cloned()
+    /// The first page for a caller whom no rule restricts, if it has been made before.
+    pub fn ready_list(&self, kind: ListKind, version: Version) -> Option<Arc<str>> {
+        self.listings.lists[kind as usize].first_pages[version as usize].get().cloned()
     }
 
     pub fn list(&self, kind: ListKind, version: Version, paging: Paging) -> Result<Arc<str>, RpcError> {

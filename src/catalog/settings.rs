@@ -96,6 +96,9 @@ impl ServerSettings {
             .rules
             .iter()
             .flat_map(|rule| [&rule.keys, &rule.scopes, &rule.groups, &rule.tools, &rule.prompts, &rule.resources]);
+        if lists.clone().flatten().any(|entry| entry.len() > 512 || entry.matches('*').count() > 4) {
+            return Err("an entry of a rule has at most 512 bytes and 4 stars".into());
+        }
         if self.rules.len() + lists.map(Vec::len).sum::<usize>() > MAX_RULE_PATTERNS {
             return Err(format!("rules hold at most {MAX_RULE_PATTERNS} entries in all"));
         }

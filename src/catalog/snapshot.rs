@@ -3,16 +3,17 @@
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,
+    time::Duration,
 };
 
 use parking_lot::Mutex;
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
 use super::{Limits, Offer, PluginSettings, Release, ServerSettings, TenantSettings};
 use crate::{
     access::{ApiKey, KeyHash, Principal, PrincipalRates, Rate, sha256},
-    protocol::Versions,
+    protocol::{RpcError, Versions},
     sandbox::{Tenancy, egress::Connections},
     shard::{Account, Gate},
     telemetry::ServerMeters,
@@ -32,6 +33,8 @@ pub struct Tenant {
     /// Fires when a newer snapshot replaces this one, or the tenant is deleted.
     pub superseded: CancellationToken,
     pub(super) revision: i64,
+    /// Of its rows, which every node holds and reads again at each change.
+    pub(super) bytes: usize,
     pub(super) connections: Arc<Connections>,
 }
 
@@ -45,6 +48,9 @@ pub struct Secret {
 pub struct Throttles {
     pub calls: Gate,
     pub uploads: Gate,
+    pub(super) store: Gate,
+    /// Held while a manifest is checked, which goes on after its client has left.
+    pub(super) checking: Arc<tokio::sync::Mutex<()>>,
     pub rate: Rate,
     pub principal_rates: PrincipalRates,
     /// Turns for changes that run no plugin code, and for those that do, so that a revocation
@@ -80,6 +86,19 @@ pub struct Plugin {
     pub(super) tenancy: Tenancy,
     /// Older versions on which calls that began there go on.
     pub(super) retired: Mutex<HashMap<i64, Arc<Release>>>,
+}
+
+impl Tenant {
+    pub(super) fn still_admits(&self, principal: &Principal) -> bool {
+        let has_key = principal.key.as_ref().is_none_or(|[id, _]| self.keys.values().any(|key| key.id == *id));
+        has_key && !principal.has_expired()
+    }
+
+    /// A place for a request that goes straight to the store, whose queues all tenants share.
+    pub async fn use_store(&self) -> Result<SemaphorePermit<'_>, RpcError> {
+        let place = self.throttles.store.enter(Duration::from_secs(5)).await;
+        place.ok_or_else(|| RpcError::over_limit("too many of the tenant's requests are waiting for the store"))
+    }
 }
 
 impl Plugin {

@@ -13,7 +13,7 @@ const COMPONENT: &[u8] = include_bytes!("../../plugins/dist/demo.wasm");
 
 /// Leaves alone whatever is there already.
 pub(super) async fn install(catalog: &Arc<Catalog>) -> Result<(), ChangeError> {
-    let editor = Editor { catalog: catalog.clone(), actor: Some("--demo".into()) };
+    let editor = Editor { catalog: catalog.clone(), actor: Some("--demo".into()), mandate: None };
     let path = PluginPath { tenant: "demo".into(), server: "tools".into(), plugin: "demo".into() };
     if catalog.tenant(&path.tenant).is_none() {
         editor.put_tenant(&path.tenant, &Default::default()).await?;

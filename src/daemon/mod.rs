@@ -74,6 +74,9 @@ impl Signals {
 impl Daemon {
     /// Binds only when everything else has worked, so that nothing is ever answered from a half-loaded node.
     pub async fn start(config: Config) -> anyhow::Result<Self> {
+        // Huge pages would make whole buffers resident that idle connections and tenants never touch.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::thread::disable_transparent_huge_pages(true);
         let mut inherited = Inherited::from_environment()?;
         let tls = match (&config.tls_cert, &config.tls_key) {
             (Some(certificate), Some(key)) => Some(Tls::load(certificate, key)?),

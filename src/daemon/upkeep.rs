@@ -14,8 +14,8 @@ pub(super) fn start(dispatcher: &Arc<Dispatcher>, config: &Config) {
         tokio::task::spawn_blocking(move || dispatcher.catalog.sandbox.evict_idle(idle_time)).await?;
         Ok(())
     });
-    // A subscription's cursor can be two grace periods older than its last renewal.
-    let topic_age = (config.subscription_ttl + 2 * config.subscription_grace).as_millis() as i64;
+    // A subscription's cursor can be two grace periods older than its last renewal, which adds a third.
+    let topic_age = (config.subscription_ttl + 3 * config.subscription_grace).as_millis() as i64;
     let audit_age = config.audit_retention.as_millis() as i64;
     every(dispatcher, SWEEP_INTERVAL, move |dispatcher| async move {
         dispatcher.catalog.sandbox.journals.flush(|_| true).await;

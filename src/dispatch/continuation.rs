@@ -11,6 +11,9 @@ use crate::{
     telemetry::now_ms,
 };
 
+/// Longer arguments must come back byte for byte, since sorting them would hold up a worker.
+const MAX_SORTED_BYTES: usize = 16 << 10;
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Continuation {
     pub pin: Pin,
@@ -22,7 +25,8 @@ pub(super) struct Continuation {
 
 /// The principal, the server and the request, however the client orders or spaces its arguments.
 pub(super) fn binding(caller: &Caller, kind: Kind, name: &str, arguments: &str) -> String {
-    let mut arguments: Value = serde_json::from_str(arguments).unwrap_or_else(|_| arguments.into());
+    let parsed = (arguments.len() <= MAX_SORTED_BYTES).then(|| serde_json::from_str(arguments).ok()).flatten();
+    let mut arguments: Value = parsed.unwrap_or_else(|| digest(arguments.as_bytes()).into());
     arguments.sort_all_objects();
     format!("{}/{}", caller.binding(), digest(serde_json::json!([kind as u8, name, arguments]).to_string().as_bytes()))
 }

@@ -3,14 +3,13 @@
 
 use std::time::Duration;
 
-use serde_json::{Map, Value};
-
 use super::Dispatcher;
 use crate::{
     access::random_token,
     catalog::Caller,
     protocol::{
-        Client, InputRequests, InputResponses, Message, Outbox, Outgoing, Reply, RequestId, RpcError, json::to_text,
+        Client, InputRequests, InputResponse, InputResponses, Message, Outbox, Outgoing, Reply, RequestId, RpcError,
+        json::to_text,
     },
     subscriptions::Awaited,
     telemetry::now_ms,
@@ -22,7 +21,7 @@ const CANCELLABLE_AFTER: Duration = Duration::from_millis(250);
 const CANCEL_DELAY: Duration = Duration::from_millis(500);
 const CANCELLABLE_FOR: Duration = Duration::from_secs(24 * 3600);
 
-type ClientAnswer = Result<Map<String, Value>, String>;
+type ClientAnswer = Result<InputResponse, String>;
 
 /// The id of a server request that stands for a task's input.
 pub(super) fn task_request_id(task_id: &str, key: &str) -> String {
@@ -109,6 +108,7 @@ impl Dispatcher {
             Message::Cancel { session, request } => {
                 super::check_rates(caller)?;
                 tokio::time::sleep(CANCEL_DELAY).await;
+                let _place = caller.tenant.use_store().await?;
                 Ok(store
                     .deliver(server_id, session, format!("cancel:{}", request.as_json()), sent_at, String::new())
                     .await?)
@@ -123,6 +123,7 @@ impl Dispatcher {
                         self.tasks.give_up(caller, task_id, refused_by_client(&reason)).await
                     }
                     (None, answer) => {
+                        let _place = caller.tenant.use_store().await?;
                         Ok(store.deliver(server_id, session, format!("answer:{id}"), sent_at, to_text(&answer)).await?)
                     }
                 }

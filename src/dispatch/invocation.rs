@@ -10,10 +10,10 @@ use futures_util::FutureExt;
 use super::{Dispatcher, Record, continuation, needs_stream};
 use crate::{
     catalog::{Caller, Offer, Target, TaskSupport},
-    invoke::{Call, Stepped},
+    invoke::{Call, Stepped, WORKER_BYTES},
     protocol::{
         Capabilities, Client, Completion, Invocation, Kind, LogLevel, Meta, Outbox, Payload, PayloadKind, Reply,
-        RpcError, TaskMode, code, json::to_text,
+        RpcError, TaskMode, code, headers::Mirrored, json::to_text,
     },
     sandbox::{CallContext, Fault, Reporter, Step},
     subscriptions::StreamSlot,
@@ -52,8 +52,8 @@ impl Dispatcher {
         }
         authorise(caller, kind, &name, found.is_some() || offer.skill_file(&name).is_some())?;
         let Some((target, variables, state)) = found else { return Box::pin(read_skill_file(&call, kind)).await };
-        if let Some((tool, mirrored)) = target.tool().filter(|tool| !tool.mirrored.is_empty()).zip(mirrored) {
-            mirrored.check(&tool.mirrored, &serde_json::from_str(&arguments).unwrap_or_default())?;
+        if let Some(mirrored) = mirrored.filter(|_| target.tool().is_some_and(|tool| !tool.mirrored.is_empty())) {
+            Box::pin(self.check_headers(caller, target.clone(), mirrored, arguments.clone())).await?;
         }
         check_task_mode(&target, task, asked.client)?;
         if !target.rate.admits() {
@@ -100,6 +100,23 @@ impl Dispatcher {
                 Box::pin(self.carry_on(rest, unfinished)).await
             }
         }
+    }
+
+    async fn check_headers(
+        &self,
+        caller: &Caller,
+        target: Arc<Target>,
+        mirrored: Mirrored,
+        arguments: String,
+    ) -> Result<(), RpcError> {
+        let is_large = arguments.len() > WORKER_BYTES / 8;
+        let check = async move {
+            mirrored.check(
+                target.tool().map_or(&[], |tool| &tool.mirrored),
+                &serde_json::from_str(&arguments).unwrap_or_default(),
+            )
+        };
+        if is_large { self.catalog.compute.run(&caller.tenant.account, check).await } else { check.await }
     }
 
     async fn resume(
@@ -232,6 +249,7 @@ impl Dispatcher {
                 outbox: outbox.clone(),
                 progress_token: meta.progress_token,
                 log_level: log_level.boxed().shared(),
+                last_progress: None.into(),
             }
         });
         let (caller, capabilities) = (Some(caller.principal.identity.clone()), client.capabilities.clone());

@@ -1,6 +1,9 @@
 //! The streams of changes: `subscriptions/listen`, and a handshake-era session's own.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
 
 use super::{Dispatcher, invocation::authorise};
 use crate::{
@@ -38,8 +41,13 @@ impl Dispatcher {
     /// Also returns the part of the filter that is honoured.
     async fn open_listen(&self, caller: Caller, mut filter: Filter) -> Result<(Stream, Filter), RpcError> {
         let slot = StreamSlot::take(&self.feeds, &caller)?;
+        let tenant = caller.tenant.clone();
+        let _place = tenant.use_store().await?;
         let subscription = Subscription::of_filter(&self.feeds, &caller, &filter).await?;
-        filter.resource_subscriptions.retain(|uri| caller.access().allows(Kind::Resource, uri));
+        if !caller.access().is_unrestricted() {
+            let allowed = allowed_uris(caller.clone(), std::mem::take(&mut filter.resource_subscriptions));
+            filter.resource_subscriptions = self.catalog.compute.run(&tenant.account, allowed).await;
+        }
         let mut owned = HashMap::new();
         for id in std::mem::take(&mut filter.task_ids).into_iter().filter(|id| !id.contains('\0')) {
             if let Some(task) =
@@ -71,6 +79,8 @@ impl Dispatcher {
             return Ok(self.open_listen(caller, lists).await?.0);
         };
         let slot = StreamSlot::take(&self.feeds, &caller)?;
+        let tenant = caller.tenant.clone();
+        let _place = tenant.use_store().await?;
         let subscription = Subscription::of_session(&self.feeds, &caller, session).await?;
         let stream =
             Stream { session: Some((session.clone(), subscription.caught_up_to)), caller, subscription, _slot: slot };
@@ -173,7 +183,18 @@ impl Dispatcher {
             .session
             .as_deref()
             .ok_or_else(|| RpcError::refused(400, "this needs an Mcp-Session-Id; initialize first"))?;
+        let _place = caller.tenant.use_store().await?;
         self.feeds.edit_interests(caller, session, edit).await?;
         Ok(Reply::Empty)
     }
+}
+
+/// Gives way between URIs, since each is held against all the rules.
+async fn allowed_uris(caller: Caller, uris: BTreeSet<String>) -> BTreeSet<String> {
+    let mut allowed = BTreeSet::new();
+    for uri in uris {
+        allowed.extend(Some(uri).filter(|uri| caller.access().allows(Kind::Resource, uri)));
+        tokio::task::yield_now().await;
+    }
+    allowed
 }

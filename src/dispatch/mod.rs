@@ -23,7 +23,7 @@ use crate::{
     protocol::{
         Client, Encoder, Method, Operation, Outbox, Reply, Request, RequestId, RpcError, Version, error_message,
     },
-    shard::Lifecycle,
+    shard::{Account, Lifecycle},
     subscriptions::Feeds,
     tasks::Tasks,
     telemetry::{AuditLog, Outcome, ServerMeters, Tracer},
@@ -98,12 +98,16 @@ impl Dispatcher {
         } else {
             Outcome::Ok
         };
-        let (encoded, wording) = match reply {
+        let can_be_read_again = matches!(reply, Ok(Reply::Task(_) | Reply::TaskResult { .. }));
+        let (mut encoded, wording) = match reply {
             Ok(reply) if reply.payload_bytes() > WORKER_BYTES * 8 => {
                 Box::pin(self.catalog.compute.run(&account, async move { (wording.encode(&reply), wording) })).await
             }
             reply => (reply.and_then(|reply| wording.encode(&reply)), wording),
         };
+        if can_be_read_again && let Err(refusal) = check_buffers(&account) {
+            encoded = Err(refusal);
+        }
         record.end(encoded.as_ref().map(|_| outcome));
         match encoded {
             Ok(text) => Answer { text, error: None, session_id },
@@ -111,7 +115,7 @@ impl Dispatcher {
         }
     }
 
-    /// All but the commonest paths are boxed, so that each call's future stays small.
+    /// The larger paths are boxed, since a stream holds this future for as long as it is open.
     async fn reply(
         &self,
         caller: Caller,
@@ -124,7 +128,7 @@ impl Dispatcher {
         match operation {
             Operation::Invoke(invocation) => {
                 let asked = invocation::Asked { caller: &caller, client: &client, outbox };
-                let invoking = self.invoke(asked, invocation, meta, record);
+                let invoking = Box::pin(self.invoke(asked, invocation, meta, record));
                 match outbox {
                     None => invoking.await,
                     Some(_) => Box::pin(self.while_wanted(&caller, &client, &id, invoking)).await,
@@ -134,16 +138,13 @@ impl Dispatcher {
             Operation::Introduce => {
                 Ok(Reply::Listing(self.catalog.offer(&caller).await?.introduction(&caller.server, client.version)))
             }
-            Operation::List { kind, cursor } => self.list(&caller, kind, client.version, cursor).await,
+            Operation::List { kind, cursor } => Box::pin(self.list(&caller, kind, client.version, cursor)).await,
             Operation::GetSkill(uri) => {
                 self.catalog.offer(&caller).await?.skill(&uri, caller.access()).map(Reply::Listing)
             }
-            Operation::ReadDirectory { uri, cursor } => self
-                .catalog
-                .offer(&caller)
-                .await?
-                .directory(&uri, self.paging(&caller, cursor.as_deref()))
-                .map(Reply::Listing),
+            Operation::ReadDirectory { uri, cursor } => {
+                Box::pin(self.make_page(&caller, cursor, move |offer, paging| offer.directory(&uri, paging))).await
+            }
             Operation::Complete(completion) => {
                 Box::pin(self.complete(&caller, &client, completion, meta, record)).await
             }
@@ -216,7 +217,12 @@ fn check_rates(caller: &Caller) -> Result<(), RpcError> {
             limits.requests_per_second
         )));
     }
-    if caller.tenant.account.buffers.used() > caller.tenant.account.buffers.limit() {
+    check_buffers(&caller.tenant.account)
+}
+
+/// Refuses more work for a tenant whose clients are not reading what they asked for.
+pub fn check_buffers(account: &Account) -> Result<(), RpcError> {
+    if account.buffers.used() > account.buffers.limit() {
         return Err(RpcError::over_limit("too many of the tenant's large answers are waiting to be read"));
     }
     Ok(())

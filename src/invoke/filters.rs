@@ -89,14 +89,16 @@ impl Call<'_> {
                 FilterStage::Result => Verdict::Result(outcome::payload(&running, kind, &text).await?),
             }))
         };
-        let (verdict, spent) = run_fairly(&self.catalog.compute, &self.caller.tenant.account, &filter.cost, work).await;
+        let (verdict, spent) =
+            run_fairly(&self.catalog.compute, &self.caller.tenant.account, &filter.cost, Box::pin(work)).await;
         filter.runner.program.journal().count(spent, true, verdict.is_err());
         verdict.unwrap_or_else(|fault| {
             filter.runner.program.report(&fault, &self.context);
-            Err(RpcError::internal(format!(
-                "the filter {} failed, so the message is refused: {fault}",
-                filter.runner.plugin
-            )))
+            let message = format!("the filter {} failed, so the message is refused", filter.runner.plugin);
+            Err(match fault {
+                Fault::NoInstance | Fault::Store(_) => RpcError::unavailable(message),
+                _ => RpcError::internal(format!("{message}: {fault}")),
+            })
         })
     }
 }

@@ -41,11 +41,11 @@ impl Call<'_> {
     pub async fn step(&self, target: &Arc<Target>, step: Step, time: Duration) -> Result<(Step, Stepped), StepError> {
         let _place = self.admit(target).await.map_err(StepError::Refused)?;
         let (kind, context, running) = (self.kind, self.context.clone(), target.clone());
-        let work = async move {
-            let stepped = run(&running, kind, &step, &context, time).await;
+        let span = child_span("plugin run", "internal");
+        let work = Box::pin(async move {
+            let stepped = run(&running, kind, &step, &context, time).instrument(span).await;
             (step, stepped)
-        };
-        let work = work.instrument(child_span("plugin run", "internal"));
+        });
         let ((step, stepped), spent) =
             run_fairly(&self.catalog.compute, &self.caller.tenant.account, &target.cost, work).await;
         let mut stepped = stepped.or_else(|error| self.settle(target, error));
@@ -57,7 +57,7 @@ impl Call<'_> {
         count(target, &stepped, spent);
         match stepped? {
             Stepped::Complete(payload) => {
-                Ok((step, Stepped::Complete(self.filter_result(payload).await.map_err(StepError::Failed)?)))
+                Ok((step, Stepped::Complete(self.filter_result(payload).await.map_err(StepError::after_running)?)))
             }
             unfinished => Ok((step, unfinished)),
         }
@@ -95,7 +95,10 @@ impl Call<'_> {
         let (server, runner) = (&self.caller.server, &target.runner);
         let path =
             PluginPath { tenant: server.tenant.clone(), server: server.name.clone(), plugin: runner.plugin.clone() };
-        match (Editor { catalog: self.catalog.clone(), actor: None }).describe_again(&path, runner.version).await {
+        match (Editor { catalog: self.catalog.clone(), actor: None, mandate: Some((self.caller.tenant.id, None)) })
+            .describe_again(&path, runner.version)
+            .await
+        {
             Ok(()) | Err(ChangeError::NotFound(_)) => Ok(()),
             Err(ChangeError::Store(error)) => Err(Fault::Store(error)),
             Err(refusal) => Err(Fault::Invalid(format!("its changed catalog was refused: {refusal}"))),

@@ -29,6 +29,10 @@ pub enum StepError {
 }
 
 impl StepError {
+    pub(super) fn after_running(error: RpcError) -> Self {
+        if error.refusal_status() == Some(503) { Self::Interrupted(error) } else { Self::Failed(error) }
+    }
+
     pub fn rpc(&self) -> &RpcError {
         let (Self::Refused(error) | Self::Interrupted(error) | Self::Failed(error)) = self;
         error
@@ -74,6 +78,9 @@ pub(super) async fn check(target: &Target, kind: PayloadKind, outcome: StepOutco
             Err(Fault::TooLarge(MAX_REQUESTS_BYTES).into())
         }
         Outcome::NeedInput(needed) => {
+            if needed.requests.len() > WORKER_BYTES {
+                leave_worker().await;
+            }
             let requests =
                 InputRequests::parse(&needed.requests).map_err(|error| Fault::Invalid(clip(&error, 300).to_owned()))?;
             Ok(Stepped::NeedInput { requests, state: checked_state(needed.state)? })

@@ -20,6 +20,8 @@ impl Default for Capabilities {
 }
 
 impl Capabilities {
+    pub(super) const MAX_BYTES: usize = 16 << 10;
+
     pub(super) fn new(object: &str) -> Self {
         if object == "{}" { Self::default() } else { Self(Cow::Owned(object.to_owned())) }
     }

@@ -1,10 +1,10 @@
 //! From a body's bytes to messages: the JSON-RPC envelope, and which era's codec reads the rest.
 
 use http::HeaderMap;
-use serde_json::{Map, Value, value::RawValue};
+use serde_json::value::RawValue;
 
 use super::{
-    Client, Method, Request, RequestId, RpcError, Version, Versions, code, handshake, headers,
+    Client, InputResponse, Method, Request, RequestId, RpcError, Version, Versions, code, handshake, headers,
     json::{self, Members},
     meta, modern,
 };
@@ -17,6 +17,7 @@ pub enum Incoming<'a> {
 }
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "boxing would cost every request an allocation")]
 pub enum Message {
     Request(Request),
     /// The client gives up a request of its MCP session.
@@ -28,7 +29,7 @@ pub enum Message {
     Answer {
         session: String,
         id: String,
-        outcome: Result<Map<String, Value>, String>,
+        outcome: Result<InputResponse, String>,
     },
     /// A notification that needs no action.
     Ignored,
@@ -106,13 +107,11 @@ impl Decoder<'_> {
 
     pub fn decode(&self, text: &str) -> Result<Message, Rejection> {
         let mut version = Self::claimed_version(self.headers);
-        let message = Members::parse(text).map_err(|error| Rejection {
-            id: None,
-            method: None,
-            version,
-            error: unreadable(error),
-        })?;
-        self.read(&message, &mut version).map_err(|error| Rejection {
+        // Read again without taking `params` apart, if need be, so that the error can carry the id.
+        let parsed = Members::parse_with(text, "params").or_else(|_| Ok((Members::parse(text)?, None)));
+        let (message, params) =
+            parsed.map_err(|error| Rejection { id: None, method: None, version, error: unreadable(error) })?;
+        self.read(&message, params, &mut version).map_err(|error| Rejection {
             id: message.get("id").and_then(RequestId::read),
             method: message.text("method").and_then(|name| Method::parse(&name)),
             version,
@@ -120,7 +119,7 @@ impl Decoder<'_> {
         })
     }
 
-    fn read(&self, message: &Members, version: &mut Version) -> Result<Message, RpcError> {
+    fn read(&self, message: &Members, params: Option<Members>, version: &mut Version) -> Result<Message, RpcError> {
         if message.text("jsonrpc").as_deref() != Some("2.0") {
             return Err(RpcError::invalid_request("jsonrpc must be \"2.0\""));
         }
@@ -131,7 +130,10 @@ impl Decoder<'_> {
             }
             return Err(RpcError::invalid_request("method must be a string"));
         };
-        let params = object(message.given("params"), || RpcError::invalid_request("params must be an object"))?;
+        let params = match params {
+            Some(params) => params,
+            None => object(message.given("params"), || RpcError::invalid_request("params must be an object"))?,
+        };
         let meta = object(params.given("_meta"), || RpcError::invalid_params("params._meta must be an object"))?;
         if meta.get(meta::PROTOCOL_VERSION).is_some() {
             *version = Version::V2026_07_28;

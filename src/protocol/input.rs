@@ -3,14 +3,36 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value, json, value::RawValue};
 
-use super::{Client, RpcError, Version, json::clip};
+use super::{
+    Client, RpcError, Version,
+    json::{clip, is_object},
+};
 
 const MAX_REQUESTS: usize = 32;
 const MAX_KEY_BYTES: usize = 128;
 
-pub type InputResponses = BTreeMap<String, Map<String, Value>>;
+pub type InputResponses = BTreeMap<String, InputResponse>;
+
+/// A JSON object, which only passes through.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(try_from = "Box<RawValue>")]
+pub struct InputResponse(Box<RawValue>);
+
+impl TryFrom<Box<RawValue>> for InputResponse {
+    type Error = &'static str;
+
+    fn try_from(value: Box<RawValue>) -> Result<Self, Self::Error> {
+        if is_object(&value) { Ok(Self(value)) } else { Err("an answer must be an object") }
+    }
+}
+
+impl InputResponse {
+    pub fn bytes(&self) -> usize {
+        self.0.get().len()
+    }
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct InputRequest {

@@ -1,6 +1,6 @@
 //! Shallow JSON reading, for documents that mostly pass through.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, marker::PhantomData};
 
 use serde::{
     Deserialize, Deserializer, Serialize,
@@ -17,6 +17,25 @@ pub struct Members<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
 impl<'a> Members<'a> {
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
         serde_json::from_str(text)
+    }
+
+    /// Takes the member `inner` apart in the same pass, since that one holds most of the bytes.
+    pub fn parse_with<T: Deserialize<'a>>(text: &'a str, inner: &'static str) -> serde_json::Result<(Self, Option<T>)> {
+        let mut reader = serde_json::Deserializer::from_str(text);
+        let parsed = reader.deserialize_map(Collect { inner: Some(inner), kind: PhantomData })?;
+        reader.end().map(|()| parsed)
+    }
+
+    /// Appends the object as JSON.
+    pub fn write_to(&self, out: &mut String) {
+        out.push('{');
+        for (key, value) in &self.0 {
+            match key {
+                Cow::Borrowed(unescaped) => push_members(out, &["\"", unescaped, "\":", value.get()]),
+                Cow::Owned(key) => push_members(out, &[&to_text(key), ":", value.get()]),
+            }
+        }
+        out.push('}');
     }
 
     /// The last member of that name, as most parsers have it.
@@ -43,28 +62,36 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'de: 'a, 'a> Deserialize<'de> for Members<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Collect;
+        deserializer.deserialize_map(Collect::<()> { inner: None, kind: PhantomData }).map(|(members, _)| members)
+    }
+}
 
-        impl<'de> Visitor<'de> for Collect {
-            type Value = Members<'de>;
+/// Collects an object's members, and reads the one named `inner` as a `T`.
+struct Collect<T> {
+    inner: Option<&'static str>,
+    kind: PhantomData<T>,
+}
 
-            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                formatter.write_str("an object")
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Collect<T> {
+    type Value = (Members<'de>, Option<T>);
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let (mut members, mut inner) = (Vec::new(), None);
+        while let Some(Text(key)) = map.next_key()? {
+            if members.len() == MAX_MEMBERS {
+                return Err(de::Error::custom(format!("an object has over {MAX_MEMBERS} members")));
             }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                let mut members = Vec::new();
-                while let Some((Text(key), value)) = map.next_entry()? {
-                    if members.len() == MAX_MEMBERS {
-                        return Err(de::Error::custom(format!("an object has over {MAX_MEMBERS} members")));
-                    }
-                    members.push((key, value));
-                }
-                Ok(Members(members))
+            if self.inner == Some(&key) {
+                inner = map.next_value()?;
+            } else {
+                members.push((key, map.next_value()?));
             }
         }
-
-        deserializer.deserialize_map(Collect)
+        Ok((Members(members), inner))
     }
 }
 

@@ -23,7 +23,7 @@ pub use capabilities::{Capabilities, TASKS_EXTENSION};
 pub use decode::{Decoder, Incoming, Message, Rejection, split};
 pub use encode::{Encoder, error_message};
 pub use error::{Refusal, RpcError, code};
-pub use input::{InputRequest, InputRequests, InputResponses};
+pub use input::{InputRequest, InputRequests, InputResponse, InputResponses};
 pub use meta::{LogLevel, Meta};
 pub use method::Method;
 pub use outbox::{Frame, Outbox};

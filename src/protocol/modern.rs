@@ -34,6 +34,9 @@ pub(super) fn request(decoder: &Decoder, envelope: Envelope) -> Result<Request, 
             return Err(meta::invalid(key));
         }
     }
+    if capabilities.get().len() > Capabilities::MAX_BYTES {
+        return Err(meta::invalid(meta::CLIENT_CAPABILITIES));
+    }
     let meta = Meta::read(params.get("_meta"), &fields)?;
     let client = Client { version, capabilities: Capabilities::new(capabilities.get()), session: None };
 

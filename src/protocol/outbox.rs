@@ -10,7 +10,7 @@ const BUFFERED_FRAMES: usize = 2;
 pub enum Frame {
     Message(String),
     /// The request's answer, and the error in it, if it is one.
-    Last(String, Option<RpcError>),
+    Last(String, Option<Box<RpcError>>),
 }
 
 #[derive(Clone)]
@@ -37,7 +37,7 @@ impl Outbox {
 
     pub async fn finish(&self, answer: String, error: Option<RpcError>) {
         // A client that has gone needs no answer.
-        let _ = self.frames.send(Frame::Last(answer, error)).await;
+        let _ = self.frames.send(Frame::Last(answer, error.map(Box::new))).await;
     }
 
     /// Whether the transport has taken everything that was sent.

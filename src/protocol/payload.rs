@@ -62,10 +62,12 @@ impl Payload {
         if json::nests_deeper_than(text, MAX_DEPTH) {
             return Err(format!("it nests deeper than {MAX_DEPTH} levels"));
         }
-        let result: Members = read(text, "it is not a JSON object")?;
+        let (result, content) = Members::parse_with(text, "content").map_err(|error| {
+            format!("it is not a JSON object whose content is a list of objects ({})", clip(&error.to_string(), 200))
+        })?;
         let mut payload = Self::empty(kind, text.len());
         match kind {
-            PayloadKind::Tool => payload.take_tool(&result)?,
+            PayloadKind::Tool => payload.take_tool(&result, content)?,
             PayloadKind::Prompt => payload.take_prompt(&result)?,
             PayloadKind::Resource => payload.take_resource(&result)?,
             PayloadKind::Completion => payload.take_completion(&result)?,
@@ -79,17 +81,18 @@ impl Payload {
         Ok(payload)
     }
 
-    fn take_tool(&mut self, result: &Members) -> Result<(), String> {
+    fn take_tool(&mut self, result: &Members, content: Option<Vec<Members>>) -> Result<(), String> {
         let structured = result.get("structuredContent");
-        let content = match result.given("content") {
-            Some(content) => content.get(),
-            None if structured.is_some() => "[]",
-            None => return Err("content is missing".into()),
-        };
-        for block in read::<Vec<Members>>(content, "content is not a list of objects")? {
-            self.check_block(&block)?;
+        if content.is_none() && structured.is_none() {
+            return Err("content is missing".into());
         }
-        push_members(&mut self.members, &[r#""content":"#, content]);
+        self.members.push_str(r#""content":["#);
+        for (index, block) in content.iter().flatten().enumerate() {
+            self.check_block(block)?;
+            self.members.push_str(if index == 0 { "" } else { "," });
+            block.write_to(&mut self.members);
+        }
+        self.members.push(']');
         if let Some(is_error) = result.given("isError") {
             self.is_error = read(is_error.get(), "isError is not a boolean")?;
             push_members(&mut self.members, &[r#""isError":"#, is_error.get()]);

@@ -31,6 +31,8 @@ pub struct CallContext {
 pub struct Reporter {
     pub outbox: Outbox,
     pub progress_token: Option<RequestId>,
+    /// MCP requires it to rise over all the steps of a call.
+    pub last_progress: parking_lot::Mutex<Option<f64>>,
     /// The least level that the client wants. Only a plugin that logs makes the host look it up.
     pub log_level: Shared<BoxFuture<'static, Option<LogLevel>>>,
 }

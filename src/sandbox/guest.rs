@@ -19,7 +19,6 @@ static NO_CALL: LazyLock<CallContext> = LazyLock::new(CallContext::default);
 pub(super) struct Guest {
     pub terms: Arc<Terms>,
     pub memory: MemoryLimiter,
-    pub last_progress: f64,
     /// Also holds the current call, since the HTTP hooks see nothing else.
     outbound: Outbound,
     output: [Output; 2],
@@ -44,7 +43,6 @@ impl Guest {
         handles.set_max_capacity(MAX_HANDLES);
         Self {
             memory: MemoryLimiter { held: terms.tenancy.account.memory.overdraw(0), terms: terms.clone() },
-            last_progress: f64::NEG_INFINITY,
             outbound: Outbound { terms: terms.clone(), call: Some(call) },
             terms,
             output,
@@ -56,7 +54,6 @@ impl Guest {
 
     pub fn begin(&mut self, call: Arc<CallContext>) {
         self.outbound.call = Some(call);
-        self.last_progress = f64::NEG_INFINITY;
     }
 
     /// An idle instance must not keep its last caller's stream open.

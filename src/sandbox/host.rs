@@ -36,15 +36,13 @@ impl host::Host for Guest {
     }
 
     async fn progress(&mut self, progress: f64, total: Option<f64>, message: Option<String>) -> wasmtime::Result<()> {
-        // MCP requires progress to rise.
-        if !progress.is_finite() || progress <= self.last_progress {
-            return Ok(());
-        }
-        self.last_progress = progress;
         let call = self.call();
         if let Some(reporter) = &call.reporter
             && let Some(token) = &reporter.progress_token
+            && progress.is_finite()
+            && reporter.last_progress.lock().is_none_or(|last| progress > last)
         {
+            *reporter.last_progress.lock() = Some(progress);
             let (total, message) =
                 (total.filter(|total| total.is_finite()), message.as_deref().map(|text| clip(text, MAX_MESSAGE_BYTES)));
             reporter.outbox.send(Outgoing::Progress { token, progress, total, message }).await;

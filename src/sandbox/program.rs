@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    pin::{Pin, pin},
     sync::{Arc, atomic::AtomicBool},
     time::{Duration, Instant},
 };
@@ -15,7 +16,7 @@ use super::{
 };
 use crate::{
     protocol::LogLevel,
-    shard::{Account, current_worker},
+    shard::{Account, current_worker, timeout},
 };
 
 /// How long a call waits for a node that must compile the plugin first.
@@ -114,7 +115,7 @@ impl Program {
     pub async fn describe(&self) -> Result<Option<String>, Fault> {
         let (code, context) = (self.code().await?, Arc::default());
         let described = async { self.instantiate(code, &context).await?.describe().await };
-        self.within(self.terms.limits.timeout, described).await
+        self.within(self.terms.limits.timeout, pin!(described)).await
     }
 
     /// An instance that faults, or whose call is dropped, is never used again.
@@ -125,7 +126,7 @@ impl Program {
         time: Duration,
     ) -> Result<StepOutcome, Fault> {
         let (code, home) = (self.code().await?, current_worker().unwrap_or(0));
-        self.within(time, async {
+        let running = pin!(async {
             let mut instance = match self.take_idle(home) {
                 Some(instance) => instance,
                 None => Box::pin(self.instantiate(code, context)).await?,
@@ -136,8 +137,8 @@ impl Program {
                 self.terms.sandbox.idle.list(self);
             }
             Ok(outcome)
-        })
-        .await
+        });
+        self.within(time, running).await
     }
 
     /// Counts a fault and tells the plugin's log.
@@ -147,8 +148,12 @@ impl Program {
     }
 
     /// Epochs interrupt only guest code, so the deadline is kept out here, where it covers host calls too.
-    async fn within<T>(&self, time: Duration, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-        let timed = tokio::time::timeout(time, self.terms.sandbox.ticker.during(work)).await;
+    async fn within<T>(
+        &self,
+        time: Duration,
+        work: Pin<&mut impl Future<Output = Result<T, Fault>>>,
+    ) -> Result<T, Fault> {
+        let timed = timeout(time, self.terms.sandbox.ticker.during(work)).await;
         timed.unwrap_or(Err(Fault::Deadline(self.terms.limits.timeout)))
     }
 

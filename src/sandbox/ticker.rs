@@ -2,7 +2,7 @@
 
 use std::{
     future::poll_fn,
-    pin::pin,
+    pin::Pin,
     sync::{
         Arc,
         atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
@@ -50,9 +50,8 @@ impl Ticker {
     }
 
     /// Keeps the clock going while `guest` is being polled.
-    pub async fn during<T>(&self, guest: impl Future<Output = T>) -> T {
-        let mut guest = pin!(guest);
-        poll_fn(|context| {
+    pub fn during<F: Future>(&self, mut guest: Pin<&mut F>) -> impl Future<Output = F::Output> {
+        poll_fn(move |context| {
             self.state.running.fetch_add(1, SeqCst);
             if self.state.parked.load(SeqCst) {
                 self.thread.unpark();
@@ -61,6 +60,5 @@ impl Ticker {
             self.state.running.fetch_sub(1, SeqCst);
             poll
         })
-        .await
     }
 }

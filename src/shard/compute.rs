@@ -51,7 +51,8 @@ struct Job {
 }
 
 impl Compute {
-    /// `capacity` is the number of admitted calls, which is what bounds this queue.
+    /// The queue never refuses: each job belongs to a request or a step, and those are bounded.
+    /// `capacity` is what it reports, the number of steps that can run at once.
     /// Timers and I/O that the work starts go to the current runtime.
     pub fn start(threads: usize, capacity: usize, metrics: &Metrics) -> io::Result<Self> {
         let meter = metrics.queue("compute", capacity);

@@ -5,6 +5,7 @@ mod compute;
 mod gate;
 mod lifecycle;
 mod slice;
+mod timeout;
 mod workers;
 
 pub use account::{Account, Held, Quota};
@@ -12,6 +13,7 @@ pub use compute::Compute;
 pub use gate::Gate;
 pub use lifecycle::{Lifecycle, Phase};
 pub use slice::{Cost, leave_worker, run_fairly};
+pub use timeout::timeout;
 pub use workers::{Workers, current_worker};
 
 /// Schema compilation and validation recurse as deep as a tenant's schema. Untouched stack is free.

@@ -102,11 +102,17 @@ impl<F: Future> Future for Metered<F> {
 }
 
 /// Runs a tenant's work, and returns its output with the time that it took of a thread.
-pub async fn run_fairly<F>(compute: &Compute, account: &Arc<Account>, cost: &Cost, work: F) -> (F::Output, Duration)
+/// It is boxed so that it can change threads halfway.
+pub async fn run_fairly<F>(
+    compute: &Compute,
+    account: &Arc<Account>,
+    cost: &Cost,
+    work: Pin<Box<F>>,
+) -> (F::Output, Duration)
 where
     F: Future<Output: Send> + Send + 'static,
 {
-    let mut work = Metered { work: Box::pin(work), account: account.clone(), spent: Duration::ZERO };
+    let mut work = Metered { work, account: account.clone(), spent: Duration::ZERO };
     let starts_here = current_worker().is_some()
         && cost.0.load(Relaxed) < Cost::KNOWN_LONG
         && !LEDGER.with_borrow(|ledger| ledger.is_over_share(account));

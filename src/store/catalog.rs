@@ -22,6 +22,21 @@ pub struct TenantRow {
     pub servers: Vec<ServerRow>,
 }
 
+impl TenantRow {
+    /// Of its keys, secrets, settings and live manifests.
+    pub fn bytes(&self) -> usize {
+        let plugins = || self.servers.iter().flat_map(|server| &server.plugins);
+        let versions =
+            plugins().flat_map(|plugin| plugin.active.iter().chain(plugin.staged.iter().map(|(row, _)| row)));
+        let texts = (self.keys.iter().map(|key| &key.settings))
+            .chain(self.secrets.iter().map(|secret| &secret.sealed))
+            .chain(self.servers.iter().map(|server| &server.settings))
+            .chain(plugins().map(|plugin| &plugin.settings))
+            .chain(versions.map(|version| &version.manifest));
+        texts.map(String::len).sum()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct KeyRow {
     pub id: String,

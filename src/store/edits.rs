@@ -55,6 +55,21 @@ pub enum Edit {
     Unblock(String),
 }
 
+impl Edit {
+    /// The most that it can add to `TenantRow::bytes`.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::PutKey(KeyRow { settings: text, .. })
+            | Self::PutSecret(SecretRow { sealed: text, .. })
+            | Self::PutServer { settings: text, .. }
+            | Self::PutPlugin { settings: text, .. }
+            | Self::AddVersion { row: VersionRow { manifest: text, .. }, .. }
+            | Self::PutManifest { manifest: text, .. } => text.len(),
+            _ => 0,
+        }
+    }
+}
+
 pub struct Change {
     /// Id and name. `None` for a change of the blocked digests.
     pub tenant: Option<(i64, String)>,

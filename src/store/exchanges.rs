@@ -53,13 +53,10 @@ impl Store {
 
     /// Does not wait. A row that stays behind expires.
     pub fn close_exchange(&self, server_id: i64, id: String) {
-        self.write(async move |tx| {
+        let closing = self.write(async move |tx| {
             tx.execute("DELETE FROM exchanges WHERE id = $1", &[&id]).await?;
-            tx.execute(
-                "DELETE FROM topics WHERE server_id = $1 AND topic = $2",
-                &[&server_id, &Topic::Exchange(id).to_string()],
-            )
-            .await
+            feed::forget(tx, server_id, Topic::Exchange(id)).await
         });
+        tokio::spawn(closing);
     }
 }

@@ -132,3 +132,10 @@ pub(super) async fn announce(tx: &mut Tx, server_id: i64, topics: &[Topic]) -> R
     tx.hints.push(Hint::Feed(server_id));
     Ok(change)
 }
+
+/// For a topic that nobody can follow any more.
+pub(super) async fn forget(tx: &mut Tx, server_id: i64, topic: Topic) -> Result<()> {
+    tx.execute("DELETE FROM topics WHERE server_id = $1 AND topic = $2", &[&server_id, &topic.to_string()])
+        .await
+        .map(drop)
+}

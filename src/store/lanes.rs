@@ -14,7 +14,7 @@ use futures_util::future::{LocalBoxFuture, join_all};
 use prometheus::HistogramVec;
 use tokio::sync::{broadcast, oneshot};
 
-use super::{Hint, Location, Result, StoreError, Tx, hints};
+use super::{Hint, Location, Result, StoreError, Tx, hints, new_tasks::Batches};
 use crate::telemetry::{Family, Metrics, Queue, child_span};
 
 const QUEUE_CAPACITY: usize = 8192;
@@ -35,6 +35,7 @@ pub(super) trait Job: Send {
     /// Keeps the result, and returns a copy of its error.
     fn run<'a>(&'a mut self, tx: &'a mut Tx) -> LocalBoxFuture<'a, Result<()>>;
     fn finish(self: Box<Self>, committed: Result<()>);
+    fn is_abandoned(&self) -> bool;
 }
 
 struct Work<F, T> {
@@ -61,9 +62,13 @@ impl<T: Send, F: AsyncFnOnce(&mut Tx) -> Result<T> + Send> Job for Work<F, T> {
         }
         let _ = self.caller.send(result);
     }
+
+    fn is_abandoned(&self) -> bool {
+        self.caller.is_closed()
+    }
 }
 
-/// A queued job's result. The job runs whether or not this is awaited.
+/// A queued job's result. Dropping it withdraws a job that has not begun, and leaves one that has to finish.
 pub(super) struct Pending<T> {
     result: oneshot::Receiver<Result<T>>,
     _span: tracing::Span,
@@ -88,6 +93,7 @@ pub(super) struct Lanes {
     pub hints: broadcast::Sender<Hint>,
     /// While set, jobs fail at once and only the probe tries to connect.
     pub down: Arc<AtomicBool>,
+    pub new_tasks: Batches,
     durations: HistogramVec,
 }
 
@@ -104,6 +110,7 @@ impl Lanes {
             writes: Queue::new(metrics.queue("store-write", QUEUE_CAPACITY)),
             hints: broadcast::Sender::new(4096),
             down,
+            new_tasks: Batches::default(),
             durations: metrics.histograms("berth_store_duration_seconds", "Time of a store transaction.", &["kind"]),
         }
     }
@@ -135,6 +142,10 @@ impl Lanes {
         loop {
             let mut jobs = vec![queue.pop().await];
             jobs.extend(std::iter::from_fn(|| queue.try_pop()).take(group - 1));
+            jobs.retain(|job| !job.is_abandoned());
+            if jobs.is_empty() {
+                continue;
+            }
             let started = Instant::now();
             let transaction =
                 tokio::time::timeout(TRANSACTION_TIMEOUT, self.transact(connection.take(), begin, &mut jobs));

@@ -13,6 +13,7 @@ mod kv;
 mod lanes;
 mod maintenance;
 mod migrations;
+mod new_tasks;
 mod subscriptions;
 mod tasks;
 

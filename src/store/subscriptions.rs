@@ -57,11 +57,14 @@ impl Store {
                        ON CONFLICT (server_id, id) DO UPDATE SET interests = $4, caught_up_to = $5, expires_at = $6";
             tx.execute(sql, &[&server_id, &row.id, &row.principal, &row.interests, &row.caught_up_to, &row.expires_at])
                 .await?;
-            if is_new {
+            // Finding the oldest walks all the principal's rows, so with many allowed it is done now and then.
+            if is_new && (max_rows <= 256 || row.expires_at % 32 == 0) {
                 let sql = "DELETE FROM subscriptions WHERE server_id = $1 AND principal = $2 AND expires_at <
                              (SELECT expires_at FROM subscriptions WHERE server_id = $1 AND principal = $2
-                              ORDER BY expires_at DESC LIMIT 1 OFFSET $3)";
-                tx.execute(sql, &[&server_id, &row.principal, &(max_rows - 1)]).await?;
+                              ORDER BY expires_at DESC LIMIT 1 OFFSET $3) RETURNING id";
+                for id in tx.all(sql, &[&server_id, &row.principal, &(max_rows - 1)], |row| row.get(0)).await? {
+                    feed::forget(tx, server_id, Topic::Session(id)).await?;
+                }
             }
             if let Some(topic) = announced {
                 feed::announce(tx, server_id, &[topic]).await?;

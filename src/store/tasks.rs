@@ -2,7 +2,7 @@
 
 use super::{
     Hint, Result, Store, StoreError, Topic, Tx,
-    connection::{Row, ToParam},
+    connection::Row,
     edits::{self, stored_bytes},
     feed, id_list,
 };
@@ -44,7 +44,7 @@ pub struct TaskRow {
     pub outcome: Option<String>,
 }
 
-const COLUMNS: &str =
+pub(super) const COLUMNS: &str =
     "id, tenant_id, server_id, plugin_id, plugin_version, owner, session, tool, status, is_error, message,
     due_at, leased, fence, change, created_at, updated_at, expires_at, checkpoint";
 const AFTER_COLUMNS: usize = 19;
@@ -100,59 +100,17 @@ impl TaskRow {
 }
 
 impl Store {
-    pub async fn create_task(&self, task: TaskRow, call: String) -> Result<()> {
-        self.write(async move |tx| {
-            let sql = format!(
-                "INSERT INTO tasks ({COLUMNS}, call, size) VALUES
-                 ($1, $2, $3, $4, $5, $6, $7, $8, $9, 0, $10, $11, 0, 0, 0, $12, $12, $13, $14, $15, $16)"
-            );
-            let (status, size) = (task.status.as_str(), task.stored_size(&call));
-            let TaskRow {
-                id,
-                tenant_id,
-                server_id,
-                plugin_id,
-                plugin_version,
-                owner,
-                session,
-                tool,
-                message,
-                due_at,
-                ..
-            } = &task;
-            let params: [&dyn ToParam; 16] = [
-                id,
-                tenant_id,
-                server_id,
-                plugin_id,
-                plugin_version,
-                owner,
-                session,
-                tool,
-                &status,
-                message,
-                due_at,
-                &task.created_at,
-                &task.expires_at,
-                &task.checkpoint,
-                &call,
-                &size,
-            ];
-            tx.hints.extend(due_at.map(Hint::TaskDue));
-            tx.execute(&sql, &params).await.map(drop)
-        })
-        .await
-    }
-
     pub async fn task(&self, server_id: i64, id: String) -> Result<Option<TaskRow>> {
         let sql = format!("SELECT {COLUMNS}, outcome FROM tasks WHERE id = $1 AND server_id = $2 AND expires_at > $3");
         let read = |row: &Row| Ok(TaskRow { outcome: row.get(AFTER_COLUMNS)?, ..read(row)? });
         self.read(async move |tx| tx.optional(&sql, &[&id, &server_id, &now_ms()], read).await).await
     }
 
+    /// Without their checkpoints, which can be large.
     pub async fn tasks(&self, server_id: i64, selection: TaskSelection, limit: i64) -> Result<Vec<TaskRow>> {
+        let columns = COLUMNS.replace("checkpoint", "'{}'");
         let sql = move |rest| {
-            format!("SELECT {COLUMNS} FROM tasks WHERE server_id = $1 AND expires_at > $2 AND {rest} LIMIT {limit}")
+            format!("SELECT {columns} FROM tasks WHERE server_id = $1 AND expires_at > $2 AND {rest} LIMIT {limit}")
         };
         self.read(async move |tx| match selection {
             TaskSelection::All { after } => {

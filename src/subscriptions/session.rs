@@ -11,6 +11,8 @@ use crate::{
     store::{StoreError, Topic},
 };
 
+const MAX_BYTES: usize = 32 << 10;
+
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Interests {
@@ -35,13 +37,14 @@ impl Feeds {
         let edited = self.store().edit_subscription(self.key(caller, session.to_owned()), |row, latest| {
             let mut interests: Interests = serde_json::from_str(&row.interests).unwrap_or_default();
             edit(&mut interests, latest);
-            if interests.resources.len() > Filter::MAX_ITEMS {
-                return Err(StoreError::OverLimit(format!(
-                    "a session subscribes to at most {} resources",
-                    Filter::MAX_ITEMS
-                )));
-            }
             row.interests = to_text(&interests);
+            if interests.resources.len() > Filter::MAX_ITEMS || row.interests.len() > MAX_BYTES {
+                let limit = format!(
+                    "a session subscribes to at most {} resources, of {MAX_BYTES} bytes in all",
+                    Filter::MAX_ITEMS
+                );
+                return Err(StoreError::OverLimit(limit));
+            }
             Ok(Some(Topic::Session(row.id.clone())))
         });
         edited.await.map(drop)

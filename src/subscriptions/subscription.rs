@@ -12,6 +12,8 @@ use crate::{
     store::{StoreError, SubscriptionKey, Topic},
 };
 
+const MAX_SHOWN_BYTES: usize = 4096;
+
 pub struct Subscription {
     pub watch: Watch,
     /// The stored cursor when the stream opened.
@@ -29,7 +31,8 @@ impl Feeds {
             server_id: caller.server.id,
             principal: caller.principal.id.clone(),
             max_rows: 2 * limits.streams.max(limits.streams_per_principal).max(1) as i64,
-            ttl_ms: self.retention.ttl.as_millis() as i64,
+            // A stream renews its row once in each grace period.
+            ttl_ms: (self.retention.ttl + self.retention.grace).as_millis() as i64,
             id,
         }
     }
@@ -41,7 +44,13 @@ impl Subscription {
     pub async fn of_filter(feeds: &Arc<Feeds>, caller: &Caller, filter: &Filter) -> Result<Self, StoreError> {
         let interests = to_text(&Filter { task_ids: Default::default(), ..filter.clone() });
         let id = digest(format!("{}\n{interests}", caller.principal.id).as_bytes());
-        Self::open(feeds, feeds.key(caller, id), Some(interests)).await
+        // The stored filter is only there to be shown.
+        let shown = if interests.len() > MAX_SHOWN_BYTES {
+            format!(r#"{{"resources":{}}}"#, filter.resource_subscriptions.len())
+        } else {
+            interests
+        };
+        Self::open(feeds, feeds.key(caller, id), Some(shown)).await
     }
 
     pub async fn of_session(feeds: &Arc<Feeds>, caller: &Caller, session: &str) -> Result<Self, StoreError> {

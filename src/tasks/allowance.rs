@@ -26,11 +26,11 @@ struct Usage {
 pub(super) struct Allowances(DashMap<i64, Arc<Mutex<Option<Usage>>>>);
 
 impl Allowances {
-    /// Counts one more task of `bytes`, if the tenant has room for it.
-    pub async fn take(&self, store: &Store, tenant: &Tenant, bytes: u64) -> Result<(), RpcError> {
+    /// Counts more tasks and bytes, if the tenant has room for them.
+    pub async fn take(&self, store: &Store, tenant: &Tenant, tasks: u64, bytes: u64) -> Result<(), RpcError> {
         let (limits, known) = (&tenant.limits, self.0.entry(tenant.id).or_default().clone());
         let refusal = |usage: &Usage| match usage {
-            _ if usage.unfinished >= limits.tasks => {
+            _ if tasks > 0 && usage.unfinished + tasks > limits.tasks => {
                 Some(format!("the tenant's limit is {} unfinished tasks", limits.tasks))
             }
             _ if usage.bytes + bytes > limits.stored_bytes => {
@@ -52,7 +52,7 @@ impl Allowances {
         if let Some(limit) = refusal(usage) {
             return Err(RpcError::over_limit(limit));
         }
-        (usage.unfinished, usage.bytes) = (usage.unfinished + 1, usage.bytes + bytes);
+        (usage.unfinished, usage.bytes) = (usage.unfinished + tasks, usage.bytes + bytes);
         Ok(())
     }
 

@@ -132,7 +132,8 @@ impl Tasks {
             meta: new.context.meta.clone(),
             trace: new.context.trace.headers(),
         });
-        self.allowances.take(&self.catalog.store, &caller.tenant, row.stored_size(&call) as u64).await?;
+        let _place = caller.tenant.use_store().await?;
+        self.allowances.take(&self.catalog.store, &caller.tenant, 1, row.stored_size(&call) as u64).await?;
         self.catalog.store.create_task(row.clone(), call).await?;
         self.meters.created.inc();
         Ok(record::view(row))
@@ -140,9 +141,10 @@ impl Tasks {
 
     /// Someone else's task is as unknown as one that never was.
     pub async fn get(&self, caller: &Caller, id: &str) -> Result<Task, RpcError> {
+        let _place = caller.tenant.use_store().await?;
         let row = self.catalog.store.task(caller.server.id, id.to_owned()).await?;
         let row = row.filter(|row| row.owner == caller.principal.id).ok_or_else(unknown_task)?;
-        if row.outcome.as_ref().is_some_and(|outcome| outcome.len() > WORKER_BYTES) {
+        if row.checkpoint.len() + row.outcome.as_ref().map_or(0, String::len) > WORKER_BYTES {
             return Ok(self.catalog.compute.run(&caller.tenant.account, async { record::view(row) }).await);
         }
         Ok(record::view(row))
@@ -150,6 +152,9 @@ impl Tasks {
 
     /// Answers to questions that are not open are ignored.
     pub async fn answer(&self, caller: &Caller, id: &str, responses: InputResponses) -> Result<(), RpcError> {
+        if responses.values().map(|response| response.bytes()).sum::<usize>() > record::MAX_ANSWER_BYTES {
+            return Err(record::answers_too_large());
+        }
         self.edit_own(caller, id, |row| row.status == TaskStatus::InputRequired && record::answer(row, responses))
             .await
             .map(drop)
@@ -185,7 +190,8 @@ impl Tasks {
         caller: &Caller,
         selection: TaskSelection,
         limit: usize,
-    ) -> Result<Vec<(i64, Task)>, StoreError> {
+    ) -> Result<Vec<(i64, Task)>, RpcError> {
+        let _place = caller.tenant.use_store().await?;
         let rows = self.catalog.store.tasks(caller.server.id, selection, limit as i64).await?;
         Ok(rows.into_iter().map(|row| (row.change, record::view(row))).collect())
     }
@@ -200,7 +206,7 @@ impl Tasks {
         id: &str,
         edit: impl FnOnce(&mut TaskRow) -> bool + Send + 'static,
     ) -> Result<(TaskRow, bool), RpcError> {
-        let owner = caller.principal.id.clone();
+        let (owner, _place) = (caller.principal.id.clone(), caller.tenant.use_store().await?);
         let edited = self
             .catalog
             .store

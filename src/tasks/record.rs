@@ -1,8 +1,9 @@
 //! What is stored of a task, and how its row moves from step to step.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::{
     catalog::Pin,
@@ -13,6 +14,13 @@ use crate::{
     store::TaskRow,
     telemetry::{TraceHeaders, now_ms},
 };
+
+/// Of the answers to one round of requests.
+pub(super) const MAX_ANSWER_BYTES: usize = 1 << 20;
+
+pub(super) fn answers_too_large() -> RpcError {
+    RpcError::invalid_params(format!("the answers to one round of requests have at most {MAX_ANSWER_BYTES} bytes"))
+}
 
 /// What never changes over a task's life.
 #[derive(Serialize, Deserialize)]
@@ -34,7 +42,8 @@ pub(super) struct Checkpoint {
     pub state: Option<String>,
     /// How often the task has asked for input. It makes input keys unique.
     round: u64,
-    unanswered: InputRequests,
+    /// Kept as text, since answers are taken on the store's thread.
+    unanswered: BTreeMap<String, Box<RawValue>>,
     pub responses: Option<InputResponses>,
 }
 
@@ -70,7 +79,20 @@ pub(super) fn advance(row: &mut TaskRow, stepped: Result<Stepped, RpcError>) {
             } else {
                 (TaskStatus::InputRequired, None)
             };
-            (status, due_at, Checkpoint { state, round: round + 1, unanswered: requests, responses: None })
+            (
+                status,
+                due_at,
+                Checkpoint {
+                    state,
+                    round: round + 1,
+                    unanswered: requests
+                        .0
+                        .into_iter()
+                        .map(|(key, request)| (key, to_raw_value(&request).expect("it has a JSON form")))
+                        .collect(),
+                    responses: None,
+                },
+            )
         }
         Ok(Stepped::Complete(payload)) => {
             (row.is_error, row.message, row.outcome) = (payload.is_error(), None, Some(payload.to_json()));
@@ -95,24 +117,32 @@ pub(super) fn finish(row: &mut TaskRow, status: TaskStatus) {
 /// Takes the answers that the task is waiting for, and returns whether there were any.
 pub(super) fn answer(row: &mut TaskRow, responses: InputResponses) -> bool {
     let mut checkpoint = Checkpoint::of(row);
-    let (prefix, asked) = (checkpoint.key_prefix(), checkpoint.unanswered.0.len());
+    let (prefix, asked) = (checkpoint.key_prefix(), checkpoint.unanswered.len());
     for (key, response) in responses {
-        if let Some((key, _)) = key.strip_prefix(&prefix).and_then(|key| checkpoint.unanswered.0.remove_entry(key)) {
+        if let Some((key, _)) = key.strip_prefix(&prefix).and_then(|key| checkpoint.unanswered.remove_entry(key)) {
             checkpoint.responses.get_or_insert_default().insert(key, response);
         }
     }
-    if checkpoint.unanswered.0.is_empty() && asked > 0 {
+    if checkpoint.unanswered.is_empty() && asked > 0 {
         (row.status, row.due_at) = (TaskStatus::Working, Some(now_ms()));
     }
     row.checkpoint = to_text(&checkpoint);
-    checkpoint.unanswered.0.len() < asked
+    if checkpoint.responses.iter().flat_map(InputResponses::values).map(|response| response.bytes()).sum::<usize>()
+        > MAX_ANSWER_BYTES
+    {
+        fail(row, &answers_too_large());
+    }
+    checkpoint.unanswered.len() < asked
 }
 
 /// The task as its owner sees it.
 pub(super) fn view(row: TaskRow) -> Task {
     let checkpoint = if row.status == TaskStatus::InputRequired { Checkpoint::of(&row) } else { Checkpoint::default() };
     let prefix = checkpoint.key_prefix();
-    let requests = checkpoint.unanswered.0.into_iter().map(|(key, request)| (format!("{prefix}{key}"), request));
+    let requests = checkpoint
+        .unanswered
+        .into_iter()
+        .filter_map(|(key, request)| Some((format!("{prefix}{key}"), serde_json::from_str(request.get()).ok()?)));
     let outcome = row.outcome.map(|text| match row.status {
         TaskStatus::Completed => Payload::parse(PayloadKind::Tool, &text).map_err(RpcError::internal),
         _ => Err(serde_json::from_str(&text).unwrap_or_else(|_| RpcError::internal(text))),

@@ -44,7 +44,10 @@ impl Tasks {
                 running.forget(ended);
             }
             let is_limited = running.steps.len() >= MAX_RUNNING || !running.busy_tenants().is_empty();
-            let due = self.claim(&mut running).await.ok().flatten();
+            let Ok(due) = self.claim(&mut running).await else {
+                self.outlast_outage().await;
+                continue;
+            };
             let mut wake_at = due.unwrap_or(i64::MAX).min(now_ms() + POLL_INTERVAL_MS);
             while wake_at > now_ms() {
                 tokio::select! {
@@ -62,6 +65,14 @@ impl Tasks {
             }
         }
         running.steps.detach_all();
+    }
+
+    /// Leases have run out meanwhile, so their holders get time to renew them or to save.
+    async fn outlast_outage(&self) {
+        while !self.catalog.store.is_up() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        tokio::time::sleep(Duration::from_millis(1500)).await;
     }
 
     /// Starts what is due, and returns when to look again.

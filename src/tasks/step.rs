@@ -15,9 +15,11 @@ use crate::{
     protocol::{Kind, Method, PayloadKind, RpcError, json::to_text},
     sandbox::{CallContext, Step},
     store::{Lease, StoreError, TaskRow},
-    telemetry::{SPAN_TARGET, now_ms},
+    telemetry::{Outcome, SPAN_TARGET, now_ms},
 };
 
+/// Growth below this is noticed only when the tenant next creates a task.
+const UNCHECKED_BYTES: u64 = 4096;
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 /// A finished step's result is worth waiting for a store that is down.
 const SAVE_ATTEMPTS: usize = 1200;
@@ -42,7 +44,14 @@ impl Tasks {
                 (next.leased, next.due_at) = (true, Some(now_ms() + RETRY_AFTER.as_millis() as i64))
             }
         }
-        self.save(next, lease.fence).await;
+        let renewing = async {
+            self.keep_lease(&lease).await;
+            std::future::pending().await
+        };
+        tokio::select! {
+            () = self.save(next, lease.fence) => {}
+            () = renewing => {}
+        }
     }
 
     /// Resolves when the lease has been taken away, by a cancellation or by another node.
@@ -118,6 +127,18 @@ impl Tasks {
         let (_, stepped) = running.step(&target, step, target.runner.program.limits().timeout).instrument(span).await?;
         if let Stepped::NeedInput { requests, .. } = &stepped {
             requests.check_against(&call.client).map_err(StepError::Failed)?;
+        }
+        let growth = match &stepped {
+            Stepped::Complete(payload) => payload.size(),
+            Stepped::NeedInput { state, .. } | Stepped::Pending { state, .. } => {
+                state.as_ref().map_or(0, String::len).saturating_sub(row.checkpoint.len())
+            }
+        } as u64;
+        if growth > UNCHECKED_BYTES
+            && let Err(error) = self.allowances.take(&self.catalog.store, &caller.tenant, 0, growth).await
+            && error.outcome() == Outcome::Limited
+        {
+            return Err(StepError::Failed(error));
         }
         Ok(stepped)
     }

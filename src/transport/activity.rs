@@ -26,6 +26,9 @@ pub(super) struct Activity {
     /// Bytes have arrived that are not yet a request.
     is_reading_head: AtomicBool,
     pub is_multiplexed: AtomicBool,
+    /// The watchdog's orders: to close in good order, and to stop at once.
+    pub must_close: AtomicBool,
+    pub must_end: AtomicBool,
 }
 
 impl Activity {

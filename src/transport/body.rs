@@ -24,7 +24,7 @@ use crate::{
 /// Proxies take a silent stream for a dead one.
 pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(15);
 /// Bodies above this count against their tenant's buffers.
-const UNCOUNTED_BYTES: usize = 64 << 10;
+const UNCOUNTED_BYTES: usize = 16 << 10;
 
 pub(super) async fn read(
     body: impl Body<Data = Bytes>,

@@ -2,8 +2,10 @@
 
 use std::{
     convert::Infallible,
+    future::poll_fn,
     pin::pin,
     sync::{Arc, atomic::Ordering::Relaxed},
+    task::{Poll, Waker},
     time::Duration,
 };
 
@@ -142,24 +144,30 @@ impl Listener {
             .into_owned();
         drop(builder);
         let mut connection = pin!(connection);
-        // A task of its own, so that the connection's every wake-up does not poll these as well.
-        let (listener, (verdict, mut verdicts)) = (self.clone(), tokio::sync::mpsc::channel(1));
-        let watchdog = tokio::spawn(async move { listener.watch(&activity, verdict).await });
-        loop {
-            tokio::select! {
-                biased;
-                _ = &mut connection => break,
-                verdict = verdicts.recv() => match verdict {
-                    Some(()) => connection.as_mut().graceful_shutdown(),
-                    None => break,
-                },
+        // A task of its own, so that the connection's every wake-up does not poll its timers as well.
+        let (listener, watched, waker) =
+            (self.clone(), activity.clone(), poll_fn(|context| Poll::Ready(context.waker().clone())).await);
+        let watchdog = tokio::spawn(async move {
+            listener.watch(&watched, &waker).await;
+            watched.must_end.store(true, Relaxed);
+            waker.wake();
+        });
+        poll_fn(|context| {
+            if activity.must_close.load(Relaxed) && activity.must_close.swap(false, Relaxed) {
+                connection.as_mut().graceful_shutdown();
             }
-        }
+            if activity.must_end.load(Relaxed) { Poll::Ready(()) } else { connection.as_mut().poll(context).map(drop) }
+        })
+        .await;
         watchdog.abort();
     }
 
-    /// Sends a message to have the connection closed in good order, and returns to have it cut.
-    async fn watch(&self, activity: &Activity, shut_down: tokio::sync::mpsc::Sender<()>) {
+    /// Has the connection closed in good order when its time comes, and returns to have it cut.
+    async fn watch(&self, activity: &Activity, connection: &Waker) {
+        let close = || {
+            activity.must_close.store(true, Relaxed);
+            connection.wake_by_ref();
+        };
         let shed = async {
             self.lifecycle.reached(Phase::HandedOver).await;
             // Closing an idle HTTP/1.1 connection would race with its next request. It gets
@@ -171,14 +179,15 @@ impl Listener {
             if activity.is_unused() {
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
-            let _ = shut_down.send(()).await;
+            close();
             std::future::pending().await
         };
         let was_idle = tokio::select! {
             was_idle = activity.exhausted(self.request_timeout) => was_idle,
             never = shed => never,
         };
-        if was_idle && shut_down.send(()).await.is_ok() {
+        if was_idle {
+            close();
             tokio::time::sleep(CLOSING_TIME).await;
             activity.exhausted(self.request_timeout).await;
         }

@@ -1,10 +1,11 @@
 //! A POST: from its body to one answer, as JSON or at the end of a stream.
 
-use std::sync::Arc;
+use std::{pin::pin, sync::Arc};
 
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode, request::Parts};
 use http_body::Body;
+use tokio::sync::mpsc::Receiver;
 
 use super::{
     Endpoint,
@@ -19,7 +20,7 @@ use crate::{
     protocol::{
         Decoder, Frame, Incoming, Message, Operation, Outbox, Rejection, Request, RpcError, Version, headers, split,
     },
-    shard::{Held, Quota},
+    shard::{Held, Quota, timeout},
     telemetry::Outcome,
 };
 
@@ -40,11 +41,13 @@ impl Endpoint {
         };
         match posted {
             Posted::One(Ok(Message::Request(request))) if request.may_stream() => {
-                Box::pin(self.answer_on_stream(caller, request, accepted, held)).await
+                let version = request.client.version;
+                Box::pin(respond_from(self.spawn_answer(caller, request, accepted, held), version, accepted, &buffers))
+                    .await
             }
             Posted::One(Ok(Message::Request(request))) => {
                 let version = request.client.version;
-                respond(self.dispatcher.answer(caller, request, None).await, version, accepted, &buffers)
+                respond(Box::pin(self.dispatcher.answer(caller, request, None)).await, version, accepted, &buffers)
             }
             Posted::One(Ok(message)) => match Box::pin(self.dispatcher.receive(&caller, message)).await {
                 Err(error) if error.refusal.is_some() => self.refuse(head, Some(&caller.server), error),
@@ -75,12 +78,10 @@ impl Endpoint {
             return Err(RpcError::refused(415, "Content-Type must be application/json"));
         }
         let (account, depth) = (&caller.tenant.account, self.config.max_json_depth);
-        let reading = tokio::time::timeout(
-            self.config.request_timeout,
-            body::read(body, self.config.max_request_bytes, &account.buffers),
-        );
+        let reading = pin!(body::read(body, self.config.max_request_bytes, &account.buffers));
+        let read = timeout(self.config.request_timeout, reading).await;
         let (bytes, held) =
-            reading.await.map_err(|_| RpcError::refused(408, "the request's body did not arrive in time"))??;
+            read.ok_or_else(|| RpcError::refused(408, "the request's body did not arrive in time"))??;
         if bytes.len() <= WORKER_BYTES {
             return Ok((decode(&self.dispatcher, caller, &head.headers, &bytes, depth)?, held));
         }
@@ -94,19 +95,15 @@ impl Endpoint {
         Answer::failure(id.as_ref(), version, error)
     }
 
-    /// The response becomes a stream only once something precedes the answer, or the answer is slow,
-    /// so that a quick refusal keeps its status.
-    async fn answer_on_stream(
+    fn spawn_answer(
         &self,
         caller: Caller,
         request: Request,
         accepted: Accepted,
         held: Option<Held>,
-    ) -> Response {
-        let (dispatcher, version, buffers) =
-            (self.dispatcher.clone(), request.client.version, caller.tenant.account.buffers.clone());
-        let (outbox, mut frames) =
-            Outbox::new(version, matches!(request.operation, Operation::Listen(_)).then(|| request.id.clone()));
+    ) -> Receiver<Frame> {
+        let listen_id = matches!(request.operation, Operation::Listen(_)).then(|| request.id.clone());
+        let (dispatcher, (outbox, frames)) = (self.dispatcher.clone(), Outbox::new(request.client.version, listen_id));
         let outlives = request.outlives_connection().then(|| dispatcher.lifecycle.hold());
         tokio::spawn(async move {
             let answer = tokio::select! {
@@ -119,18 +116,7 @@ impl Endpoint {
                 outbox.finish(answer.text, answer.error).await;
             }
         });
-        let first = if accepted.events {
-            tokio::time::timeout(KEEP_ALIVE, frames.recv()).await.ok().flatten()
-        } else {
-            frames.recv().await
-        };
-        match first {
-            Some(Frame::Last(text, error)) => {
-                respond(Answer { text, error, session_id: None }, version, accepted, &buffers)
-            }
-            None if !accepted.events => response::empty(StatusCode::ACCEPTED),
-            first => response::events(ResponseBody::events(first, Some(frames), buffers)),
-        }
+        frames
     }
 
     /// One after another, so that a batch gets no more of a node than its requests would alone.
@@ -201,4 +187,23 @@ fn respond(
         response.headers_mut().insert(headers::SESSION_ID, id.try_into().expect("a sealed value is ASCII"));
     }
     response
+}
+
+/// The response becomes a stream only once something precedes the answer, or the answer is slow,
+/// so that a quick refusal keeps its status.
+async fn respond_from(
+    mut frames: Receiver<Frame>,
+    version: Version,
+    accepted: Accepted,
+    buffers: &Arc<Quota>,
+) -> Response {
+    let first =
+        if accepted.events { timeout(KEEP_ALIVE, pin!(frames.recv())).await.flatten() } else { frames.recv().await };
+    match first {
+        Some(Frame::Last(text, error)) => {
+            respond(Answer { text, error: error.map(|error| *error), session_id: None }, version, accepted, buffers)
+        }
+        None if !accepted.events => response::empty(StatusCode::ACCEPTED),
+        first => response::events(ResponseBody::events(first, Some(frames), buffers.clone())),
+    }
 }

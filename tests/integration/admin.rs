@@ -36,6 +36,7 @@ async fn bad_input_is_a_problem_that_names_its_cause() {
         (SERVER, json!({"auth": "basic"}), 422, "auth: unknown variant"),
         (SERVER, json!({"auth": "oauth"}), 422, "--oauth-issuer"),
         (SERVER, json!({"rules": [{"scopes": ["a\"b"]}]}), 422, "not an OAuth scope"),
+        (SERVER, json!({"rules": [{"resources": ["*a*b*c*d*"]}]}), 422, "4 stars"),
         ("/v1/tenants/nobody/servers/s", json!({}), 404, "no tenant nobody"),
         (&settings, json!({"allowed_hosts": ["example.com"]}), 422, "not an origin"),
         (

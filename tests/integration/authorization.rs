@@ -1,5 +1,10 @@
 //! Rules, delegation, and streams whose credential ends.
 
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    net::TcpStream,
+};
+
 use crate::support::*;
 
 #[tokio::test]
@@ -116,4 +121,33 @@ async fn a_tenant_admin_manages_its_own_tenant_and_learns_of_no_other() {
     ] {
         ask(method, route, Vec::new()).await.problem(403);
     }
+}
+
+#[tokio::test]
+async fn a_request_whose_body_comes_late_is_judged_when_it_arrives() {
+    let berth = Setup::sqlite().start().await;
+    berth.host(&[]).await;
+    let key = berth.post(&format!("{TENANT}/keys"), json!({"role": "admin"})).await;
+    // The daemon asks for the body only once it has accepted the head.
+    let begin = async |token: &str| {
+        let mut socket =
+            BufReader::new(TcpStream::connect(berth.admin_url.trim_start_matches("http://")).await.unwrap());
+        let head = format!(
+            "POST {TENANT}/keys HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n"
+        );
+        socket.write_all(head.as_bytes()).await.unwrap();
+        socket.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).await.unwrap();
+        socket
+    };
+    let finish = async |mut socket: BufReader<TcpStream>| {
+        socket.write_all(b"{}").await.unwrap();
+        socket.lines().next_line().await.unwrap().unwrap()
+    };
+    let by_key = begin(key["key"].as_str().unwrap()).await;
+    berth.delete(&format!("{TENANT}/keys/{}", key["id"].as_str().unwrap())).await;
+    assert_has(&finish(by_key).await, "403");
+    let by_operator = begin(ADMIN_TOKEN).await;
+    berth.delete(TENANT).await;
+    berth.put(TENANT, json!({})).await;
+    assert_has(&finish(by_operator).await, "409");
 }

@@ -72,3 +72,24 @@ async fn memory_streams_storage_and_counts_have_ceilings() {
     );
     assert_has(&berth.admin(Method::POST, &format!("{TENANT}/keys"), json!({})).await.problem(403), "keys limit is 2");
 }
+
+#[tokio::test]
+async fn settings_and_task_results_count_too() {
+    let berth = Setup::sqlite().start().await;
+    let client = berth.host(&["demo"]).await.capable();
+    berth.limit(json!({"catalog_bytes": 50_000, })).await;
+    let settings = json!({"config": {"long": "x".repeat(50_000)}});
+    assert_has(
+        &berth.admin(Method::PUT, &format!("{SERVER}/plugins/other/settings"), settings).await.problem(403),
+        "catalog_bytes",
+    );
+    let params = json!({"name": "note_delete", "arguments": {"name": "x".repeat(20_000)}, "task": {}});
+    let created = client.session("2025-11-25").await.ask("tools/call", params).await.result();
+    let id = created["task"]["taskId"].as_str().unwrap();
+    client.settled(id).await;
+    let answer = |response| json!({"taskId": id, "inputResponses": {"r1-confirm": response}});
+    client.ask("tasks/update", answer(json!({"action": "x".repeat(2 << 20)}))).await.error(200, -32602);
+    berth.limit(json!({"stored_bytes": 0})).await;
+    client.ask("tasks/update", answer(json!({"action": "decline"}))).await.result();
+    assert_has(client.settled(id).await["error"]["message"].as_str().unwrap(), "stored_bytes");
+}

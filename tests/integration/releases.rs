@@ -46,6 +46,10 @@ async fn a_bad_manifest_is_refused_and_a_risky_one_warned_of() {
     let tool = |name: &str, schema: Value| json!({"name": name, "inputSchema": schema});
     let object = json!({"type": "object"});
     for (manifest, cause) in [
+        (
+            json!({"skills": [{"path": "a", "files": {"SKILL.md": {"text": "---\nx: &x [1]\ny: [*x, *x]\n---"}}}]}),
+            "aliases",
+        ),
         (json!({"tool": []}), "unknown field `tool`"),
         (json!({"tools": [tool("a b", object.clone())]}), "tool \"a b\""),
         (json!({"tools": [tool("a", object.clone()), tool("a", object.clone())]}), "twice"),

@@ -10,6 +10,7 @@ on_both_stores!(
     the_older_form_runs_on_the_same_engine,
     tasks_expire_and_are_capped,
     a_listener_hears_of_its_own_tasks_only,
+    tasks_created_together_each_keep_their_own_call,
 );
 
 pub async fn stored(client: &Mcp, key: &str) -> Value {
@@ -162,4 +163,20 @@ async fn task_methods_check_their_id_and_without_the_extension_steps_run_inline(
     client.task("tasks/get", "one").await.error(200, -32602);
     assert_eq!(client.call("countdown", json!({"steps": 2, "interval_ms": 1})).await.text(), "counted down from 2");
     assert_has(&client.call("countdown", json!({"steps": 1, "interval_ms": 60_000})).await.tool_error(), "deadline");
+}
+
+async fn tasks_created_together_each_keep_their_own_call(setup: Setup) {
+    let berth = setup.start().await;
+    let session = berth.host(&["hostile"]).await.session("2025-11-25").await;
+    let manifest = json!({"tools": [{"name": "mirror", "inputSchema": {"type": "object"}, "execution": {"taskSupport": "required"}}]});
+    berth.configure("hostile", json!({"config": {"manifest": manifest.to_string()}})).await;
+    let round_trips = (0..80).map(async |number| {
+        let created =
+            session.ask("tools/call", json!({"name": "mirror", "arguments": {"n": number}, "task": {}})).await.result();
+        assert_eq!(
+            session.ask("tasks/result", json!({"taskId": created["task"]["taskId"]})).await.json(),
+            json!({"n": number})
+        );
+    });
+    futures_util::future::join_all(round_trips).await;
 }

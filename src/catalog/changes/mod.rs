@@ -11,6 +11,7 @@ pub use plugins::Upload;
 
 use super::{Catalog, Plugin, Server, Tenant, offer::OfferError};
 use crate::{
+    access::Principal,
     sandbox::LoadError,
     store::{Change, Edit, StoreError},
 };
@@ -87,6 +88,9 @@ pub struct Editor {
     pub catalog: Arc<Catalog>,
     /// `None` for what a plugin does itself, which is not audited.
     pub actor: Option<String>,
+    /// The tenant that was meant, and the key that asked, if not the operator. A request's body
+    /// can arrive long after either has gone.
+    pub mandate: Option<(i64, Option<Arc<Principal>>)>,
 }
 
 /// What the audit log says of a change, and whether planning it runs plugin code.
@@ -115,7 +119,12 @@ impl Editor {
             turn.map_err(|_| ChangeError::Busy("earlier changes of this tenant are still being made".into()))?;
         for attempt in 0..MAX_ATTEMPTS {
             let current = self.catalog.find_tenant(tenant)?;
+            self.check_mandate(&current)?;
             let (edits, output) = plan(current.clone()).await?;
+            let (growth, limit) = (edits.iter().map(Edit::bytes).sum::<usize>(), current.limits.catalog_bytes);
+            if growth > 0 && (current.bytes + growth) as u64 > limit {
+                return Err(ChangeError::Forbidden(format!("the tenant's catalog_bytes limit is {limit}")));
+            }
             match self.commit(Some((current.id, current.name.clone())), Some(current.revision), edits, &intent).await {
                 Err(StoreError::Outdated) => {
                     let [jitter] = crate::access::random();
@@ -126,6 +135,16 @@ impl Editor {
             }
         }
         Err(ChangeError::Busy("the tenant keeps changing; try again".into()))
+    }
+
+    fn check_mandate(&self, tenant: &Tenant) -> Changed {
+        match &self.mandate {
+            Some((id, _)) if *id != tenant.id => Err(ChangeError::Conflict("the tenant was deleted meanwhile".into())),
+            Some((_, Some(principal))) if !tenant.still_admits(principal) => {
+                Err(ChangeError::Forbidden("the key was revoked or has expired".into()))
+            }
+            _ => Ok(()),
+        }
     }
 
     async fn commit(

@@ -69,7 +69,8 @@ impl Catalog {
         }
         let plugin = assemble(&row, Some(&trial));
         let (checked, within) = (plugin.clone(), server.clone());
-        let topics = self.sandbox.library.in_background(move || check_among(&within, &checked)).await??;
+        let turn = tenant.throttles.checking.clone().lock_owned().await;
+        let topics = self.sandbox.library.in_background(move || (check_among(&within, &checked), turn).0).await??;
         let mut edits = vec![Edit::PutPlugin {
             id: row.id,
             server_id: server.id,

@@ -19,6 +19,7 @@ const MAX_BYTES: usize = 16 << 20;
 const MAX_ITEMS: usize = 10_000;
 /// Each is tried in turn for every read.
 const MAX_TEMPLATES: usize = 256;
+const MAX_PATTERNS: usize = 512;
 const MAX_INSTRUCTION_BYTES: usize = 64 << 10;
 
 /// An item of an MCP list, in the newest shape.
@@ -106,7 +107,14 @@ impl Manifest {
 
     /// Blocks.
     pub fn compile_schemas(&self) -> Result<(), String> {
-        self.tools.iter().try_for_each(|tool| tool.compile().map_err(|error| format!("tool {:?}: {error}", tool.name)))
+        let mut patterns = 0;
+        for tool in &self.tools {
+            patterns += tool.compile().map_err(|error| format!("tool {:?}: {error}", tool.name))?;
+            if patterns > MAX_PATTERNS {
+                return Err(format!("its schemas have over {MAX_PATTERNS} patterns"));
+            }
+        }
+        Ok(())
     }
 
     pub fn warnings(&self, prefix: &str) -> Vec<String> {

@@ -1,6 +1,6 @@
 //! A tenant's JSON Schema, compiled once, with bounds on the work that it can cause.
 
-use std::{cell::Cell, sync::OnceLock};
+use std::{cell::Cell, collections::HashSet, sync::OnceLock};
 
 use jsonschema::{Keyword, PatternOptions, ValidationError, Validator};
 use serde_json::{Value, json};
@@ -13,23 +13,37 @@ const MAX_WEIGHT: usize = 8192;
 const PATTERN_WEIGHT: usize = 32;
 /// The schema's weight times the document's bytes, up to which an I/O worker validates.
 const WORKER_WORK: usize = 256 << 10;
-/// The schema's weight times the document's values.
+/// The schema's weight times the document's values, where this many bytes of text count as one.
+const BYTES_PER_VALUE: usize = 32;
 const MAX_WORK: usize = 100_000_000;
 /// Visits to keywords that can revisit a schema, on an I/O worker and elsewhere.
 const FUEL: [usize; 2] = [200, 2_000_000];
+/// References can chain as deep as the schema is long, at each level of the document.
+const MAX_STACK_BYTES: usize = 1 << 20;
 const FUEL_KEYWORD: &str = "x-berth-fuel";
 const REVISITING: [&str; 5] = ["$ref", "$dynamicRef", "$recursiveRef", "unevaluatedProperties", "unevaluatedItems"];
 
+/// Keywords whose value holds schemas by name.
+const NAMING: [&str; 6] =
+    ["properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"];
+
 thread_local! {
+    static STACK_BASE: Cell<usize> = const { Cell::new(0) };
     static FUEL_LEFT: Cell<usize> = const { Cell::new(0) };
 }
 
 #[derive(Default)]
-pub struct Schema(OnceLock<Result<(Validator, usize), String>>);
+pub struct Schema(OnceLock<Result<Compiled, String>>);
+
+pub(super) struct Compiled {
+    validator: Validator,
+    weight: usize,
+    pub distinct_patterns: usize,
+}
 
 impl Schema {
     /// Blocks while it compiles.
-    pub(super) fn compile(&self, schema: &Value) -> Result<&(Validator, usize), String> {
+    pub(super) fn compile(&self, schema: &Value) -> Result<&Compiled, String> {
         self.0.get_or_init(|| compile(schema)).as_ref().map_err(String::clone)
     }
 
@@ -38,7 +52,7 @@ impl Schema {
         if self.0.get().is_none() {
             leave_worker().await;
         }
-        let (validator, weight) = self.compile(schema)?;
+        let Compiled { validator, weight, .. } = self.compile(schema)?;
         let is_large = weight * text.len() > WORKER_WORK;
         if is_large {
             leave_worker().await;
@@ -47,6 +61,7 @@ impl Schema {
         if !is_large || weight * count_values(&document) <= MAX_WORK {
             for fuel in FUEL {
                 FUEL_LEFT.set(fuel);
+                STACK_BASE.set(stack_position());
                 let verdict = validator.validate(&document).map_err(|error| describe(&error));
                 if FUEL_LEFT.get() > 0 {
                     return verdict;
@@ -67,62 +82,82 @@ fn describe(error: &ValidationError) -> String {
 fn count_values(value: &Value) -> usize {
     1 + match value {
         Value::Array(items) => items.iter().map(count_values).sum(),
-        Value::Object(members) => members.values().map(count_values).sum(),
+        Value::Object(members) => {
+            members.iter().map(|(key, value)| key.len() / BYTES_PER_VALUE + count_values(value)).sum()
+        }
+        Value::String(text) => text.len() / BYTES_PER_VALUE,
         _ => 0,
     }
 }
 
-fn compile(schema: &Value) -> Result<(Validator, usize), String> {
+fn compile(schema: &Value) -> Result<Compiled, String> {
     if schema.to_string().len() > MAX_BYTES {
         return Err(format!("it is over {MAX_BYTES} bytes"));
     }
-    let mut metered = schema.clone();
-    let weight = meter(&mut metered)?;
+    let (mut metered, mut patterns) = (schema.clone(), HashSet::new());
+    let weight = meter(&mut metered, &mut patterns)?;
     if weight > MAX_WEIGHT {
         return Err(format!("it has over {MAX_WEIGHT} subschemas, counting a pattern as {PATTERN_WEIGHT}"));
     }
-    let patterns = PatternOptions::fancy_regex().backtrack_limit(20_000).size_limit(1 << 20).dfa_size_limit(256 << 10);
-    let options = jsonschema::options().offline().with_pattern_options(patterns);
+    // This engine takes linear time, and so has no look-around and no back-references.
+    let engine = PatternOptions::regex().size_limit(256 << 10).dfa_size_limit(128 << 10);
+    let options = jsonschema::options().offline().with_pattern_options(engine);
     let validator = options.with_keyword(FUEL_KEYWORD, |_, _, _| Ok(Box::new(Fuel))).build(&metered);
-    Ok((validator.map_err(|error| clip(&error.to_string(), 500).to_owned())?, weight))
+    let validator = validator.map_err(|error| clip(&error.to_string(), 500).to_owned())?;
+    Ok(Compiled { validator, weight, distinct_patterns: patterns.len() })
 }
 
 /// Returns a schema's weight, and makes each subschema that can be revisited spend fuel first.
 /// Once the fuel is gone they all fail at once, so that even an exponential schema ends.
-fn meter(schema: &mut Value) -> Result<usize, String> {
+fn meter(schema: &mut Value, patterns: &mut HashSet<String>) -> Result<usize, String> {
     let keywords = match schema {
         Value::Object(keywords) => keywords,
-        Value::Array(items) => return items.iter_mut().map(meter).sum(),
+        Value::Array(items) => return items.iter_mut().map(|item| meter(item, patterns)).sum(),
         _ => return Ok(0),
     };
     keywords.retain(|keyword, _| !matches!(keyword.as_str(), "default" | "examples"));
     let mut weight = 1;
     for (keyword, value) in keywords.iter_mut() {
+        if hides_a_reference(keyword, value) {
+            return Err(format!("{keyword} holds a schema reference, or points into an allOf"));
+        }
         weight += match (keyword.as_str(), value) {
-            // A reference could point in here, where nothing can be added.
-            ("const" | "enum", value)
-                if REVISITING.iter().any(|name| value.to_string().contains(&format!("\"{name}\":"))) =>
-            {
-                return Err(format!("{keyword} holds a schema reference"));
-            }
             ("const" | "enum", value) => count_values(value) / 16,
-            ("pattern", _) => PATTERN_WEIGHT,
-            (
-                "properties" | "patternProperties" | "$defs" | "definitions" | "dependentSchemas" | "dependencies",
-                Value::Object(named),
-            ) => {
-                let patterns = if keyword == "patternProperties" { named.len() * PATTERN_WEIGHT } else { 0 };
-                patterns + named.values_mut().map(meter).sum::<Result<usize, _>>()?
+            ("pattern", Value::String(pattern)) => {
+                patterns.insert(pattern.clone());
+                PATTERN_WEIGHT
             }
-            (_, value) => meter(value)?,
+            (keyword, Value::Object(named)) if NAMING.contains(&keyword) => {
+                let names = named.keys().filter(|_| keyword == "patternProperties");
+                let of_patterns = names.map(|name| patterns.insert(name.clone())).count() * PATTERN_WEIGHT;
+                of_patterns + named.values_mut().map(|value| meter(value, patterns)).sum::<Result<usize, _>>()?
+            }
+            (_, value) => meter(value, patterns)?,
         };
     }
-    if REVISITING.iter().any(|name| keywords.contains_key(*name))
-        && let Value::Array(all) = keywords.entry("allOf").or_insert(json!([]))
-    {
-        all.push(json!({FUEL_KEYWORD: true}));
+    if REVISITING.iter().any(|name| keywords.contains_key(*name)) {
+        // Moved behind the fuel, since old drafts ignore what stands beside a reference.
+        let reference = keywords.shift_remove("$ref").map(|target| json!({"$ref": target}));
+        let all = keywords.entry("allOf").or_insert(json!([])).as_array_mut().ok_or("allOf is not a list")?;
+        all.extend([json!({FUEL_KEYWORD: true})].into_iter().chain(reference));
     }
     Ok(weight)
+}
+
+/// Whether a reference could get past the fuel: from where none can be added, or to just behind it.
+fn hides_a_reference(keyword: &str, value: &Value) -> bool {
+    match (keyword, value) {
+        ("const" | "enum", _) => REVISITING.iter().any(|name| value.to_string().contains(&format!("\"{name}\":"))),
+        (_, Value::String(target)) if REVISITING.contains(&keyword) => {
+            percent_encoding::percent_decode_str(target).decode_utf8_lossy().contains("/allOf/")
+        }
+        _ => NAMING.contains(&keyword) && REVISITING.iter().any(|name| value[name].is_string()),
+    }
+}
+
+fn stack_position() -> usize {
+    let marker = 0u8;
+    std::hint::black_box(&raw const marker).addr()
 }
 
 struct Fuel;
@@ -133,7 +168,9 @@ impl<'i> Keyword<'i> for Fuel {
     }
 
     fn is_valid(&self, _: &'i Value) -> bool {
-        FUEL_LEFT.replace(FUEL_LEFT.get().saturating_sub(1)) > 1
+        let is_too_deep = STACK_BASE.get().abs_diff(stack_position()) > MAX_STACK_BYTES;
+        FUEL_LEFT.set(if is_too_deep { 0 } else { FUEL_LEFT.get().saturating_sub(1) });
+        FUEL_LEFT.get() > 0
     }
 }
 
@@ -154,6 +191,20 @@ mod tests {
         assert_eq!(validate(schema, json!(items)).await.unwrap_err(), "/4999: value is not of type \"integer\"");
     }
 
+    #[test]
+    fn a_long_chain_of_references_does_not_overflow_the_stack() {
+        for draft in ["http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2020-12/schema"] {
+            let link = |index: usize| json!({"$ref": format!("#/definitions/d{index}")});
+            let mut schema = json!({"$schema": draft, "items": link(0), "definitions": {"d3000": {"items": link(0)}}});
+            (0..3000)
+                .for_each(|index| schema["definitions"][format!("d{index}")] = json!({"allOf": [link(index + 1)]}));
+            let nested = (0..120).fold(json!([]), |inner, _| json!([inner]));
+            let thread = std::thread::Builder::new().stack_size(crate::shard::STACK_BYTES);
+            let verdict = thread.spawn(|| futures_util::FutureExt::now_or_never(validate(schema, nested))).unwrap();
+            assert!(verdict.join().unwrap().unwrap().unwrap_err().contains("too long"));
+        }
+    }
+
     #[tokio::test]
     async fn a_property_may_be_named_like_a_keyword() {
         let schema = json!({"properties": {"$ref": {"type": "string"}, "default": {"type": "integer"}}, "additionalProperties": false});
@@ -165,6 +216,9 @@ mod tests {
     async fn remote_and_outsized_schemas_are_refused() {
         assert!(validate(json!({"$ref": "https://example.com/schema.json"}), json!({})).await.is_err());
         assert!(validate(json!({"anyOf": vec![json!({}); 9000]}), json!({})).await.unwrap_err().contains("subschemas"));
+        assert!(validate(json!({"$ref": "#/%61llOf/1"}), json!({})).await.unwrap_err().contains("allOf"));
+        let lengths = json!({"allOf": vec![json!({"minLength": 1}); 4000]});
+        assert!(validate(lengths, json!("x".repeat(1 << 20))).await.unwrap_err().contains("too long"));
         let wide = json!({"items": {"anyOf": vec![json!({"type": "string"}); 4000]}});
         assert!(validate(wide, json!(vec![0; 50_000])).await.unwrap_err().contains("too long"));
     }

@@ -109,5 +109,13 @@ fn frontmatter(text: &str) -> Result<Value, String> {
     if yaml.len() > MAX_FRONTMATTER_BYTES {
         return Err(format!("its frontmatter is over {MAX_FRONTMATTER_BYTES} bytes"));
     }
+    // A few aliases can stand for gigabytes.
+    let mut anchors = yaml
+        .split('&')
+        .skip(1)
+        .filter_map(|rest| rest.split(|next: char| !next.is_ascii_alphanumeric() && !"-_".contains(next)).next());
+    if anchors.any(|anchor| !anchor.is_empty() && yaml.contains(&format!("*{anchor}"))) {
+        return Err("its frontmatter uses YAML aliases".into());
+    }
     serde_yaml_ng::from_str(&yaml).map_err(|error| format!("its frontmatter is not YAML: {error}"))
 }

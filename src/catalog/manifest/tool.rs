@@ -51,13 +51,15 @@ impl Tool {
         })
     }
 
-    pub(super) fn compile(&self) -> Result<(), String> {
+    /// Returns the number of patterns that it holds compiled.
+    pub(super) fn compile(&self) -> Result<usize, String> {
+        let mut patterns = 0;
         for (key, compiled) in [("inputSchema", &self.input), ("outputSchema", &self.output)] {
             if let Some(schema) = self.definition.get(key) {
-                compiled.compile(schema).map_err(|error| format!("{key}: {error}"))?;
+                patterns += compiled.compile(schema).map_err(|error| format!("{key}: {error}"))?.distinct_patterns;
             }
         }
-        Ok(())
+        Ok(patterns)
     }
 
     pub async fn check_arguments(&self, arguments: &str) -> Result<(), String> {

@@ -38,7 +38,7 @@ impl Inspect {
         let imports = plain(&found["imports"]);
         let grants = [
             ("wasi:http/outgoing-handler", "allowed_hosts, if it makes HTTP requests"),
-            ("berth:plugin/kv", "key-value state"),
+            ("berth:plugin/kv", "key-value state, if it keeps any"),
         ];
         let needs: String = grants
             .iter()

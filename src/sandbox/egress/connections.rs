@@ -1,15 +1,16 @@
 //! One tenant's pool of outgoing connections.
 
 use std::{
+    collections::HashMap,
     io,
     net::{IpAddr, SocketAddr},
     sync::{Arc, LazyLock, OnceLock},
     task::{Context, Poll},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use futures_util::future::BoxFuture;
-use http::{Request, Response};
+use http::{Request, Response, uri::Authority};
 use http_body_util::BodyExt;
 use hyper_rustls::{ConfigBuilderExt, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
@@ -19,7 +20,8 @@ use hyper_util::{
     },
     rt::{TokioExecutor, TokioTimer},
 };
-use rustls::{ClientConfig, RootCertStore};
+use parking_lot::Mutex;
+use rustls::{ClientConfig, RootCertStore, crypto::CryptoProvider};
 use wasmtime_wasi_http::{Error, WasiBody};
 
 use super::AddressRules;
@@ -28,11 +30,15 @@ use crate::shard::{Held, Quota};
 const MAX_REQUESTS: usize = 256;
 /// A lookup blocks a thread and cannot be cancelled, so these are counted apart.
 const MAX_LOOKUPS: usize = 32;
-const MAX_IDLE_PER_HOST: usize = 64;
+const MAX_IDLE_PER_HOST: usize = 32;
+/// A wildcard allows any number of hosts, and idle connections to all would use up the descriptors.
+const MAX_POOLED_HOSTS: usize = 16;
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 static TLS: LazyLock<ClientConfig> = LazyLock::new(|| {
     let builder = || {
-        let builder = ClientConfig::builder_with_provider(crate::access::tls_provider());
+        let provider = CryptoProvider::get_default().expect("the process installs one as it starts");
+        let builder = ClientConfig::builder_with_provider(provider.clone());
         builder.with_safe_default_protocol_versions().expect("ring has the default versions")
     };
     let roots = builder().with_native_roots().unwrap_or_else(|error| {
@@ -42,15 +48,25 @@ static TLS: LazyLock<ClientConfig> = LazyLock::new(|| {
     roots.with_no_client_auth()
 });
 
+type HttpClient = Client<HttpsConnector<HttpConnector<Resolver>>, WasiBody>;
+
 pub struct Connections {
     rules: Arc<AddressRules>,
     requests: Arc<Quota>,
-    client: OnceLock<Box<Client<HttpsConnector<HttpConnector<Resolver>>, WasiBody>>>,
+    /// With a pool, and without.
+    clients: OnceLock<Box<[HttpClient; 2]>>,
+    /// When each pooled host was last used.
+    pooled_hosts: Mutex<HashMap<Option<Authority>, Instant>>,
 }
 
 impl Connections {
     pub fn new(rules: Arc<AddressRules>) -> Arc<Self> {
-        Arc::new(Self { rules, requests: Quota::new(MAX_REQUESTS), client: OnceLock::new() })
+        Arc::new(Self {
+            rules,
+            requests: Quota::new(MAX_REQUESTS),
+            clients: OnceLock::new(),
+            pooled_hosts: Mutex::default(),
+        })
     }
 
     /// Follows no redirect: the plugin may, and that request is checked like any other.
@@ -61,12 +77,21 @@ impl Connections {
             return Err(Error::DestinationIpProhibited);
         }
         let counted = self.requests.take(1).ok_or(Error::ConnectionLimitReached)?;
-        let response =
-            self.client.get_or_init(|| self.new_client()).request(request).await.map_err(|error| classify(&error))?;
+        let [pooled, unpooled] = &**self.clients.get_or_init(|| self.new_clients());
+        let client = if self.may_pool(request.uri().authority().cloned()) { pooled } else { unpooled };
+        let response = client.request(request).await.map_err(|error| classify(&error))?;
         Ok(response.map(|body| body.map_err(move |error| release_with(&counted, error)).boxed_unsync()))
     }
 
-    fn new_client(&self) -> Box<Client<HttpsConnector<HttpConnector<Resolver>>, WasiBody>> {
+    fn may_pool(&self, host: Option<Authority>) -> bool {
+        let mut hosts = self.pooled_hosts.lock();
+        hosts.retain(|_, used| used.elapsed() < 2 * IDLE_TIMEOUT);
+        let has_room = hosts.len() < MAX_POOLED_HOSTS || hosts.contains_key(&host);
+        hosts.extend(has_room.then(|| (host, Instant::now())));
+        has_room
+    }
+
+    fn new_clients(&self) -> Box<[HttpClient; 2]> {
         let mut tcp =
             HttpConnector::new_with_resolver(Resolver { rules: self.rules.clone(), lookups: Quota::new(MAX_LOOKUPS) });
         tcp.enforce_http(false);
@@ -78,11 +103,8 @@ impl Connections {
             .enable_all_versions()
             .wrap_connector(tcp);
         let mut client = Client::builder(TokioExecutor::new());
-        client
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(Duration::from_secs(30))
-            .pool_max_idle_per_host(MAX_IDLE_PER_HOST);
-        Box::new(client.build(connector))
+        client.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT);
+        Box::new([MAX_IDLE_PER_HOST, 0].map(|idle| client.pool_max_idle_per_host(idle).build(connector.clone())))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Plugins' outgoing HTTP: only to the origins granted, and never to a closed address.
 
 mod addresses;
+mod body;
 mod connections;
 mod origin;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 pub use addresses::AddressRules;
 pub use connections::Connections;
 use http::{HeaderName, HeaderValue, Method, Request, Response};
+use http_body_util::BodyExt;
 pub use origin::Origin;
 use tracing::Instrument;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
@@ -55,7 +57,7 @@ impl WasiHttpHooks for Outbound {
         call.trace.incoming.under(&span).write_to(request.headers_mut());
         let trace = call.trace.clone();
         let sending = async move {
-            let sent = send(&terms, request, options).await;
+            let sent = send(&terms, request.map(|body| body::Drained(Some(body)).boxed_unsync()), options).await;
             match &sent {
                 Ok(response) => tracing::Span::current()
                     .set_attribute("http.response.status_code", i64::from(response.status().as_u16())),

@@ -22,6 +22,7 @@ use crate::{protocol::Payload, shard::leave_worker};
 
 /// Arguments and results are converted value by value, which cannot yield.
 const CONVERTED_ON_WORKER: usize = 16 << 10;
+const MAX_CONVERTED_BYTES: usize = 64 << 20;
 
 struct Function {
     /// The interface's own name, without package and version.
@@ -30,6 +31,7 @@ struct Function {
     index: ComponentExportIndex,
     parameters: Vec<(String, Type)>,
     result: Option<Type>,
+    record_bytes: usize,
 }
 
 pub(super) struct Functions {
@@ -100,7 +102,14 @@ impl Functions {
     pub async fn call(&self, store: &mut Store<Guest>, instance: &Instance, step: &Step) -> wasmtime::Result<Outcome> {
         let function =
             self.by_tool.get(&step.name).ok_or_else(|| wasmtime::format_err!("no function {}", step.name))?;
-        if step.arguments.len() > CONVERTED_ON_WORKER {
+        // An empty object can stand for a record of many absent fields.
+        let converted_bytes = step.arguments.len() + step.arguments.matches('{').count() * function.record_bytes;
+        if converted_bytes > MAX_CONVERTED_BYTES {
+            return Ok(Outcome::Complete(
+                Payload::tool_error("invalid arguments: they hold too many records").to_json(),
+            ));
+        }
+        if converted_bytes > CONVERTED_ON_WORKER {
             leave_worker().await;
         }
         let arguments = match values::fields(&serde_json::from_str(&step.arguments)?, function.parameters()) {
@@ -111,7 +120,12 @@ impl Functions {
         };
         let mut results = Vec::from_iter(function.result.as_ref().map(|_| Val::Bool(false)));
         let export = instance.get_func(&mut *store, function.index).expect("the index is of this component");
+        let started = std::time::Instant::now();
         export.call_async(store, &arguments, &mut results).await?;
+        // A result that was slow to lift will be slower still to write.
+        if started.elapsed().as_micros() > 200 {
+            leave_worker().await;
+        }
         Ok(Outcome::Complete(tool_result(results.pop())))
     }
 }
@@ -133,9 +147,13 @@ impl Function {
             index: component.get_export_index(within.as_ref(), name).ok_or("it cannot be found")?,
             parameters: signature.params().map(|(name, ty)| (name.to_owned(), ty)).collect(),
             result: signature.results().next(),
+            record_bytes: 0,
         };
-        function.schemas(&Docs::default())?;
-        Ok(function)
+        let docs = Docs::default();
+        function.schemas(&docs)?;
+        let mut parameters = schema::Builder::new(&docs);
+        parameters.object(function.parameters())?;
+        Ok(Self { record_bytes: parameters.record_bytes, ..function })
     }
 
     fn parameters(&self) -> impl Iterator<Item = (&str, Type)> {

@@ -11,11 +11,13 @@ const MAX_NODES: usize = 1000;
 pub(super) struct Builder<'a> {
     docs: &'a Docs,
     nodes: usize,
+    /// What its widest record takes in the host, where each value carries its field names.
+    pub record_bytes: usize,
 }
 
 impl<'a> Builder<'a> {
     pub fn new(docs: &'a Docs) -> Self {
-        Self { docs, nodes: 0 }
+        Self { docs, nodes: 0, record_bytes: 0 }
     }
 
     pub fn of(&mut self, ty: &Type) -> Result<Value, String> {
@@ -78,6 +80,8 @@ impl<'a> Builder<'a> {
                 required.push(name);
             }
         }
+        let bytes = properties.keys().map(|name| name.len() + size_of::<(String, wasmtime::component::Val)>()).sum();
+        self.record_bytes = self.record_bytes.max(bytes);
         Ok(json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false}))
     }
 

@@ -34,10 +34,10 @@ export function host(s: Subject): void {
     });
     // Longer than one write and one read.
     const body = "é".repeat(100_000);
-    const refused = await s.call("post", { url: `${origin}/path`, body: "" });
-    assert.match(textOf(refused) ?? "", /HttpRequestDenied|NetworkError/);
-    // JavaScript's engine may trap here, if the refusal comes before it has written the body.
-    assert.equal((await s.call("post", { url: `${origin}/path`, body })).isError, true);
+    for (const sent of [body, ""]) {
+      const refused = await s.call("post", { url: `${origin}/path`, body: sent });
+      assert.match(textOf(refused) ?? "", /HttpRequestDenied|NetworkError/);
+    }
     assert.equal(requests, 0);
 
     await s.configure({ allowed_hosts: [origin] });
