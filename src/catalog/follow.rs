@@ -36,14 +36,15 @@ impl Catalog {
     }
 
     pub(super) async fn follow(self: Arc<Self>, mut hints: broadcast::Receiver<Hint>) {
-        let (mut revision, mut last_success) = (0, Instant::now());
+        let mut revision = 0;
         loop {
             let began = Instant::now();
             let caught_up = self.catch_up(&mut revision).await;
             if caught_up.is_ok() {
-                last_success = began;
+                *self.last_read.lock() = began;
             }
-            self.stale.store(last_success.elapsed() > self.config.max_snapshot_age && caught_up.is_err(), Relaxed);
+            self.stale
+                .store(self.last_read.lock().elapsed() > self.config.max_snapshot_age && caught_up.is_err(), Relaxed);
             self.rounds.send_modify(|round| *round = (began, caught_up));
             let hinted = async { while matches!(hints.recv().await, Ok(hint) if hint != Hint::Catalog) {} };
             tokio::select! {

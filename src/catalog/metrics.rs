@@ -10,6 +10,8 @@ impl Catalog {
             Family::counter("berth_tenant_cpu_seconds_total", "Thread time spent on a tenant's calls."),
             Family::gauge("berth_tenant_calls_in_flight", "A tenant's running steps."),
             Family::gauge("berth_tenant_calls_queued", "A tenant's calls that wait for a place."),
+            Family::gauge("berth_tenant_calls_in_flight_limit", "The most steps that a tenant may run."),
+            Family::gauge("berth_tenant_calls_queued_limit", "The most calls of a tenant that may wait."),
             Family::gauge("berth_tenant_memory_bytes", "Memory of a tenant's instances."),
             Family::gauge("berth_tenant_memory_limit_bytes", "The most memory that a tenant's instances may have."),
             Family::gauge("berth_tenant_streams", "A tenant's open streams."),
@@ -23,6 +25,8 @@ impl Catalog {
             let counts = [
                 calls.in_flight(),
                 calls.waiting(),
+                tenant.limits.calls_in_flight as usize,
+                tenant.limits.queued_calls as usize,
                 account.memory.used(),
                 account.memory.limit(),
                 account.streams.used(),
@@ -45,6 +49,11 @@ impl Catalog {
             }
         }
         let count = Family::gauge("berth_tenants", "Tenants that this node knows.").with(tenants.len() as f64);
-        by_tenant.into_iter().chain([by_version, count]).collect()
+        let age =
+            Family::gauge("berth_snapshot_age_seconds", "Time since this node last read the catalog from the store.");
+        by_tenant
+            .into_iter()
+            .chain([by_version, count, age.with(self.last_read.lock().elapsed().as_secs_f64())])
+            .collect()
     }
 }

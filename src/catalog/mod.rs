@@ -74,6 +74,7 @@ pub struct Catalog {
     sync_wanted: Notify,
     /// When the latest reading of the store began, and how it ended.
     rounds: watch::Sender<(Instant, Result<(), StoreError>)>,
+    last_read: parking_lot::Mutex<Instant>,
     stale: AtomicBool,
 }
 
@@ -97,6 +98,7 @@ impl Catalog {
             manifests: Default::default(),
             sync_wanted: Notify::new(),
             rounds: watch::Sender::new((Instant::now(), Err(StoreError::Overloaded))),
+            last_read: Instant::now().into(),
             stale: false.into(),
             store,
             sandbox,

@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, time::Duration};
 
 use bytesize::ByteSize;
-use clap::{ArgAction, Args, value_parser};
+use clap::{Args, builder::BoolishValueParser, value_parser};
 use ipnet::IpNet;
 use tracing_subscriber::filter::Targets;
 use url::Url;
@@ -20,7 +20,7 @@ pub struct Config {
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Add the open server /mcp/demo/tools, with the demo plugin.
-    #[arg(long, action = ArgAction::Set, num_args = 0..=1, default_value_t, default_missing_value = "true", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
+    #[arg(long, value_parser = BoolishValueParser::new())]
     pub demo: bool,
     /// I/O threads, and as many compute threads [default: one for each core].
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
@@ -48,7 +48,7 @@ pub struct Config {
     #[arg(long, value_name = "FILE", help_heading = "Listeners")]
     pub tls_key: Option<PathBuf>,
     /// Also serve HTTP/3 on the MCP port, over UDP. Needs TLS.
-    #[arg(long, action = ArgAction::Set, num_args = 0..=1, default_value_t, default_missing_value = "true", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true, help_heading = "Listeners")]
+    #[arg(long, value_parser = BoolishValueParser::new(), help_heading = "Listeners")]
     pub http3: bool,
 
     /// Holds the SQLite file, generated keys, compiled code and berth.pid.

@@ -23,7 +23,7 @@ use crate::{
     access::random_token,
     dispatch::Dispatcher,
     shard::Phase,
-    telemetry::{Logs, Metrics, Tracer},
+    telemetry::{Family, Logs, Metrics, Tracer},
     transport::{Origins, Tls},
 };
 
@@ -42,6 +42,7 @@ pub struct Daemon {
     logs: Logs,
     predecessor: Option<OwnedFd>,
     signals: Signals,
+    failed_restarts: prometheus::IntCounter,
 }
 
 struct Signals {
@@ -93,6 +94,11 @@ impl Daemon {
             "the admin token must have at least {MIN_TOKEN_BYTES} characters"
         );
         let (metrics, tracer) = (Metrics::default(), Arc::new(Tracer::from_environment()?));
+        metrics.sample(|| {
+            let mut build = Family::gauge("berth_build_info", "Always 1, with the release as a label.");
+            build.add(&[("version", env!("CARGO_PKG_VERSION"))], 1.0);
+            vec![build]
+        });
         let logs = Logs::install(config.log_format, config.log_level.clone(), &tracer, &metrics)?;
         let dispatcher = node::start(&config, &data, tracer, &metrics).await?;
         if config.demo {
@@ -130,6 +136,8 @@ impl Daemon {
             accepting,
             logs,
             predecessor: inherited.take("ready"),
+            failed_restarts: metrics
+                .counter("berth_hot_restarts_failed_total", "Hot restarts whose new process did not become ready."),
             signals,
         })
     }
@@ -143,18 +151,30 @@ impl Daemon {
 
     /// Serves until a signal says otherwise, and then leaves in good order.
     pub async fn run(self) {
-        let Self { config, data, dispatcher, sockets, mut accepting, logs, predecessor, mut signals, .. } = self;
+        let Self {
+            config,
+            data,
+            dispatcher,
+            sockets,
+            mut accepting,
+            logs,
+            predecessor,
+            mut signals,
+            failed_restarts,
+            ..
+        } = self;
         let lifecycle = &dispatcher.lifecycle;
         lifecycle.enter(Phase::Serving);
         restart::announce_ready(predecessor);
         let mut successor = None;
         while successor.is_none() && !signals.next_is_stop().await {
-            let started = restart::start_successor(&sockets).await;
-            successor = started
-                .inspect_err(|error| {
-                    tracing::error!(error = format!("{error:#}"), "the hot restart failed; carrying on")
-                })
-                .ok();
+            match restart::start_successor(&sockets).await {
+                Ok(started) => successor = Some(started),
+                Err(error) => {
+                    failed_restarts.inc();
+                    tracing::error!(error = format!("{error:#}"), "the hot restart failed; carrying on");
+                }
+            }
         }
         accepting.requests.shutdown().await;
         drop(sockets);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, anyhow, bail};
-use clap::{Arg, Command};
+use clap::{Arg, ArgAction, Command};
 use toml::de::{DeTable, DeValue};
 
 pub fn with_variables(command: Command) -> Command {
@@ -42,7 +42,7 @@ fn values_for(arg: &Arg, value: &DeValue) -> anyhow::Result<Vec<String>> {
         single => vec![scalar(single)?],
     };
     for value in &values {
-        let alone = Command::new("berth").no_binary_name(true).arg(arg.clone().env(None));
+        let alone = Command::new("berth").no_binary_name(true).arg(arg.clone().env(None).action(ArgAction::Set));
         if let Err(error) = alone.try_get_matches_from([format!("--{}={value}", arg.get_long().unwrap_or_default())]) {
             let reason =
                 std::error::Error::source(&error).map_or_else(|| error.kind().to_string(), ToString::to_string);

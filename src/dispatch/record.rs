@@ -166,7 +166,7 @@ pub(super) fn refusal(
     error: &RpcError,
 ) {
     let (meters, outcome) = (server.map_or(&dispatcher.strays, |server| &server.meters), error.outcome());
-    meters.method(method.map(slot)).record(outcome, Default::default());
+    meters.method(method.map(slot)).count(outcome);
     if let Some(audit) = dispatcher.audit.as_ref().filter(|_| outcome == Outcome::Denied) {
         audit.record(&entry(meters, principal, method, outcome));
     }

@@ -144,6 +144,6 @@ fn count(target: &Target, stepped: &Result<Stepped, StepError>, spent: Duration)
         ending.is_some_and(|outcome| outcome != Outcome::Ok),
     );
     if let Some(outcome) = ending {
-        target.runner.meter.record(outcome, spent);
+        target.runner.meter.count(outcome);
     }
 }

@@ -51,9 +51,14 @@ pub struct Meter {
 }
 
 impl Meter {
+    /// For what has no duration worth keeping.
+    pub fn count(&self, outcome: Outcome) {
+        self.outcomes[outcome as usize].fetch_add(1, Relaxed);
+    }
+
     pub fn record(&self, outcome: Outcome, duration: Duration) {
         let seconds = duration.as_secs_f64();
-        self.outcomes[outcome as usize].fetch_add(1, Relaxed);
+        self.count(outcome);
         self.buckets[BUCKETS.partition_point(|bound| *bound < seconds)].fetch_add(1, Relaxed);
         self.total_micros.fetch_add(duration.as_micros() as u64, Relaxed);
     }
