@@ -199,12 +199,11 @@ async fn tenants_between(tx: &mut Tx, after: i64, until: i64) -> Result<HashMap<
     let plugins_joined = "JOIN servers s ON s.tenant_id = t.id JOIN plugins p ON p.server_id = s.id";
 
     let columns = format!("{}, v.manifest, p.id", VersionRow::COLUMNS);
-    let joins = format!(
-        "{plugins_joined} JOIN plugin_versions v ON v.plugin_id = p.id AND v.version IN (p.active_version, p.staged_version)"
-    );
+    // SQLite keeps the order of a CROSS JOIN. Left to itself, it would scan every tenant's versions.
+    let sql = select(&columns, &format!("{plugins_joined} CROSS JOIN plugin_versions v"))
+        + " AND v.plugin_id = p.id AND v.version IN (p.active_version, p.staged_version)";
     let read = |row: &Row| Ok(((row.get(6)?, row.get(0)?), VersionRow::read(row)?));
-    let mut versions: HashMap<(i64, i64), _> =
-        tx.all(&select(&columns, &joins), range, read).await?.into_iter().collect();
+    let mut versions: HashMap<(i64, i64), _> = tx.all(&sql, range, read).await?.into_iter().collect();
 
     let columns =
         "s.id, p.id, p.name, p.settings, p.latest_version, p.active_version, p.staged_version, p.staged_percent";
