@@ -36,6 +36,10 @@ impl Account {
         self.cpu_nanos.fetch_add(time.as_nanos() as u64, Relaxed);
     }
 
+    pub(super) fn take_turn(&self, nanos: u64) {
+        self.virtual_nanos.fetch_add(nanos / u64::from(self.share()), Relaxed);
+    }
+
     pub(super) fn share(&self) -> u32 {
         self.weight.load(Relaxed).max(1)
     }

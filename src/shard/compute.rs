@@ -23,6 +23,9 @@ use super::{Account, STACK_BYTES, lower_priority};
 use crate::telemetry::{Family, Metrics, QueueMeter};
 
 const NICENESS: i32 = 10;
+/// A job keeps the head of its tenant's line for this long. Taking turns between many short calls
+/// would finish them all late, each with its instance and its cache lost.
+const HEAD_START_NANOS: u64 = 20_000_000;
 
 #[derive(Clone)]
 pub struct Compute(Arc<Pool>);
@@ -46,6 +49,7 @@ struct Job {
     /// Wake-ups since its last turn began, counting the one that queued it. While this is not
     /// zero the job is queued or running, so no second thread can wait for it.
     wakes: AtomicUsize,
+    spent_nanos: AtomicU64,
     account: Arc<Account>,
     pool: Arc<Pool>,
 }
@@ -94,7 +98,13 @@ impl Compute {
                 output = work => drop(sender.send(output)),
             }
         });
-        let job = Job { work: Mutex::new(Some(work)), wakes: 0.into(), account: account.clone(), pool: self.0.clone() };
+        let job = Job {
+            work: Mutex::new(Some(work)),
+            wakes: 0.into(),
+            spent_nanos: 0.into(),
+            account: account.clone(),
+            pool: self.0.clone(),
+        };
         Arc::new(job).wake();
         receiver.await.expect("the work does not panic")
     }
@@ -114,9 +124,10 @@ impl Pool {
         drop(slot);
         let nanos = started.elapsed().as_nanos() as u64;
         self.busy_nanos.fetch_add(nanos, Relaxed);
-        job.account.virtual_nanos.fetch_add(nanos / u64::from(job.account.share()), Relaxed);
+        job.account.take_turn(nanos);
+        let is_young = job.spent_nanos.fetch_add(nanos, Relaxed) < HEAD_START_NANOS;
         if unfinished && job.wakes.fetch_sub(wakes, SeqCst) > wakes {
-            self.enqueue(job);
+            self.enqueue(job, is_young);
         }
     }
 
@@ -142,10 +153,11 @@ impl Pool {
         }
     }
 
-    fn enqueue(&self, job: Arc<Job>) {
+    fn enqueue(&self, job: Arc<Job>, at_head: bool) {
         let mut runnable = self.runnable.lock();
         job.account.virtual_nanos.fetch_max(runnable.clock, Relaxed);
-        runnable.by_tenant.entry(job.account.tenant_id).or_default().push_back((self.meter.entered(), job));
+        let line = runnable.by_tenant.entry(job.account.tenant_id).or_default();
+        line.insert(if at_head { 0 } else { line.len() }, (self.meter.entered(), job));
         drop(runnable);
         self.work_arrived.notify_one();
     }
@@ -154,7 +166,38 @@ impl Pool {
 impl Wake for Job {
     fn wake(self: Arc<Self>) {
         if self.wakes.fetch_add(1, SeqCst) == 0 {
-            self.pool.clone().enqueue(self);
+            self.pool.clone().enqueue(self, false);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Drives the line by hand, with turns of a fixed length, so that no clock is involved.
+    #[tokio::test]
+    async fn turns_follow_weight_and_not_the_number_of_jobs() {
+        let Compute(pool) = Compute::start(0, 1, &Metrics::default()).unwrap();
+        let [crowd, heavy] = [0, 1].map(Account::new);
+        heavy.weight.store(3, Relaxed);
+        for account in [&crowd; 16].into_iter().chain([&heavy]) {
+            let job = Job {
+                work: Mutex::default(),
+                wakes: 0.into(),
+                spent_nanos: 0.into(),
+                account: account.clone(),
+                pool: pool.clone(),
+            };
+            pool.enqueue(job.into(), false);
+        }
+        let mut turns = [0; 2];
+        for _ in 0..400 {
+            let job = pool.next();
+            turns[job.account.tenant_id as usize] += 1;
+            job.account.take_turn(3000);
+            pool.enqueue(job, false);
+        }
+        assert_eq!(turns, [100, 300]);
     }
 }
