@@ -72,10 +72,9 @@ impl Scenario {
             | Self::Traced
             | Self::Sdks
             | Self::Latency
-            | Self::Tenants => Placement::Pinned,
-            Self::Scaling | Self::Streams | Self::Tasks | Self::Fairness | Self::Overload | Self::Soak => {
-                Placement::Free
-            }
+            | Self::Tenants
+            | Self::Overload => Placement::Pinned,
+            Self::Scaling | Self::Streams | Self::Tasks | Self::Fairness | Self::Soak => Placement::Free,
         }
     }
 

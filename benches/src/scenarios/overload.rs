@@ -38,7 +38,7 @@ struct Vitals {
 }
 
 pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
-    let berth = Berth::start(bench, 2).await?;
+    let berth = Berth::start(bench, 1).await?;
     let endpoint = berth.host(TENANT, &bench.plugin("demo.wasm")?).await?;
     let mut rounds = Vec::new();
     for _ in 0..bench.options.rounds {
