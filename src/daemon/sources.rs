@@ -44,8 +44,9 @@ fn values_for(arg: &Arg, value: &DeValue) -> anyhow::Result<Vec<String>> {
     for value in &values {
         let alone = Command::new("berth").no_binary_name(true).arg(arg.clone().env(None).action(ArgAction::Set));
         if let Err(error) = alone.try_get_matches_from([format!("--{}={value}", arg.get_long().unwrap_or_default())]) {
-            let reason =
-                std::error::Error::source(&error).map_or_else(|| error.kind().to_string(), ToString::to_string);
+            let choices: Vec<_> = arg.get_possible_values().iter().map(|choice| choice.get_name().to_owned()).collect();
+            let expected = || format!("expected one of {}", choices.join(", "));
+            let reason = std::error::Error::source(&error).map_or_else(expected, ToString::to_string);
             bail!("invalid value: {reason}");
         }
     }

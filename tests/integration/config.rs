@@ -24,6 +24,7 @@ async fn a_bad_setting_stops_it_and_is_named() {
     for (text, cause) in [
         ("workers = 1\nlisten_on = 1", "berth.toml:2: listen_on: unknown key"),
         ("\n\ntask_ttl = \"soon\"", "berth.toml:3: task_ttl: invalid value"),
+        ("log_format = \"JSON\"", "expected one of text, json"),
         ("workers = [1, 2]", "takes one value"),
         ("[tenant_limit]\nstream = 1", "unknown field `stream`"),
         ("workers = ", "line 1"),
