@@ -6,6 +6,7 @@ mod gate;
 mod lifecycle;
 mod slice;
 mod timeout;
+mod turn;
 mod workers;
 
 pub use account::{Account, Held, Quota};
@@ -14,6 +15,7 @@ pub use gate::Gate;
 pub use lifecycle::{Lifecycle, Phase};
 pub use slice::{Cost, leave_worker, run_fairly};
 pub use timeout::timeout;
+pub use turn::requeue;
 pub use workers::{Workers, current_worker};
 
 /// Schema compilation and validation recurse as deep as a tenant's schema. Untouched stack is free.

@@ -20,7 +20,10 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-use super::activity::{Activity, Counted, Watched};
+use super::{
+    activity::{Activity, Counted, Watched},
+    parking::{self, Lent, LongLived, Lot, Parkable},
+};
 use crate::shard::{Lifecycle, Phase, Quota, Workers};
 
 pub(super) const MAX_HEAD_BYTES: u32 = 64 << 10;
@@ -123,25 +126,47 @@ impl Listener {
         socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
         handler: impl Handler,
     ) {
+        let lot = Lot::new();
+        // Boxed, so that a parked stream keeps none of it.
+        Box::pin(self.serve_requests(socket, handler, &lot)).await;
+        if let Some((mut socket, mut body)) = lot.take() {
+            // It fails only when the client has gone.
+            let _ = parking::send_rest(&mut socket, &mut body).await;
+        }
+    }
+
+    async fn serve_requests<S: AsyncRead + AsyncWrite + Send + Unpin + 'static, H: Handler>(
+        self: &Arc<Self>,
+        socket: S,
+        handler: H,
+        lot: &Arc<Lot<S, H::Body>>,
+    ) {
         let activity = Arc::new(Activity::default());
-        let (watched, lifecycle) = (activity.clone(), self.lifecycle.clone());
+        let (watched, lifecycle, parking) = (activity.clone(), self.lifecycle.clone(), lot.clone());
         let service = service_fn(move |request: Request<Incoming>| {
             let is_multiplexed = request.version() == Version::HTTP_2;
             watched.is_multiplexed.store(is_multiplexed, Relaxed);
             let (open, closes) = (watched.begin(), !is_multiplexed && lifecycle.is_leaving());
+            let lot = (request.version() == Version::HTTP_11).then(|| parking.clone());
             futures_util::FutureExt::map(handler.handle(request), move |mut response| {
-                if closes {
+                let lot = lot.filter(|_| response.extensions().get::<LongLived>().is_some());
+                if closes || lot.is_some() {
                     response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
                 }
-                Ok::<_, Infallible>(response.map(|body| Counted { body, _request: open }))
+                Ok::<_, Infallible>(response.map(|body| {
+                    let body = match lot {
+                        Some(lot) => lot.park(body),
+                        None => Parkable::Here(body),
+                    };
+                    Counted { body, _request: open }
+                }))
             })
         });
         let mut builder = Builder::new(Spread(self.workers.clone()));
         builder.http1().max_buf_size(4 * MAX_HEAD_BYTES as usize);
         builder.http2().max_concurrent_streams(MAX_CONCURRENT_STREAMS).max_header_list_size(MAX_HEAD_BYTES);
-        let connection = builder
-            .serve_connection(TokioIo::new(Watched { socket, activity: activity.clone() }), service)
-            .into_owned();
+        let socket = Watched { socket: Lent::new(socket, lot.clone()), activity: activity.clone() };
+        let connection = builder.serve_connection(TokioIo::new(socket), service).into_owned();
         drop(builder);
         let mut connection = pin!(connection);
         // A task of its own, so that the connection's every wake-up does not poll its timers as well.

@@ -7,6 +7,7 @@ mod http3;
 mod listener;
 mod media;
 mod origins;
+mod parking;
 mod post;
 mod probes;
 mod response;

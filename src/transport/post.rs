@@ -11,6 +11,7 @@ use super::{
     Endpoint,
     body::{self, KEEP_ALIVE, ResponseBody},
     media::{self, Accepted},
+    parking::LongLived,
     response::{self, Response},
 };
 use crate::{
@@ -41,9 +42,13 @@ impl Endpoint {
         };
         match posted {
             Posted::One(Ok(Message::Request(request))) if request.may_stream() => {
-                let version = request.client.version;
-                Box::pin(respond_from(self.spawn_answer(caller, request, accepted, held), version, accepted, &buffers))
-                    .await
+                let (version, listens) = (request.client.version, matches!(request.operation, Operation::Listen(_)));
+                let frames = self.spawn_answer(caller, request, accepted, held);
+                let mut response = Box::pin(respond_from(frames, version, accepted, &buffers)).await;
+                if listens && matches!(response.body(), ResponseBody::Events(_)) {
+                    response.extensions_mut().insert(LongLived);
+                }
+                response
             }
             Posted::One(Ok(Message::Request(request))) => {
                 let version = request.client.version;

@@ -117,6 +117,44 @@ async fn an_idle_stream_starts_at_once_and_keeps_talking() {
 }
 
 #[tokio::test]
+async fn an_http1_stream_ends_with_its_client_or_with_a_last_chunk() {
+    let berth = Setup::sqlite().start().await;
+    let client = berth.host(&[]).await;
+    berth.limit(json!({"streams": 1})).await;
+    let (host, key) = ("Host: localhost", client.headers["authorization"].to_str().unwrap());
+    let requests = format!(
+        "OPTIONS /mcp/acme/tools HTTP/1.1\r\n{host}\r\n\r\n\
+         GET /mcp/acme/tools HTTP/1.1\r\n{host}\r\nAuthorization: {key}\r\nMCP-Protocol-Version: 2025-06-18\r\n\r\n"
+    );
+    let open = async || {
+        let mut socket = TcpStream::connect(berth.mcp_url.trim_start_matches("http://")).await.unwrap();
+        socket.write_all(requests.as_bytes()).await.unwrap();
+        let heads = read_through(&mut socket, &["\r\n3\r\n:\n\n\r\n", "}}"]).await;
+        assert!(heads.starts_with("HTTP/1.1 204"), "{heads}");
+        heads.contains("HTTP/1.1 200").then_some(socket)
+    };
+    let first = open().await.unwrap();
+    assert!(open().await.is_none());
+    drop(first);
+    let mut second = eventually("the first one's place", open).await;
+
+    second.write_all(b"\r\n").await.unwrap();
+    berth.upload("demo", bundled("demo")).await.ok();
+    read_through(&mut second, &["notifications/tools/list_changed"]).await;
+    berth.signal(rustix::process::Signal::TERM);
+    read_through(&mut second, &["0\r\n\r\n"]).await;
+    assert_eq!(second.read(&mut [0]).await.unwrap(), 0);
+}
+
+async fn read_through(socket: &mut TcpStream, endings: &[&str]) -> String {
+    let mut text = String::new();
+    while !endings.iter().any(|ending| text.ends_with(ending)) {
+        text.push(tokio::time::timeout(PATIENCE, socket.read_u8()).await.expect(&text).expect(&text).into());
+    }
+    text
+}
+
+#[tokio::test]
 async fn line_breaks_in_a_plugins_json_do_not_break_an_event() {
     let berth = Setup::sqlite().start().await;
     let client = berth.host(&["hostile"]).await.header("accept", "text/event-stream");
