@@ -1,6 +1,6 @@
 //! Servers: their settings, announcements, and trying their tools.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use axum::Json;
 use http::StatusCode;
@@ -17,7 +17,7 @@ use super::{
 use crate::{
     access::Principal,
     catalog::{Auth, Caller, Server, ServerSettings},
-    protocol::{ListKind, Request, check_uri, json::Members},
+    protocol::{ListKind, Request, check_uri},
     store::Topic,
     telemetry::format_time,
 };
@@ -124,15 +124,10 @@ struct ToolCall {
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/servers/{server}/call", request_body = ToolCall, responses((status = OK, body = Value)))]
 async fn call_tool(manager: Manager, Given(call): Given<ToolCall>) -> Result<Json<Box<RawValue>>> {
     let request = Request::plain_tool_call(call.name, json!(call.arguments).to_string());
-    let answer = manager.admin().dispatcher.answer(as_caller(&manager)?, request, None).await;
+    let answer = manager.admin().dispatcher.answer(as_caller(&manager)?, request.into(), None).await;
     if let Some(error) = answer.error {
         return Err(error.into());
     }
-    Ok(Json(
-        Members::parse(&answer.text)
-            .ok()
-            .and_then(|response| response.get("result"))
-            .expect("berth wrote it")
-            .to_owned(),
-    ))
+    let mut response: BTreeMap<&str, Box<RawValue>> = serde_json::from_str(&answer.text).expect("berth wrote it");
+    Ok(Json(response.remove("result").expect("it is no error")))
 }

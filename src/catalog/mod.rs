@@ -14,8 +14,8 @@ mod settings;
 mod snapshot;
 
 use std::{
-    collections::{BTreeMap, HashMap},
-    hash::{BuildHasher, RandomState},
+    collections::BTreeMap,
+    hash::BuildHasher,
     sync::{Arc, atomic::AtomicBool},
     time::{Duration, Instant},
 };
@@ -25,6 +25,7 @@ pub use assemble::secret_binding;
 pub use caller::Caller;
 pub use changes::{ChangeError, Editor, PluginPath, Upload};
 use dashmap::DashMap;
+use foldhash::{HashMap, quality::RandomState};
 pub use limits::{LimitOverrides, Limits};
 pub use listing::Paging;
 pub use manifest::{Definition, FilterStage, Manifest, Prompt, Resource, SkillFile, TaskSupport, Tool};
@@ -92,7 +93,7 @@ impl Catalog {
             request_meters: RequestMeters::new(metrics),
             metrics: metrics.clone(),
             shards: (0..SHARDS).map(|_| ArcSwap::default()).collect(),
-            hasher: RandomState::new(),
+            hasher: RandomState::default(),
             admin_keys: DashMap::new(),
             blocked: ArcSwap::default(),
             manifests: Default::default(),

@@ -20,7 +20,7 @@ pub enum OfferError {
 
 #[derive(Default)]
 pub struct Offer {
-    targets: [HashMap<String, Arc<Target>>; 3],
+    targets: [foldhash::HashMap<String, Arc<Target>>; 3],
     templates: Vec<Arc<Target>>,
     pub(super) skill_files: BTreeMap<String, Arc<SkillFile>>,
     /// By the id of each plugin that answers completions.

@@ -25,7 +25,7 @@ pub struct Tenant {
     pub created_at: i64,
     pub settings: TenantSettings,
     pub limits: Limits,
-    pub keys: HashMap<KeyHash, ApiKey>,
+    pub keys: foldhash::HashMap<KeyHash, ApiKey>,
     pub secrets: BTreeMap<String, Secret>,
     pub servers: BTreeMap<String, Arc<Server>>,
     pub account: Arc<Account>,

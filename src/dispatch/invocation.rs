@@ -12,8 +12,8 @@ use crate::{
     catalog::{Caller, Offer, Target, TaskSupport},
     invoke::{Call, Stepped, WORKER_BYTES},
     protocol::{
-        Capabilities, Client, Completion, Invocation, Kind, LogLevel, Meta, Outbox, Payload, PayloadKind, Reply,
-        RpcError, TaskMode, code, headers::Mirrored, json::to_text,
+        Capabilities, Client, Completion, Invocation, Kind, LogLevel, Meta, Mirrored, Outbox, Payload, PayloadKind,
+        Reply, RpcError, TaskMode, code, json::to_text,
     },
     sandbox::{CallContext, Fault, Reporter, Step},
     subscriptions::StreamSlot,

@@ -81,7 +81,7 @@ impl Wording {
 
 impl Dispatcher {
     /// `outbox` takes what precedes the answer, if the client accepts a stream.
-    pub async fn answer(&self, caller: Caller, mut request: Request, outbox: Option<&Outbox>) -> Answer {
+    pub async fn answer(&self, caller: Caller, mut request: Box<Request>, outbox: Option<&Outbox>) -> Answer {
         let mut record = Record::begin(self, &caller, &mut request);
         let wording = Wording {
             id: request.id.clone(),
@@ -119,12 +119,12 @@ impl Dispatcher {
     async fn reply(
         &self,
         caller: Caller,
-        request: Request,
+        request: Box<Request>,
         outbox: Option<&Outbox>,
         record: &mut Record<'_>,
     ) -> Result<Reply, RpcError> {
         check_rates(&caller)?;
-        let Request { id, client, meta, operation, method } = request;
+        let Request { id, client, meta, operation, method } = *request;
         match operation {
             Operation::Invoke(invocation) => {
                 let asked = invocation::Asked { caller: &caller, client: &client, outbox };

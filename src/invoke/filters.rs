@@ -6,7 +6,7 @@ use super::{Call, WORKER_BYTES, outcome};
 use crate::{
     catalog::{FilterStage, Target},
     protocol::{
-        Payload, RpcError,
+        Payload, Raw, RpcError,
         json::{self, to_text},
     },
     sandbox::{Fault, Outcome, Step},
@@ -107,7 +107,6 @@ async fn checked_arguments(text: String) -> Result<String, Fault> {
     if text.len() > WORKER_BYTES {
         leave_worker().await;
     }
-    let is_object =
-        !json::nests_deeper_than(&text, MAX_ARGUMENT_DEPTH) && serde_json::from_str(&text).is_ok_and(json::is_object);
+    let is_object = !json::nests_deeper_than(&text, MAX_ARGUMENT_DEPTH) && Raw::parse(&text).is_ok_and(Raw::is_object);
     if is_object { Ok(text) } else { Err(Fault::Invalid("the new arguments are not a JSON object".into())) }
 }

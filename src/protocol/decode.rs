@@ -1,12 +1,8 @@
 //! From a body's bytes to messages: the JSON-RPC envelope, and which era's codec reads the rest.
 
-use http::HeaderMap;
-use serde_json::value::RawValue;
-
 use super::{
-    Client, InputResponse, Method, Request, RequestId, RpcError, Version, Versions, code, handshake, headers,
-    json::{self, Members},
-    meta, modern,
+    Client, InputResponse, Members, Method, Raw, Request, RequestId, RpcError, Version, Versions, code, handshake,
+    headers::McpHeaders, json, members::Reader, meta, modern,
 };
 
 const MAX_BATCH: usize = 20;
@@ -17,20 +13,13 @@ pub enum Incoming<'a> {
 }
 
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "boxing would cost every request an allocation")]
 pub enum Message {
-    Request(Request),
+    /// Boxed, since it passes through many futures.
+    Request(Box<Request>),
     /// The client gives up a request of its MCP session.
-    Cancel {
-        session: String,
-        request: RequestId,
-    },
+    Cancel { session: String, request: RequestId },
     /// The client answers a request of the server.
-    Answer {
-        session: String,
-        id: String,
-        outcome: Result<InputResponse, String>,
-    },
+    Answer { session: String, id: String, outcome: Result<InputResponse, String> },
     /// A notification that needs no action.
     Ignored,
 }
@@ -55,11 +44,13 @@ pub fn split(body: &[u8], max_depth: usize) -> Result<Incoming<'_>, RpcError> {
     if !text.trim_ascii_start().starts_with('[') {
         return Ok(Incoming::One(text));
     }
-    let elements: Vec<&RawValue> = serde_json::from_str(text).map_err(unreadable)?;
+    let mut elements = Vec::new();
+    Reader::whole(text, |reader| reader.list(|reader| reader.value().map(|element| elements.push(element.get()))))
+        .map_err(unreadable)?;
     if !(1..=MAX_BATCH).contains(&elements.len()) {
         return Err(RpcError::invalid_request(format!("a batch holds 1 to {MAX_BATCH} messages")));
     }
-    Ok(Incoming::Batch(elements.into_iter().map(RawValue::get).collect()))
+    Ok(Incoming::Batch(elements))
 }
 
 fn unreadable(error: serde_json::Error) -> RpcError {
@@ -76,9 +67,12 @@ pub(super) struct Envelope<'a> {
     pub meta: Members<'a>,
 }
 
+/// `params`, and its `_meta`.
+type Params<'a> = (Members<'a>, Option<Members<'a>>);
+
 /// What a message is read against.
 pub struct Decoder<'a> {
-    pub headers: &'a HeaderMap,
+    pub headers: McpHeaders<'a>,
     /// What the server speaks.
     pub versions: Versions,
     /// Opens an `Mcp-Session-Id`. It is never asked about a modern request.
@@ -86,12 +80,6 @@ pub struct Decoder<'a> {
 }
 
 impl Decoder<'_> {
-    /// The revision that the headers claim, for errors that precede decoding.
-    pub fn claimed_version(headers: &HeaderMap) -> Version {
-        let claimed = headers.get(headers::PROTOCOL_VERSION).and_then(|value| Version::parse(value.to_str().ok()?));
-        claimed.unwrap_or(Version::V2025_03_26)
-    }
-
     /// The client behind a request without a body, or behind a batch.
     pub fn handshake_client(&self) -> Result<Client, RpcError> {
         handshake::client(self)
@@ -99,16 +87,19 @@ impl Decoder<'_> {
 
     pub fn check_batch(&self) -> Result<(), RpcError> {
         let newest = Version::V2025_03_26;
-        if Self::claimed_version(self.headers) > newest || self.handshake_client()?.version > newest {
+        if self.headers.claimed_version() > newest || self.handshake_client()?.version > newest {
             return Err(RpcError::invalid_request("MCP has had no batches since 2025-06-18"));
         }
         Ok(())
     }
 
     pub fn decode(&self, text: &str) -> Result<Message, Rejection> {
-        let mut version = Self::claimed_version(self.headers);
+        let mut version = self.headers.claimed_version();
         // Read again without taking `params` apart, if need be, so that the error can carry the id.
-        let parsed = Members::parse_with(text, "params").or_else(|_| Ok((Members::parse(text)?, None)));
+        let parsed = Reader::whole(text, |reader| {
+            reader.object_with("params", |reader| reader.object_with("_meta", Reader::object))
+        })
+        .or_else(|_| Ok((Members::parse(text)?, None)));
         let (message, params) =
             parsed.map_err(|error| Rejection { id: None, method: None, version, error: unreadable(error) })?;
         self.read(&message, params, &mut version).map_err(|error| Rejection {
@@ -119,7 +110,7 @@ impl Decoder<'_> {
         })
     }
 
-    fn read(&self, message: &Members, params: Option<Members>, version: &mut Version) -> Result<Message, RpcError> {
+    fn read(&self, message: &Members, params: Option<Params>, version: &mut Version) -> Result<Message, RpcError> {
         if message.text("jsonrpc").as_deref() != Some("2.0") {
             return Err(RpcError::invalid_request("jsonrpc must be \"2.0\""));
         }
@@ -130,11 +121,14 @@ impl Decoder<'_> {
             }
             return Err(RpcError::invalid_request("method must be a string"));
         };
-        let params = match params {
+        let (params, meta) = match params {
             Some(params) => params,
-            None => object(message.given("params"), || RpcError::invalid_request("params must be an object"))?,
+            None => (object(message.given("params"), || RpcError::invalid_request("params must be an object"))?, None),
         };
-        let meta = object(params.given("_meta"), || RpcError::invalid_params("params._meta must be an object"))?;
+        let meta = match meta {
+            Some(meta) => meta,
+            None => object(params.given("_meta"), || RpcError::invalid_params("params._meta must be an object"))?,
+        };
         if meta.get(meta::PROTOCOL_VERSION).is_some() {
             *version = Version::V2026_07_28;
         }
@@ -147,14 +141,16 @@ impl Decoder<'_> {
         let envelope = Envelope { id, method: &method, params, meta };
         let request =
             if version.is_modern() { modern::request(self, envelope) } else { handshake::request(self, envelope) };
-        request.map(Message::Request)
+        let mut request = Box::new(request?);
+        self.headers.fill(&mut request.meta.trace);
+        Ok(Message::Request(request))
     }
 }
 
-fn object(value: Option<&RawValue>, otherwise: impl Fn() -> RpcError) -> Result<Members<'_>, RpcError> {
+fn object(value: Option<Raw<'_>>, otherwise: impl Fn() -> RpcError) -> Result<Members<'_>, RpcError> {
     match value {
         None => Ok(Members::default()),
-        Some(value) if json::is_object(value) => Members::parse(value.get()).map_err(unreadable),
+        Some(value) if value.is_object() => Members::parse(value.get()).map_err(unreadable),
         Some(_) => Err(otherwise()),
     }
 }

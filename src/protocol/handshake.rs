@@ -6,11 +6,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Capabilities, Client, InputRequest, Message, Meta, Method, Operation, Payload, Reply, Request, RequestId, RpcError,
-    Task, TaskMode, TaskStatus, Version, code,
+    Capabilities, Client, InputRequest, Members, Message, Meta, Method, Operation, Payload, Reply, Request, RequestId,
+    RpcError, Task, TaskMode, TaskStatus, Version, code,
     decode::{Decoder, Envelope},
-    downgrade, headers,
-    json::{self, Members, clip, push_members, to_members},
+    downgrade,
+    json::{self, clip, push_members, to_members},
     meta, params,
 };
 
@@ -59,7 +59,7 @@ fn negotiate(decoder: &Decoder, params: &Members) -> Result<Client, RpcError> {
     };
     let capabilities = match params.given("capabilities") {
         None => Capabilities::default(),
-        Some(object) if json::is_object(object) => Capabilities::new(object.get()).compact(),
+        Some(object) if object.is_object() => Capabilities::new(object.get()).compact(),
         Some(_) => return Err(RpcError::invalid_params("params.capabilities must be an object")),
     };
     Ok(Client { version, capabilities, session: None })
@@ -77,10 +77,9 @@ pub(super) fn client(decoder: &Decoder) -> Result<Client, RpcError> {
             clip(claimed, 128)
         ))
     };
-    let header = |name| decoder.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
-    let claimed = header(headers::PROTOCOL_VERSION).map(|text| Version::parse(&text).ok_or_else(|| unsupported(&text)));
+    let claimed = decoder.headers.version.lossy().map(|text| Version::parse(&text).ok_or_else(|| unsupported(&text)));
     let version = claimed.transpose()?.unwrap_or(Version::V2025_03_26);
-    let Some(token) = header(headers::SESSION_ID) else {
+    let Some(token) = decoder.headers.session_id.lossy() else {
         if !decoder.versions.contains(version) {
             return Err(unsupported(version.as_str()));
         }

@@ -5,10 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json, value::RawValue};
 
-use super::{
-    Client, RpcError, Version,
-    json::{clip, is_object},
-};
+use super::{Client, RpcError, Version, json::clip};
 
 const MAX_REQUESTS: usize = 32;
 const MAX_KEY_BYTES: usize = 128;
@@ -24,7 +21,7 @@ impl TryFrom<Box<RawValue>> for InputResponse {
     type Error = &'static str;
 
     fn try_from(value: Box<RawValue>) -> Result<Self, Self::Error> {
-        if is_object(&value) { Ok(Self(value)) } else { Err("an answer must be an object") }
+        if value.get().starts_with('{') { Ok(Self(value)) } else { Err("an answer must be an object") }
     }
 }
 

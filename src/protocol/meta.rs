@@ -1,12 +1,8 @@
 //! A request's `_meta`.
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
-use super::{
-    RequestId, RpcError,
-    json::{self, Members},
-};
+use super::{Members, Raw, RequestId, RpcError};
 use crate::telemetry::TraceHeaders;
 
 pub const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
@@ -39,7 +35,7 @@ pub struct Meta {
 }
 
 impl Meta {
-    pub(super) fn read(whole: Option<&RawValue>, fields: &Members) -> Result<Self, RpcError> {
+    pub(super) fn read(whole: Option<Raw>, fields: &Members) -> Result<Self, RpcError> {
         let progress_token =
             fields.given("progressToken").map(|token| RequestId::read(token).ok_or_else(|| invalid("progressToken")));
         let log_level =
@@ -48,7 +44,7 @@ impl Meta {
             json: whole.map(|whole| whole.get().into()),
             progress_token: progress_token.transpose()?,
             log_level: log_level.transpose()?,
-            trace: TraceHeaders::read(|name| fields.get(name).and_then(json::text)),
+            trace: TraceHeaders::read(|name| fields.text(name)),
         })
     }
 }

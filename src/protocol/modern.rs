@@ -6,7 +6,6 @@ use super::{
     Capabilities, Client, Encoder, Meta, Method, Operation, PayloadKind, Reply, Request, RpcError, Task, TaskMode,
     Version, code,
     decode::{Decoder, Envelope},
-    headers::{self, Mirrored},
     json::{self, clip, push_members},
     meta, params,
 };
@@ -18,11 +17,11 @@ pub(super) fn request(decoder: &Decoder, envelope: Envelope) -> Result<Request, 
         return Err(RpcError::method_not_found(name));
     }
     let field = |key| fields.get(key).ok_or_else(|| RpcError::invalid_params(format!("missing _meta field: {key}")));
-    let requested = json::text(field(meta::PROTOCOL_VERSION)?).ok_or_else(|| meta::invalid(meta::PROTOCOL_VERSION))?;
+    let requested = field(meta::PROTOCOL_VERSION)?.text().ok_or_else(|| meta::invalid(meta::PROTOCOL_VERSION))?;
     let known = Version::parse(&requested);
     // No header could make a handshake version right here, so that is the fault to name.
     if known.is_none_or(Version::is_modern) {
-        headers::expect(decoder.headers, &headers::PROTOCOL_VERSION, &requested)?;
+        decoder.headers.expect_version(&requested)?;
     }
     let Some(version) = known.filter(|version| version.is_modern()) else {
         let data = json!({"requested": clip(&requested, 128), "supported": decoder.versions.modern()});
@@ -30,7 +29,7 @@ pub(super) fn request(decoder: &Decoder, envelope: Envelope) -> Result<Request, 
     };
     let capabilities = field(meta::CLIENT_CAPABILITIES)?;
     for key in [meta::CLIENT_CAPABILITIES, meta::CLIENT_INFO] {
-        if fields.get(key).is_some_and(|value| !json::is_object(value)) {
+        if fields.get(key).is_some_and(|value| !value.is_object()) {
             return Err(meta::invalid(key));
         }
     }
@@ -40,20 +39,20 @@ pub(super) fn request(decoder: &Decoder, envelope: Envelope) -> Result<Request, 
     let meta = Meta::read(params.get("_meta"), &fields)?;
     let client = Client { version, capabilities: Capabilities::new(capabilities.get()), session: None };
 
-    headers::expect(decoder.headers, &headers::METHOD, name)?;
+    decoder.headers.expect_method(name)?;
     let method = Method::request(name, version).ok_or_else(|| RpcError::method_not_found(name))?;
     let mut operation = params::operation(method, &params)?;
     let needs_tasks = match &mut operation {
         Operation::Invoke(invocation) => {
-            headers::expect(decoder.headers, &headers::NAME, &invocation.name)?;
+            decoder.headers.expect_name(&invocation.name)?;
             invocation.responses = params::optional(&params, "inputResponses")?;
             invocation.sealed_state = params::optional(&params, "requestState")?;
-            invocation.mirrored = Some(Mirrored::read(decoder.headers));
+            invocation.mirrored = Some(decoder.headers.mirrored());
             invocation.task = TaskMode::ServerDecides;
             false
         }
         Operation::GetTask(id) | Operation::CancelTask(id) | Operation::UpdateTask { id, .. } => {
-            headers::expect(decoder.headers, &headers::NAME, id)?;
+            decoder.headers.expect_name(id)?;
             true
         }
         Operation::Listen(filter) => !filter.task_ids.is_empty(),

@@ -4,8 +4,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::{
-    Completion, Filter, Invocation, Kind, ListKind, Method, Operation, RpcError, check_uri,
-    json::{self, Members, clip},
+    Completion, Filter, Invocation, Kind, ListKind, Members, Method, Operation, RpcError, check_uri, json::clip,
 };
 
 const MAX_NAME_BYTES: usize = 256;
@@ -72,7 +71,7 @@ fn uri(params: &Members) -> Result<String, RpcError> {
 fn invocation(kind: Kind, name: String, params: &Members) -> Result<Operation, RpcError> {
     let arguments = match params.given("arguments") {
         None => "{}",
-        Some(arguments) if json::is_object(arguments) => arguments.get(),
+        Some(arguments) if arguments.is_object() => arguments.get(),
         Some(_) => return Err(RpcError::invalid_params("params.arguments must be an object")),
     };
     Ok(Operation::Invoke(Invocation::new(kind, name, arguments.to_owned())))

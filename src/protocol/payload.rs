@@ -1,11 +1,11 @@
 //! A plugin's result, checked for shape and stripped of what the host owns.
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use super::{
-    Method, Version,
-    json::{self, Members, clip, push_members},
+    Members, Method, Raw, Version,
+    json::{self, clip, push_members},
+    members::{Reader, Stop},
     meta,
 };
 
@@ -62,18 +62,22 @@ impl Payload {
         if json::nests_deeper_than(text, MAX_DEPTH) {
             return Err(format!("it nests deeper than {MAX_DEPTH} levels"));
         }
-        let (result, content) = Members::parse_with(text, "content").map_err(|error| {
-            format!("it is not a JSON object whose content is a list of objects ({})", clip(&error.to_string(), 200))
-        })?;
         let mut payload = Self::empty(kind, text.len());
+        let (result, blocks) = Reader::whole(text, |reader| {
+            reader.object_with("content", |reader| {
+                check_each(reader, |block| if kind == PayloadKind::Tool { payload.check_block(block) } else { Ok(()) })
+            })
+        })
+        .map_err(because("it is not a JSON object whose content is a list of objects"))?;
+        blocks.transpose()?;
         match kind {
-            PayloadKind::Tool => payload.take_tool(&result, content)?,
+            PayloadKind::Tool => payload.take_tool(&result)?,
             PayloadKind::Prompt => payload.take_prompt(&result)?,
             PayloadKind::Resource => payload.take_resource(&result)?,
             PayloadKind::Completion => payload.take_completion(&result)?,
         }
         if let Some(own) = result.given("_meta") {
-            let own: Members = read(own.get(), "_meta is not an object")?;
+            let own = object(own, "_meta is not an object")?;
             for (key, value) in own.iter().filter(|(key, _)| !meta::is_reserved(key)) {
                 push_members(&mut payload.meta_members, &[&json::to_text(key), ":", value.get()]);
             }
@@ -81,24 +85,19 @@ impl Payload {
         Ok(payload)
     }
 
-    fn take_tool(&mut self, result: &Members, content: Option<Vec<Members>>) -> Result<(), String> {
-        let structured = result.get("structuredContent");
+    fn take_tool(&mut self, result: &Members) -> Result<(), String> {
+        let (content, structured) = (result.given("content"), result.get("structuredContent"));
         if content.is_none() && structured.is_none() {
             return Err("content is missing".into());
         }
-        self.members.push_str(r#""content":["#);
-        for (index, block) in content.iter().flatten().enumerate() {
-            self.check_block(block)?;
-            self.members.push_str(if index == 0 { "" } else { "," });
-            block.write_to(&mut self.members);
-        }
-        self.members.push(']');
+        self.members.push_str(r#""content":"#);
+        self.members.push_str(content.map_or("[]", Raw::get));
         if let Some(is_error) = result.given("isError") {
             self.is_error = read(is_error.get(), "isError is not a boolean")?;
             push_members(&mut self.members, &[r#""isError":"#, is_error.get()]);
         }
         if let Some(structured) = structured {
-            let since = if json::is_object(structured) { Version::V2025_06_18 } else { Version::V2026_07_28 };
+            let since = if structured.is_object() { Version::V2025_06_18 } else { Version::V2026_07_28 };
             self.since = self.since.max(since);
             self.members.push_str(r#","structuredContent":"#);
             self.structured_at = Some(self.members.len());
@@ -109,14 +108,16 @@ impl Payload {
 
     fn take_prompt(&mut self, result: &Members) -> Result<(), String> {
         let messages = member(result, "messages")?.get();
-        for message in read::<Vec<Members>>(messages, "messages is not a list of objects")? {
+        let check = |message: &Members| {
             if !matches!(message.text("role").as_deref(), Some("user" | "assistant")) {
                 return Err("a message's role is neither user nor assistant".into());
             }
-            self.check_block(&read(member(&message, "content")?.get(), "a message's content is not an object")?)?;
-        }
+            self.check_block(&object(member(message, "content")?, "a message's content is not an object")?)
+        };
+        Reader::whole(messages, |reader| check_each(reader, check))
+            .map_err(because("messages is not a list of objects"))??;
         push_members(&mut self.members, &[r#""messages":"#, messages]);
-        if let Some(description) = result.get("description").filter(|value| json::is_string(value)) {
+        if let Some(description) = result.get("description").filter(|value| value.is_string()) {
             push_members(&mut self.members, &[r#""description":"#, description.get()]);
         }
         Ok(())
@@ -124,7 +125,8 @@ impl Payload {
 
     fn take_resource(&mut self, result: &Members) -> Result<(), String> {
         let contents = member(result, "contents")?.get();
-        read::<Vec<Members>>(contents, "contents is not a list of objects")?.iter().try_for_each(check_contents)?;
+        Reader::whole(contents, |reader| check_each(reader, check_contents))
+            .map_err(because("contents is not a list of objects"))??;
         push_members(&mut self.members, &[r#""contents":"#, contents]);
         if let Some(ttl) = result.given("ttlMs") {
             self.ttl_ms = read(ttl.get(), "ttlMs is not a whole number")?;
@@ -160,7 +162,7 @@ impl Payload {
             Some("audio") => (&["data", "mimeType"], Version::V2025_03_26),
             Some("resource_link") => (&["uri", "name"], Version::V2025_06_18),
             Some("resource") => {
-                return check_contents(&read(member(block, "resource")?.get(), "resource is not an object")?);
+                return check_contents(&object(member(block, "resource")?, "resource is not an object")?);
             }
             other => return Err(format!("{:?} is not a content type", clip(other.unwrap_or_default(), 64))),
         };
@@ -214,15 +216,39 @@ impl Payload {
 }
 
 fn read<'a, T: Deserialize<'a>>(text: &'a str, fault: &str) -> Result<T, String> {
-    serde_json::from_str(text).map_err(|error| format!("{fault} ({})", clip(&error.to_string(), 200)))
+    serde_json::from_str(text).map_err(because(fault))
 }
 
-fn member<'a>(object: &Members<'a>, name: &str) -> Result<&'a RawValue, String> {
+fn object<'a>(value: Raw<'a>, fault: &str) -> Result<Members<'a>, String> {
+    Members::parse(value.get()).map_err(because(fault))
+}
+
+fn because(fault: &str) -> impl Fn(serde_json::Error) -> String {
+    move |error| format!("{fault} ({})", clip(&error.to_string(), 200))
+}
+
+/// Reads a list of objects, and gives the first fault that `check` finds in one.
+fn check_each(
+    reader: &mut Reader,
+    mut check: impl FnMut(&Members) -> Result<(), String>,
+) -> Result<Result<(), String>, Stop> {
+    let mut verdict = Ok(());
+    reader.list(|reader| {
+        let item = reader.object()?;
+        if verdict.is_ok() {
+            verdict = check(&item);
+        }
+        Ok(())
+    })?;
+    Ok(verdict)
+}
+
+fn member<'a>(object: &Members<'a>, name: &str) -> Result<Raw<'a>, String> {
     object.given(name).ok_or_else(|| format!("{name} is missing"))
 }
 
 fn check_string(object: &Members, name: &str) -> Result<(), String> {
-    if json::is_string(member(object, name)?) { Ok(()) } else { Err(format!("{name} is not a string")) }
+    if member(object, name)?.is_string() { Ok(()) } else { Err(format!("{name} is not a string")) }
 }
 
 fn check_contents(contents: &Members) -> Result<(), String> {

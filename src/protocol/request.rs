@@ -3,25 +3,24 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
-use super::{Capabilities, InputResponses, LogLevel, Meta, Method, PayloadKind, Version, headers::Mirrored, json};
+use super::{Capabilities, InputResponses, LogLevel, Meta, Method, Mirrored, PayloadKind, Raw, Version};
 
 /// A JSON-RPC id or progress token, as the client wrote it.
 #[derive(Clone, Debug)]
-pub struct RequestId(Box<RawValue>);
+pub struct RequestId(Box<str>);
 
 impl RequestId {
     const MAX_BYTES: usize = 512;
 
-    pub(super) fn read(value: &RawValue) -> Option<Self> {
+    pub(super) fn read(value: Raw) -> Option<Self> {
         let text = value.get();
         let is_integer = text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
-        (text.len() <= Self::MAX_BYTES && (is_integer || json::text(value).is_some())).then(|| Self(value.to_owned()))
+        (text.len() <= Self::MAX_BYTES && (is_integer || value.text().is_some())).then(|| Self(text.into()))
     }
 
     pub fn as_json(&self) -> &str {
-        self.0.get()
+        &self.0
     }
 }
 
@@ -53,7 +52,7 @@ impl Request {
     /// A call by a client that has no capabilities. `arguments` is a JSON object.
     pub fn plain_tool_call(name: String, arguments: String) -> Self {
         Self {
-            id: RequestId(RawValue::from_string("1".into()).expect("it is JSON")),
+            id: RequestId("1".into()),
             method: Method::CallTool,
             client: Client { version: Version::V2026_07_28, capabilities: Capabilities::default(), session: None },
             meta: Meta::default(),

@@ -22,7 +22,6 @@ use tracing_opentelemetry::OpenTelemetrySpanExt;
 /// Spans of this target are exported; no others are.
 pub const SPAN_TARGET: &str = "berth::span";
 
-const NAMES: [&str; 3] = ["traceparent", "tracestate", "baggage"];
 const MAX_VALUE_BYTES: usize = 8192;
 
 /// The values of `traceparent`, `tracestate` and `baggage`.
@@ -30,12 +29,14 @@ const MAX_VALUE_BYTES: usize = 8192;
 pub struct TraceHeaders([Option<Box<str>>; 3]);
 
 impl TraceHeaders {
+    pub const NAMES: [&str; 3] = ["traceparent", "tracestate", "baggage"];
+
     /// Leaves out whatever is malformed.
     pub fn read<'a>(get: impl Fn(&str) -> Option<Cow<'a, str>>) -> Self {
         let usable = |value: &Cow<str>| {
             value.len() <= MAX_VALUE_BYTES && value.bytes().all(|byte| (b' '..=b'~').contains(&byte))
         };
-        let mut headers = Self(NAMES.map(|name| get(name).filter(usable).map(Box::from)));
+        let mut headers = Self(Self::NAMES.map(|name| get(name).filter(usable).map(Box::from)));
         if headers.0[0].is_none() || !headers.context().span().span_context().is_valid() {
             headers.0[..2].fill(None);
         }
@@ -59,11 +60,11 @@ impl TraceHeaders {
         let mut injected = HashMap::new();
         TraceContextPropagator::new().inject_context(&span.context(), &mut injected);
         let mut take = |name| injected.remove(name).filter(|value| !value.is_empty()).map(Box::from);
-        Self([take(NAMES[0]), take(NAMES[1]), self.0[2].clone()])
+        Self([take(Self::NAMES[0]), take(Self::NAMES[1]), self.0[2].clone()])
     }
 
     pub fn write_to(&self, http: &mut HeaderMap) {
-        for (name, value) in NAMES.into_iter().zip(&self.0) {
+        for (name, value) in Self::NAMES.into_iter().zip(&self.0) {
             if let Some(value) = value.as_deref().and_then(|value| HeaderValue::from_str(value).ok()) {
                 http.insert(name, value);
             }
@@ -80,11 +81,11 @@ impl TraceHeaders {
 
 impl Extractor for TraceHeaders {
     fn get(&self, key: &str) -> Option<&str> {
-        self.0[NAMES.iter().position(|name| *name == key)?].as_deref()
+        self.0[Self::NAMES.iter().position(|name| *name == key)?].as_deref()
     }
 
     fn keys(&self) -> Vec<&str> {
-        NAMES.to_vec()
+        Self::NAMES.to_vec()
     }
 }
 

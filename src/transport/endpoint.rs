@@ -19,7 +19,10 @@ use crate::{
     access::bearer_token,
     catalog::{Auth, Caller, Server},
     dispatch::{Denial, Dispatcher},
-    protocol::{Decoder, Outbox, Refusal, RpcError, error_message, headers},
+    protocol::{
+        Decoder, Outbox, Refusal, RpcError, error_message,
+        headers::{self, McpHeaders},
+    },
     shard::requeue,
 };
 
@@ -49,9 +52,10 @@ fn route(path: &str) -> Option<(&str, &str)> {
 impl Endpoint {
     pub async fn handle(self: Arc<Self>, request: Request<impl Body<Data = Bytes> + Send>) -> Response {
         let (head, body) = request.into_parts();
-        if let Err(refusal) = self.config.origins.check(&head) {
-            return self.refuse(&head, None, refusal);
-        }
+        let origin = match self.config.origins.check(&head) {
+            Ok(origin) => origin,
+            Err(refusal) => return self.refuse(&head, None, refusal),
+        };
         let mut response = match route(head.uri.path()) {
             _ if head.method == Method::OPTIONS => {
                 let mut response = response::empty(StatusCode::NO_CONTENT);
@@ -75,8 +79,8 @@ impl Endpoint {
             }
             None => Box::pin(self.resource_metadata(&head)).await,
         };
-        if let Some(origin) = head.headers.get(header::ORIGIN) {
-            origins::allow_cross_origin(origin.clone(), response.headers_mut());
+        if let Some(origin) = origin {
+            origins::allow_cross_origin(origin, response.headers_mut());
         }
         if let Some(alt_svc) = &self.config.alt_svc {
             response.headers_mut().insert(header::ALT_SVC, alt_svc.clone());
@@ -94,7 +98,7 @@ impl Endpoint {
     /// Turns a request away before any message of it has been read.
     pub(super) fn refuse(&self, head: &Parts, server: Option<&Server>, error: RpcError) -> Response {
         self.dispatcher.count_refusal(server, None, None, &error);
-        let version = Decoder::claimed_version(&head.headers);
+        let version = McpHeaders::of(&head.headers).claimed_version();
         response::failure(error_message(None, version, &error), response::status_of(&error, version, false), error)
     }
 
@@ -102,7 +106,7 @@ impl Endpoint {
     async fn stream(&self, head: &Parts, caller: Caller) -> Response {
         let (dispatcher, server, buffers) =
             (self.dispatcher.clone(), caller.server.clone(), caller.tenant.account.buffers.clone());
-        let is_handshake = !Decoder::claimed_version(&head.headers).is_modern()
+        let is_handshake = !McpHeaders::of(&head.headers).claimed_version().is_modern()
             && [headers::SESSION_ID, headers::PROTOCOL_VERSION].iter().any(|name| head.headers.contains_key(name));
         if head.method != Method::GET || !is_handshake || !server.settings.subscriptions {
             let mut response = self.refuse(
@@ -120,8 +124,12 @@ impl Endpoint {
                 return Err(RpcError::refused(406, "Accept must allow text/event-stream"));
             }
             let open_session = |id: &str| dispatcher.open_session(&caller, id);
-            let client = Decoder { headers: &head.headers, versions: server.versions, open_session: &open_session }
-                .handshake_client()?;
+            let client = Decoder {
+                headers: McpHeaders::of(&head.headers),
+                versions: server.versions,
+                open_session: &open_session,
+            }
+            .handshake_client()?;
             Ok((dispatcher.open_session_stream(caller, &client).await?, client.version))
         };
         let (stream, version) = match opening.await {

@@ -40,8 +40,8 @@ fn accepts(ranges: &[Mime], wanted: &Mime) -> bool {
 }
 
 pub(super) fn is_json(headers: &HeaderMap) -> bool {
-    let given = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    given.is_some_and(|text| {
-        text == "application/json" || parse(text).is_some_and(|mime| mime.essence_str() == "application/json")
+    headers.get(CONTENT_TYPE).is_some_and(|value| {
+        value == "application/json"
+            || value.to_str().ok().and_then(parse).is_some_and(|mime| mime.essence_str() == "application/json")
     })
 }

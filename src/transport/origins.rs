@@ -11,6 +11,7 @@ pub struct Origins {
     /// Without a trailing slash.
     base_url: String,
     public: Option<Url>,
+    bound: String,
     is_loopback: bool,
     allowed: Vec<String>,
 }
@@ -19,7 +20,7 @@ impl Origins {
     pub fn new(bound: SocketAddr, is_secure: bool, public: Option<Url>, allowed: Vec<String>) -> Self {
         let own = format!("{}://{bound}", if is_secure { "https" } else { "http" });
         let base_url = public.as_ref().map_or(own, |url| url.as_str().trim_end_matches('/').to_owned());
-        Self { base_url, public, is_loopback: bound.ip().is_loopback(), allowed }
+        Self { base_url, public, bound: bound.to_string(), is_loopback: bound.ip().is_loopback(), allowed }
     }
 
     pub fn base_url(&self) -> &str {
@@ -36,20 +37,21 @@ impl Origins {
         }
     }
 
-    /// Guards against DNS rebinding, and against pages that the operator has not allowed.
-    pub(super) fn check(&self, request: &Parts) -> Result<(), RpcError> {
+    /// Guards against DNS rebinding, and against pages that the operator has not allowed. Gives the `Origin`.
+    pub(super) fn check(&self, request: &Parts) -> Result<Option<HeaderValue>, RpcError> {
         let is_public = |host: &str| {
             self.public.as_ref().and_then(Url::host_str).is_some_and(|public| public.eq_ignore_ascii_case(host))
         };
-        if self.is_loopback && !authority(request).map(host_of).is_some_and(|host| is_loopback(host) || is_public(host))
-        {
+        let is_known =
+            |authority| authority == self.bound || is_loopback(host_of(authority)) || is_public(host_of(authority));
+        if self.is_loopback && !authority(request).is_some_and(is_known) {
             return Err(RpcError::refused(403, "the Host is neither a loopback name nor that of --public-url"));
         }
         match request.headers.get(header::ORIGIN) {
             Some(origin) if !origin.to_str().is_ok_and(|origin| self.allows(origin)) => {
                 Err(RpcError::refused(403, "the Origin is not allowed; see --allowed-origin"))
             }
-            _ => Ok(()),
+            origin => Ok(origin.cloned()),
         }
     }
 

@@ -19,7 +19,9 @@ use crate::{
     dispatch::{Answer, Dispatcher},
     invoke::WORKER_BYTES,
     protocol::{
-        Decoder, Frame, Incoming, Message, Operation, Outbox, Rejection, Request, RpcError, Version, headers, split,
+        Decoder, Frame, Incoming, Message, Operation, Outbox, Rejection, Request, RpcError, Version,
+        headers::{self, McpHeaders},
+        split,
     },
     shard::{Held, Quota, timeout},
     telemetry::Outcome,
@@ -27,7 +29,6 @@ use crate::{
 
 type Decoded = Result<Message, Rejection>;
 
-#[expect(clippy::large_enum_variant, reason = "boxing would cost every request an allocation")]
 enum Posted {
     One(Decoded),
     Batch(Vec<Decoded>),
@@ -103,7 +104,7 @@ impl Endpoint {
     fn spawn_answer(
         &self,
         caller: Caller,
-        request: Request,
+        request: Box<Request>,
         accepted: Accepted,
         held: Option<Held>,
     ) -> Receiver<Frame> {
@@ -160,18 +161,12 @@ fn decode(
     max_depth: usize,
 ) -> Result<Posted, RpcError> {
     let open_session = |id: &str| dispatcher.open_session(caller, id);
-    let decoder = Decoder { headers, versions: caller.server.versions, open_session: &open_session };
-    let decode = |text| {
-        let mut message = decoder.decode(text)?;
-        if let Message::Request(request) = &mut message {
-            request.meta.trace.fill_from(headers);
-        }
-        Ok(message)
-    };
+    let decoder =
+        Decoder { headers: McpHeaders::of(headers), versions: caller.server.versions, open_session: &open_session };
     match split(bytes, max_depth)? {
-        Incoming::One(text) => Ok(Posted::One(decode(text))),
+        Incoming::One(text) => Ok(Posted::One(decoder.decode(text))),
         Incoming::Batch(texts) => {
-            decoder.check_batch().map(|()| Posted::Batch(texts.into_iter().map(decode).collect()))
+            decoder.check_batch().map(|()| Posted::Batch(texts.into_iter().map(|text| decoder.decode(text)).collect()))
         }
     }
 }

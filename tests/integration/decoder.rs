@@ -1,6 +1,6 @@
 //! Seeded property tests: nothing panics the decoder, and every answer is JSON-RPC.
 
-use berth::protocol::{Decoder, Incoming, Message, Method as Rpc, Version, error_message, split};
+use berth::protocol::{Decoder, Incoming, Message, Method as Rpc, Version, error_message, headers::McpHeaders, split};
 use fastrand::Rng;
 
 use crate::support::*;
@@ -66,8 +66,11 @@ fn no_bytes_panic_the_decoder() {
                 _ => bytes = [&b"["[..], &bytes, b"]"].concat(),
             }
         }
-        let decoder =
-            Decoder { headers: &client.headers, versions: Version::ALL.into_iter().collect(), open_session: &|_| None };
+        let decoder = Decoder {
+            headers: McpHeaders::of(&client.headers),
+            versions: Version::ALL.into_iter().collect(),
+            open_session: &|_| None,
+        };
         let texts = match split(&bytes, 128) {
             Ok(Incoming::One(text)) => vec![text],
             Ok(Incoming::Batch(texts)) => texts,

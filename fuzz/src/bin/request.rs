@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use berth::protocol::{Decoder, Encoder, Incoming, Message, Reply, Version, error_message, split};
+use berth::protocol::{Decoder, Encoder, Incoming, Message, Reply, Version, error_message, headers::McpHeaders, split};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::value::RawValue;
 
@@ -13,7 +13,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         Some((HeaderName::from_bytes(name).ok()?, HeaderValue::from_bytes(&value[1..]).ok()?))
     };
     let headers: HeaderMap = input[..head_end].split(|byte| *byte == b'\n').filter_map(header).collect();
-    let decoder = Decoder { headers: &headers, versions: Version::ALL.into_iter().collect(), open_session: &|_| None };
+    let decoder = Decoder {
+        headers: McpHeaders::of(&headers),
+        versions: Version::ALL.into_iter().collect(),
+        open_session: &|_| None,
+    };
     let texts = match split(&input[head_end..], 128) {
         Ok(Incoming::One(text)) => vec![text],
         Ok(Incoming::Batch(texts)) => texts,

@@ -43,12 +43,12 @@ pub(super) struct Compiled {
 
 impl Schema {
     /// Blocks while it compiles.
-    pub(super) fn compile(&self, schema: &Value) -> Result<&Compiled, String> {
-        self.0.get_or_init(|| compile(schema)).as_ref().map_err(String::clone)
+    pub(super) fn compile<'a>(&self, schema: impl FnOnce() -> &'a Value) -> Result<&Compiled, String> {
+        self.0.get_or_init(|| compile(schema())).as_ref().map_err(String::clone)
     }
 
-    /// Leaves the I/O worker where the work is more than slight. `schema` is the same at every call.
-    pub(super) async fn validate(&self, schema: &Value, text: &str) -> Result<(), String> {
+    /// Leaves the I/O worker where the work is more than slight. `schema` is asked for on first use.
+    pub(super) async fn validate<'a>(&self, schema: impl FnOnce() -> &'a Value, text: &str) -> Result<(), String> {
         if self.0.get().is_none() {
             leave_worker().await;
         }
@@ -179,7 +179,7 @@ mod tests {
     use super::*;
 
     async fn validate(schema: Value, document: Value) -> Result<(), String> {
-        Schema::default().validate(&schema, &document.to_string()).await
+        Schema::default().validate(|| &schema, &document.to_string()).await
     }
 
     #[tokio::test]

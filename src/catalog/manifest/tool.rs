@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Definition, schema::Schema};
-use crate::protocol::headers::MirroredArgument;
+use crate::protocol::MirroredArgument;
 
 /// The longest name that leaves room for the prefixes that clients add.
 const PORTABLE_NAME_BYTES: usize = 40;
@@ -23,7 +23,7 @@ pub struct Tool {
     pub is_repeatable: bool,
     pub mirrored: Vec<MirroredArgument>,
     input: Schema,
-    output: Schema,
+    output: Option<Schema>,
 }
 
 impl Tool {
@@ -40,36 +40,32 @@ impl Tool {
         };
         let is_repeatable = ["idempotentHint", "readOnlyHint"].iter().any(|hint| member("annotations")[hint] == true);
         let mirrored = MirroredArgument::find_all(member("inputSchema"))?;
-        Ok(Self {
-            name,
-            definition,
-            task_support,
-            is_repeatable,
-            mirrored,
-            input: Schema::default(),
-            output: Schema::default(),
-        })
+        let output = definition.contains_key("outputSchema").then(Schema::default);
+        Ok(Self { name, definition, task_support, is_repeatable, mirrored, input: Schema::default(), output })
     }
 
     /// Returns the number of patterns that it holds compiled.
     pub(super) fn compile(&self) -> Result<usize, String> {
         let mut patterns = 0;
-        for (key, compiled) in [("inputSchema", &self.input), ("outputSchema", &self.output)] {
-            if let Some(schema) = self.definition.get(key) {
-                patterns += compiled.compile(schema).map_err(|error| format!("{key}: {error}"))?.distinct_patterns;
+        for (key, compiled) in [("inputSchema", Some(&self.input)), ("outputSchema", self.output.as_ref())] {
+            if let Some(compiled) = compiled {
+                patterns += compiled
+                    .compile(|| &self.definition[key])
+                    .map_err(|error| format!("{key}: {error}"))?
+                    .distinct_patterns;
             }
         }
         Ok(patterns)
     }
 
     pub async fn check_arguments(&self, arguments: &str) -> Result<(), String> {
-        self.input.validate(&self.definition["inputSchema"], arguments).await
+        self.input.validate(|| &self.definition["inputSchema"], arguments).await
     }
 
     pub async fn check_output(&self, structured: Option<&str>) -> Result<(), String> {
-        let Some(schema) = self.definition.get("outputSchema") else { return Ok(()) };
+        let Some(output) = &self.output else { return Ok(()) };
         let structured = structured.ok_or("the tool has an outputSchema, but gave no structuredContent")?;
-        Box::pin(self.output.validate(schema, structured))
+        Box::pin(output.validate(|| &self.definition["outputSchema"], structured))
             .await
             .map_err(|error| format!("structuredContent breaks the outputSchema: {error}"))
     }
