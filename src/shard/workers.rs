@@ -18,6 +18,8 @@ use crate::telemetry::{Family, Metrics, Queue};
 const INBOX_CAPACITY: usize = 4096;
 /// Below this many multiplexed requests a worker keeps them: a thread hop costs more than it gains.
 const SPILL_AT: usize = 8;
+/// Three times Tokio's default, since a call takes three turns: to be read, to run and to be written.
+const TURNS_BETWEEN_IO_POLLS: u32 = 3 * 61;
 
 thread_local! {
     static CURRENT: Cell<Option<usize>> = const { Cell::new(None) };
@@ -102,7 +104,10 @@ impl Workers {
 
 impl Worker {
     fn start(index: usize, metrics: &Metrics) -> io::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .event_interval(TURNS_BETWEEN_IO_POLLS)
+            .build()?;
         let worker = Self {
             inbox: Queue::new(metrics.queue(&format!("worker-{index}"), INBOX_CAPACITY)),
             runtime: runtime.handle().clone(),

@@ -1,7 +1,6 @@
 //! Tells a connection that is busy from one that is idle, and from one that never finishes a request.
 
 use std::{
-    io,
     pin::Pin,
     sync::{
         Arc,
@@ -12,7 +11,6 @@ use std::{
 };
 
 use http_body::{Body, Frame, SizeHint};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 /// Longer than load balancers' usual 60 s, so that they close first.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
@@ -36,6 +34,12 @@ impl Activity {
         self.begun.fetch_add(1, Relaxed);
         self.is_reading_head.store(false, Relaxed);
         OpenRequest(self.clone())
+    }
+
+    pub fn note_read(&self) {
+        if !self.is_busy() {
+            self.is_reading_head.store(true, Relaxed);
+        }
     }
 
     pub fn is_unused(&self) -> bool {
@@ -98,51 +102,5 @@ impl<B: Body + Unpin> Body for Counted<B> {
 
     fn size_hint(&self) -> SizeHint {
         self.body.size_hint()
-    }
-}
-
-/// A socket that reports what arrives between requests.
-pub(super) struct Watched<S> {
-    pub socket: S,
-    pub activity: Arc<Activity>,
-}
-
-impl<S: AsyncRead + Unpin> AsyncRead for Watched<S> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        let poll = Pin::new(&mut self.socket).poll_read(context, buffer);
-        if poll.is_ready() && !self.activity.is_busy() {
-            self.activity.is_reading_head.store(true, Relaxed);
-        }
-        poll
-    }
-}
-
-impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<S> {
-    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.socket).poll_write(context, bytes)
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        slices: &[io::IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.socket).poll_write_vectored(context, slices)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        self.socket.is_write_vectored()
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_flush(context)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_shutdown(context)
     }
 }

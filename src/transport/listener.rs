@@ -21,8 +21,9 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 
 use super::{
-    activity::{Activity, Counted, Watched},
+    activity::{Activity, Counted},
     parking::{self, Lent, LongLived, Lot, Parkable},
+    socket::Watched,
 };
 use crate::shard::{Lifecycle, Phase, Quota, Workers};
 

@@ -11,6 +11,7 @@ mod parking;
 mod post;
 mod probes;
 mod response;
+mod socket;
 mod tls;
 
 pub use endpoint::{Endpoint, EndpointConfig};

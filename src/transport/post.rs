@@ -23,7 +23,7 @@ use crate::{
         headers::{self, McpHeaders},
         split,
     },
-    shard::{Held, Quota, timeout},
+    shard::{Held, Quota, requeue, timeout},
     telemetry::Outcome,
 };
 
@@ -53,6 +53,11 @@ impl Endpoint {
             }
             Posted::One(Ok(Message::Request(request))) => {
                 let version = request.client.version;
+                if matches!(request.operation, Operation::Invoke(_)) {
+                    // The requests that are ready are all read before any runs, so that each stage's code stays in the
+                    // CPU's caches.
+                    requeue().await;
+                }
                 respond(Box::pin(self.dispatcher.answer(caller, request, None)).await, version, accepted, &buffers)
             }
             Posted::One(Ok(message)) => match Box::pin(self.dispatcher.receive(&caller, message)).await {

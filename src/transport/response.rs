@@ -6,6 +6,9 @@ use http::{HeaderValue, StatusCode, header};
 use super::body::ResponseBody;
 use crate::protocol::{Refusal, RpcError, Version, code};
 
+/// hyper reads a connection's next request into the last response's header map.
+const USUAL_REQUEST_HEADERS: usize = 12;
+
 pub(super) type Response = http::Response<ResponseBody>;
 
 pub(super) fn empty(status: StatusCode) -> Response {
@@ -16,6 +19,7 @@ pub(super) fn empty(status: StatusCode) -> Response {
 
 pub(super) fn whole(content_type: &'static str, bytes: Bytes) -> Response {
     let mut response = Response::new(ResponseBody::Whole(Some(bytes)));
+    response.headers_mut().reserve(USUAL_REQUEST_HEADERS);
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
 }
