@@ -30,19 +30,22 @@ enum Command {
     Reference(Reference),
 }
 
+fn main() -> Result<()> {
+    match Command::parse() {
+        Command::Run(options) => run_until_signalled(&options),
+        Command::Reference(reference) => reference.serve(),
+    }
+}
+
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<()> {
-    let options = match Command::parse() {
-        Command::Run(options) => options,
-        Command::Reference(reference) => return reference.serve().await,
-    };
+async fn run_until_signalled(options: &Options) -> Result<()> {
     // Ten thousand streams need more descriptors than the usual soft limit. The servers inherit this.
     let maximum = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
     // Dropping the run stops its servers and removes their files.
     let mut terminated = signal(SignalKind::terminate())?;
     tokio::select! {
-        outcome = run(&options) => outcome,
+        outcome = run(options) => outcome,
         _ = tokio::signal::ctrl_c() => bail!("interrupted"),
         _ = terminated.recv() => bail!("terminated"),
     }

@@ -14,7 +14,10 @@ use hyper::{
     service::Service,
 };
 use hyper_util::{rt::TokioIo, service::TowerToHyperService};
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, runtime::Builder};
+
+/// As on berth's workers.
+const TURNS_BETWEEN_IO_POLLS: u32 = 3 * 61;
 
 #[derive(Subcommand)]
 pub enum Reference {
@@ -29,7 +32,15 @@ pub enum Reference {
 }
 
 impl Reference {
-    pub async fn serve(self) -> Result<()> {
+    pub fn serve(self) -> Result<()> {
+        Builder::new_current_thread()
+            .enable_all()
+            .event_interval(TURNS_BETWEEN_IO_POLLS)
+            .build()?
+            .block_on(self.listen())
+    }
+
+    async fn listen(self) -> Result<()> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         println!("mcp http://{}/mcp", listener.local_addr()?);
         let Err(error) = match self {
@@ -50,6 +61,7 @@ where
     loop {
         let (socket, _) = listener.accept().await?;
         socket.set_nodelay(true)?;
-        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service.clone()));
+        // One `send` for an answer, as berth has for small ones.
+        tokio::spawn(http1::Builder::new().writev(false).serve_connection(TokioIo::new(socket), service.clone()));
     }
 }
