@@ -26,7 +26,6 @@ enum Command {
     /// Measures berth against rmcp and bare hyper
     Run(Options),
     /// Serves as one of the servers that berth is compared with
-    #[command(subcommand)]
     Reference(Reference),
 }
 

@@ -6,7 +6,7 @@ mod native;
 use std::{convert::Infallible, error::Error, net::Ipv4Addr, path::PathBuf};
 
 use anyhow::Result;
-use clap::Subcommand;
+use clap::{Args, Subcommand};
 use hyper::{
     Request, Response,
     body::{Body, Incoming},
@@ -19,8 +19,17 @@ use tokio::{net::TcpListener, runtime::Builder};
 /// As on berth's workers.
 const TURNS_BETWEEN_IO_POLLS: u32 = 3 * 61;
 
+#[derive(Args)]
+pub struct Reference {
+    /// Copies an answer's head and body into one write
+    #[arg(long)]
+    join_writes: bool,
+    #[command(subcommand)]
+    server: Server,
+}
+
 #[derive(Subcommand)]
-pub enum Reference {
+enum Server {
     /// rmcp with a native echo tool
     Rmcp {
         /// Offers this many tools instead
@@ -43,16 +52,18 @@ impl Reference {
     async fn listen(self) -> Result<()> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         println!("mcp http://{}/mcp", listener.local_addr()?);
-        let Err(error) = match self {
-            Self::Rmcp { tools } => accept(listener, TowerToHyperService::new(native::service(tools)?)).await,
-            Self::Hyper { result } => accept(listener, bare::service(std::fs::read(result)?)).await,
+        let mut http = http1::Builder::new();
+        http.writev(!self.join_writes);
+        let Err(error) = match self.server {
+            Server::Rmcp { tools } => accept(listener, http, TowerToHyperService::new(native::service(tools)?)).await,
+            Server::Hyper { result } => accept(listener, http, bare::service(std::fs::read(result)?)).await,
         };
         Err(error)
     }
 }
 
 /// Serves HTTP/1.1 until the listener fails.
-pub async fn accept<S, B>(listener: TcpListener, service: S) -> Result<Infallible>
+pub async fn accept<S, B>(listener: TcpListener, http: http1::Builder, service: S) -> Result<Infallible>
 where
     S: Service<Request<Incoming>, Response = Response<B>, Future: Send> + Clone + Send + 'static,
     S::Error: Into<Box<dyn Error + Send + Sync>>,
@@ -61,7 +72,6 @@ where
     loop {
         let (socket, _) = listener.accept().await?;
         socket.set_nodelay(true)?;
-        // One `send` for an answer, as berth has for small ones.
-        tokio::spawn(http1::Builder::new().writev(false).serve_connection(TokioIo::new(socket), service.clone()));
+        tokio::spawn(http.serve_connection(TokioIo::new(socket), service.clone()));
     }
 }

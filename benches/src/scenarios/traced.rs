@@ -4,7 +4,7 @@ use std::{net::Ipv4Addr, sync::Arc};
 
 use anyhow::{Context, Result};
 use http_body_util::BodyExt;
-use hyper::{Request, Response, body::Incoming, service::service_fn};
+use hyper::{Request, Response, body::Incoming, server::conn::http1, service::service_fn};
 use tokio::{net::TcpListener, sync::Notify};
 
 use super::{
@@ -25,7 +25,7 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let collector = format!("http://{}", listener.local_addr()?);
     let exported = Arc::new(Notify::new());
     let on_export = exported.clone();
-    let sink = accept(listener, service_fn(move |request| discard(request, on_export.clone())));
+    let sink = accept(listener, http1::Builder::new(), service_fn(move |request| discard(request, on_export.clone())));
     tokio::select! {
         Err(error) = sink => Err(error),
         sections = measure(bench, &collector, &exported) => sections,

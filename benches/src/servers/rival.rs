@@ -9,6 +9,9 @@ use crate::{
     client::{Call, Endpoint, Expected},
 };
 
+/// berth joins the head and body of a small answer. For a large one the copy would cost a rival more than it saves.
+const JOINED_BYTES: usize = 1024;
+
 pub struct Rival {
     pub process: Process,
     pub endpoint: Endpoint,
@@ -25,7 +28,7 @@ impl Rival {
 
     /// rmcp, with the tools that `call` needs.
     pub async fn rmcp(bench: &Bench<'_>, call: &Call) -> Result<Self> {
-        let mut command = built_in("rmcp")?;
+        let mut command = built_in("rmcp", call)?;
         if let Expected::Tools(tools) = &*call.expected {
             command.arg("--tools").arg(tools.len().to_string());
         }
@@ -36,12 +39,13 @@ impl Rival {
     pub async fn hyper(bench: &Bench<'_>, call: &Call) -> Result<Self> {
         let result = bench.new_folder()?.join("result.json");
         std::fs::write(&result, call.expected.example().context("the call has no fixed result")?.to_string())?;
-        Self::start(bench, built_in("hyper")?.arg(result)).await
+        Self::start(bench, built_in("hyper", call)?.arg(result)).await
     }
 }
 
-fn built_in(name: &str) -> Result<Command> {
+fn built_in(name: &str, call: &Call) -> Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
-    command.args(["reference", name]);
+    let is_small = call.expected.example().is_some_and(|result| result.to_string().len() <= JOINED_BYTES);
+    command.arg("reference").args(is_small.then_some("--join-writes")).arg(name);
     Ok(command)
 }
