@@ -33,7 +33,9 @@ impl Logs {
                 layer.with_location(false).with_threads(false).with_target(false).with_tracked_inactivity(false);
             layer.with_filter(Targets::new().with_target(SPAN_TARGET, tracing::Level::INFO))
         });
-        let events = levels.and(filter_fn(|metadata| metadata.is_event()));
+        // Without a hint here, the level of every silent `debug!` would be looked up as it runs.
+        let is_event = filter_fn(|metadata| metadata.is_event()).with_max_level_hint(tracing::Level::TRACE);
+        let events = levels.and(is_event);
         tracing_subscriber::registry().with(lines.with_filter(events)).with(spans).try_init()?;
         Ok(Self(writer))
     }
