@@ -123,13 +123,13 @@ impl Listener {
     }
 
     async fn serve(
-        self: &Arc<Self>,
+        self: Arc<Self>,
         socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
         handler: impl Handler,
     ) {
         let lot = Lot::new();
-        // Boxed, so that a parked stream keeps none of it.
-        Box::pin(self.serve_requests(socket, handler, &lot)).await;
+        // A task of its own, so that a parked stream keeps none of it, and a request wakes none of the futures around it.
+        let _ = tokio::spawn(self.serve_requests(socket, handler, lot.clone())).await;
         if let Some((mut socket, mut body)) = lot.take() {
             // It fails only when the client has gone.
             let _ = parking::send_rest(&mut socket, &mut body).await;
@@ -137,10 +137,10 @@ impl Listener {
     }
 
     async fn serve_requests<S: AsyncRead + AsyncWrite + Send + Unpin + 'static, H: Handler>(
-        self: &Arc<Self>,
+        self: Arc<Self>,
         socket: S,
         handler: H,
-        lot: &Arc<Lot<S, H::Body>>,
+        lot: Arc<Lot<S, H::Body>>,
     ) {
         let activity = Arc::new(Activity::default());
         let (watched, lifecycle, parking) = (activity.clone(), self.lifecycle.clone(), lot.clone());
