@@ -28,13 +28,21 @@ impl<'a> Bench<'a> {
     /// Moves the calling thread to the load generator's cores, until the bench is dropped.
     pub fn new(options: &'a Options, placement: Placement) -> Result<Self> {
         let all_cores = sched_getaffinity(None)?;
-        let cores: Vec<_> = (0..CpuSet::MAX_CPU).filter(|core| all_cores.is_set(*core)).collect();
+        let cores: Vec<_> = (0..CpuSet::MAX_CPU)
+            .filter(|core| all_cores.is_set(*core))
+            .collect();
         let [generator_cores, server_cores] = match (placement, cores.as_slice()) {
             (Placement::Pinned, &[first, second, ..]) => [only(first), only(second)],
             _ => [all_cores; 2],
         };
         sched_setaffinity(None, &generator_cores)?;
-        Ok(Self { options, scratch: TempDir::with_prefix("berth-bench-")?, all_cores, generator_cores, server_cores })
+        Ok(Self {
+            options,
+            scratch: TempDir::with_prefix("berth-bench-")?,
+            all_cores,
+            generator_cores,
+            server_cores,
+        })
     }
 
     /// A process inherits the cores of the thread that starts it.
@@ -55,7 +63,11 @@ impl<'a> Bench<'a> {
     }
 
     pub fn new_log(&self) -> Result<fs::File> {
-        Ok(tempfile::Builder::new().suffix(".log").tempfile_in(&self.scratch)?.keep()?.0)
+        Ok(tempfile::Builder::new()
+            .suffix(".log")
+            .tempfile_in(&self.scratch)?
+            .keep()?
+            .0)
     }
 
     /// The last lines that each server logged.

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 
 use wasm_encoder::{
-    BlockType, CodeSection, ComponentSection, ConstExpr, CustomSection, DataSection, Function, FunctionSection, MemArg,
-    MemorySection, MemoryType, Module, ModuleSection, TypeSection, ValType,
+    BlockType, CodeSection, ComponentSection, ConstExpr, CustomSection, DataSection, Function,
+    FunctionSection, MemArg, MemorySection, MemoryType, Module, ModuleSection, TypeSection,
+    ValType,
 };
 
 const PAGE_BYTES: usize = 1 << 16;
@@ -12,7 +13,11 @@ const PAGE_BYTES: usize = 1 << 16;
 /// The same plugin under a digest that depends on `salt`.
 pub fn salted(plugin: &[u8], salt: usize) -> Vec<u8> {
     let mut component = plugin.to_vec();
-    CustomSection { name: "salt".into(), data: Cow::Borrowed(&salt.to_le_bytes()) }.append_to_component(&mut component);
+    CustomSection {
+        name: "salt".into(),
+        data: Cow::Borrowed(&salt.to_le_bytes()),
+    }
+    .append_to_component(&mut component);
     component
 }
 
@@ -28,12 +33,27 @@ pub fn padded(plugin: &[u8], bytes: usize) -> Vec<u8> {
     }
     let mut memories = MemorySection::new();
     let minimum = half.div_ceil(PAGE_BYTES) as u64;
-    memories.memory(MemoryType { minimum, maximum: None, memory64: false, shared: false, page_size_log2: None });
+    memories.memory(MemoryType {
+        minimum,
+        maximum: None,
+        memory64: false,
+        shared: false,
+        page_size_log2: None,
+    });
     let mut data = DataSection::new();
-    data.active(0, &ConstExpr::i32_const(0), (0..half).map(|offset| scramble(offset as u32) as u8));
+    data.active(
+        0,
+        &ConstExpr::i32_const(0),
+        (0..half).map(|offset| scramble(offset as u32) as u8),
+    );
 
     let mut module = Module::new();
-    module.section(&types).section(&functions).section(&memories).section(&code).section(&data);
+    module
+        .section(&types)
+        .section(&functions)
+        .section(&memories)
+        .section(&code)
+        .section(&data);
     let mut component = plugin.to_vec();
     ModuleSection(&module).append_to_component(&mut component);
     component
@@ -45,14 +65,32 @@ fn filler(index: u32) -> Function {
     let mut body = function.instructions();
     for step in 0..24 {
         let noise = scramble(index * 24 + step);
-        let field = MemArg { offset: u64::from(noise as u16), align: 2, memory_index: 0 };
-        body.local_get(0).i32_load(field).i32_const(noise).i32_xor().local_tee(0).if_(BlockType::Empty);
-        body.local_get(0).local_get(0).i32_const(noise.rotate_left(9)).i32_mul().call(index / 2).i32_store(field).end();
+        let field = MemArg {
+            offset: u64::from(noise as u16),
+            align: 2,
+            memory_index: 0,
+        };
+        body.local_get(0)
+            .i32_load(field)
+            .i32_const(noise)
+            .i32_xor()
+            .local_tee(0)
+            .if_(BlockType::Empty);
+        body.local_get(0)
+            .local_get(0)
+            .i32_const(noise.rotate_left(9))
+            .i32_mul()
+            .call(index / 2)
+            .i32_store(field)
+            .end();
     }
     body.local_get(0).end();
     function
 }
 
 fn scramble(number: u32) -> i32 {
-    number.wrapping_mul(0x9e37_79b9).rotate_left(13).cast_signed()
+    number
+        .wrapping_mul(0x9e37_79b9)
+        .rotate_left(13)
+        .cast_signed()
 }

@@ -40,7 +40,13 @@ fn main() -> Result<()> {
 async fn run_until_signalled(options: &Options) -> Result<()> {
     // Ten thousand streams need more descriptors than the usual soft limit. The servers inherit this.
     let maximum = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
+    setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum,
+            maximum,
+        },
+    )?;
     // Dropping the run stops its servers and removes their files.
     let mut terminated = signal(SignalKind::terminate())?;
     tokio::select! {
@@ -68,11 +74,17 @@ async fn run(options: &Options) -> Result<()> {
     }
     println!("\n{}", report.verdicts());
     if let Some(path) = &options.json {
-        std::fs::write(path, serde_json::to_vec_pretty(&report)?).with_context(|| path.display().to_string())?;
+        std::fs::write(path, serde_json::to_vec_pretty(&report)?)
+            .with_context(|| path.display().to_string())?;
     }
     if let Some(path) = &options.chart {
-        std::fs::write(path, report::chart(&report.sections)?).with_context(|| path.display().to_string())?;
+        std::fs::write(path, report::chart(&report.sections)?)
+            .with_context(|| path.display().to_string())?;
     }
-    ensure!(report.failed.is_empty(), "these scenarios failed: {}", report.failed.join(", "));
+    ensure!(
+        report.failed.is_empty(),
+        "these scenarios failed: {}",
+        report.failed.join(", ")
+    );
     Ok(())
 }

@@ -31,7 +31,12 @@ pub struct Options {
     #[arg(long, value_name = "DIR", overrides_with = "plugins")]
     pub plugins: PathBuf,
     /// A Postgres database that the tasks scenario may write to
-    #[arg(long, value_name = "URL", env = "BERTH_BENCH_DATABASE_URL", hide_env_values = true)]
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "BERTH_BENCH_DATABASE_URL",
+        hide_env_values = true
+    )]
     pub database_url: Option<String>,
     /// Writes every round's figures here
     #[arg(long, value_name = "FILE")]
@@ -44,13 +49,22 @@ pub struct Options {
 impl Options {
     pub fn scenarios(&self) -> Vec<Scenario> {
         if self.scenarios.is_empty() {
-            return Scenario::value_variants().iter().copied().filter(|scenario| scenario.is_default()).collect();
+            return Scenario::value_variants()
+                .iter()
+                .copied()
+                .filter(|scenario| scenario.is_default())
+                .collect();
         }
         self.scenarios.clone()
     }
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().filter(|seconds| (0.1..=86_400.0).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds from 0.1 to 86400")
+    let seconds = text
+        .parse()
+        .ok()
+        .filter(|seconds| (0.1..=86_400.0).contains(seconds));
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or("give a number of seconds from 0.1 to 86400")
 }

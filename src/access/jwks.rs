@@ -37,7 +37,11 @@ impl KeyCache {
         id: Option<&str>,
     ) -> Option<Vec<Jwk>> {
         let cached = |age| {
-            let (_, keys) = self.keys.lock().clone().filter(|(fetched, _)| fetched.elapsed() < age)?;
+            let (_, keys) = self
+                .keys
+                .lock()
+                .clone()
+                .filter(|(fetched, _)| fetched.elapsed() < age)?;
             Some(
                 keys.iter()
                     .filter(|key| id.is_none() || key.common.key_id.as_deref() == id)
@@ -75,26 +79,53 @@ async fn fetch(issuer: &Issuer, http: &reqwest::Client) -> anyhow::Result<Arc<[J
         None => discover(issuer, http).await?,
     };
     let set = get(http, location).await?;
-    let keys = set["keys"].as_array().context("the key set has no keys")?.iter();
+    let keys = set["keys"]
+        .as_array()
+        .context("the key set has no keys")?
+        .iter();
     // A key of an unknown kind must not hide the others, and a published secret proves nothing.
     let keys = keys.filter_map(|key| serde_json::from_value::<Jwk>(key.clone()).ok());
-    Ok(keys.filter(|key| !matches!(key.algorithm, AlgorithmParameters::OctetKey(_))).collect())
+    Ok(keys
+        .filter(|key| !matches!(key.algorithm, AlgorithmParameters::OctetKey(_)))
+        .collect())
 }
 
 /// Tries RFC 8414's location and OpenID Connect's.
 async fn discover(issuer: &Issuer, http: &reqwest::Client) -> anyhow::Result<Url> {
     let base: Url = issuer.url.parse()?;
     let path = base.path().trim_end_matches('/');
-    let metadata = match get(http, base.join(&format!("/.well-known/oauth-authorization-server{path}"))?).await {
+    let metadata = match get(
+        http,
+        base.join(&format!("/.well-known/oauth-authorization-server{path}"))?,
+    )
+    .await
+    {
         Ok(metadata) if metadata["jwks_uri"].is_string() => metadata,
-        _ => get(http, base.join(&format!("{path}/.well-known/openid-configuration"))?).await?,
+        _ => {
+            get(
+                http,
+                base.join(&format!("{path}/.well-known/openid-configuration"))?,
+            )
+            .await?
+        }
     };
-    ensure!(metadata["issuer"] == issuer.url.as_str(), "its metadata names the issuer {}", metadata["issuer"]);
-    Ok(metadata["jwks_uri"].as_str().context("its metadata has no jwks_uri")?.parse()?)
+    ensure!(
+        metadata["issuer"] == issuer.url.as_str(),
+        "its metadata names the issuer {}",
+        metadata["issuer"]
+    );
+    Ok(metadata["jwks_uri"]
+        .as_str()
+        .context("its metadata has no jwks_uri")?
+        .parse()?)
 }
 
 async fn get(http: &reqwest::Client, url: Url) -> anyhow::Result<Value> {
     let body = reqwest::Body::from(http.get(url).send().await?.error_for_status()?);
-    let bytes = Limited::new(body, MAX_DOCUMENT_BYTES).collect().await.map_err(anyhow::Error::from_boxed)?.to_bytes();
+    let bytes = Limited::new(body, MAX_DOCUMENT_BYTES)
+        .collect()
+        .await
+        .map_err(anyhow::Error::from_boxed)?
+        .to_bytes();
     Ok(serde_json::from_slice(&bytes)?)
 }

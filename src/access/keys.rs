@@ -50,8 +50,20 @@ impl ApiKey {
     /// The secret, to show once, and the row to store.
     pub fn generate(settings: &KeySettings, expires_at: Option<i64>) -> (String, KeyRow) {
         let secret = format!("{PREFIX}{}", hex::encode(random::<24>()));
-        let (id, hash) = (hex::encode(random::<8>()), hex::encode(KeyHash::of(&secret).0));
-        (secret, KeyRow { id, hash, settings: json!(settings).to_string(), created_at: now_ms(), expires_at })
+        let (id, hash) = (
+            hex::encode(random::<8>()),
+            hex::encode(KeyHash::of(&secret).0),
+        );
+        (
+            secret,
+            KeyRow {
+                id,
+                hash,
+                settings: json!(settings).to_string(),
+                created_at: now_ms(),
+                expires_at,
+            },
+        )
     }
 
     pub fn looks_like_one(token: &str) -> bool {
@@ -60,10 +72,17 @@ impl ApiKey {
 
     pub fn from_row(row: KeyRow) -> anyhow::Result<(KeyHash, Self)> {
         let settings: KeySettings = serde_json::from_str(&row.settings)?;
-        let KeySettings { name, scopes, groups, .. } = settings.clone();
+        let KeySettings {
+            name,
+            scopes,
+            groups,
+            ..
+        } = settings.clone();
         let id = format!("key:{}", row.id);
         let identity =
-            json!({"kind": "key", "id": id, "name": name, "scopes": scopes, "groups": groups}).to_string().into();
+            json!({"kind": "key", "id": id, "name": name, "scopes": scopes, "groups": groups})
+                .to_string()
+                .into();
         let principal = Principal {
             id,
             identity,
@@ -74,6 +93,14 @@ impl ApiKey {
             is_administrator: false,
         };
         let hash = KeyHash(hex::FromHex::from_hex(&row.hash)?);
-        Ok((hash, Self { id: row.id, settings, created_at: row.created_at, principal: Arc::new(principal) }))
+        Ok((
+            hash,
+            Self {
+                id: row.id,
+                settings,
+                created_at: row.created_at,
+                principal: Arc::new(principal),
+            },
+        ))
     }
 }

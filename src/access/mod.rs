@@ -21,14 +21,21 @@ pub use signing::SigningKey;
 
 /// The cryptography of every TLS connection. The first call also makes it the libraries' default.
 pub fn tls_provider() -> std::sync::Arc<CryptoProvider> {
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    CryptoProvider::get_default().expect("it was just installed").clone()
+    CryptoProvider::get_default()
+        .expect("it was just installed")
+        .clone()
 }
 
 pub fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
-    SystemRandom::new().fill(&mut bytes).expect("the system has random numbers");
+    SystemRandom::new()
+        .fill(&mut bytes)
+        .expect("the system has random numbers");
     bytes
 }
 
@@ -43,7 +50,10 @@ pub fn random_id() -> i64 {
 }
 
 pub fn sha256(bytes: &[u8]) -> [u8; 32] {
-    ring::digest::digest(&ring::digest::SHA256, bytes).as_ref().try_into().expect("it has 32 bytes")
+    ring::digest::digest(&ring::digest::SHA256, bytes)
+        .as_ref()
+        .try_into()
+        .expect("it has 32 bytes")
 }
 
 /// `sha256:` and lower-case hex.
@@ -52,6 +62,12 @@ pub fn digest(bytes: &[u8]) -> String {
 }
 
 pub fn bearer_token(headers: &http::HeaderMap) -> Option<&str> {
-    let (scheme, token) = headers.get(http::header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim_ascii())
+    let (scheme, token) = headers
+        .get(http::header::AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .split_once(' ')?;
+    scheme
+        .eq_ignore_ascii_case("bearer")
+        .then(|| token.trim_ascii())
 }

@@ -39,9 +39,14 @@ impl FromStr for Issuer {
                 .filter(|url| matches!(url.scheme(), "https" | "http"))
                 .ok_or(format!("{text} is not a URL"))
         };
-        let (url, jwks_url) = text.split_once('=').map_or((text, None), |(url, jwks_url)| (url, Some(jwks_url)));
+        let (url, jwks_url) = text
+            .split_once('=')
+            .map_or((text, None), |(url, jwks_url)| (url, Some(jwks_url)));
         parse(url)?;
-        Ok(Self { url: url.to_owned(), jwks_url: jwks_url.map(parse).transpose()? })
+        Ok(Self {
+            url: url.to_owned(),
+            jwks_url: jwks_url.map(parse).transpose()?,
+        })
     }
 }
 
@@ -70,10 +75,22 @@ pub struct Issuers {
 impl Issuers {
     pub fn new(issuers: Vec<Issuer>, groups_claim: String) -> Self {
         let http = std::sync::LazyLock::new(
-            (|| reqwest::Client::builder().timeout(Duration::from_secs(3)).build()) as fn() -> _,
+            (|| {
+                reqwest::Client::builder()
+                    .timeout(Duration::from_secs(3))
+                    .build()
+            }) as fn() -> _,
         );
-        let issuers = issuers.into_iter().map(|issuer| (issuer, Arc::default())).collect();
-        Self { issuers, groups_claim, http, verified: DashMap::new() }
+        let issuers = issuers
+            .into_iter()
+            .map(|issuer| (issuer, Arc::default()))
+            .collect();
+        Self {
+            issuers,
+            groups_claim,
+            http,
+            verified: DashMap::new(),
+        }
     }
 
     pub fn urls(&self) -> impl Iterator<Item = &str> {
@@ -81,10 +98,18 @@ impl Issuers {
     }
 
     /// `accepted` narrows the issuers, unless it is empty. `resource` must be among the audiences.
-    pub async fn verify(&self, token: &str, accepted: &[String], resource: &str) -> Result<Arc<Principal>, TokenError> {
+    pub async fn verify(
+        &self,
+        token: &str,
+        accepted: &[String],
+        resource: &str,
+    ) -> Result<Arc<Principal>, TokenError> {
         let hash = KeyHash::of(token);
-        let remembered =
-            self.verified.get(&hash).map(|entry| entry.clone()).filter(|entry| entry.at.elapsed() < REMEMBERED_FOR);
+        let remembered = self
+            .verified
+            .get(&hash)
+            .map(|entry| entry.clone())
+            .filter(|entry| entry.at.elapsed() < REMEMBERED_FOR);
         let verified = match remembered {
             Some(verified) => verified,
             None => {
@@ -97,9 +122,15 @@ impl Issuers {
             }
         };
         if !accepted.is_empty() && !accepted.contains(&verified.issuer) {
-            return Err(TokenError::Invalid("is from an issuer that this server does not accept"));
+            return Err(TokenError::Invalid(
+                "is from an issuer that this server does not accept",
+            ));
         }
-        if !verified.audiences.iter().any(|audience| audience.trim_end_matches('/') == resource) {
+        if !verified
+            .audiences
+            .iter()
+            .any(|audience| audience.trim_end_matches('/') == resource)
+        {
             return Err(TokenError::Invalid("is for another audience"));
         }
         if verified.principal.has_expired() {
@@ -109,22 +140,42 @@ impl Issuers {
     }
 
     async fn check_signature(&self, token: &str) -> Result<Verified, TokenError> {
-        let unverified =
-            || serde_json::from_slice::<Value>(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok();
+        let unverified = || {
+            serde_json::from_slice::<Value>(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?)
+                .ok()
+        };
         // `alg: none` ends here: the library has no such algorithm.
         let (Ok(header), Some(claims)) = (jsonwebtoken::decode_header(token), unverified()) else {
             return Err(TokenError::Invalid("is not a signed JWT"));
         };
-        let issuer = self.issuers.iter().find(|(issuer, _)| claims["iss"] == issuer.url.as_str());
+        let issuer = self
+            .issuers
+            .iter()
+            .find(|(issuer, _)| claims["iss"] == issuer.url.as_str());
         let (issuer, keys) = issuer.ok_or(TokenError::Invalid("is from an unknown issuer"))?;
-        let http = self.http.as_ref().map_err(|_| TokenError::KeysUnavailable)?;
-        let keys = keys.candidates(issuer, http, header.kid.as_deref()).await.ok_or(TokenError::KeysUnavailable)?;
+        let http = self
+            .http
+            .as_ref()
+            .map_err(|_| TokenError::KeysUnavailable)?;
+        let keys = keys
+            .candidates(issuer, http, header.kid.as_deref())
+            .await
+            .ok_or(TokenError::KeysUnavailable)?;
         // The library refuses an algorithm of another family than the key's.
         let mut validation = Validation::new(header.alg);
-        (validation.validate_aud, validation.validate_nbf, validation.leeway) = (false, true, CLOCK_SKEW_SECONDS);
+        (
+            validation.validate_aud,
+            validation.validate_nbf,
+            validation.leeway,
+        ) = (false, true, CLOCK_SKEW_SECONDS);
         let mut fault = "has a signature that does not verify";
-        for key in keys.iter().filter_map(|key| DecodingKey::from_jwk(key).ok()) {
-            match jsonwebtoken::decode::<Value>(token, &key, &validation).map_err(|error| error.into_kind()) {
+        for key in keys
+            .iter()
+            .filter_map(|key| DecodingKey::from_jwk(key).ok())
+        {
+            match jsonwebtoken::decode::<Value>(token, &key, &validation)
+                .map_err(|error| error.into_kind())
+            {
                 Ok(token) => return self.read_claims(&issuer.url, &token.claims),
                 Err(ErrorKind::ExpiredSignature) => fault = "has expired",
                 Err(ErrorKind::ImmatureSignature) => fault = "is not valid yet",
@@ -136,15 +187,34 @@ impl Issuers {
     }
 
     fn read_claims(&self, issuer: &str, claims: &Value) -> Result<Verified, TokenError> {
-        let is_usable =
-            |subject: &&str| (1..=MAX_SUBJECT_BYTES).contains(&subject.len()) && !subject.contains(char::is_control);
-        let subject = claims["sub"].as_str().filter(is_usable).ok_or(TokenError::Invalid("has no usable subject"))?;
-        let scopes = [&claims["scope"], &claims["scp"]].into_iter().flat_map(strings);
-        let scopes: Vec<_> =
-            scopes.flat_map(|scopes| scopes.split_whitespace().map(str::to_owned).collect::<Vec<_>>()).collect();
-        let (id, groups) = (format!("oauth:{issuer}#{subject}"), strings(&claims[&self.groups_claim]));
+        let is_usable = |subject: &&str| {
+            (1..=MAX_SUBJECT_BYTES).contains(&subject.len()) && !subject.contains(char::is_control)
+        };
+        let subject = claims["sub"]
+            .as_str()
+            .filter(is_usable)
+            .ok_or(TokenError::Invalid("has no usable subject"))?;
+        let scopes = [&claims["scope"], &claims["scp"]]
+            .into_iter()
+            .flat_map(strings);
+        let scopes: Vec<_> = scopes
+            .flat_map(|scopes| {
+                scopes
+                    .split_whitespace()
+                    .map(str::to_owned)
+                    .collect::<Vec<_>>()
+            })
+            .collect();
+        let (id, groups) = (
+            format!("oauth:{issuer}#{subject}"),
+            strings(&claims[&self.groups_claim]),
+        );
         let identity = json!({"kind": "oauth", "id": id, "issuer": issuer, "subject": subject, "scopes": scopes, "groups": groups});
-        let expires_at = Some(claims["exp"].as_f64().map_or(0, |seconds| (seconds * 1000.0) as i64));
+        let expires_at = Some(
+            claims["exp"]
+                .as_f64()
+                .map_or(0, |seconds| (seconds * 1000.0) as i64),
+        );
         let principal = Arc::new(Principal {
             id,
             identity: identity.to_string().into(),
@@ -154,12 +224,23 @@ impl Issuers {
             expires_at,
             is_administrator: false,
         });
-        Ok(Verified { at: Instant::now(), issuer: issuer.to_owned(), audiences: strings(&claims["aud"]), principal })
+        Ok(Verified {
+            at: Instant::now(),
+            issuer: issuer.to_owned(),
+            audiences: strings(&claims["aud"]),
+            principal,
+        })
     }
 }
 
 /// A claim that is one string or a list of them.
 fn strings(claim: &Value) -> Vec<String> {
-    let items = claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice);
-    items.iter().filter_map(Value::as_str).map(str::to_owned).collect()
+    let items = claim
+        .as_array()
+        .map_or(std::slice::from_ref(claim), Vec::as_slice);
+    items
+        .iter()
+        .filter_map(Value::as_str)
+        .map(str::to_owned)
+        .collect()
 }

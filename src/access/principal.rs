@@ -24,8 +24,14 @@ const ANONYMOUS: &str = "anonymous";
 impl Principal {
     pub fn anonymous() -> Arc<Self> {
         static SHARED: LazyLock<Arc<Principal>> = LazyLock::new(|| {
-            let identity = json!({"kind": ANONYMOUS, "id": ANONYMOUS}).to_string().into();
-            Arc::new(Principal { id: ANONYMOUS.into(), identity, ..Principal::default() })
+            let identity = json!({"kind": ANONYMOUS, "id": ANONYMOUS})
+                .to_string()
+                .into();
+            Arc::new(Principal {
+                id: ANONYMOUS.into(),
+                identity,
+                ..Principal::default()
+            })
         });
         SHARED.clone()
     }
@@ -50,6 +56,7 @@ impl Principal {
     }
 
     pub fn has_expired(&self) -> bool {
-        self.expires_at.is_some_and(|at| at <= crate::telemetry::now_ms())
+        self.expires_at
+            .is_some_and(|at| at <= crate::telemetry::now_ms())
     }
 }

@@ -11,11 +11,16 @@ pub struct Rate(Option<Box<DefaultDirectRateLimiter>>);
 impl Rate {
     /// Zero means no limit.
     pub fn per_second(limit: u32) -> Self {
-        Self(NonZeroU32::new(limit).map(|limit| Box::new(RateLimiter::direct(Quota::per_second(limit)))))
+        Self(
+            NonZeroU32::new(limit)
+                .map(|limit| Box::new(RateLimiter::direct(Quota::per_second(limit)))),
+        )
     }
 
     pub fn admits(&self) -> bool {
-        self.0.as_ref().is_none_or(|limiter| limiter.check().is_ok())
+        self.0
+            .as_ref()
+            .is_none_or(|limiter| limiter.check().is_ok())
     }
 }
 
@@ -24,11 +29,16 @@ pub struct PrincipalRates(Option<Box<DefaultKeyedRateLimiter<String>>>);
 impl PrincipalRates {
     /// Zero means no limit.
     pub fn per_second(limit: u32) -> Self {
-        Self(NonZeroU32::new(limit).map(|limit| Box::new(RateLimiter::keyed(Quota::per_second(limit)))))
+        Self(
+            NonZeroU32::new(limit)
+                .map(|limit| Box::new(RateLimiter::keyed(Quota::per_second(limit)))),
+        )
     }
 
     pub fn admits(&self, principal: &super::Principal) -> bool {
-        self.0.as_ref().is_none_or(|limiter| limiter.check_key(&principal.id).is_ok())
+        self.0
+            .as_ref()
+            .is_none_or(|limiter| limiter.check_key(&principal.id).is_ok())
     }
 
     /// Keeps the map to the principals that have called lately.

@@ -28,15 +28,21 @@ pub struct Rule {
 
 impl Rule {
     fn applies_to(&self, principal: &Principal) -> bool {
-        let shares = |wanted: &[String], held: &[String]| wanted.iter().any(|one| held.contains(one));
+        let shares =
+            |wanted: &[String], held: &[String]| wanted.iter().any(|one| held.contains(one));
         (self.keys.is_empty() && self.scopes.is_empty() && self.groups.is_empty())
-            || principal.key.as_ref().is_some_and(|key| shares(&self.keys, key))
+            || principal
+                .key
+                .as_ref()
+                .is_some_and(|key| shares(&self.keys, key))
             || shares(&self.scopes, &principal.scopes)
             || shares(&self.groups, &principal.groups)
     }
 
     fn grants(&self, kind: Kind, name: &str) -> bool {
-        [&self.tools, &self.prompts, &self.resources][kind as usize].iter().any(|pattern| matches(pattern, name))
+        [&self.tools, &self.prompts, &self.resources][kind as usize]
+            .iter()
+            .any(|pattern| matches(pattern, name))
     }
 }
 
@@ -54,20 +60,36 @@ impl Access<'_> {
 
     pub fn allows(self, kind: Kind, name: &str) -> bool {
         self.is_unrestricted()
-            || self.rules.iter().any(|rule| rule.applies_to(self.principal) && rule.grants(kind, name))
+            || self
+                .rules
+                .iter()
+                .any(|rule| rule.applies_to(self.principal) && rule.grants(kind, name))
     }
 
     /// A scope that would allow it.
     pub fn scope_for(self, kind: Kind, name: &str) -> Option<String> {
-        self.rules.iter().filter(|rule| rule.grants(kind, name)).find_map(|rule| rule.scopes.first().cloned())
+        self.rules
+            .iter()
+            .filter(|rule| rule.grants(kind, name))
+            .find_map(|rule| rule.scopes.first().cloned())
     }
 }
 
 fn matches(pattern: &str, text: &str) -> bool {
-    let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
+    let Some((first, rest)) = pattern.split_once('*') else {
+        return pattern == text;
+    };
     let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
-    inner.and_then(|inner| middle.split('*').try_fold(inner, |left, part| Some(left.split_once(part)?.1))).is_some()
+    let inner = text
+        .strip_prefix(first)
+        .and_then(|text| text.strip_suffix(last));
+    inner
+        .and_then(|inner| {
+            middle
+                .split('*')
+                .try_fold(inner, |left, part| Some(left.split_once(part)?.1))
+        })
+        .is_some()
 }
 
 #[cfg(test)]

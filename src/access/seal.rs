@@ -66,9 +66,15 @@ pub struct Sealer {
 
 impl Sealer {
     pub fn new(current: &MasterKey, others: &[MasterKey]) -> Self {
-        let derive =
-            |key: &MasterKey| (hex::encode(&sha256(&key.0)[..4]), Salt::new(HKDF_SHA256, b"berth").extract(&key.0));
-        Self { keys: std::iter::once(current).chain(others).map(derive).collect() }
+        let derive = |key: &MasterKey| {
+            (
+                hex::encode(&sha256(&key.0)[..4]),
+                Salt::new(HKDF_SHA256, b"berth").extract(&key.0),
+            )
+        };
+        Self {
+            keys: std::iter::once(current).chain(others).map(derive).collect(),
+        }
     }
 
     /// The value opens only for the same purpose and `binding`.
@@ -76,31 +82,53 @@ impl Sealer {
         let ((id, master), salt) = (&self.keys[0], random::<SALT_BYTES>());
         let mut bytes = serde_json::to_vec(value).expect("the value has a JSON form");
         let (key, nonce) = cipher(master, purpose, &salt);
-        key.seal_in_place_append_tag(nonce, Aad::from(binding), &mut bytes).expect("it is under 64 GiB");
-        format!("{id}.{}", URL_SAFE_NO_PAD.encode([&salt[..], &bytes].concat()))
+        key.seal_in_place_append_tag(nonce, Aad::from(binding), &mut bytes)
+            .expect("it is under 64 GiB");
+        format!(
+            "{id}.{}",
+            URL_SAFE_NO_PAD.encode([&salt[..], &bytes].concat())
+        )
     }
 
-    pub fn open<T: DeserializeOwned>(&self, purpose: Purpose, binding: &str, sealed: &str) -> Option<T> {
+    pub fn open<T: DeserializeOwned>(
+        &self,
+        purpose: Purpose,
+        binding: &str,
+        sealed: &str,
+    ) -> Option<T> {
         let (id, encoded) = sealed.split_once('.')?;
         let (_, master) = self.keys.iter().find(|(known, _)| known == id)?;
         let mut bytes = URL_SAFE_NO_PAD.decode(encoded).ok()?;
         let (salt, ciphertext) = bytes.split_at_mut_checked(SALT_BYTES)?;
         let (key, nonce) = cipher(master, purpose, salt);
-        serde_json::from_slice(key.open_in_place(nonce, Aad::from(binding), ciphertext).ok()?).ok()
+        serde_json::from_slice(
+            key.open_in_place(nonce, Aad::from(binding), ciphertext)
+                .ok()?,
+        )
+        .ok()
     }
 
     /// The same text under the current key. What is already under it comes back unchanged.
     pub fn reseal(&self, purpose: Purpose, binding: &str, sealed: &str) -> Option<String> {
         let text: String = self.open(purpose, binding, sealed)?;
-        Some(if sealed.starts_with(&self.keys[0].0) { sealed.to_owned() } else { self.seal(purpose, binding, &text) })
+        Some(if sealed.starts_with(&self.keys[0].0) {
+            sealed.to_owned()
+        } else {
+            self.seal(purpose, binding, &text)
+        })
     }
 }
 
 /// Each value has a key of its own, since anonymous callers could exhaust one key's random nonces.
 fn cipher(master: &Prk, purpose: Purpose, salt: &[u8]) -> (LessSafeKey, Nonce) {
     let info = [purpose.label(), salt];
-    let key = master.expand(&info, &AES_256_GCM).expect("32 bytes can be derived");
-    (LessSafeKey::new(key.into()), Nonce::assume_unique_for_key([0; 12]))
+    let key = master
+        .expand(&info, &AES_256_GCM)
+        .expect("32 bytes can be derived");
+    (
+        LessSafeKey::new(key.into()),
+        Nonce::assume_unique_for_key([0; 12]),
+    )
 }
 
 #[cfg(test)]
@@ -115,15 +143,29 @@ mod tests {
     fn a_value_opens_only_as_it_was_sealed() {
         let sealer = Sealer::new(&key(), &[]);
         let sealed = sealer.seal(Purpose::Session, "7", &"text");
-        assert_eq!(sealer.open(Purpose::Session, "7", &sealed), Some("text".to_owned()));
+        assert_eq!(
+            sealer.open(Purpose::Session, "7", &sealed),
+            Some("text".to_owned())
+        );
         assert_eq!(sealer.open::<String>(Purpose::Session, "8", &sealed), None);
         assert_eq!(sealer.open::<String>(Purpose::Secret, "7", &sealed), None);
-        assert_eq!(Sealer::new(&key(), &[]).open::<String>(Purpose::Session, "7", &sealed), None);
+        assert_eq!(
+            Sealer::new(&key(), &[]).open::<String>(Purpose::Session, "7", &sealed),
+            None
+        );
         for at in 0..sealed.len() {
             let mut altered = sealed.clone();
             altered.replace_range(at..=at, if &sealed[at..=at] == "A" { "B" } else { "A" });
-            assert_eq!(sealer.open::<String>(Purpose::Session, "7", &altered), None, "altered at {at}");
-            assert_eq!(sealer.open::<String>(Purpose::Session, "7", &sealed[..at]), None, "cut at {at}");
+            assert_eq!(
+                sealer.open::<String>(Purpose::Session, "7", &altered),
+                None,
+                "altered at {at}"
+            );
+            assert_eq!(
+                sealer.open::<String>(Purpose::Session, "7", &sealed[..at]),
+                None,
+                "cut at {at}"
+            );
         }
     }
 }

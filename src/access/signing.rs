@@ -17,8 +17,12 @@ pub struct SigningKey(String);
 impl SigningKey {
     /// `signature` is Base64 of an ASN.1 signature over the bytes' SHA-256, as `cosign sign-blob` prints.
     pub fn has_signed(&self, bytes: &[u8], signature: &str) -> bool {
-        let (Some(point), Ok(signature)) = (point(&self.0), STANDARD.decode(signature)) else { return false };
-        UnparsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, point).verify(bytes, &signature).is_ok()
+        let (Some(point), Ok(signature)) = (point(&self.0), STANDARD.decode(signature)) else {
+            return false;
+        };
+        UnparsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, point)
+            .verify(bytes, &signature)
+            .is_ok()
     }
 }
 
@@ -27,10 +31,17 @@ impl TryFrom<String> for SigningKey {
 
     fn try_from(pem: String) -> Result<Self, Self::Error> {
         let pem = pem.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        point(&pem).map(|_| Self(pem)).ok_or("a signing key is an ECDSA P-256 public key in PEM")
+        point(&pem)
+            .map(|_| Self(pem))
+            .ok_or("a signing key is an ECDSA P-256 public key in PEM")
     }
 }
 
 fn point(pem: &str) -> Option<Vec<u8>> {
-    Some(SubjectPublicKeyInfoDer::from_pem_slice(pem.as_bytes()).ok()?.strip_prefix(P256_HEADER)?.to_vec())
+    Some(
+        SubjectPublicKeyInfoDer::from_pem_slice(pem.as_bytes())
+            .ok()?
+            .strip_prefix(P256_HEADER)?
+            .to_vec(),
+    )
 }

@@ -18,7 +18,10 @@ use crate::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_tasks)).routes(routes!(get_task, cancel_task)).routes(routes!(list_subscriptions))
+    Routes::new()
+        .routes(routes!(list_tasks))
+        .routes(routes!(get_task, cancel_task))
+        .routes(routes!(list_subscriptions))
 }
 
 /// Without its arguments or result, which are its owner's.
@@ -37,23 +40,55 @@ struct TaskView {
 }
 
 fn view(row: TaskRow) -> TaskView {
-    let [created_at, updated_at, expires_at] = [row.created_at, row.updated_at, row.expires_at].map(format_time);
-    let TaskRow { id, tool, plugin_version, owner, status, is_error, message, .. } = row;
-    TaskView { id, tool, plugin_version, owner, status, is_error, message, created_at, updated_at, expires_at }
+    let [created_at, updated_at, expires_at] =
+        [row.created_at, row.updated_at, row.expires_at].map(format_time);
+    let TaskRow {
+        id,
+        tool,
+        plugin_version,
+        owner,
+        status,
+        is_error,
+        message,
+        ..
+    } = row;
+    TaskView {
+        id,
+        tool,
+        plugin_version,
+        owner,
+        status,
+        is_error,
+        message,
+        created_at,
+        updated_at,
+        expires_at,
+    }
 }
 
 fn found(row: Option<TaskRow>) -> Result<Json<TaskView>> {
-    row.map(view).map(Json).ok_or_else(|| Problem::not_found("such task"))
+    row.map(view)
+        .map(Json)
+        .ok_or_else(|| Problem::not_found("such task"))
 }
 
 /// List a server's tasks, oldest first.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/tasks", params(Paging), responses((status = OK, body = Page<TaskView>)))]
-async fn list_tasks(manager: Manager, Asked(paging): Asked<Paging>) -> Result<Json<Page<TaskView>>> {
+async fn list_tasks(
+    manager: Manager,
+    Asked(paging): Asked<Paging>,
+) -> Result<Json<Page<TaskView>>> {
     let rows = manager
         .admin()
         .catalog()
         .store
-        .tasks(manager.server()?.id, TaskSelection::All { after: paging.after() }, paging.limit() as i64)
+        .tasks(
+            manager.server()?.id,
+            TaskSelection::All {
+                after: paging.after(),
+            },
+            paging.limit() as i64,
+        )
         .await?;
     Ok(paging.of_next(rows.into_iter().map(|row| (row.id.clone(), view(row)))))
 }
@@ -61,15 +96,33 @@ async fn list_tasks(manager: Manager, Asked(paging): Asked<Paging>) -> Result<Js
 /// Show a task.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/tasks/{task}", responses((status = OK, body = TaskView)))]
 async fn get_task(manager: Manager) -> Result<Json<TaskView>> {
-    found(manager.admin().catalog().store.task(manager.server()?.id, manager.part("task").into()).await?)
+    found(
+        manager
+            .admin()
+            .catalog()
+            .store
+            .task(manager.server()?.id, manager.part("task").into())
+            .await?,
+    )
 }
 
 /// Cancel a task. One that has ended stays as it is.
 #[utoipa::path(delete, path = "/v1/tenants/{tenant}/servers/{server}/tasks/{task}", responses((status = OK, body = TaskView)))]
 async fn cancel_task(manager: Manager) -> Result<Json<TaskView>> {
     let (server, id) = (manager.server()?, manager.part("task"));
-    let audit = [manager.asker.actor(), "task.cancel".into(), format!("{}/{id}", server.name)];
-    found(manager.admin().dispatcher.tasks.cancel_any(server.id, id.into(), audit).await?)
+    let audit = [
+        manager.asker.actor(),
+        "task.cancel".into(),
+        format!("{}/{id}", server.name),
+    ];
+    found(
+        manager
+            .admin()
+            .dispatcher
+            .tasks
+            .cancel_any(server.id, id.into(), audit)
+            .await?,
+    )
 }
 
 #[derive(Serialize, ToSchema)]
@@ -85,7 +138,10 @@ struct SubscriptionView {
 
 /// List a server's stored subscriptions.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/subscriptions", params(Paging), responses((status = OK, body = Page<SubscriptionView>)))]
-async fn list_subscriptions(manager: Manager, Asked(paging): Asked<Paging>) -> Result<Json<Page<SubscriptionView>>> {
+async fn list_subscriptions(
+    manager: Manager,
+    Asked(paging): Asked<Paging>,
+) -> Result<Json<Page<SubscriptionView>>> {
     let rows = manager
         .admin()
         .catalog()
@@ -93,8 +149,10 @@ async fn list_subscriptions(manager: Manager, Asked(paging): Asked<Paging>) -> R
         .subscriptions(manager.server()?.id, paging.after(), paging.limit() as i64)
         .await?;
     Ok(paging.of_next(rows.into_iter().map(|row| {
-        let (interests, expires_at) =
-            (serde_json::from_str(&row.interests).unwrap_or_default(), format_time(row.expires_at));
+        let (interests, expires_at) = (
+            serde_json::from_str(&row.interests).unwrap_or_default(),
+            format_time(row.expires_at),
+        );
         (
             row.id.clone(),
             SubscriptionView {

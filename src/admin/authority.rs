@@ -20,11 +20,17 @@ pub struct Administrator {
 
 impl Administrator {
     pub fn actor(&self) -> String {
-        self.key.as_ref().map_or("operator".into(), |(_, principal)| principal.id.clone())
+        self.key
+            .as_ref()
+            .map_or("operator".into(), |(_, principal)| principal.id.clone())
     }
 
     pub fn editor(&self) -> Editor {
-        Editor { catalog: self.admin.catalog().clone(), actor: Some(self.actor()), mandate: None }
+        Editor {
+            catalog: self.admin.catalog().clone(),
+            actor: Some(self.actor()),
+            mandate: None,
+        }
     }
 }
 
@@ -32,7 +38,10 @@ impl FromRequestParts<Arc<Admin>> for Administrator {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, admin: &Arc<Admin>) -> Result<Self> {
-        let (token, catalog) = (bearer_token(&request.headers).unwrap_or_default(), admin.catalog());
+        let (token, catalog) = (
+            bearer_token(&request.headers).unwrap_or_default(),
+            admin.catalog(),
+        );
         let hash = KeyHash::of(token);
         if hash == admin.token || ApiKey::looks_like_one(token) {
             // So that what was written through one node is read through any.
@@ -46,7 +55,10 @@ impl FromRequestParts<Arc<Admin>> for Administrator {
                 "this needs the admin token or a tenant-admin key, as Authorization: Bearer",
             ));
         }
-        Ok(Self { admin: admin.clone(), key })
+        Ok(Self {
+            admin: admin.clone(),
+            key,
+        })
     }
 }
 
@@ -59,7 +71,10 @@ impl FromRequestParts<Arc<Admin>> for Operator {
         let asker = Administrator::from_request_parts(request, admin).await?;
         if asker.key.is_some() {
             admin.denied.inc();
-            return Err(Problem::new(StatusCode::FORBIDDEN, "only the operator may do this"));
+            return Err(Problem::new(
+                StatusCode::FORBIDDEN,
+                "only the operator may do this",
+            ));
         }
         Ok(Self(asker))
     }
@@ -77,17 +92,29 @@ impl FromRequestParts<Arc<Admin>> for Manager {
 
     async fn from_request_parts(request: &mut Parts, admin: &Arc<Admin>) -> Result<Self> {
         let asker = Administrator::from_request_parts(request, admin).await?;
-        let Path(path) =
-            Path::<HashMap<String, String>>::from_request_parts(request, admin).await.map_err(Problem::invalid)?;
+        let Path(path) = Path::<HashMap<String, String>>::from_request_parts(request, admin)
+            .await
+            .map_err(Problem::invalid)?;
         if path.values().any(|part| part.contains(char::is_control)) {
             return Err(Problem::invalid("the path holds a control character"));
         }
         // The same answer whether or not the other tenant exists.
-        if asker.key.as_ref().is_some_and(|(own, _)| own.name != path["tenant"]) {
+        if asker
+            .key
+            .as_ref()
+            .is_some_and(|(own, _)| own.name != path["tenant"])
+        {
             admin.denied.inc();
-            return Err(Problem::new(StatusCode::FORBIDDEN, "the key manages only its own tenant"));
+            return Err(Problem::new(
+                StatusCode::FORBIDDEN,
+                "the key manages only its own tenant",
+            ));
         }
-        Ok(Self { tenant: admin.catalog().find_tenant(&path["tenant"])?, asker, path })
+        Ok(Self {
+            tenant: admin.catalog().find_tenant(&path["tenant"])?,
+            asker,
+            path,
+        })
     }
 }
 
@@ -97,8 +124,15 @@ impl Manager {
     }
 
     pub fn editor(&self) -> Editor {
-        let key = self.asker.key.as_ref().map(|(_, principal)| principal.clone());
-        Editor { mandate: Some((self.tenant.id, key)), ..self.asker.editor() }
+        let key = self
+            .asker
+            .key
+            .as_ref()
+            .map(|(_, principal)| principal.clone());
+        Editor {
+            mandate: Some((self.tenant.id, key)),
+            ..self.asker.editor()
+        }
     }
 
     /// A parameter of the route.
@@ -124,6 +158,9 @@ impl Manager {
 
     /// The same manager, after a change.
     pub fn refreshed(self) -> Result<Self> {
-        Ok(Self { tenant: self.admin().catalog().find_tenant(&self.tenant.name)?, ..self })
+        Ok(Self {
+            tenant: self.admin().catalog().find_tenant(&self.tenant.name)?,
+            ..self
+        })
     }
 }

@@ -12,10 +12,20 @@ static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/admin/console");
 const POLICY: &str = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'";
 
 pub async fn serve(method: Method, uri: Uri) -> Result<Response> {
-    let name = if uri.path() == "/" { Some("index.html") } else { uri.path().strip_prefix("/console/") };
-    let file = name.and_then(|name| FILES.get_file(name)).filter(|_| matches!(method, Method::GET | Method::HEAD));
+    let name = if uri.path() == "/" {
+        Some("index.html")
+    } else {
+        uri.path().strip_prefix("/console/")
+    };
+    let file = name
+        .and_then(|name| FILES.get_file(name))
+        .filter(|_| matches!(method, Method::GET | Method::HEAD));
     let file = file.ok_or_else(|| Problem::not_found("such route; /openapi.json lists them"))?;
-    let content_type = match file.path().extension().and_then(|extension| extension.to_str()) {
+    let content_type = match file
+        .path()
+        .extension()
+        .and_then(|extension| extension.to_str())
+    {
         Some("js") => "text/javascript; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",
         Some("svg") => "image/svg+xml",

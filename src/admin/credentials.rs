@@ -55,8 +55,18 @@ struct KeyView {
 }
 
 fn view(key: &ApiKey) -> KeyView {
-    let (KeySettings { name, role, scopes, groups }, expires_at) =
-        (key.settings.clone(), key.principal.expires_at.map(format_time));
+    let (
+        KeySettings {
+            name,
+            role,
+            scopes,
+            groups,
+        },
+        expires_at,
+    ) = (
+        key.settings.clone(),
+        key.principal.expires_at.map(format_time),
+    );
     KeyView {
         id: key.id.clone(),
         key: None,
@@ -82,32 +92,74 @@ fn find_key(manager: &Manager, id: &str) -> Result<KeyView> {
 /// List a tenant's keys.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/keys", params(Paging), responses((status = OK, body = Page<KeyView>)))]
 async fn list_keys(manager: Manager, Asked(paging): Asked<Paging>) -> Json<Page<KeyView>> {
-    paging.of_all(manager.tenant.keys.values().map(|key| (&key.id, key)), |_, key| view(key))
+    paging.of_all(
+        manager.tenant.keys.values().map(|key| (&key.id, key)),
+        |_, key| view(key),
+    )
 }
 
 /// Make a key.
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/keys", request_body = NewKey, responses((status = CREATED, body = KeyView)))]
-async fn create_key(manager: Manager, Given(new): Given<NewKey>) -> Result<(StatusCode, Json<KeyView>)> {
-    let NewKey { name, role, scopes, groups, expires_at, expires_in_seconds } = new;
-    if name.len() + scopes.iter().chain(&groups).map(|text| text.len() + 1).sum::<usize>() > MAX_KEY_TEXT_BYTES {
+async fn create_key(
+    manager: Manager,
+    Given(new): Given<NewKey>,
+) -> Result<(StatusCode, Json<KeyView>)> {
+    let NewKey {
+        name,
+        role,
+        scopes,
+        groups,
+        expires_at,
+        expires_in_seconds,
+    } = new;
+    if name.len()
+        + scopes
+            .iter()
+            .chain(&groups)
+            .map(|text| text.len() + 1)
+            .sum::<usize>()
+        > MAX_KEY_TEXT_BYTES
+    {
         return Err(Problem::invalid(format!(
             "a key's name, scopes and groups have at most {MAX_KEY_TEXT_BYTES} bytes together"
         )));
     }
     let expires_at = match (expires_at, expires_in_seconds) {
-        (Some(_), Some(_)) => return Err(Problem::invalid("give expires_at or expires_in_seconds, not both")),
+        (Some(_), Some(_)) => {
+            return Err(Problem::invalid(
+                "give expires_at or expires_in_seconds, not both",
+            ));
+        }
         (Some(time), None) => {
             let time = humantime::parse_rfc3339_weak(&time)
                 .map_err(|error| Problem::invalid(format!("expires_at: {error}")))?;
-            Some(time.duration_since(std::time::UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64))
+            Some(
+                time.duration_since(std::time::UNIX_EPOCH)
+                    .map_or(0, |since| since.as_millis() as i64),
+            )
         }
         (None, seconds) => seconds.map(|seconds| now_ms() + i64::from(seconds) * 1000),
     };
     let (id, secret) = manager
         .editor()
-        .create_key(&manager.tenant.name, &KeySettings { name, role, scopes, groups }, expires_at)
+        .create_key(
+            &manager.tenant.name,
+            &KeySettings {
+                name,
+                role,
+                scopes,
+                groups,
+            },
+            expires_at,
+        )
         .await?;
-    Ok((StatusCode::CREATED, Json(KeyView { key: Some(secret), ..find_key(&manager.refreshed()?, &id)? })))
+    Ok((
+        StatusCode::CREATED,
+        Json(KeyView {
+            key: Some(secret),
+            ..find_key(&manager.refreshed()?, &id)?
+        }),
+    ))
 }
 
 /// Show a key.
@@ -119,7 +171,10 @@ async fn get_key(manager: Manager) -> Result<Json<KeyView>> {
 /// Revoke a key: at once on this node, and within a second on the others.
 #[utoipa::path(delete, path = "/v1/tenants/{tenant}/keys/{key}", responses((status = NO_CONTENT)))]
 async fn delete_key(manager: Manager) -> Result<StatusCode> {
-    manager.editor().delete_key(&manager.tenant.name, manager.part("key")).await?;
+    manager
+        .editor()
+        .delete_key(&manager.tenant.name, manager.part("key"))
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -136,7 +191,10 @@ struct SecretView {
 }
 
 fn secret_view(name: &str, secret: &Secret) -> SecretView {
-    SecretView { name: name.to_owned(), updated_at: format_time(secret.updated_at) }
+    SecretView {
+        name: name.to_owned(),
+        updated_at: format_time(secret.updated_at),
+    }
 }
 
 /// List the names of a tenant's secrets.
@@ -159,14 +217,26 @@ async fn get_secret(manager: Manager) -> Result<Json<SecretView>> {
 
 /// Set a secret. Plugins get the new value from their next call on.
 #[utoipa::path(put, path = "/v1/tenants/{tenant}/secrets/{secret}", request_body = NewSecret, responses((status = OK, body = SecretView), (status = CREATED, body = SecretView)))]
-async fn put_secret(manager: Manager, Given(new): Given<NewSecret>) -> Result<(StatusCode, Json<SecretView>)> {
-    let is_new = manager.editor().put_secret(&manager.tenant.name, manager.part("secret"), &new.value).await?;
-    Ok((created_or_ok(is_new), get_secret(manager.refreshed()?).await?))
+async fn put_secret(
+    manager: Manager,
+    Given(new): Given<NewSecret>,
+) -> Result<(StatusCode, Json<SecretView>)> {
+    let is_new = manager
+        .editor()
+        .put_secret(&manager.tenant.name, manager.part("secret"), &new.value)
+        .await?;
+    Ok((
+        created_or_ok(is_new),
+        get_secret(manager.refreshed()?).await?,
+    ))
 }
 
 /// Delete a secret.
 #[utoipa::path(delete, path = "/v1/tenants/{tenant}/secrets/{secret}", responses((status = NO_CONTENT)))]
 async fn delete_secret(manager: Manager) -> Result<StatusCode> {
-    manager.editor().delete_secret(&manager.tenant.name, manager.part("secret")).await?;
+    manager
+        .editor()
+        .delete_secret(&manager.tenant.name, manager.part("secret"))
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }

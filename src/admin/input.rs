@@ -21,8 +21,12 @@ const JSON_PATIENCE: Duration = Duration::from_secs(10);
 const MAX_PAGE: usize = 1000;
 
 pub async fn read_body(body: Body, limit: usize, patience: Duration) -> Result<Bytes> {
-    let too_large =
-        || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over the limit of {limit} bytes"));
+    let too_large = || {
+        Problem::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("the body is over the limit of {limit} bytes"),
+        )
+    };
     if http_body::Body::size_hint(&body).lower() > limit as u64 {
         return Err(too_large());
     }
@@ -30,7 +34,10 @@ pub async fn read_body(body: Body, limit: usize, patience: Duration) -> Result<B
         Ok(Ok(collected)) => Ok(collected.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
         Ok(Err(_)) => Err(Problem::new(StatusCode::BAD_REQUEST, "the body broke off")),
-        Err(_) => Err(Problem::new(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time")),
+        Err(_) => Err(Problem::new(
+            StatusCode::REQUEST_TIMEOUT,
+            "the body did not arrive in time",
+        )),
     }
 }
 
@@ -42,8 +49,8 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Given<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
         let bytes = read_body(request.into_body(), MAX_JSON_BYTES, JSON_PATIENCE).await?;
-        let text =
-            str::from_utf8(&bytes).map_err(|error| Problem::invalid(format!("the body is not UTF-8: {error}")))?;
+        let text = str::from_utf8(&bytes)
+            .map_err(|error| Problem::invalid(format!("the body is not UTF-8: {error}")))?;
         match text.trim_start_matches('\u{feff}').trim() {
             "" => read_with_path("{}"),
             object if object.starts_with('{') => read_with_path(text),
@@ -108,16 +115,28 @@ impl Paging {
         let after = self.after();
         let mut items: Vec<_> = items.filter(|(key, _)| **key > after).collect();
         items.sort_unstable_by_key(|(key, _)| *key);
-        self.of_next(items.into_iter().take(self.limit()).map(|(key, item)| (key.clone(), view(key, item))))
+        self.of_next(
+            items
+                .into_iter()
+                .take(self.limit())
+                .map(|(key, item)| (key.clone(), view(key, item))),
+        )
     }
 
     /// A page of the items that follow `after`, each with its key.
     pub fn of_next<T>(&self, items: impl Iterator<Item = (String, T)>) -> Json<Page<T>> {
         let (mut keys, items): (Vec<_>, Vec<_>) = items.take(self.limit()).unzip();
-        Json(Page { next: keys.pop().filter(|_| items.len() == self.limit()), items })
+        Json(Page {
+            next: keys.pop().filter(|_| items.len() == self.limit()),
+            items,
+        })
     }
 }
 
 pub fn created_or_ok(is_new: bool) -> StatusCode {
-    if is_new { StatusCode::CREATED } else { StatusCode::OK }
+    if is_new {
+        StatusCode::CREATED
+    } else {
+        StatusCode::OK
+    }
 }

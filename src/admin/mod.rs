@@ -60,7 +60,10 @@ impl Admin {
             max_upload_bytes,
             uploads: Gate::new(CONCURRENT_UPLOADS, metrics.queue("upload", QUEUED_UPLOADS)),
             metrics: metrics.clone(),
-            denied: metrics.counter("berth_admin_denied_total", "Admin requests refused for their credential."),
+            denied: metrics.counter(
+                "berth_admin_denied_total",
+                "Admin requests refused for their credential.",
+            ),
         }
     }
 
@@ -83,13 +86,19 @@ pub fn router(admin: Admin) -> Router {
         uploads::routes(),
         activity::routes(),
     ];
-    let (router, generated) = groups.into_iter().fold(Routes::new(), Routes::merge).split_for_parts();
+    let (router, generated) = groups
+        .into_iter()
+        .fold(Routes::new(), Routes::merge)
+        .split_for_parts();
     let document = Arc::new(openapi::complete(&generated));
     router
         .route("/openapi.json", get(async move || Json(document)))
         .fallback(console::serve)
         .method_not_allowed_fallback(async || {
-            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "the route does not take this method")
+            Problem::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "the route does not take this method",
+            )
         })
         .with_state(Arc::new(admin))
 }

@@ -15,11 +15,10 @@ use super::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(get_status)).routes(routes!(list_blocks)).routes(routes!(
-        get_block,
-        put_block,
-        delete_block
-    ))
+    Routes::new()
+        .routes(routes!(get_status))
+        .routes(routes!(list_blocks))
+        .routes(routes!(get_block, put_block, delete_block))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -47,7 +46,11 @@ async fn get_status(asker: Administrator) -> Json<Status> {
     let (catalog, tenant) = (asker.admin.catalog(), asker.key.map(|(tenant, _)| tenant));
     let queues = match &tenant {
         Some(tenant) => {
-            vec![("admission".into(), tenant.throttles.calls.waiting() as i64, tenant.limits.queued_calls as i64)]
+            vec![(
+                "admission".into(),
+                tenant.throttles.calls.waiting() as i64,
+                tenant.limits.queued_calls as i64,
+            )]
         }
         None => asker.admin.metrics.queues(),
     };
@@ -56,7 +59,14 @@ async fn get_status(asker: Administrator) -> Json<Status> {
         version: env!("CARGO_PKG_VERSION"),
         store_is_up: catalog.store.is_up(),
         requests: catalog.request_meters.totals(tenant.as_deref()),
-        queues: queues.into_iter().map(|(name, depth, capacity)| QueueView { name, depth, capacity }).collect(),
+        queues: queues
+            .into_iter()
+            .map(|(name, depth, capacity)| QueueView {
+                name,
+                depth,
+                capacity,
+            })
+            .collect(),
         tenant,
     })
 }
@@ -76,16 +86,25 @@ struct BlockView {
 
 /// List the blocked digests. For the operator only.
 #[utoipa::path(get, path = "/v1/blocked-digests", params(Paging), responses((status = OK, body = Page<BlockView>)))]
-async fn list_blocks(Operator(asker): Operator, Asked(paging): Asked<Paging>) -> Json<Page<BlockView>> {
-    paging.of_all(asker.admin.catalog().blocked_digests().iter(), |digest, reason| BlockView {
-        digest: digest.into(),
-        reason: reason.clone(),
-    })
+async fn list_blocks(
+    Operator(asker): Operator,
+    Asked(paging): Asked<Paging>,
+) -> Json<Page<BlockView>> {
+    paging.of_all(
+        asker.admin.catalog().blocked_digests().iter(),
+        |digest, reason| BlockView {
+            digest: digest.into(),
+            reason: reason.clone(),
+        },
+    )
 }
 
 /// Show a block. For the operator only.
 #[utoipa::path(get, path = "/v1/blocked-digests/{digest}", responses((status = OK, body = BlockView)))]
-async fn get_block(Operator(asker): Operator, Path(digest): Path<String>) -> Result<Json<BlockView>> {
+async fn get_block(
+    Operator(asker): Operator,
+    Path(digest): Path<String>,
+) -> Result<Json<BlockView>> {
     let reason = asker
         .admin
         .catalog()

@@ -13,11 +13,19 @@ pub fn complete(generated: &OpenApi) -> Value {
     document["components"]["schemas"]["Problem"] = json!(Problem::schema());
     let problem = json!({"description": "An RFC 9457 problem.", "content": {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}}});
     for (path, item) in document["paths"].as_object_mut().into_iter().flatten() {
-        for operation in item.as_object_mut().into_iter().flat_map(|item| item.values_mut()) {
+        for operation in item
+            .as_object_mut()
+            .into_iter()
+            .flat_map(|item| item.values_mut())
+        {
             operation["responses"]["default"] = problem.clone();
-            operation.as_object_mut().map(|operation| operation.shift_remove("tags"));
+            operation
+                .as_object_mut()
+                .map(|operation| operation.shift_remove("tags"));
         }
-        let names = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+        let names = path
+            .split('/')
+            .filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
         item["parameters"] = names
             .map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}))
             .collect();

@@ -43,15 +43,26 @@ struct ServerView {
 }
 
 fn view(admin: &Admin, server: &Server) -> ServerView {
-    let (name, plugins, settings) =
-        (server.name.clone(), server.plugins.keys().cloned().collect(), server.settings.clone());
-    ServerView { name, url: admin.url_of(server), created_at: format_time(server.created_at), plugins, settings }
+    let (name, plugins, settings) = (
+        server.name.clone(),
+        server.plugins.keys().cloned().collect(),
+        server.settings.clone(),
+    );
+    ServerView {
+        name,
+        url: admin.url_of(server),
+        created_at: format_time(server.created_at),
+        plugins,
+        settings,
+    }
 }
 
 /// List a tenant's servers.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers", params(Paging), responses((status = OK, body = Page<ServerView>)))]
 async fn list_servers(manager: Manager, Asked(paging): Asked<Paging>) -> Json<Page<ServerView>> {
-    paging.of_all(manager.tenant.servers.iter(), |_, server| view(manager.admin(), server))
+    paging.of_all(manager.tenant.servers.iter(), |_, server| {
+        view(manager.admin(), server)
+    })
 }
 
 /// Show a server.
@@ -68,19 +79,38 @@ async fn put_server(
 ) -> Result<(StatusCode, Json<ServerView>)> {
     let known: Vec<_> = manager.admin().dispatcher.issuers.urls().collect();
     if settings.auth == Auth::Oauth && known.is_empty() {
-        return Err(Problem::invalid("auth is oauth, but the daemon was started without --oauth-issuer"));
+        return Err(Problem::invalid(
+            "auth is oauth, but the daemon was started without --oauth-issuer",
+        ));
     }
-    if let Some(unknown) = settings.oauth.issuers.iter().find(|issuer| !known.contains(&issuer.as_str())) {
-        return Err(Problem::invalid(format!("{unknown:?} is not among the daemon's issuers: {}", known.join(", "))));
+    if let Some(unknown) = settings
+        .oauth
+        .issuers
+        .iter()
+        .find(|issuer| !known.contains(&issuer.as_str()))
+    {
+        return Err(Problem::invalid(format!(
+            "{unknown:?} is not among the daemon's issuers: {}",
+            known.join(", ")
+        )));
     }
-    let is_new = manager.editor().put_server(&manager.tenant.name, manager.part("server"), &settings).await?;
-    Ok((created_or_ok(is_new), get_server(manager.refreshed()?).await?))
+    let is_new = manager
+        .editor()
+        .put_server(&manager.tenant.name, manager.part("server"), &settings)
+        .await?;
+    Ok((
+        created_or_ok(is_new),
+        get_server(manager.refreshed()?).await?,
+    ))
 }
 
 /// Delete a server, with its plugins, their state and its tasks.
 #[utoipa::path(delete, path = "/v1/tenants/{tenant}/servers/{server}", responses((status = NO_CONTENT)))]
 async fn delete_server(manager: Manager) -> Result<StatusCode> {
-    manager.editor().delete_server(&manager.tenant.name, manager.part("server")).await?;
+    manager
+        .editor()
+        .delete_server(&manager.tenant.name, manager.part("server"))
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -94,21 +124,37 @@ struct Notice {
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/servers/{server}/notify", request_body = Notice, responses((status = NO_CONTENT)))]
 async fn notify(manager: Manager, Given(Notice { uri }): Given<Notice>) -> Result<StatusCode> {
     check_uri(&uri).map_err(Problem::invalid)?;
-    manager.admin().catalog().store.announce(manager.server()?.id, Topic::Resource(uri), None).await?;
+    manager
+        .admin()
+        .catalog()
+        .store
+        .announce(manager.server()?.id, Topic::Resource(uri), None)
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 fn as_caller(manager: &Manager) -> Result<Caller> {
     let principal = Arc::new(Principal::administrator(&manager.asker.actor()));
-    Ok(Caller { tenant: manager.tenant.clone(), server: manager.server()?.clone(), principal })
+    Ok(Caller {
+        tenant: manager.tenant.clone(),
+        server: manager.server()?.clone(),
+        principal,
+    })
 }
 
 /// List a server's tools, as MCP defines them.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/tools", params(Paging), responses((status = OK, body = Page<Value>)))]
 async fn list_tools(manager: Manager, Asked(paging): Asked<Paging>) -> Result<Json<Page<Value>>> {
     let caller = as_caller(&manager)?;
-    Ok(paging
-        .of_all(manager.admin().catalog().offer(&caller).await?.definitions(ListKind::Tools), |_, tool| json!(tool)))
+    Ok(paging.of_all(
+        manager
+            .admin()
+            .catalog()
+            .offer(&caller)
+            .await?
+            .definitions(ListKind::Tools),
+        |_, tool| json!(tool),
+    ))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -124,10 +170,15 @@ struct ToolCall {
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/servers/{server}/call", request_body = ToolCall, responses((status = OK, body = Value)))]
 async fn call_tool(manager: Manager, Given(call): Given<ToolCall>) -> Result<Json<Box<RawValue>>> {
     let request = Request::plain_tool_call(call.name, json!(call.arguments).to_string());
-    let answer = manager.admin().dispatcher.answer(as_caller(&manager)?, request.into(), None).await;
+    let answer = manager
+        .admin()
+        .dispatcher
+        .answer(as_caller(&manager)?, request.into(), None)
+        .await;
     if let Some(error) = answer.error {
         return Err(error.into());
     }
-    let mut response: BTreeMap<&str, Box<RawValue>> = serde_json::from_str(&answer.text).expect("berth wrote it");
+    let mut response: BTreeMap<&str, Box<RawValue>> =
+        serde_json::from_str(&answer.text).expect("berth wrote it");
     Ok(Json(response.remove("result").expect("it is no error")))
 }

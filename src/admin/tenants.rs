@@ -46,9 +46,17 @@ fn view(tenant: &Tenant) -> TenantView {
 
 /// List tenants. A tenant-admin key sees only its own.
 #[utoipa::path(get, path = "/v1/tenants", params(Paging), responses((status = OK, body = Page<TenantView>)))]
-async fn list_tenants(asker: Administrator, Asked(paging): Asked<Paging>) -> Json<Page<TenantView>> {
-    let tenants = asker.key.map_or_else(|| asker.admin.catalog().tenants(), |(own, _)| vec![own]);
-    paging.of_all(tenants.iter().map(|tenant| (&tenant.name, tenant)), |_, tenant| view(tenant))
+async fn list_tenants(
+    asker: Administrator,
+    Asked(paging): Asked<Paging>,
+) -> Json<Page<TenantView>> {
+    let tenants = asker
+        .key
+        .map_or_else(|| asker.admin.catalog().tenants(), |(own, _)| vec![own]);
+    paging.of_all(
+        tenants.iter().map(|tenant| (&tenant.name, tenant)),
+        |_, tenant| view(tenant),
+    )
 }
 
 /// Show a tenant.
@@ -65,7 +73,10 @@ async fn put_tenant(
     Given(settings): Given<TenantSettings>,
 ) -> Result<(StatusCode, Json<TenantView>)> {
     let is_new = asker.editor().put_tenant(&name, &settings).await?;
-    Ok((created_or_ok(is_new), Json(view(&*asker.admin.catalog().find_tenant(&name)?))))
+    Ok((
+        created_or_ok(is_new),
+        Json(view(&*asker.admin.catalog().find_tenant(&name)?)),
+    ))
 }
 
 /// Delete a tenant and all that it holds. For the operator only.
@@ -102,12 +113,19 @@ async fn get_usage(manager: Manager) -> Result<Json<UsageView>> {
         .values()
         .flat_map(|server| server.plugins.values().map(move |plugin| (server, plugin)))
         .collect();
-    catalog.sandbox.journals.flush(|id| plugins.iter().any(|(_, plugin)| plugin.id == id)).await;
-    let (totals, (unfinished_tasks, stored_bytes)) =
-        (catalog.store.usage(tenant.id).await?, catalog.store.task_usage(tenant.id).await?);
+    catalog
+        .sandbox
+        .journals
+        .flush(|id| plugins.iter().any(|(_, plugin)| plugin.id == id))
+        .await;
+    let (totals, (unfinished_tasks, stored_bytes)) = (
+        catalog.store.usage(tenant.id).await?,
+        catalog.store.task_usage(tenant.id).await?,
+    );
     let plugins = plugins.into_iter().filter_map(|(server, plugin)| {
         let usage = totals.iter().find(|usage| usage.plugin_id == plugin.id)?;
-        let (calls, errors, cpu_seconds) = (usage.calls, usage.errors, usage.cpu_micros as f64 / 1e6);
+        let (calls, errors, cpu_seconds) =
+            (usage.calls, usage.errors, usage.cpu_micros as f64 / 1e6);
         Some(PluginUsage {
             server: server.name.clone(),
             plugin: plugin.name.clone(),
@@ -117,7 +135,11 @@ async fn get_usage(manager: Manager) -> Result<Json<UsageView>> {
             kv_bytes: usage.kv_bytes,
         })
     });
-    Ok(Json(UsageView { stored_bytes, unfinished_tasks, plugins: plugins.collect() }))
+    Ok(Json(UsageView {
+        stored_bytes,
+        unfinished_tasks,
+        plugins: plugins.collect(),
+    }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -131,18 +153,36 @@ struct AuditView {
 
 /// List a tenant's admin changes, newest first.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/audit", params(Paging), responses((status = OK, body = Page<AuditView>)))]
-async fn list_tenant_audit(manager: Manager, Asked(paging): Asked<Paging>) -> Result<Json<Page<AuditView>>> {
+async fn list_tenant_audit(
+    manager: Manager,
+    Asked(paging): Asked<Paging>,
+) -> Result<Json<Page<AuditView>>> {
     audit(manager.admin(), Some(manager.tenant.id), paging).await
 }
 
 /// List all admin changes, newest first. For the operator only.
 #[utoipa::path(get, path = "/v1/audit", params(Paging), responses((status = OK, body = Page<AuditView>)))]
-async fn list_audit(Operator(asker): Operator, Asked(paging): Asked<Paging>) -> Result<Json<Page<AuditView>>> {
+async fn list_audit(
+    Operator(asker): Operator,
+    Asked(paging): Asked<Paging>,
+) -> Result<Json<Page<AuditView>>> {
     audit(&asker.admin, None, paging).await
 }
 
-async fn audit(admin: &Admin, tenant_id: Option<i64>, paging: Paging) -> Result<Json<Page<AuditView>>> {
-    let rows = admin.catalog().store.audit(tenant_id, paging.after_number(i64::MAX)?, paging.limit() as i64).await?;
+async fn audit(
+    admin: &Admin,
+    tenant_id: Option<i64>,
+    paging: Paging,
+) -> Result<Json<Page<AuditView>>> {
+    let rows = admin
+        .catalog()
+        .store
+        .audit(
+            tenant_id,
+            paging.after_number(i64::MAX)?,
+            paging.limit() as i64,
+        )
+        .await?;
     Ok(paging.of_next(rows.into_iter().map(|row| {
         (
             row.revision.to_string(),

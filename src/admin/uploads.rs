@@ -27,9 +27,12 @@ pub fn routes() -> Routes {
 }
 
 pub(super) async fn wait_for_place(gate: &Gate) -> Result<SemaphorePermit<'_>> {
-    gate.enter(QUEUE_PATIENCE)
-        .await
-        .ok_or_else(|| Problem::new(StatusCode::TOO_MANY_REQUESTS, "too many uploads are waiting"))
+    gate.enter(QUEUE_PATIENCE).await.ok_or_else(|| {
+        Problem::new(
+            StatusCode::TOO_MANY_REQUESTS,
+            "too many uploads are waiting",
+        )
+    })
 }
 
 /// The tenant's place first, so that its backlog cannot hold the node's. Both before the body is read.
@@ -42,12 +45,19 @@ async fn receive<'a>(
     for gate in of_tenant.into_iter().chain([&admin.uploads]) {
         places.push(wait_for_place(gate).await?);
     }
-    Ok((read_body(body, admin.max_upload_bytes, BODY_PATIENCE).await?, places))
+    Ok((
+        read_body(body, admin.max_upload_bytes, BODY_PATIENCE).await?,
+        places,
+    ))
 }
 
 /// A compilation cannot be stopped, so it keeps its places even if the client goes away.
-async fn to_the_end<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
-    tokio::spawn(work).await.map_err(|panic| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, panic))?
+async fn to_the_end<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    tokio::spawn(work)
+        .await
+        .map_err(|panic| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, panic))?
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -71,19 +81,35 @@ pub(super) async fn upload_plugin(
     body: Body,
 ) -> Result<Json<PluginView>> {
     manager.server()?;
-    let signature = headers
-        .get("berth-signature")
-        .map(|value| value.to_str().ok().filter(|text| text.len() <= MAX_SIGNATURE_BYTES));
+    let signature = headers.get("berth-signature").map(|value| {
+        value
+            .to_str()
+            .ok()
+            .filter(|text| text.len() <= MAX_SIGNATURE_BYTES)
+    });
     let signature = signature
         .map(|text| {
-            text.map(str::to_owned).ok_or_else(|| Problem::invalid("Berth-Signature is not a Base64 signature"))
+            text.map(str::to_owned)
+                .ok_or_else(|| Problem::invalid("Berth-Signature is not a Base64 signature"))
         })
         .transpose()?;
     to_the_end(async move {
-        let (component, _places) = receive(manager.admin(), Some(&manager.tenant.throttles.uploads), body).await?;
+        let (component, _places) = receive(
+            manager.admin(),
+            Some(&manager.tenant.throttles.uploads),
+            body,
+        )
+        .await?;
         let plugin = manager
             .editor()
-            .upload(&manager.plugin_path(), Upload { component, signature, stage: options.stage })
+            .upload(
+                &manager.plugin_path(),
+                Upload {
+                    component,
+                    signature,
+                    stage: options.stage,
+                },
+            )
             .await?;
         PluginView::of(&manager, plugin).await
     })
@@ -105,8 +131,16 @@ struct Inspection {
 async fn inspect_component(asker: Administrator, body: Body) -> Result<Json<Inspection>> {
     to_the_end(async move {
         let tenant = asker.key.as_ref().map(|(tenant, _)| &**tenant);
-        let (component, _places) = receive(&asker.admin, tenant.map(|tenant| &tenant.throttles.uploads), body).await?;
-        let (size, found) = (component.len(), asker.admin.catalog().inspect(tenant, component).await?);
+        let (component, _places) = receive(
+            &asker.admin,
+            tenant.map(|tenant| &tenant.throttles.uploads),
+            body,
+        )
+        .await?;
+        let (size, found) = (
+            component.len(),
+            asker.admin.catalog().inspect(tenant, component).await?,
+        );
         let warnings = [found.manifest.warnings(""), found.skipped_functions].concat();
         Ok(Json(Inspection {
             digest: found.digest,

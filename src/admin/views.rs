@@ -49,11 +49,31 @@ pub struct Offers {
 impl Offers {
     pub fn of(manifest: &Manifest, prefix: &str) -> Self {
         Self {
-            tools: manifest.tools.iter().map(|tool| format!("{prefix}{}", tool.name)).collect(),
-            prompts: manifest.prompts.iter().map(|prompt| format!("{prefix}{}", prompt.name)).collect(),
-            resources: manifest.resources.iter().map(|resource| resource.uri.clone()).collect(),
-            resource_templates: manifest.templates.iter().map(|template| template.uri.clone()).collect(),
-            skills: manifest.skills.iter().map(|skill| skill.uri.clone()).collect(),
+            tools: manifest
+                .tools
+                .iter()
+                .map(|tool| format!("{prefix}{}", tool.name))
+                .collect(),
+            prompts: manifest
+                .prompts
+                .iter()
+                .map(|prompt| format!("{prefix}{}", prompt.name))
+                .collect(),
+            resources: manifest
+                .resources
+                .iter()
+                .map(|resource| resource.uri.clone())
+                .collect(),
+            resource_templates: manifest
+                .templates
+                .iter()
+                .map(|template| template.uri.clone())
+                .collect(),
+            skills: manifest
+                .skills
+                .iter()
+                .map(|skill| skill.uri.clone())
+                .collect(),
             is_filter: !manifest.filters.is_empty(),
         }
     }
@@ -61,13 +81,27 @@ impl Offers {
 
 impl PluginView {
     pub async fn of(manager: &Manager, plugin: Arc<Plugin>) -> Result<Json<Self>> {
-        let (catalog, newest, prefix) =
-            (manager.admin().catalog(), plugin.releases().last().cloned(), plugin.settings.prefix.clone());
-        let (offers, mut warnings) =
-            catalog.compute.run(&manager.tenant.account, async move { read(newest.as_deref(), &prefix) }).await;
-        let unset = plugin.settings.secret_names().filter(|name| !manager.tenant.secrets.contains_key(*name));
+        let (catalog, newest, prefix) = (
+            manager.admin().catalog(),
+            plugin.releases().last().cloned(),
+            plugin.settings.prefix.clone(),
+        );
+        let (offers, mut warnings) = catalog
+            .compute
+            .run(&manager.tenant.account, async move {
+                read(newest.as_deref(), &prefix)
+            })
+            .await;
+        let unset = plugin
+            .settings
+            .secret_names()
+            .filter(|name| !manager.tenant.secrets.contains_key(*name));
         warnings.extend(unset.map(|name| format!("the secret {name} is not set")));
-        warnings.extend(plugin.releases().filter_map(|release| catalog.check_not_blocked(&release.row.digest).err()));
+        warnings.extend(
+            plugin
+                .releases()
+                .filter_map(|release| catalog.check_not_blocked(&release.row.digest).err()),
+        );
         let active = plugin.active.as_ref().map(|release| &release.row);
         Ok(Json(Self {
             name: plugin.name.clone(),
@@ -88,13 +122,26 @@ impl PluginView {
 }
 
 fn read(release: Option<&Release>, prefix: &str) -> (Offers, Vec<String>) {
-    let Some(release) = release else { return Default::default() };
+    let Some(release) = release else {
+        return Default::default();
+    };
     match release.contents() {
         Ok(contents) => {
-            let skipped = release.runner.program.loaded_code().map(|code| code.skipped_functions()).unwrap_or_default();
-            (Offers::of(&contents.manifest, prefix), [&contents.manifest.warnings(prefix), skipped].concat())
+            let skipped = release
+                .runner
+                .program
+                .loaded_code()
+                .map(|code| code.skipped_functions())
+                .unwrap_or_default();
+            (
+                Offers::of(&contents.manifest, prefix),
+                [&contents.manifest.warnings(prefix), skipped].concat(),
+            )
         }
-        Err(error) => (Offers::default(), vec![format!("its manifest is invalid: {error}")]),
+        Err(error) => (
+            Offers::default(),
+            vec![format!("its manifest is invalid: {error}")],
+        ),
     }
 }
 
@@ -117,8 +164,14 @@ impl VersionView {
             size: row.size,
             signature: row.signature.clone(),
             created_at: format_time(row.created_at),
-            active: plugin.active.as_ref().is_some_and(|release| release.row.version == row.version),
-            staged: plugin.staged.as_ref().is_some_and(|(release, _)| release.row.version == row.version),
+            active: plugin
+                .active
+                .as_ref()
+                .is_some_and(|release| release.row.version == row.version),
+            staged: plugin
+                .staged
+                .as_ref()
+                .is_some_and(|(release, _)| release.row.version == row.version),
         }
     }
 }

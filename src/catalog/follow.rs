@@ -21,7 +21,10 @@ impl Catalog {
     pub async fn sync(&self) -> Result<(), StoreError> {
         let (asked, mut rounds) = (Instant::now(), self.rounds.subscribe());
         self.sync_wanted.notify_one();
-        let round = rounds.wait_for(|(began, _)| *began >= asked).await.expect("the catalog holds the sender");
+        let round = rounds
+            .wait_for(|(began, _)| *began >= asked)
+            .await
+            .expect("the catalog holds the sender");
         round.1.clone()
     }
 
@@ -43,10 +46,14 @@ impl Catalog {
             if caught_up.is_ok() {
                 *self.last_read.lock() = began;
             }
-            self.stale
-                .store(self.last_read.lock().elapsed() > self.config.max_snapshot_age && caught_up.is_err(), Relaxed);
+            self.stale.store(
+                self.last_read.lock().elapsed() > self.config.max_snapshot_age
+                    && caught_up.is_err(),
+                Relaxed,
+            );
             self.rounds.send_modify(|round| *round = (began, caught_up));
-            let hinted = async { while matches!(hints.recv().await, Ok(hint) if hint != Hint::Catalog) {} };
+            let hinted =
+                async { while matches!(hints.recv().await, Ok(hint) if hint != Hint::Catalog) {} };
             tokio::select! {
                 () = hinted => {}
                 () = self.sync_wanted.notified() => {}
@@ -80,7 +87,10 @@ impl Catalog {
             );
             self.replace(&name, tenant.ok().map(Arc::new));
         }
-        update.deleted.iter().for_each(|name| self.replace(name, None));
+        update
+            .deleted
+            .iter()
+            .for_each(|name| self.replace(name, None));
     }
 
     fn replace(&self, name: &str, next: Option<Arc<Tenant>>) {
@@ -91,18 +101,24 @@ impl Catalog {
             None => tenants.remove(name),
         };
         shard.store(Arc::new(tenants));
-        for (hash, _) in next.iter().flat_map(|next| &next.keys).filter(|(_, key)| key.settings.role == Role::Admin) {
+        for (hash, _) in next
+            .iter()
+            .flat_map(|next| &next.keys)
+            .filter(|(_, key)| key.settings.role == Role::Admin)
+        {
             self.admin_keys.insert(*hash, name.to_owned());
         }
         let Some(previous) = previous else { return };
-        for hash in previous.keys.keys().filter(|hash| next.as_ref().is_none_or(|next| !next.keys.contains_key(hash))) {
+        for hash in previous.keys.keys().filter(|hash| {
+            next.as_ref()
+                .is_none_or(|next| !next.keys.contains_key(hash))
+        }) {
             self.admin_keys.remove(hash);
         }
-        for server in previous
-            .servers
-            .keys()
-            .filter(|server| next.as_ref().is_none_or(|next| !next.servers.contains_key(*server)))
-        {
+        for server in previous.servers.keys().filter(|server| {
+            next.as_ref()
+                .is_none_or(|next| !next.servers.contains_key(*server))
+        }) {
             self.request_meters.forget(name, server);
         }
         previous.superseded.cancel();

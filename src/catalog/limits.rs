@@ -88,10 +88,15 @@ impl std::str::FromStr for LimitOverrides {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (name, value) = text.split_once('=').ok_or("a limit is written NAME=VALUE")?;
-        let value: u64 = value.trim().parse().map_err(|_| format!("{name} must be a whole number"))?;
-        let overrides: Self =
-            serde_json::from_value(serde_json::json!({name.trim(): value})).map_err(|error| error.to_string())?;
+        let (name, value) = text
+            .split_once('=')
+            .ok_or("a limit is written NAME=VALUE")?;
+        let value: u64 = value
+            .trim()
+            .parse()
+            .map_err(|_| format!("{name} must be a whole number"))?;
+        let overrides: Self = serde_json::from_value(serde_json::json!({name.trim(): value}))
+            .map_err(|error| error.to_string())?;
         overrides.check().map(|()| overrides)
     }
 }

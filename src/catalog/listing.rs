@@ -35,7 +35,9 @@ struct List {
 
 impl Listings {
     pub fn add(&mut self, kind: ListKind, name: &str, definition: Definition) {
-        self.lists[kind as usize].items.push((name.to_owned(), definition));
+        self.lists[kind as usize]
+            .items
+            .push((name.to_owned(), definition));
     }
 }
 
@@ -49,16 +51,32 @@ pub struct Paging<'a> {
 
 impl Paging<'_> {
     /// A cursor names the item that its page starts with, so that it means the same on every node.
-    fn page<'i>(self, member: &str, items: impl Iterator<Item = (&'i str, &'i str)>) -> Result<Arc<str>, RpcError> {
-        let first = self.cursor.map(|cursor| URL_SAFE_NO_PAD.decode(cursor).unwrap_or_default());
-        let mut items = items.skip_while(|(name, _)| first.as_ref().is_some_and(|first| first != name.as_bytes()));
-        let page: Vec<_> = items.by_ref().take(self.size).map(|(_, text)| text).collect();
+    fn page<'i>(
+        self,
+        member: &str,
+        items: impl Iterator<Item = (&'i str, &'i str)>,
+    ) -> Result<Arc<str>, RpcError> {
+        let first = self
+            .cursor
+            .map(|cursor| URL_SAFE_NO_PAD.decode(cursor).unwrap_or_default());
+        let mut items = items
+            .skip_while(|(name, _)| first.as_ref().is_some_and(|first| first != name.as_bytes()));
+        let page: Vec<_> = items
+            .by_ref()
+            .take(self.size)
+            .map(|(_, text)| text)
+            .collect();
         if first.is_some() && page.is_empty() {
-            return Err(RpcError::invalid_params("invalid cursor; list again from the start"));
+            return Err(RpcError::invalid_params(
+                "invalid cursor; list again from the start",
+            ));
         }
         let mut members = format!(r#""{member}":[{}]"#, page.join(","));
         if let Some((next, _)) = items.next() {
-            push_members(&mut members, &[r#""nextCursor":""#, &URL_SAFE_NO_PAD.encode(next), "\""]);
+            push_members(
+                &mut members,
+                &[r#""nextCursor":""#, &URL_SAFE_NO_PAD.encode(next), "\""],
+            );
         }
         Ok(members.into())
     }
@@ -66,20 +84,40 @@ impl Paging<'_> {
 
 impl Offer {
     pub fn definitions(&self, kind: ListKind) -> impl Iterator<Item = (&String, &Definition)> {
-        self.listings.lists[kind as usize].items.iter().map(|(name, definition)| (name, definition))
+        self.listings.lists[kind as usize]
+            .items
+            .iter()
+            .map(|(name, definition)| (name, definition))
     }
 
     /// The first page for a caller whom no rule restricts, if it has been made before.
     pub fn ready_list(&self, kind: ListKind, version: Version) -> Option<Arc<str>> {
-        self.listings.lists[kind as usize].first_pages[version as usize].get().cloned()
+        self.listings.lists[kind as usize].first_pages[version as usize]
+            .get()
+            .cloned()
     }
 
-    pub fn list(&self, kind: ListKind, version: Version, paging: Paging) -> Result<Arc<str>, RpcError> {
+    pub fn list(
+        &self,
+        kind: ListKind,
+        version: Version,
+        paging: Paging,
+    ) -> Result<Arc<str>, RpcError> {
         let list = &self.listings.lists[kind as usize];
-        let fit = |(_, definition): &(_, Definition)| to_text(&downgrade::definition(kind, definition, version));
-        let texts = list.texts[version as usize].get_or_init(|| list.items.iter().map(fit).collect());
-        let items = list.items.iter().zip(texts).map(|((name, _), text)| (name.as_str(), text.as_str()));
-        let page = paging.page(kind.member(), items.filter(|(name, _)| paging.access.allows(kind.of(), name)))?;
+        let fit = |(_, definition): &(_, Definition)| {
+            to_text(&downgrade::definition(kind, definition, version))
+        };
+        let texts =
+            list.texts[version as usize].get_or_init(|| list.items.iter().map(fit).collect());
+        let items = list
+            .items
+            .iter()
+            .zip(texts)
+            .map(|((name, _), text)| (name.as_str(), text.as_str()));
+        let page = paging.page(
+            kind.member(),
+            items.filter(|(name, _)| paging.access.allows(kind.of(), name)),
+        )?;
         if paging.cursor.is_none() && paging.access.is_unrestricted() {
             let _ = list.first_pages[version as usize].set(page.clone());
         }
@@ -89,23 +127,27 @@ impl Offer {
     pub fn skill(&self, uri: &str, access: Access) -> Result<Arc<str>, RpcError> {
         let mut skills = self.listings.lists[ListKind::Skills as usize].items.iter();
         let found = skills.find(|(name, _)| name == uri && access.allows(Kind::Resource, uri));
-        let (_, entry) =
-            found.ok_or_else(|| RpcError::invalid_params("unknown skill").with_data(json!({"uri": uri})))?;
+        let (_, entry) = found.ok_or_else(|| {
+            RpcError::invalid_params("unknown skill").with_data(json!({"uri": uri}))
+        })?;
         Ok(to_members(&json!({"skill": entry})).into())
     }
 
     /// The direct children of a folder of skill files.
     pub fn directory(&self, uri: &str, paging: Paging) -> Result<Arc<str>, RpcError> {
         let (prefix, mut children) = (format!("{uri}/"), BTreeMap::new());
-        let inside =
-            self.skill_files.range(prefix.clone()..).map_while(|(uri, file)| Some((uri.strip_prefix(&prefix)?, file)));
-        for (path, file) in
-            inside.filter(|(_, file)| paging.access.allows(Kind::Resource, &file.uri) && !uri.ends_with('/'))
-        {
+        let inside = self
+            .skill_files
+            .range(prefix.clone()..)
+            .map_while(|(uri, file)| Some((uri.strip_prefix(&prefix)?, file)));
+        for (path, file) in inside.filter(|(_, file)| {
+            paging.access.allows(Kind::Resource, &file.uri) && !uri.ends_with('/')
+        }) {
             let (name, child) = match path.split_once('/') {
-                Some((name, _)) => {
-                    (name, json!({"uri": format!("{prefix}{name}"), "name": name, "mimeType": "inode/directory"}))
-                }
+                Some((name, _)) => (
+                    name,
+                    json!({"uri": format!("{prefix}{name}"), "name": name, "mimeType": "inode/directory"}),
+                ),
                 None => (path, json!(file.definition)),
             };
             children.insert(name, child.to_string());
@@ -113,7 +155,10 @@ impl Offer {
         if children.is_empty() {
             return Err(RpcError::invalid_params("not a directory").with_data(json!({"uri": uri})));
         }
-        paging.page("resources", children.iter().map(|(name, text)| (*name, text.as_str())))
+        paging.page(
+            "resources",
+            children.iter().map(|(name, text)| (*name, text.as_str())),
+        )
     }
 
     /// The result of `server/discover` or `initialize`.
@@ -127,13 +172,18 @@ impl Offer {
                 result["serverInfo"] = serde_json::from_str(&server.info).expect("berth wrote it");
             }
             let texts = std::iter::once(&server.settings.instructions).chain(&self.instructions);
-            let texts: Vec<_> = texts.filter(|text| !text.is_empty()).map(String::as_str).collect();
+            let texts: Vec<_> = texts
+                .filter(|text| !text.is_empty())
+                .map(String::as_str)
+                .collect();
             if !texts.is_empty() {
                 result["instructions"] = texts.join("\n\n").into();
             }
             to_members(&result).into()
         };
-        self.listings.introductions[version as usize].get_or_init(build).clone()
+        self.listings.introductions[version as usize]
+            .get_or_init(build)
+            .clone()
     }
 
     /// All three kinds are declared even while empty, since an upload can add them to a running session.
@@ -158,7 +208,8 @@ impl Offer {
                 .into_iter()
                 .flat_map(|kind| &self.listings.lists[kind as usize].items);
             if uris.any(|(uri, _)| uri.starts_with("ui://")) {
-                extensions["io.modelcontextprotocol/ui"] = json!({"mimeTypes": ["text/html;profile=mcp-app"]});
+                extensions["io.modelcontextprotocol/ui"] =
+                    json!({"mimeTypes": ["text/html;profile=mcp-app"]});
             }
         } else if Method::GetTask.exists_in(version) {
             capabilities["tasks"] = json!({"cancel": {}, "requests": {"tools": {"call": {}}}});

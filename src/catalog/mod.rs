@@ -28,7 +28,9 @@ use dashmap::DashMap;
 use foldhash::{HashMap, quality::RandomState};
 pub use limits::{LimitOverrides, Limits};
 pub use listing::Paging;
-pub use manifest::{Definition, FilterStage, Manifest, Prompt, Resource, SkillFile, TaskSupport, Tool};
+pub use manifest::{
+    Definition, FilterStage, Manifest, Prompt, Resource, SkillFile, TaskSupport, Tool,
+};
 pub use offer::Offer;
 pub use release::{Release, Runner, Subject, Target};
 pub use settings::{Auth, Isolation, PluginSettings, ServerSettings, TenantSettings, check_name};
@@ -123,7 +125,10 @@ impl Catalog {
 
     /// In no order.
     pub fn tenants(&self) -> Vec<Arc<Tenant>> {
-        self.shards.iter().flat_map(|shard| shard.load().values().cloned().collect::<Vec<_>>()).collect()
+        self.shards
+            .iter()
+            .flat_map(|shard| shard.load().values().cloned().collect::<Vec<_>>())
+            .collect()
     }
 
     pub fn server(&self, tenant: &str, server: &str) -> Option<(Arc<Tenant>, Arc<Server>)> {
@@ -135,7 +140,12 @@ impl Catalog {
     /// The tenant that a live tenant-admin key manages, and the key's principal.
     pub fn managed_by(&self, hash: &KeyHash) -> Option<(Arc<Tenant>, Arc<Principal>)> {
         let tenant = self.tenant(&self.admin_keys.get(hash)?)?;
-        let principal = tenant.keys.get(hash).filter(|key| !key.principal.has_expired())?.principal.clone();
+        let principal = tenant
+            .keys
+            .get(hash)
+            .filter(|key| !key.principal.has_expired())?
+            .principal
+            .clone();
         Some((tenant, principal))
     }
 
@@ -144,10 +154,9 @@ impl Catalog {
     }
 
     pub fn check_not_blocked(&self, digest: &str) -> Result<(), String> {
-        self.blocked
-            .load()
-            .get(digest)
-            .map_or(Ok(()), |reason| Err(format!("the operator has blocked {digest}: {reason}")))
+        self.blocked.load().get(digest).map_or(Ok(()), |reason| {
+            Err(format!("the operator has blocked {digest}: {reason}"))
+        })
     }
 
     /// What the caller's server offers it.
@@ -159,10 +168,15 @@ impl Catalog {
         }
         let server = caller.server.clone();
         let merge = async move {
-            let offer = Offer::merge(&snapshot::serving(server.plugins.values(), staged), &server.settings.filters);
+            let offer = Offer::merge(
+                &snapshot::serving(server.plugins.values(), staged),
+                &server.settings.filters,
+            );
             let offer = offer.map_err(|error| RpcError::internal(error.to_string()))?;
             if server.staged.is_none() {
-                server.meters.retain_tools(|name| offer.target(Kind::Tool, name).is_some());
+                server
+                    .meters
+                    .retain_tools(|name| offer.target(Kind::Tool, name).is_some());
             }
             Ok(Arc::new(offer))
         };
@@ -176,17 +190,31 @@ impl Catalog {
         pin: &Pin,
         kind: Kind,
     ) -> Result<Option<Arc<Target>>, StoreError> {
-        let Some(plugin) = caller.server.plugins.values().find(|plugin| plugin.id == pin.plugin_id) else {
+        let Some(plugin) = caller
+            .server
+            .plugins
+            .values()
+            .find(|plugin| plugin.id == pin.plugin_id)
+        else {
             return Ok(None);
         };
-        let live = plugin.releases().find(|release| release.row.version == pin.version).cloned();
+        let live = plugin
+            .releases()
+            .find(|release| release.row.version == pin.version)
+            .cloned();
         let known = live.or_else(|| plugin.retired.lock().get(&pin.version).cloned());
         let release = match known {
             Some(release) => release,
             None => {
-                let Some(row) = self.store.version(plugin.id, pin.version).await? else { return Ok(None) };
-                let release =
-                    self.assemble_release(&assemble::Home::of(&caller.tenant, &caller.server), plugin, row, None);
+                let Some(row) = self.store.version(plugin.id, pin.version).await? else {
+                    return Ok(None);
+                };
+                let release = self.assemble_release(
+                    &assemble::Home::of(&caller.tenant, &caller.server),
+                    plugin,
+                    row,
+                    None,
+                );
                 let mut retired = plugin.retired.lock();
                 if retired.len() >= MAX_RETIRED_RELEASES {
                     retired.clear();
@@ -196,7 +224,11 @@ impl Catalog {
         };
         let (is_read, name) = (release.contents.get().is_some(), pin.name.clone());
         let find = async move { release.contents().ok()?.target(kind, &name).cloned() };
-        Ok(if is_read { find.await } else { self.compute.run(&caller.tenant.account, find).await })
+        Ok(if is_read {
+            find.await
+        } else {
+            self.compute.run(&caller.tenant.account, find).await
+        })
     }
 
     /// Lets go of what no call needs any more.
@@ -223,6 +255,10 @@ pub struct Pin {
 
 impl Target {
     pub fn pin(&self) -> Pin {
-        Pin { plugin_id: self.runner.plugin_id, version: self.runner.version, name: self.name().to_owned() }
+        Pin {
+            plugin_id: self.runner.plugin_id,
+            version: self.runner.version,
+            name: self.name().to_owned(),
+        }
     }
 }

@@ -15,7 +15,11 @@ pub enum OfferError {
     #[error(
         "name clash: {name} is offered by both plugin {first} and plugin {second}; a plugin's prefix setting renames its tools and prompts"
     )]
-    Clash { name: String, first: String, second: String },
+    Clash {
+        name: String,
+        first: String,
+        second: String,
+    },
 }
 
 #[derive(Default)]
@@ -34,38 +38,54 @@ pub struct Offer {
 impl Offer {
     /// Blocks while manifests are parsed.
     pub(super) fn merge(releases: &[Arc<Release>], filters: &[String]) -> Result<Self, OfferError> {
-        let (mut offer, mut owners, mut filterers) = (Self::default(), HashMap::new(), HashMap::new());
+        let (mut offer, mut owners, mut filterers) =
+            (Self::default(), HashMap::new(), HashMap::new());
         for release in releases {
             let plugin = &release.runner.plugin;
-            let contents = release.contents().map_err(|error| OfferError::Manifest(plugin.clone(), error))?;
-            let mut claim = |kind: Kind, name: &str| match owners.insert((kind, name.to_owned()), plugin) {
-                Some(first) => {
-                    Err(OfferError::Clash { name: name.to_owned(), first: first.clone(), second: plugin.clone() })
-                }
-                None => Ok(()),
-            };
+            let contents = release
+                .contents()
+                .map_err(|error| OfferError::Manifest(plugin.clone(), error))?;
+            let mut claim =
+                |kind: Kind, name: &str| match owners.insert((kind, name.to_owned()), plugin) {
+                    Some(first) => Err(OfferError::Clash {
+                        name: name.to_owned(),
+                        first: first.clone(),
+                        second: plugin.clone(),
+                    }),
+                    None => Ok(()),
+                };
             for target in &contents.targets {
                 claim(target.kind(), &target.listed_name)?;
                 offer.add(target);
             }
             for skill in &contents.manifest.skills {
-                offer.listings.add(ListKind::Skills, &skill.uri, skill.entry.clone());
+                offer
+                    .listings
+                    .add(ListKind::Skills, &skill.uri, skill.entry.clone());
                 for file in &skill.files {
                     claim(Kind::Resource, &file.uri)?;
-                    offer.listings.add(ListKind::Resources, &file.uri, file.definition.clone());
+                    offer
+                        .listings
+                        .add(ListKind::Resources, &file.uri, file.definition.clone());
                     offer.skill_files.insert(file.uri.clone(), file.clone());
                 }
             }
             if contents.manifest.completions {
-                offer.completers.insert(release.runner.plugin_id, contents.plugin_itself.clone());
+                offer
+                    .completers
+                    .insert(release.runner.plugin_id, contents.plugin_itself.clone());
             }
             if !contents.manifest.filters.is_empty() {
                 filterers.insert(plugin, contents);
             }
-            offer.instructions.extend(contents.manifest.instructions.clone());
+            offer
+                .instructions
+                .extend(contents.manifest.instructions.clone());
         }
-        let chain =
-            filters.iter().map(|name| filterers.get(name).ok_or_else(|| name.clone())).collect::<Result<Vec<_>, _>>();
+        let chain = filters
+            .iter()
+            .map(|name| filterers.get(name).ok_or_else(|| name.clone()))
+            .collect::<Result<Vec<_>, _>>();
         offer.filters = (!filters.is_empty()).then(|| {
             let chain = chain?;
             let of = |stage| {
@@ -74,7 +94,10 @@ impl Offer {
                     .filter(move |filter| filter.manifest.filters.contains(&stage))
                     .map(|filter| filter.plugin_itself.clone())
             };
-            Ok([of(FilterStage::Request).collect(), of(FilterStage::Result).rev().collect()])
+            Ok([
+                of(FilterStage::Request).collect(),
+                of(FilterStage::Result).rev().collect(),
+            ])
         });
         Ok(offer)
     }
@@ -109,13 +132,18 @@ impl Offer {
     /// The resource or first template that serves a URI, with the template's variables as JSON.
     pub fn resource(&self, uri: &str) -> Option<(&Arc<Target>, String)> {
         let variables = |target: &Target| match &target.subject {
-            Subject::Resource(resource) => {
-                resource.template.as_ref().map_or(Some(Definition::new()), |template| template.matches(uri))
-            }
+            Subject::Resource(resource) => resource
+                .template
+                .as_ref()
+                .map_or(Some(Definition::new()), |template| template.matches(uri)),
             _ => None,
         };
-        let mut candidates = self.target(Kind::Resource, uri).into_iter().chain(&self.templates);
-        candidates.find_map(|target| Some((target, crate::protocol::json::to_text(&variables(target)?))))
+        let mut candidates = self
+            .target(Kind::Resource, uri)
+            .into_iter()
+            .chain(&self.templates);
+        candidates
+            .find_map(|target| Some((target, crate::protocol::json::to_text(&variables(target)?))))
     }
 
     pub fn skill_file(&self, uri: &str) -> Option<&SkillFile> {

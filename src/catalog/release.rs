@@ -104,26 +104,43 @@ impl Target {
     }
 
     pub fn tool(&self) -> Option<&Tool> {
-        if let Subject::Tool(tool) = &self.subject { Some(tool) } else { None }
+        if let Subject::Tool(tool) = &self.subject {
+            Some(tool)
+        } else {
+            None
+        }
     }
 
     pub fn tool_meter(&self) -> Option<&Meter> {
-        self.tool().map(|_| &**self.meter.get_or_init(|| self.meters.tool(&self.listed_name)))
+        self.tool().map(|_| {
+            &**self
+                .meter
+                .get_or_init(|| self.meters.tool(&self.listed_name))
+        })
     }
 }
 
 impl Release {
     /// Blocks while it parses the manifest, on first use.
     pub fn contents(&self) -> Result<&Contents, String> {
-        self.contents.get_or_init(|| self.read_contents()).as_ref().map_err(String::clone)
+        self.contents
+            .get_or_init(|| self.read_contents())
+            .as_ref()
+            .map_err(String::clone)
     }
 
     fn read_contents(&self) -> Result<Contents, String> {
         let manifest = self.manifests.parse(&self.row.manifest)?;
-        let (prefix, rates) = (&self.settings.prefix, &self.settings.limits.tool_calls_per_second);
+        let (prefix, rates) = (
+            &self.settings.prefix,
+            &self.settings.limits.tool_calls_per_second,
+        );
         let target = |subject, listed_name, rate: Option<&u32>| {
-            let (runner, meters, rate) =
-                (self.runner.clone(), self.meters.clone(), Rate::per_second(rate.copied().unwrap_or(0)));
+            let (runner, meters, rate) = (
+                self.runner.clone(),
+                self.meters.clone(),
+                Rate::per_second(rate.copied().unwrap_or(0)),
+            );
             Arc::new(Target {
                 runner,
                 subject,
@@ -141,19 +158,32 @@ impl Release {
                 rates.get(&tool.name).or(rates.get("*")),
             )
         });
-        let prompts = manifest
-            .prompts
-            .iter()
-            .map(|prompt| target(Subject::Prompt(prompt.clone()), format!("{prefix}{}", prompt.name), None));
+        let prompts = manifest.prompts.iter().map(|prompt| {
+            target(
+                Subject::Prompt(prompt.clone()),
+                format!("{prefix}{}", prompt.name),
+                None,
+            )
+        });
         let resources = manifest.resources.iter().chain(&manifest.templates);
-        let resources =
-            resources.map(|resource| target(Subject::Resource(resource.clone()), resource.uri.clone(), None));
+        let resources = resources.map(|resource| {
+            target(
+                Subject::Resource(resource.clone()),
+                resource.uri.clone(),
+                None,
+            )
+        });
         let targets: Vec<_> = tools.chain(prompts).chain(resources).collect();
         let mut by_name: [HashMap<_, _>; 3] = Default::default();
         for target in &targets {
             by_name[target.kind() as usize].insert(target.name().to_owned(), target.clone());
         }
-        Ok(Contents { plugin_itself: target(Subject::Plugin, String::new(), None), manifest, targets, by_name })
+        Ok(Contents {
+            plugin_itself: target(Subject::Plugin, String::new(), None),
+            manifest,
+            targets,
+            by_name,
+        })
     }
 }
 

@@ -18,7 +18,10 @@ const MAX_RULE_PATTERNS: usize = 1024;
 /// Names appear in URLs, labels and logs, so they need no escaping anywhere.
 pub fn check_name(name: &str) -> Result<(), String> {
     let is_inner = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
-    if name.len() <= 64 && name.starts_with(|first: char| first.is_ascii_alphanumeric()) && name.bytes().all(is_inner) {
+    if name.len() <= 64
+        && name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.bytes().all(is_inner)
+    {
         return Ok(());
     }
     Err(format!(
@@ -35,7 +38,9 @@ pub struct TenantSettings {
     pub signing_keys: Vec<SigningKey>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema, clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Auth {
     #[default]
@@ -87,20 +92,35 @@ impl ServerSettings {
     pub fn check(&self) -> Result<(), String> {
         // Scopes go into `WWW-Authenticate`, so they keep to RFC 6749's grammar.
         let is_scope = |scope: &&String| {
-            !scope.is_empty() && scope.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte))
+            !scope.is_empty()
+                && scope
+                    .bytes()
+                    .all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte))
         };
         if let Some(scope) = self.scopes().find(|scope| !is_scope(scope)) {
             return Err(format!("{:?} is not an OAuth scope", clip(scope, 80)));
         }
-        let lists = self
-            .rules
-            .iter()
-            .flat_map(|rule| [&rule.keys, &rule.scopes, &rule.groups, &rule.tools, &rule.prompts, &rule.resources]);
-        if lists.clone().flatten().any(|entry| entry.len() > 512 || entry.matches('*').count() > 4) {
+        let lists = self.rules.iter().flat_map(|rule| {
+            [
+                &rule.keys,
+                &rule.scopes,
+                &rule.groups,
+                &rule.tools,
+                &rule.prompts,
+                &rule.resources,
+            ]
+        });
+        if lists
+            .clone()
+            .flatten()
+            .any(|entry| entry.len() > 512 || entry.matches('*').count() > 4)
+        {
             return Err("an entry of a rule has at most 512 bytes and 4 stars".into());
         }
         if self.rules.len() + lists.map(Vec::len).sum::<usize>() > MAX_RULE_PATTERNS {
-            return Err(format!("rules hold at most {MAX_RULE_PATTERNS} entries in all"));
+            return Err(format!(
+                "rules hold at most {MAX_RULE_PATTERNS} entries in all"
+            ));
         }
         if self.filters.len() > 8 {
             return Err("a server has at most 8 filters".into());
@@ -110,7 +130,10 @@ impl ServerSettings {
 
     /// Every scope that means something here.
     pub fn scopes(&self) -> impl Iterator<Item = &String> {
-        self.oauth.scopes.iter().chain(self.rules.iter().flat_map(|rule| &rule.scopes))
+        self.oauth
+            .scopes
+            .iter()
+            .chain(self.rules.iter().flat_map(|rule| &rule.scopes))
     }
 }
 
@@ -173,14 +196,30 @@ impl PluginSettings {
         if self.allowed_hosts.len().max(self.secret_headers.len()) > 256 {
             return Err("a plugin has at most 256 allowed_hosts and secret_headers".into());
         }
-        for InjectedSecret { origin, header, prefix, .. } in &self.secret_headers {
-            if origin.is_wildcard() || !self.allowed_hosts.iter().any(|allowed| allowed.covers(origin)) {
-                return Err(format!("secret_headers: {origin} must be one host among allowed_hosts"));
+        for InjectedSecret {
+            origin,
+            header,
+            prefix,
+            ..
+        } in &self.secret_headers
+        {
+            if origin.is_wildcard()
+                || !self
+                    .allowed_hosts
+                    .iter()
+                    .any(|allowed| allowed.covers(origin))
+            {
+                return Err(format!(
+                    "secret_headers: {origin} must be one host among allowed_hosts"
+                ));
             }
             let frames_the_request = |name: &HeaderName| {
-                ["host", "content-length", "transfer-encoding", "connection"].contains(&name.as_str())
+                ["host", "content-length", "transfer-encoding", "connection"]
+                    .contains(&name.as_str())
             };
-            if HeaderName::try_from(header).ok().is_none_or(|name| frames_the_request(&name))
+            if HeaderName::try_from(header)
+                .ok()
+                .is_none_or(|name| frames_the_request(&name))
                 || HeaderValue::try_from(prefix).is_err()
             {
                 return Err(format!(
@@ -197,6 +236,8 @@ impl PluginSettings {
     }
 
     pub fn secret_names(&self) -> impl Iterator<Item = &String> {
-        self.secrets.iter().chain(self.secret_headers.iter().map(|header| &header.secret))
+        self.secrets
+            .iter()
+            .chain(self.secret_headers.iter().map(|header| &header.secret))
     }
 }

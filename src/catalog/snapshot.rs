@@ -90,20 +90,27 @@ pub struct Plugin {
 
 impl Tenant {
     pub(super) fn still_admits(&self, principal: &Principal) -> bool {
-        let has_key = principal.key.as_ref().is_none_or(|[id, _]| self.keys.values().any(|key| key.id == *id));
+        let has_key = principal
+            .key
+            .as_ref()
+            .is_none_or(|[id, _]| self.keys.values().any(|key| key.id == *id));
         has_key && !principal.has_expired()
     }
 
     /// A place for a request that goes straight to the store, whose queues all tenants share.
     pub async fn use_store(&self) -> Result<SemaphorePermit<'_>, RpcError> {
         let place = self.throttles.store.enter(Duration::from_secs(5)).await;
-        place.ok_or_else(|| RpcError::over_limit("too many of the tenant's requests are waiting for the store"))
+        place.ok_or_else(|| {
+            RpcError::over_limit("too many of the tenant's requests are waiting for the store")
+        })
     }
 }
 
 impl Plugin {
     pub fn releases(&self) -> impl Iterator<Item = &Arc<Release>> {
-        self.active.iter().chain(self.staged.iter().map(|(release, _)| release))
+        self.active
+            .iter()
+            .chain(self.staged.iter().map(|(release, _)| release))
     }
 }
 
@@ -118,9 +125,18 @@ impl Server {
 }
 
 /// One release of each plugin that has any.
-pub(super) fn serving<'a>(plugins: impl Iterator<Item = &'a Arc<Plugin>>, staged: bool) -> Vec<Arc<Release>> {
+pub(super) fn serving<'a>(
+    plugins: impl Iterator<Item = &'a Arc<Plugin>>,
+    staged: bool,
+) -> Vec<Arc<Release>> {
     plugins
-        .filter_map(|plugin| if staged { plugin.releases().last() } else { plugin.active.as_ref() })
+        .filter_map(|plugin| {
+            if staged {
+                plugin.releases().last()
+            } else {
+                plugin.active.as_ref()
+            }
+        })
         .cloned()
         .collect()
 }

@@ -20,10 +20,22 @@ pub struct Connection {
     #[arg(long, value_name = "URL", env = "BERTH_ADMIN_URL", global = true)]
     admin_url: Option<url::Url>,
     /// The admin token or a tenant-admin key [default: the token in the data directory].
-    #[arg(long, value_name = "TOKEN", env = "BERTH_ADMIN_TOKEN", hide_env_values = true, global = true)]
+    #[arg(
+        long,
+        value_name = "TOKEN",
+        env = "BERTH_ADMIN_TOKEN",
+        hide_env_values = true,
+        global = true
+    )]
     admin_token: Option<String>,
     /// Where a daemon on this machine keeps its state.
-    #[arg(long, value_name = "DIR", env = "BERTH_DATA_DIR", default_value = "./berth-data", global = true)]
+    #[arg(
+        long,
+        value_name = "DIR",
+        env = "BERTH_DATA_DIR",
+        default_value = "./berth-data",
+        global = true
+    )]
     data_dir: PathBuf,
     /// A PEM certificate to trust for the admin API.
     #[arg(long, value_name = "FILE", env = "BERTH_CA_CERT", global = true)]
@@ -38,7 +50,9 @@ impl Connection {
         let data = DataDir(self.data_dir);
         let url = match self.admin_url {
             Some(url) => url.to_string(),
-            None => data.read(DataDir::ADMIN_URL)?.unwrap_or("http://127.0.0.1:7401".into()),
+            None => data
+                .read(DataDir::ADMIN_URL)?
+                .unwrap_or("http://127.0.0.1:7401".into()),
         };
         let token = match self.admin_token {
             Some(token) => token,
@@ -51,7 +65,10 @@ impl Connection {
         };
         let certificates = self
             .ca_cert
-            .map(|file| std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display())))
+            .map(|file| {
+                std::fs::read_to_string(&file)
+                    .with_context(|| format!("cannot read {}", file.display()))
+            })
             .transpose()?;
         Client::new(&url, token, certificates, self.json)
     }
@@ -72,37 +89,68 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(url: &str, token: String, certificates: Option<String>, prints_json: bool) -> Result<Self> {
-        let mut http = reqwest::Client::builder().connect_timeout(Duration::from_secs(10)).timeout(PATIENCE);
+    pub fn new(
+        url: &str,
+        token: String,
+        certificates: Option<String>,
+        prints_json: bool,
+    ) -> Result<Self> {
+        let mut http = reqwest::Client::builder()
+            .connect_timeout(Duration::from_secs(10))
+            .timeout(PATIENCE);
         // Plain HTTP needs no roots, and a slim container has none to load.
         if certificates.is_some() || url.starts_with("http://") {
             http = http.tls_certs_only(reqwest::Certificate::from_pem_bundle(
-                certificates.unwrap_or_default().replace('\u{feff}', "").as_bytes(),
+                certificates
+                    .unwrap_or_default()
+                    .replace('\u{feff}', "")
+                    .as_bytes(),
             )?);
         }
-        if url.parse::<url::Url>()?.host_str().is_some_and(crate::transport::is_loopback) {
+        if url
+            .parse::<url::Url>()?
+            .host_str()
+            .is_some_and(crate::transport::is_loopback)
+        {
             http = http.no_proxy();
         }
-        Ok(Self { http: http.build()?, url: url.trim_end_matches('/').to_owned(), token, prints_json })
+        Ok(Self {
+            http: http.build()?,
+            url: url.trim_end_matches('/').to_owned(),
+            token,
+            prints_json,
+        })
     }
 
     pub fn request(&self, method: Method, route: &str) -> RequestBuilder {
-        self.http.request(method, format!("{}{route}", self.url)).bearer_auth(self.token.trim())
+        self.http
+            .request(method, format!("{}{route}", self.url))
+            .bearer_auth(self.token.trim())
     }
 
     pub async fn fetch(&self, request: RequestBuilder) -> Result<bytes::Bytes> {
         let unreachable = |error: reqwest::Error| {
-            anyhow!("cannot reach the admin API at {}: {}", self.url, anyhow::Error::new(error).root_cause())
+            anyhow!(
+                "cannot reach the admin API at {}: {}",
+                self.url,
+                anyhow::Error::new(error).root_cause()
+            )
         };
         let response = request.send().await.map_err(unreachable)?;
-        let (status, body) = (response.status(), response.bytes().await.map_err(unreachable)?);
+        let (status, body) = (
+            response.status(),
+            response.bytes().await.map_err(unreachable)?,
+        );
         if status.is_success() {
             return Ok(body);
         }
         let problem: Value = serde_json::from_slice(&body).unwrap_or_default();
         Err(Refused {
             status,
-            detail: problem["detail"].as_str().unwrap_or("the answer is not from berth's admin API").into(),
+            detail: problem["detail"]
+                .as_str()
+                .unwrap_or("the answer is not from berth's admin API")
+                .into(),
         }
         .into())
     }
@@ -116,7 +164,12 @@ impl Client {
         }
     }
 
-    pub async fn send(&self, method: Method, route: &str, body: &impl serde::Serialize) -> Result<Value> {
+    pub async fn send(
+        &self,
+        method: Method,
+        route: &str,
+        body: &impl serde::Serialize,
+    ) -> Result<Value> {
         self.answer(self.request(method, route).json(body)).await
     }
 
@@ -131,7 +184,9 @@ impl Client {
     pub async fn exists(&self, route: &str) -> Result<bool> {
         match self.get(route).await {
             Err(error)
-                if error.downcast_ref::<Refused>().is_some_and(|refused| refused.status == StatusCode::NOT_FOUND) =>
+                if error
+                    .downcast_ref::<Refused>()
+                    .is_some_and(|refused| refused.status == StatusCode::NOT_FOUND) =>
             {
                 Ok(false)
             }
@@ -144,14 +199,24 @@ impl Client {
         let (mut items, mut query) = (Vec::new(), String::new());
         loop {
             let mut page = self.get(&format!("{route}?limit=1000{query}")).await?;
-            items.append(page["items"].as_array_mut().context("the answer is not a page")?);
-            let Some(next) = page["next"].as_str() else { return Ok(items) };
+            items.append(
+                page["items"]
+                    .as_array_mut()
+                    .context("the answer is not a page")?,
+            );
+            let Some(next) = page["next"].as_str() else {
+                return Ok(items);
+            };
             query = format!("&after={}", super::paths::segment(next));
         }
     }
 
     /// Prints `answer` under `--json`, and otherwise `text`.
     pub fn print(&self, answer: &Value, text: impl AsRef<str>) {
-        if self.prints_json { write_raw(format!("{answer:#}\n").as_bytes()) } else { say(text) }
+        if self.prints_json {
+            write_raw(format!("{answer:#}\n").as_bytes())
+        } else {
+            say(text)
+        }
     }
 }

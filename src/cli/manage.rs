@@ -155,25 +155,84 @@ pub enum Task {
 impl Command {
     pub async fn run(self) -> Result<()> {
         match self {
-            Self::Call(Remote { arguments, connection }) => arguments.run(&connection.open()?).await,
-            Self::List(Remote { arguments, connection }) => arguments.run(&connection.open()?).await,
-            Self::Key(Remote { arguments, connection }) => arguments.action.run(&connection.open()?).await,
-            Self::Secret(Remote { arguments, connection }) => arguments.action.run(&connection.open()?).await,
-            Self::Task(Remote { arguments, connection }) => arguments.action.run(&connection.open()?).await,
-            Self::Logs(Remote { arguments, connection }) => arguments.run(&connection.open()?).await,
-            Self::Delete(Remote { arguments: On { path }, connection }) => {
-                remove(&connection.open()?, &path.route(), &format!("deleted {}", path.0.join("/"))).await
+            Self::Call(Remote {
+                arguments,
+                connection,
+            }) => arguments.run(&connection.open()?).await,
+            Self::List(Remote {
+                arguments,
+                connection,
+            }) => arguments.run(&connection.open()?).await,
+            Self::Key(Remote {
+                arguments,
+                connection,
+            }) => arguments.action.run(&connection.open()?).await,
+            Self::Secret(Remote {
+                arguments,
+                connection,
+            }) => arguments.action.run(&connection.open()?).await,
+            Self::Task(Remote {
+                arguments,
+                connection,
+            }) => arguments.action.run(&connection.open()?).await,
+            Self::Logs(Remote {
+                arguments,
+                connection,
+            }) => arguments.run(&connection.open()?).await,
+            Self::Delete(Remote {
+                arguments: On { path },
+                connection,
+            }) => {
+                remove(
+                    &connection.open()?,
+                    &path.route(),
+                    &format!("deleted {}", path.0.join("/")),
+                )
+                .await
             }
-            Self::Rollback(Remote { arguments: Rollback { plugin, to }, connection }) => {
-                release(&connection.open()?, Method::POST, &plugin, "rollback", json!({"version": to})).await
+            Self::Rollback(Remote {
+                arguments: Rollback { plugin, to },
+                connection,
+            }) => {
+                release(
+                    &connection.open()?,
+                    Method::POST,
+                    &plugin,
+                    "rollback",
+                    json!({"version": to}),
+                )
+                .await
             }
-            Self::Stage(Remote { arguments: Stage { plugin, percent }, connection }) => {
-                release(&connection.open()?, Method::PUT, &plugin, "stage", json!({"percent": percent})).await
+            Self::Stage(Remote {
+                arguments: Stage { plugin, percent },
+                connection,
+            }) => {
+                release(
+                    &connection.open()?,
+                    Method::PUT,
+                    &plugin,
+                    "stage",
+                    json!({"percent": percent}),
+                )
+                .await
             }
-            Self::Promote(Remote { arguments: On { path }, connection }) => {
-                release(&connection.open()?, Method::POST, &path, "promote", json!({})).await
+            Self::Promote(Remote {
+                arguments: On { path },
+                connection,
+            }) => {
+                release(
+                    &connection.open()?,
+                    Method::POST,
+                    &path,
+                    "promote",
+                    json!({}),
+                )
+                .await
             }
-            Self::Subscriptions(Remote { arguments: On { path }, connection }) => {
+            Self::Subscriptions(Remote {
+                arguments: On { path },
+                connection,
+            }) => {
                 show(
                     &connection.open()?,
                     &format!("{}/subscriptions", path.route()),
@@ -181,8 +240,14 @@ impl Command {
                 )
                 .await
             }
-            Self::Usage(Remote { arguments: On { path }, connection }) => usage(&connection.open()?, &path).await,
-            Self::Block(Remote { arguments, connection }) => arguments.run(&connection.open()?).await,
+            Self::Usage(Remote {
+                arguments: On { path },
+                connection,
+            }) => usage(&connection.open()?, &path).await,
+            Self::Block(Remote {
+                arguments,
+                connection,
+            }) => arguments.run(&connection.open()?).await,
         }
     }
 }
@@ -199,8 +264,16 @@ async fn remove(client: &Client, route: &str, done: &str) -> Result<()> {
     Ok(())
 }
 
-async fn release(client: &Client, method: Method, plugin: &PluginName, action: &str, body: Value) -> Result<()> {
-    let answer = client.send(method, &format!("{}/{action}", plugin.route()), &body).await?;
+async fn release(
+    client: &Client,
+    method: Method,
+    plugin: &PluginName,
+    action: &str,
+    body: Value,
+) -> Result<()> {
+    let answer = client
+        .send(method, &format!("{}/{action}", plugin.route()), &body)
+        .await?;
     client.print(&answer, super::push::headline(&plugin.0, &answer));
     Ok(())
 }
@@ -208,12 +281,24 @@ async fn release(client: &Client, method: Method, plugin: &PluginName, action: &
 async fn usage(client: &Client, tenant: &TenantName) -> Result<()> {
     let usage = client.get(&format!("{}/usage", tenant.route())).await?;
     let plugins = table(
-        usage["plugins"].as_array().context("the answer has no plugins")?,
-        &["server", "plugin", "calls", "errors", "cpu_seconds", "kv_bytes"],
+        usage["plugins"]
+            .as_array()
+            .context("the answer has no plugins")?,
+        &[
+            "server",
+            "plugin",
+            "calls",
+            "errors",
+            "cpu_seconds",
+            "kv_bytes",
+        ],
     );
     client.print(
         &usage,
-        format!("{plugins}\n{} bytes stored, {} unfinished tasks", usage["stored_bytes"], usage["unfinished_tasks"]),
+        format!(
+            "{plugins}\n{} bytes stored, {} unfinished tasks",
+            usage["stored_bytes"], usage["unfinished_tasks"]
+        ),
     );
     Ok(())
 }
@@ -233,7 +318,11 @@ impl Call {
             .as_array()
             .into_iter()
             .flatten()
-            .map(|block| block["text"].as_str().map_or_else(|| block.to_string(), str::to_owned));
+            .map(|block| {
+                block["text"]
+                    .as_str()
+                    .map_or_else(|| block.to_string(), str::to_owned)
+            });
         let text = blocks
             .reduce(|text, block| format!("{text}\n{block}"))
             .unwrap_or_else(|| plain(&result["structuredContent"]));
@@ -249,8 +338,27 @@ impl List {
         let (collection, columns): (_, &[_]) = match names.len() {
             0 => ("tenants", &["name", "created_at"]),
             1 => ("servers", &["name", "auth", "url", "plugins"]),
-            2 => ("plugins", &["name", "version", "staged/version", "staged/percent", "offers/tools"]),
-            _ => ("versions", &["version", "active", "staged", "size", "created_at", "digest"]),
+            2 => (
+                "plugins",
+                &[
+                    "name",
+                    "version",
+                    "staged/version",
+                    "staged/percent",
+                    "offers/tools",
+                ],
+            ),
+            _ => (
+                "versions",
+                &[
+                    "version",
+                    "active",
+                    "staged",
+                    "size",
+                    "created_at",
+                    "digest",
+                ],
+            ),
         };
         show(client, &format!("{}/{collection}", route(&names)), columns).await
     }
@@ -259,10 +367,22 @@ impl List {
 impl Key {
     async fn run(self, client: &Client) -> Result<()> {
         match self {
-            Self::Create { tenant, name, admin, scope, group, expires_in } => {
-                let (role, seconds) = (if admin { "admin" } else { "client" }, expires_in.map(|time| time.as_secs()));
+            Self::Create {
+                tenant,
+                name,
+                admin,
+                scope,
+                group,
+                expires_in,
+            } => {
+                let (role, seconds) = (
+                    if admin { "admin" } else { "client" },
+                    expires_in.map(|time| time.as_secs()),
+                );
                 let new = json!({"name": name, "role": role, "scopes": scope, "groups": group, "expires_in_seconds": seconds});
-                let key = client.send(Method::POST, &format!("{}/keys", tenant.route()), &new).await?;
+                let key = client
+                    .send(Method::POST, &format!("{}/keys", tenant.route()), &new)
+                    .await?;
                 eprintln!("made key {}; it cannot be shown again", plain(&key["id"]));
                 client.print(&key, plain(&key["key"]));
                 Ok(())
@@ -276,7 +396,12 @@ impl Key {
                 .await
             }
             Self::Revoke { tenant, id } => {
-                remove(client, &format!("{}/keys/{}", tenant.route(), segment(&id)), &format!("revoked {id}")).await
+                remove(
+                    client,
+                    &format!("{}/keys/{}", tenant.route(), segment(&id)),
+                    &format!("revoked {id}"),
+                )
+                .await
             }
         }
     }
@@ -286,10 +411,13 @@ impl Secret {
     async fn run(self, client: &Client) -> Result<()> {
         match self {
             Self::Set { tenant, name } => {
-                let text =
-                    std::io::read_to_string(std::io::stdin()).context("cannot read the secret from standard input")?;
+                let text = std::io::read_to_string(std::io::stdin())
+                    .context("cannot read the secret from standard input")?;
                 let text = text.trim_start_matches('\u{feff}');
-                let value = text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(text);
+                let value = text
+                    .strip_suffix("\r\n")
+                    .or(text.strip_suffix('\n'))
+                    .unwrap_or(text);
                 let answer = client
                     .send(
                         Method::PUT,
@@ -301,11 +429,20 @@ impl Secret {
                 Ok(())
             }
             Self::List { tenant } => {
-                show(client, &format!("{}/secrets", tenant.route()), &["name", "updated_at"]).await
+                show(
+                    client,
+                    &format!("{}/secrets", tenant.route()),
+                    &["name", "updated_at"],
+                )
+                .await
             }
             Self::Delete { tenant, name } => {
-                remove(client, &format!("{}/secrets/{}", tenant.route(), segment(&name)), &format!("deleted {name}"))
-                    .await
+                remove(
+                    client,
+                    &format!("{}/secrets/{}", tenant.route(), segment(&name)),
+                    &format!("deleted {name}"),
+                )
+                .await
             }
         }
     }
@@ -323,7 +460,9 @@ impl Task {
                 .await
             }
             Self::Cancel { server, id } => {
-                let task = client.delete(&format!("{}/tasks/{}", server.route(), segment(&id))).await?;
+                let task = client
+                    .delete(&format!("{}/tasks/{}", server.route(), segment(&id)))
+                    .await?;
                 client.print(&task, format!("the task is {}", plain(&task["status"])));
                 Ok(())
             }
@@ -338,7 +477,9 @@ impl Block {
             return remove(client, &route, &format!("unblocked {}", self.digest)).await;
         }
         client.print(
-            &client.send(Method::PUT, &route, &json!({"reason": self.reason})).await?,
+            &client
+                .send(Method::PUT, &route, &json!({"reason": self.reason}))
+                .await?,
             format!("blocked {}", self.digest),
         );
         Ok(())
@@ -359,9 +500,15 @@ impl Logs {
         };
         loop {
             for (plugin, after) in &mut plugins {
-                for mut line in new_log_lines(client, &format!("{server}/plugins/{plugin}"), after).await? {
+                for mut line in
+                    new_log_lines(client, &format!("{server}/plugins/{plugin}"), after).await?
+                {
                     line["plugin"] = plugin.as_str().into();
-                    say(if client.prints_json { line.to_string() } else { format!("{plugin} {}", log_line(&line)) });
+                    say(if client.prints_json {
+                        line.to_string()
+                    } else {
+                        format!("{plugin} {}", log_line(&line))
+                    });
                 }
             }
             if !self.follow {
@@ -373,10 +520,20 @@ impl Logs {
 }
 
 /// The lines after number `after`, which it moves on.
-pub(super) async fn new_log_lines(client: &Client, plugin_route: &str, after: &mut i64) -> Result<Vec<Value>> {
+pub(super) async fn new_log_lines(
+    client: &Client,
+    plugin_route: &str,
+    after: &mut i64,
+) -> Result<Vec<Value>> {
     let lines: Vec<Value> = serde_json::from_value(
-        client.get(&format!("{plugin_route}/logs?limit=1000&after={after}")).await?["items"].take(),
+        client
+            .get(&format!("{plugin_route}/logs?limit=1000&after={after}"))
+            .await?["items"]
+            .take(),
     )?;
-    *after = lines.last().and_then(|line| line["number"].as_i64()).unwrap_or(*after);
+    *after = lines
+        .last()
+        .and_then(|line| line["number"].as_i64())
+        .unwrap_or(*after);
     Ok(lines)
 }

@@ -42,7 +42,12 @@ enum Command {
     Backup {
         /// The new file.
         file: PathBuf,
-        #[arg(long, value_name = "DIR", env = "BERTH_DATA_DIR", default_value = "./berth-data")]
+        #[arg(
+            long,
+            value_name = "DIR",
+            env = "BERTH_DATA_DIR",
+            default_value = "./berth-data"
+        )]
         data_dir: PathBuf,
     },
     /// Start a plugin project.
@@ -95,10 +100,22 @@ pub fn main() -> ExitCode {
 fn parse() -> anyhow::Result<Cli> {
     let command = Cli::command().mut_subcommand("serve", sources::with_variables);
     let cli = Cli::from_arg_matches(&command.clone().get_matches())?;
-    let Command::Serve(config) = &cli.command else { return Ok(cli) };
-    let Some(file) = &config.config else { return Ok(cli) };
-    let serve = sources::with_file(command.find_subcommand("serve").expect("it was just used").clone(), file)?;
-    Ok(Cli::from_arg_matches(&command.mut_subcommand("serve", |_| serve).get_matches())?)
+    let Command::Serve(config) = &cli.command else {
+        return Ok(cli);
+    };
+    let Some(file) = &config.config else {
+        return Ok(cli);
+    };
+    let serve = sources::with_file(
+        command
+            .find_subcommand("serve")
+            .expect("it was just used")
+            .clone(),
+        file,
+    )?;
+    Ok(Cli::from_arg_matches(
+        &command.mut_subcommand("serve", |_| serve).get_matches(),
+    )?)
 }
 
 async fn run(command: Command) -> anyhow::Result<()> {
@@ -129,13 +146,27 @@ async fn run(command: Command) -> anyhow::Result<()> {
 
 async fn back_up(data: &DataDir, file: PathBuf) -> anyhow::Result<()> {
     let (store, file) = (data.sqlite_file(), std::path::absolute(file)?);
-    ensure!(store.exists(), "there is no {}; give --data-dir, or use pg_dump for Postgres", store.display());
+    ensure!(
+        store.exists(),
+        "there is no {}; give --data-dir, or use pg_dump for Postgres",
+        store.display()
+    );
     ensure!(!file.exists(), "{} exists already", file.display());
-    let copy = tempfile::NamedTempFile::new_in(file.parent().context("the backup needs a file name")?)
-        .with_context(|| format!("cannot write {}", file.display()))?;
-    crate::store::back_up(&store, copy.path().to_str().context("the backup's path is not UTF-8")?).await?;
+    let copy =
+        tempfile::NamedTempFile::new_in(file.parent().context("the backup needs a file name")?)
+            .with_context(|| format!("cannot write {}", file.display()))?;
+    crate::store::back_up(
+        &store,
+        copy.path()
+            .to_str()
+            .context("the backup's path is not UTF-8")?,
+    )
+    .await?;
     copy.as_file().sync_all()?;
     copy.persist_noclobber(&file)?;
-    say(format!("wrote {}; its secrets open only with the master key", file.display()));
+    say(format!(
+        "wrote {}; its secrets open only with the master key",
+        file.display()
+    ));
     Ok(())
 }

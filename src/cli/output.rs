@@ -7,11 +7,13 @@ use serde_json::Value;
 /// Tenants' text must not steer the operator's terminal.
 pub fn printable(text: &str) -> String {
     text.chars()
-        .map(
-            |character| {
-                if character.is_control() && !matches!(character, '\n' | '\t') { '\u{fffd}' } else { character }
-            },
-        )
+        .map(|character| {
+            if character.is_control() && !matches!(character, '\n' | '\t') {
+                '\u{fffd}'
+            } else {
+                character
+            }
+        })
         .collect()
 }
 
@@ -37,13 +39,27 @@ pub fn plain(value: &Value) -> String {
 
 /// Each column is a path into a row, like `staged/version`.
 pub fn table(rows: &[Value], columns: &[&str]) -> String {
-    let heading = columns.iter().map(|column| column.replace(['/', '_'], " ").to_uppercase()).collect();
+    let heading = columns
+        .iter()
+        .map(|column| column.replace(['/', '_'], " ").to_uppercase())
+        .collect();
     let cells = |row: &Value| {
-        columns.iter().map(|column| plain(row.pointer(&format!("/{column}")).unwrap_or(&Value::Null))).collect()
+        columns
+            .iter()
+            .map(|column| plain(row.pointer(&format!("/{column}")).unwrap_or(&Value::Null)))
+            .collect()
     };
-    let lines: Vec<Vec<String>> = std::iter::once(heading).chain(rows.iter().map(cells)).collect();
+    let lines: Vec<Vec<String>> = std::iter::once(heading)
+        .chain(rows.iter().map(cells))
+        .collect();
     let widths: Vec<_> = (0..columns.len())
-        .map(|index| lines.iter().map(|line| line[index].chars().count().min(80)).max().unwrap_or(0))
+        .map(|index| {
+            lines
+                .iter()
+                .map(|line| line[index].chars().count().min(80))
+                .max()
+                .unwrap_or(0)
+        })
         .collect();
     let padded = |line: &Vec<String>| {
         line.iter()
@@ -58,19 +74,36 @@ pub fn table(rows: &[Value], columns: &[&str]) -> String {
 
 /// What a plugin offers, and its warnings, as indented lines.
 pub fn offers(plugin: &Value) -> String {
-    let lists = ["tools", "prompts", "resources", "resource_templates", "skills"]
-        .map(|kind| (kind.replace('_', " "), &plugin["offers"][kind]));
+    let lists = [
+        "tools",
+        "prompts",
+        "resources",
+        "resource_templates",
+        "skills",
+    ]
+    .map(|kind| (kind.replace('_', " "), &plugin["offers"][kind]));
     let offered = lists
         .iter()
         .filter(|(_, names)| names[0].is_string())
         .map(|(kind, names)| format!("\n  {kind}: {}", plain(names)));
     let filter = (plugin["offers"]["is_filter"] == true).then(|| "\n  a message filter".to_owned());
-    let warnings =
-        plugin["warnings"].as_array().into_iter().flatten().map(|warning| format!("\n  warning: {}", plain(warning)));
+    let warnings = plugin["warnings"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|warning| format!("\n  warning: {}", plain(warning)));
     offered.chain(filter).chain(warnings).collect()
 }
 
 pub fn log_line(line: &Value) -> String {
-    let message = line["message"].as_str().unwrap_or_default().replace('\n', "\n    ");
-    format!("{} {:7} {}: {message}", plain(&line["time"]), plain(&line["level"]), plain(&line["source"]))
+    let message = line["message"]
+        .as_str()
+        .unwrap_or_default()
+        .replace('\n', "\n    ");
+    format!(
+        "{} {:7} {}: {message}",
+        plain(&line["time"]),
+        plain(&line["level"]),
+        plain(&line["source"])
+    )
 }

@@ -14,14 +14,21 @@ impl<const MIN: usize, const MAX: usize> std::str::FromStr for Names<MIN, MAX> {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let names: Vec<_> = text.trim_end_matches('/').split('/').map(str::to_owned).collect();
+        let names: Vec<_> = text
+            .trim_end_matches('/')
+            .split('/')
+            .map(str::to_owned)
+            .collect();
         if !(MIN..=MAX).contains(&names.len()) {
             return Err(format!(
                 "expected {}",
                 ["TENANT", "TENANT/SERVER", "TENANT/SERVER/PLUGIN"][MIN - 1..MAX].join(" or ")
             ));
         }
-        names.iter().try_for_each(|name| check_name(name)).map(|()| Self(names))
+        names
+            .iter()
+            .try_for_each(|name| check_name(name))
+            .map(|()| Self(names))
     }
 }
 

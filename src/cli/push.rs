@@ -62,14 +62,28 @@ impl Push {
         let signature = self
             .signature
             .as_ref()
-            .map(|file| std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display())))
+            .map(|file| {
+                std::fs::read_to_string(file)
+                    .with_context(|| format!("cannot read {}", file.display()))
+            })
             .transpose()?;
-        let name = self.path.0.get(2).or(self.name.as_ref()).cloned().map_or_else(|| default_name(&self.source), Ok)?;
+        let name = self
+            .path
+            .0
+            .get(2)
+            .or(self.name.as_ref())
+            .cloned()
+            .map_or_else(|| default_name(&self.source), Ok)?;
         check_name(&name).map_err(|error| anyhow!("{error}; give another with --name"))?;
         let names = [self.path.0[0].clone(), self.path.0[1].clone(), name];
-        for (depth, settings) in [(1, json!({})), (2, json!({"auth": self.auth.unwrap_or_default()}))] {
+        for (depth, settings) in [
+            (1, json!({})),
+            (2, json!({"auth": self.auth.unwrap_or_default()})),
+        ] {
             if !client.exists(&route(&names[..depth])).await? {
-                client.send(Method::PUT, &route(&names[..depth]), &settings).await?;
+                client
+                    .send(Method::PUT, &route(&names[..depth]), &settings)
+                    .await?;
                 eprintln!("created {}", names[..depth].join("/"));
             }
         }
@@ -81,7 +95,11 @@ impl Push {
         );
         if let Some(prefix) = &self.prefix {
             let route = format!("{}/settings", route(&names));
-            let mut settings = if client.exists(&route).await? { client.get(&route).await? } else { json!({}) };
+            let mut settings = if client.exists(&route).await? {
+                client.get(&route).await?
+            } else {
+                json!({})
+            };
             settings["prefix"] = prefix.as_str().into();
             client.send(Method::PUT, &route, &settings).await?;
         }
@@ -93,7 +111,12 @@ impl Push {
         };
         client.print(
             &plugin,
-            format!("{}{}\n{}{hint}", headline(&names, &plugin), offers(&plugin), plain(&plugin["url"])),
+            format!(
+                "{}{}\n{}{hint}",
+                headline(&names, &plugin),
+                offers(&plugin),
+                plain(&plugin["url"])
+            ),
         );
         Ok(())
     }
@@ -109,7 +132,10 @@ fn default_name(source: &str) -> Result<String> {
             .to_owned());
     }
     let file = Path::new(source).canonicalize()?;
-    let name = file.file_stem().filter(|stem| *stem != "plugin").or_else(|| file.parent()?.file_name());
+    let name = file
+        .file_stem()
+        .filter(|stem| *stem != "plugin")
+        .or_else(|| file.parent()?.file_name());
     Ok(name
         .and_then(|name| name.to_str())
         .filter(|name| check_name(name).is_ok() || !source.ends_with("plugin.wasm"))
@@ -122,15 +148,24 @@ pub fn headline(names: &[String], plugin: &Value) -> String {
     let staged = if staged.is_null() {
         String::new()
     } else {
-        format!(", and version {} is staged for {}% of callers", staged["version"], staged["percent"])
+        format!(
+            ", and version {} is staged for {}% of callers",
+            staged["version"], staged["percent"]
+        )
     };
-    format!("{} version {} is active{staged}", names.join("/"), plugin["version"])
+    format!(
+        "{} version {} is active{staged}",
+        names.join("/"),
+        plugin["version"]
+    )
 }
 
 /// A file's path is taken from `folder`.
 pub async fn load(source: &str, folder: &Path) -> Result<Bytes> {
     let bytes = match source.strip_prefix("oci://") {
-        Some(reference) => oci::pull(reference).await.with_context(|| format!("cannot pull {source}"))?,
+        Some(reference) => oci::pull(reference)
+            .await
+            .with_context(|| format!("cannot pull {source}"))?,
         None => std::fs::read(folder.join(source))
             .with_context(|| format!("cannot read {}", folder.join(source).display()))?,
     };
@@ -153,17 +188,28 @@ pub async fn upload(
         counter.store(end, Relaxed);
         Ok::<_, std::convert::Infallible>(component.slice(start..end))
     });
-    let query = stage.map(|percent| format!("?stage={percent}")).unwrap_or_default();
+    let query = stage
+        .map(|percent| format!("?stage={percent}"))
+        .unwrap_or_default();
     let mut request = client
         .request(Method::PUT, &format!("{}{query}", route(names)))
         .header(header::CONTENT_TYPE, "application/wasm")
         .header(header::CONTENT_LENGTH, size);
     if let Some(signature) = signature {
-        request = request
-            .header("Berth-Signature", signature.trim_start_matches('\u{feff}').split_whitespace().collect::<String>());
+        request = request.header(
+            "Berth-Signature",
+            signature
+                .trim_start_matches('\u{feff}')
+                .split_whitespace()
+                .collect::<String>(),
+        );
     }
     let (started, is_terminal) = (Instant::now(), std::io::stderr().is_terminal());
-    eprintln!("uploading and compiling {} ({})", names.join("/"), ByteSize(size as u64));
+    eprintln!(
+        "uploading and compiling {} ({})",
+        names.join("/"),
+        ByteSize(size as u64)
+    );
     let progress = async {
         loop {
             tokio::time::sleep(Duration::from_millis(200)).await;

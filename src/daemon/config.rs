@@ -27,13 +27,28 @@ pub struct Config {
     pub workers: Option<u16>,
 
     /// Where MCP is served.
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7400", help_heading = "Listeners")]
+    #[arg(
+        long,
+        value_name = "ADDRESS",
+        default_value = "127.0.0.1:7400",
+        help_heading = "Listeners"
+    )]
     pub listen: SocketAddr,
     /// Where the admin API and the console are served.
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7401", help_heading = "Listeners")]
+    #[arg(
+        long,
+        value_name = "ADDRESS",
+        default_value = "127.0.0.1:7401",
+        help_heading = "Listeners"
+    )]
     pub admin_listen: SocketAddr,
     /// Where /metrics, /healthz and /readyz are served.
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7402", help_heading = "Listeners")]
+    #[arg(
+        long,
+        value_name = "ADDRESS",
+        default_value = "127.0.0.1:7402",
+        help_heading = "Listeners"
+    )]
     pub metrics_listen: SocketAddr,
     /// The URL at which clients reach the MCP listener, if that is not its own address.
     #[arg(long, value_name = "URL", value_parser = web_url, help_heading = "Listeners")]
@@ -52,7 +67,12 @@ pub struct Config {
     pub http3: bool,
 
     /// Holds the SQLite file, generated keys, compiled code and berth.pid.
-    #[arg(long, value_name = "DIR", default_value = "./berth-data", help_heading = "State")]
+    #[arg(
+        long,
+        value_name = "DIR",
+        default_value = "./berth-data",
+        help_heading = "State"
+    )]
     pub data_dir: PathBuf,
     /// Keep state in Postgres, which several nodes can share. Needs --master-key.
     #[arg(long, value_name = "URL", help_heading = "State")]
@@ -61,7 +81,12 @@ pub struct Config {
     #[arg(long, value_name = "HEX", help_heading = "State")]
     pub master_key: Option<MasterKey>,
     /// A further key that opens sealed values, during a rotation.
-    #[arg(long, value_name = "HEX", value_delimiter = ',', help_heading = "State")]
+    #[arg(
+        long,
+        value_name = "HEX",
+        value_delimiter = ',',
+        help_heading = "State"
+    )]
     pub extra_master_key: Vec<MasterKey>,
     /// How long a task is kept from its creation.
     #[arg(long, value_name = "TIME", default_value = "24h", value_parser = duration, help_heading = "State")]
@@ -86,20 +111,40 @@ pub struct Config {
     #[arg(long, value_name = "TOKEN", help_heading = "Access")]
     pub admin_token: Option<String>,
     /// An issuer of OAuth tokens, as ISSUER or ISSUER=JWKS_URL.
-    #[arg(long, value_name = "URL", value_delimiter = ',', help_heading = "Access")]
+    #[arg(
+        long,
+        value_name = "URL",
+        value_delimiter = ',',
+        help_heading = "Access"
+    )]
     pub oauth_issuer: Vec<Issuer>,
     /// The claim that holds a token's groups.
-    #[arg(long, value_name = "CLAIM", default_value = "groups", help_heading = "Access")]
+    #[arg(
+        long,
+        value_name = "CLAIM",
+        default_value = "groups",
+        help_heading = "Access"
+    )]
     pub oauth_groups_claim: String,
     /// A loopback, private or link-local network that plugins' allowed hosts may resolve to.
-    #[arg(long, value_name = "CIDR", value_delimiter = ',', help_heading = "Access")]
+    #[arg(
+        long,
+        value_name = "CIDR",
+        value_delimiter = ',',
+        help_heading = "Access"
+    )]
     pub egress_allow_network: Vec<IpNet>,
     /// Append a JSON line for each call and denial to this file.
     #[arg(long, value_name = "FILE", help_heading = "Access")]
     pub audit_log: Option<PathBuf>,
 
     /// A default for tenants' limits, as NAME=VALUE.
-    #[arg(long, value_name = "LIMIT", value_delimiter = ',', help_heading = "Limits")]
+    #[arg(
+        long,
+        value_name = "LIMIT",
+        value_delimiter = ',',
+        help_heading = "Limits"
+    )]
     pub tenant_limit: Vec<LimitOverrides>,
     /// The largest MCP request.
     #[arg(long, value_name = "SIZE", default_value = "4MiB", value_parser = size, help_heading = "Limits")]
@@ -117,7 +162,12 @@ pub struct Config {
     #[arg(long, value_name = "N", default_value_t = 4096, value_parser = value_parser!(u32).range(1..=30_000), help_heading = "Limits")]
     pub max_instances: u32,
     /// Open connections of the MCP listener.
-    #[arg(long, value_name = "N", default_value = "65536", help_heading = "Limits")]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value = "65536",
+        help_heading = "Limits"
+    )]
     pub max_connections: NonZeroUsize,
     /// How long a request's head may take to arrive, and then its body.
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration, help_heading = "Limits")]
@@ -129,7 +179,12 @@ pub struct Config {
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = duration, help_heading = "Limits")]
     pub instance_idle_time: Duration,
     /// Items in a page of an MCP list.
-    #[arg(long, value_name = "N", default_value = "1000", help_heading = "Limits")]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value = "1000",
+        help_heading = "Limits"
+    )]
     pub page_size: NonZeroUsize,
     /// How long clients may cache a list.
     #[arg(long, value_name = "TIME", default_value = "0s", value_parser = humantime::parse_duration, help_heading = "Limits")]
@@ -142,7 +197,12 @@ pub struct Config {
     #[arg(long, value_name = "TIME", default_value = "24h", value_parser = duration, help_heading = "Process")]
     pub linger_timeout: Duration,
     /// How log lines are written to standard error.
-    #[arg(long, value_name = "FORMAT", default_value = "text", help_heading = "Process")]
+    #[arg(
+        long,
+        value_name = "FORMAT",
+        default_value = "text",
+        help_heading = "Process"
+    )]
     pub log_format: LogFormat,
     /// A level, or levels by module, like `warn,berth=debug`.
     #[arg(long, value_name = "LEVELS", default_value = "warn,berth=info", value_parser = levels, help_heading = "Process")]
@@ -161,24 +221,40 @@ fn duration(text: &str) -> Result<Duration, String> {
 
 fn size(text: &str) -> Result<usize, String> {
     let ByteSize(bytes) = text.parse()?;
-    if (1024..=1 << 30).contains(&bytes) { Ok(bytes as usize) } else { Err("it must be from 1KiB to 1GiB".into()) }
+    if (1024..=1 << 30).contains(&bytes) {
+        Ok(bytes as usize)
+    } else {
+        Err("it must be from 1KiB to 1GiB".into())
+    }
 }
 
 fn web_url(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https") && url.query().or(url.fragment()).is_none());
+    let url = Url::parse(text).ok().filter(|url| {
+        matches!(url.scheme(), "http" | "https") && url.query().or(url.fragment()).is_none()
+    });
     url.ok_or_else(|| "it must be like https://mcp.example.com".into())
 }
 
 fn origin(text: &str) -> Result<String, String> {
-    if text == "*" { Ok(text.into()) } else { web_url(text).map(|url| url.origin().ascii_serialization()) }
+    if text == "*" {
+        Ok(text.into())
+    } else {
+        web_url(text).map(|url| url.origin().ascii_serialization())
+    }
 }
 
 /// The library would take a misspelt level for the name of a module.
 fn levels(text: &str) -> Result<Targets, String> {
-    let level =
-        |part: &str| part.rsplit('=').next().unwrap_or(part).parse::<tracing::level_filters::LevelFilter>().map(drop);
-    text.split(',').try_for_each(level).map_err(|error| error.to_string())?;
-    text.parse().map_err(|error: tracing_subscriber::filter::ParseError| error.to_string())
+    let level = |part: &str| {
+        part.rsplit('=')
+            .next()
+            .unwrap_or(part)
+            .parse::<tracing::level_filters::LevelFilter>()
+            .map(drop)
+    };
+    text.split(',')
+        .try_for_each(level)
+        .map_err(|error| error.to_string())?;
+    text.parse()
+        .map_err(|error: tracing_subscriber::filter::ParseError| error.to_string())
 }

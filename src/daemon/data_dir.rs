@@ -40,20 +40,32 @@ impl DataDir {
         match std::fs::read_to_string(self.0.join(name)) {
             Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').trim().to_owned())),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(error).with_context(|| format!("cannot read {}", self.0.join(name).display())),
+            Err(error) => {
+                Err(error).with_context(|| format!("cannot read {}", self.0.join(name).display()))
+            }
         }
     }
 
     /// Of two processes that start together, the first to finish writing decides.
-    pub fn read_or_generate(&self, name: &str, generate: impl FnOnce() -> String) -> anyhow::Result<String> {
+    pub fn read_or_generate(
+        &self,
+        name: &str,
+        generate: impl FnOnce() -> String,
+    ) -> anyhow::Result<String> {
         if let Some(text) = self.read(name)? {
             return Ok(text);
         }
-        match self.staged(&generate())?.persist_noclobber(self.0.join(name)) {
-            Err(refused) if refused.error.kind() != ErrorKind::AlreadyExists => return Err(refused.error.into()),
+        match self
+            .staged(&generate())?
+            .persist_noclobber(self.0.join(name))
+        {
+            Err(refused) if refused.error.kind() != ErrorKind::AlreadyExists => {
+                return Err(refused.error.into());
+            }
             _ => std::fs::File::open(&self.0)?.sync_all()?,
         }
-        self.read(name)?.with_context(|| format!("{name} has vanished"))
+        self.read(name)?
+            .with_context(|| format!("{name} has vanished"))
     }
 
     pub fn replace(&self, name: &str, text: &str) -> anyhow::Result<()> {

@@ -13,20 +13,46 @@ const COMPONENT: &[u8] = include_bytes!("../../plugins/dist/demo.wasm");
 
 /// Leaves alone whatever is there already.
 pub(super) async fn install(catalog: &Arc<Catalog>) -> Result<(), ChangeError> {
-    let editor = Editor { catalog: catalog.clone(), actor: Some("--demo".into()), mandate: None };
-    let path = PluginPath { tenant: "demo".into(), server: "tools".into(), plugin: "demo".into() };
+    let editor = Editor {
+        catalog: catalog.clone(),
+        actor: Some("--demo".into()),
+        mandate: None,
+    };
+    let path = PluginPath {
+        tenant: "demo".into(),
+        server: "tools".into(),
+        plugin: "demo".into(),
+    };
     if catalog.tenant(&path.tenant).is_none() {
         editor.put_tenant(&path.tenant, &Default::default()).await?;
     }
-    let server = catalog.server(&path.tenant, &path.server).map(|(_, server)| server);
+    let server = catalog
+        .server(&path.tenant, &path.server)
+        .map(|(_, server)| server);
     if server.is_none() {
         editor
-            .put_server(&path.tenant, &path.server, &ServerSettings { auth: Auth::None, ..Default::default() })
+            .put_server(
+                &path.tenant,
+                &path.server,
+                &ServerSettings {
+                    auth: Auth::None,
+                    ..Default::default()
+                },
+            )
             .await?;
     }
     let active = server.and_then(|server| server.plugins.get(&path.plugin)?.active.clone());
     if active.is_none_or(|release| release.row.digest != digest(COMPONENT)) {
-        editor.upload(&path, Upload { component: Bytes::from_static(COMPONENT), signature: None, stage: None }).await?;
+        editor
+            .upload(
+                &path,
+                Upload {
+                    component: Bytes::from_static(COMPONENT),
+                    signature: None,
+                    stage: None,
+                },
+            )
+            .await?;
     }
     Ok(())
 }

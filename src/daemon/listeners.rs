@@ -37,13 +37,28 @@ pub(super) struct Front<'a> {
 
 impl Front<'_> {
     pub fn start(self, sockets: &Sockets) -> anyhow::Result<Accepting> {
-        let Self { config, dispatcher, tls, origins, admin_token, metrics } = self;
-        let (workers, connections) =
-            (Workers::start(config.worker_count(), metrics)?, Quota::new(connection_limit(config)));
+        let Self {
+            config,
+            dispatcher,
+            tls,
+            origins,
+            admin_token,
+            metrics,
+        } = self;
+        let (workers, connections) = (
+            Workers::start(config.worker_count(), metrics)?,
+            Quota::new(connection_limit(config)),
+        );
         let help = "Connections closed at once because a listener was at its limit.";
-        let [of_mcp, of_admin, of_metrics] =
-            metrics.counters("berth_connections_refused_total", help, "listener", ["mcp", "admin", "metrics"]);
-        let acceptor = tls.as_ref().map(|tls| tls.server_config(&["h2", "http/1.1"]).into());
+        let [of_mcp, of_admin, of_metrics] = metrics.counters(
+            "berth_connections_refused_total",
+            help,
+            "listener",
+            ["mcp", "admin", "metrics"],
+        );
+        let acceptor = tls
+            .as_ref()
+            .map(|tls| tls.server_config(&["h2", "http/1.1"]).into());
         let listener = |workers, tls, connections, refused| Listener {
             workers,
             tls,
@@ -53,7 +68,10 @@ impl Front<'_> {
             request_timeout: config.request_timeout,
         };
         let shared = |socket: &TcpListener| tokio::net::TcpListener::from_std(socket.try_clone()?);
-        let mut accepting = Accepting { requests: JoinSet::new(), probes: JoinSet::new() };
+        let mut accepting = Accepting {
+            requests: JoinSet::new(),
+            probes: JoinSet::new(),
+        };
 
         let router = admin::router(Admin::new(
             dispatcher.clone(),
@@ -67,16 +85,27 @@ impl Front<'_> {
             async { answering.await.unwrap_or_else(|never| match never {}) }
         };
         let side = || Quota::new(MAX_SIDE_CONNECTIONS);
-        accepting
-            .requests
-            .spawn(listener(None, acceptor.clone(), side(), of_admin).accept(shared(&sockets.admin)?, answer));
+        accepting.requests.spawn(
+            listener(None, acceptor.clone(), side(), of_admin)
+                .accept(shared(&sockets.admin)?, answer),
+        );
 
         let (sampled, probed) = (metrics.clone(), dispatcher.clone());
         let answer = move |request: Request<Incoming>| {
             let (metrics, node) = (sampled.clone(), probed.clone());
-            async move { probe(request.uri().path(), metrics, &node.catalog, &node.lifecycle).await }
+            async move {
+                probe(
+                    request.uri().path(),
+                    metrics,
+                    &node.catalog,
+                    &node.lifecycle,
+                )
+                .await
+            }
         };
-        accepting.probes.spawn(listener(None, None, side(), of_metrics).accept(shared(&sockets.metrics)?, answer));
+        accepting.probes.spawn(
+            listener(None, None, side(), of_metrics).accept(shared(&sockets.metrics)?, answer),
+        );
 
         let port = config
             .public_url
@@ -90,19 +119,29 @@ impl Front<'_> {
                 max_request_bytes: config.max_request_bytes,
                 max_json_depth: config.max_json_depth.into(),
                 request_timeout: config.request_timeout,
-                alt_svc: config.http3.then(|| format!("h3=\":{port}\"; ma=3600").try_into()).transpose()?,
+                alt_svc: config
+                    .http3
+                    .then(|| format!("h3=\":{port}\"; ma=3600").try_into())
+                    .transpose()?,
             },
         });
         if let Some(tls) = tls {
             if let Some(socket) = &sockets.quic {
-                serve_http3(socket.try_clone()?, &tls, endpoint.clone(), workers.clone(), connections.clone())?;
+                serve_http3(
+                    socket.try_clone()?,
+                    &tls,
+                    endpoint.clone(),
+                    workers.clone(),
+                    connections.clone(),
+                )?;
             }
             tokio::spawn(tls.reload_forever());
         }
         let answer = move |request: Request<Incoming>| endpoint.clone().handle(request);
-        accepting
-            .requests
-            .spawn(listener(Some(workers), acceptor, connections, of_mcp).accept(shared(&sockets.mcp)?, answer));
+        accepting.requests.spawn(
+            listener(Some(workers), acceptor, connections, of_mcp)
+                .accept(shared(&sockets.mcp)?, answer),
+        );
         Ok(accepting)
     }
 }
@@ -110,7 +149,18 @@ impl Front<'_> {
 /// Raises the limit on descriptors as far as it goes, and keeps some for the store and the operator.
 fn connection_limit(config: &Config) -> usize {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-    let descriptors = getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize);
-    config.max_connections.get().min(descriptors - descriptors / 8)
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum,
+            maximum,
+        },
+    );
+    let descriptors = getrlimit(Resource::Nofile)
+        .current
+        .map_or(usize::MAX, |limit| limit as usize);
+    config
+        .max_connections
+        .get()
+        .min(descriptors - descriptors / 8)
 }

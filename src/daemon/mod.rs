@@ -53,9 +53,17 @@ struct Signals {
 
 impl Signals {
     fn install() -> std::io::Result<Self> {
-        let [terminate, interrupt, restart] =
-            [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::user_defined2()].map(signal);
-        Ok(Self { terminate: terminate?, interrupt: interrupt?, restart: restart? })
+        let [terminate, interrupt, restart] = [
+            SignalKind::terminate(),
+            SignalKind::interrupt(),
+            SignalKind::user_defined2(),
+        ]
+        .map(signal);
+        Ok(Self {
+            terminate: terminate?,
+            interrupt: interrupt?,
+            restart: restart?,
+        })
     }
 
     /// Whether the next signal asks for a stop, as opposed to a restart.
@@ -95,25 +103,38 @@ impl Daemon {
         );
         let (metrics, tracer) = (Metrics::default(), Arc::new(Tracer::from_environment()?));
         metrics.sample(|| {
-            let mut build = Family::gauge("berth_build_info", "Always 1, with the release as a label.");
+            let mut build =
+                Family::gauge("berth_build_info", "Always 1, with the release as a label.");
             build.add(&[("version", env!("CARGO_PKG_VERSION"))], 1.0);
             vec![build]
         });
-        let logs = Logs::install(config.log_format, config.log_level.clone(), &tracer, &metrics)?;
+        let logs = Logs::install(
+            config.log_format,
+            config.log_level.clone(),
+            &tracer,
+            &metrics,
+        )?;
         let dispatcher = node::start(&config, &data, tracer, &metrics).await?;
         if config.demo {
             demo::install(&dispatcher.catalog).await?;
         }
         let (sockets, signals) = (Sockets::open(&config, &mut inherited)?, Signals::install()?);
-        let (scheme, mcp) = (if tls.is_some() { "https" } else { "http" }, sockets.mcp.local_addr()?);
+        let (scheme, mcp) = (
+            if tls.is_some() { "https" } else { "http" },
+            sockets.mcp.local_addr()?,
+        );
         let urls = [
             format!("{scheme}://{mcp}"),
             format!("{scheme}://{}", sockets.admin.local_addr()?),
             format!("http://{}", sockets.metrics.local_addr()?),
         ];
         data.replace(DataDir::ADMIN_URL, &urls[1])?;
-        let origins =
-            Arc::new(Origins::new(mcp, tls.is_some(), config.public_url.clone(), config.allowed_origin.clone()));
+        let origins = Arc::new(Origins::new(
+            mcp,
+            tls.is_some(),
+            config.public_url.clone(),
+            config.allowed_origin.clone(),
+        ));
         let front = Front {
             config: &config,
             dispatcher: &dispatcher,
@@ -136,8 +157,10 @@ impl Daemon {
             accepting,
             logs,
             predecessor: inherited.take("ready"),
-            failed_restarts: metrics
-                .counter("berth_hot_restarts_failed_total", "Hot restarts whose new process did not become ready."),
+            failed_restarts: metrics.counter(
+                "berth_hot_restarts_failed_total",
+                "Hot restarts whose new process did not become ready.",
+            ),
             signals,
         })
     }
@@ -145,7 +168,11 @@ impl Daemon {
     /// What `berth serve` prints.
     pub fn banner(&self) -> String {
         let [mcp, admin, metrics] = &self.urls;
-        let demo = if self.config.demo { demo::request_to_paste(mcp) } else { String::new() };
+        let demo = if self.config.demo {
+            demo::request_to_paste(mcp)
+        } else {
+            String::new()
+        };
         format!("mcp      {mcp}\nadmin    {admin}\nmetrics  {metrics}\nberth is ready\n{demo}")
     }
 
@@ -172,7 +199,10 @@ impl Daemon {
                 Ok(started) => successor = Some(started),
                 Err(error) => {
                     failed_restarts.inc();
-                    tracing::error!(error = format!("{error:#}"), "the hot restart failed; carrying on");
+                    tracing::error!(
+                        error = format!("{error:#}"),
+                        "the hot restart failed; carrying on"
+                    );
                 }
             }
         }
@@ -200,7 +230,10 @@ impl Daemon {
             dispatcher.catalog.sandbox.journals.flush(|_| true),
         )
         .await;
-        if data.read(DataDir::PID).is_ok_and(|pid| pid == Some(std::process::id().to_string())) {
+        if data
+            .read(DataDir::PID)
+            .is_ok_and(|pid| pid == Some(std::process::id().to_string()))
+        {
             let _ = std::fs::remove_file(data.0.join(DataDir::PID));
         }
         tokio::task::block_in_place(|| {

@@ -25,30 +25,40 @@ pub(super) async fn start_successor(sockets: &Sockets) -> anyhow::Result<u32> {
     // By the name that this was started with, so that a replaced file or link is what runs.
     let mut arguments = std::env::args_os().collect::<Vec<_>>().into_iter();
     let mut command = Command::new(arguments.next().context("the program has no name")?);
-    command.args(arguments).env(HANDOVER_VARIABLE, serde_json::to_string(&descriptors)?);
+    command
+        .args(arguments)
+        .env(HANDOVER_VARIABLE, serde_json::to_string(&descriptors)?);
     // SAFETY: the closure only calls fcntl, on descriptors that stay open until `spawn` returns.
     unsafe {
         command.pre_exec(move || {
-            Ok(descriptors
-                .values()
-                .try_for_each(|number| fcntl_setfd(BorrowedFd::borrow_raw(*number), FdFlags::empty()))?)
+            Ok(descriptors.values().try_for_each(|number| {
+                fcntl_setfd(BorrowedFd::borrow_raw(*number), FdFlags::empty())
+            })?)
         });
     }
     let mut child = command.spawn().context("cannot start the new process")?;
     drop(writer);
     let mut ready = pipe::Receiver::from_owned_fd(reader.into())?;
-    if let (Ok(Ok(_)), Some(id)) = (tokio::time::timeout(START_PATIENCE, ready.read_u8()).await, child.id()) {
+    if let (Ok(Ok(_)), Some(id)) = (
+        tokio::time::timeout(START_PATIENCE, ready.read_u8()).await,
+        child.id(),
+    ) {
         return Ok(id);
     }
     let _ = child.start_kill();
-    bail!("the new process did not become ready ({})", child.wait().await?)
+    bail!(
+        "the new process did not become ready ({})",
+        child.wait().await?
+    )
 }
 
 /// Tells systemd, and then the process that this one replaces, that this one now serves.
 pub(super) fn announce_ready(predecessor: Option<OwnedFd>) {
     if let Some(path) = std::env::var_os("NOTIFY_SOCKET") {
         let message = format!("MAINPID={}\nREADY=1", std::process::id());
-        if let Err(error) = UnixDatagram::unbound().and_then(|socket| socket.send_to(message.as_bytes(), path)) {
+        if let Err(error) =
+            UnixDatagram::unbound().and_then(|socket| socket.send_to(message.as_bytes(), path))
+        {
             tracing::warn!(%error, "cannot notify systemd");
         }
     }

@@ -19,14 +19,19 @@ pub(super) struct Inherited(HashMap<String, OwnedFd>);
 
 impl Inherited {
     pub fn from_environment() -> anyhow::Result<Self> {
-        let Ok(text) = std::env::var(HANDOVER_VARIABLE) else { return Ok(Self(HashMap::new())) };
-        let numbers: HashMap<String, RawFd> = serde_json::from_str(&text).context(HANDOVER_VARIABLE)?;
+        let Ok(text) = std::env::var(HANDOVER_VARIABLE) else {
+            return Ok(Self(HashMap::new()));
+        };
+        let numbers: HashMap<String, RawFd> =
+            serde_json::from_str(&text).context(HANDOVER_VARIABLE)?;
         // SAFETY: the parent left each open for this process alone, and this runs once.
-        let descriptors: HashMap<_, _> =
-            numbers.into_iter().map(|(name, number)| (name, unsafe { OwnedFd::from_raw_fd(number) })).collect();
-        descriptors
-            .values()
-            .try_for_each(|descriptor| rustix::io::fcntl_setfd(descriptor, rustix::io::FdFlags::CLOEXEC))?;
+        let descriptors: HashMap<_, _> = numbers
+            .into_iter()
+            .map(|(name, number)| (name, unsafe { OwnedFd::from_raw_fd(number) }))
+            .collect();
+        descriptors.values().try_for_each(|descriptor| {
+            rustix::io::fcntl_setfd(descriptor, rustix::io::FdFlags::CLOEXEC)
+        })?;
         Ok(Self(descriptors))
     }
 
@@ -52,22 +57,45 @@ impl Sockets {
             Some(socket) => Ok(socket),
             None => bind(wanted).with_context(|| format!("cannot listen on {wanted} for {name}")),
         };
-        let (mcp, admin, metrics) =
-            (tcp("mcp", config.listen)?, tcp("admin", config.admin_listen)?, tcp("metrics", config.metrics_listen)?);
+        let (mcp, admin, metrics) = (
+            tcp("mcp", config.listen)?,
+            tcp("admin", config.admin_listen)?,
+            tcp("metrics", config.metrics_listen)?,
+        );
         let address = mcp.local_addr()?;
         let quic = config.http3.then(|| {
-            match inherited.take("quic").map(UdpSocket::from).filter(|socket| is_at(socket.local_addr(), address)) {
+            match inherited
+                .take("quic")
+                .map(UdpSocket::from)
+                .filter(|socket| is_at(socket.local_addr(), address))
+            {
                 Some(socket) => Ok(socket),
-                None => UdpSocket::bind(address).with_context(|| format!("cannot listen on {address} for HTTP/3")),
+                None => UdpSocket::bind(address)
+                    .with_context(|| format!("cannot listen on {address} for HTTP/3")),
             }
         });
-        Ok(Self { mcp, admin, metrics, quic: quic.transpose()? })
+        Ok(Self {
+            mcp,
+            admin,
+            metrics,
+            quic: quic.transpose()?,
+        })
     }
 
     pub fn descriptors(&self) -> HashMap<&'static str, RawFd> {
-        let tcp = [("mcp", &self.mcp), ("admin", &self.admin), ("metrics", &self.metrics)]
-            .map(|(name, socket)| (name, socket.as_raw_fd()));
-        tcp.into_iter().chain(self.quic.as_ref().map(|socket| ("quic", socket.as_raw_fd()))).collect()
+        let tcp = [
+            ("mcp", &self.mcp),
+            ("admin", &self.admin),
+            ("metrics", &self.metrics),
+        ]
+        .map(|(name, socket)| (name, socket.as_raw_fd()));
+        tcp.into_iter()
+            .chain(
+                self.quic
+                    .as_ref()
+                    .map(|socket| ("quic", socket.as_raw_fd())),
+            )
+            .collect()
     }
 }
 
@@ -76,7 +104,11 @@ fn is_at(bound: std::io::Result<SocketAddr>, wanted: SocketAddr) -> bool {
 }
 
 fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    let socket = if address.is_ipv4() {
+        TcpSocket::new_v4()
+    } else {
+        TcpSocket::new_v6()
+    }?;
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
     socket.listen(BACKLOG)?.into_std()

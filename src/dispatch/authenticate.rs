@@ -30,7 +30,8 @@ impl Dispatcher {
             });
         }
         let first = self.identify(tenant, server, token, &resource).await;
-        let may_be_new = |denial: &Denial| denial.server.is_none() || token.is_some_and(ApiKey::looks_like_one);
+        let may_be_new =
+            |denial: &Denial| denial.server.is_none() || token.is_some_and(ApiKey::looks_like_one);
         if !first.as_ref().is_err_and(may_be_new) {
             return first;
         }
@@ -46,30 +47,61 @@ impl Dispatcher {
         resource: &impl Fn() -> String,
     ) -> Result<Caller, Denial> {
         let Some((tenant, server)) = self.catalog.server(tenant, server) else {
-            return Err(Denial { server: None, error: RpcError::refused(404, "there is no such server") });
+            return Err(Denial {
+                server: None,
+                error: RpcError::refused(404, "there is no such server"),
+            });
         };
         let principal = match (server.settings.auth, token) {
             (Auth::None, _) => Ok(Principal::anonymous()),
-            (_, None) => Err(RpcError::refused(401, "the server needs Authorization: Bearer")),
+            (_, None) => Err(RpcError::refused(
+                401,
+                "the server needs Authorization: Bearer",
+            )),
             (Auth::Key, Some(token)) => match tenant.keys.get(&KeyHash::of(token)) {
                 Some(key) if !key.principal.has_expired() => Ok(key.principal.clone()),
-                _ => Err(RpcError::refused(401, "the key is unknown, revoked or expired")),
+                _ => Err(RpcError::refused(
+                    401,
+                    "the key is unknown, revoked or expired",
+                )),
             },
-            (Auth::Oauth, Some(token)) => Box::pin(self.check_token(&server, token, resource())).await,
+            (Auth::Oauth, Some(token)) => {
+                Box::pin(self.check_token(&server, token, resource())).await
+            }
         };
         match principal {
-            Ok(principal) => Ok(Caller { tenant, server, principal }),
-            Err(error) => Err(Denial { server: Some(server), error }),
+            Ok(principal) => Ok(Caller {
+                tenant,
+                server,
+                principal,
+            }),
+            Err(error) => Err(Denial {
+                server: Some(server),
+                error,
+            }),
         }
     }
 
-    async fn check_token(&self, server: &Server, token: &str, resource: String) -> Result<Arc<Principal>, RpcError> {
+    async fn check_token(
+        &self,
+        server: &Server,
+        token: &str,
+        resource: String,
+    ) -> Result<Arc<Principal>, RpcError> {
         let oauth = &server.settings.oauth;
-        let principal = self.issuers.verify(token, &oauth.issuers, &resource).await.map_err(|error| match error {
-            TokenError::Invalid(_) => RpcError::refused(401, error.to_string()),
-            TokenError::KeysUnavailable => RpcError::unavailable(error.to_string()),
-        })?;
-        if oauth.scopes.iter().all(|scope| principal.scopes.contains(scope)) {
+        let principal = self
+            .issuers
+            .verify(token, &oauth.issuers, &resource)
+            .await
+            .map_err(|error| match error {
+                TokenError::Invalid(_) => RpcError::refused(401, error.to_string()),
+                TokenError::KeysUnavailable => RpcError::unavailable(error.to_string()),
+            })?;
+        if oauth
+            .scopes
+            .iter()
+            .all(|scope| principal.scopes.contains(scope))
+        {
             Ok(principal)
         } else {
             Err(RpcError::insufficient_scope(&oauth.scopes))

@@ -25,10 +25,20 @@ pub(super) struct Continuation {
 
 /// The principal, the server and the request, however the client orders or spaces its arguments.
 pub(super) fn binding(caller: &Caller, kind: Kind, name: &str, arguments: &str) -> String {
-    let parsed = (arguments.len() <= MAX_SORTED_BYTES).then(|| serde_json::from_str(arguments).ok()).flatten();
+    let parsed = (arguments.len() <= MAX_SORTED_BYTES)
+        .then(|| serde_json::from_str(arguments).ok())
+        .flatten();
     let mut arguments: Value = parsed.unwrap_or_else(|| digest(arguments.as_bytes()).into());
     arguments.sort_all_objects();
-    format!("{}/{}", caller.binding(), digest(serde_json::json!([kind as u8, name, arguments]).to_string().as_bytes()))
+    format!(
+        "{}/{}",
+        caller.binding(),
+        digest(
+            serde_json::json!([kind as u8, name, arguments])
+                .to_string()
+                .as_bytes()
+        )
+    )
 }
 
 impl Dispatcher {
@@ -40,16 +50,35 @@ impl Dispatcher {
         state: Option<String>,
     ) -> String {
         let expires_at = now_ms() + self.config.input_timeout.as_millis() as i64;
-        self.catalog.sealer.seal(Purpose::RequestState, binding, &Continuation { pin, variables, state, expires_at })
+        self.catalog.sealer.seal(
+            Purpose::RequestState,
+            binding,
+            &Continuation {
+                pin,
+                variables,
+                state,
+                expires_at,
+            },
+        )
     }
 
-    pub(super) fn open_continuation(&self, binding: &str, sealed: &str) -> Result<Continuation, RpcError> {
-        match self.catalog.sealer.open::<Continuation>(Purpose::RequestState, binding, sealed) {
+    pub(super) fn open_continuation(
+        &self,
+        binding: &str,
+        sealed: &str,
+    ) -> Result<Continuation, RpcError> {
+        match self
+            .catalog
+            .sealer
+            .open::<Continuation>(Purpose::RequestState, binding, sealed)
+        {
             Some(continuation) if continuation.expires_at > now_ms() => Ok(continuation),
-            Some(_) => Err(RpcError::invalid_params("requestState has expired; start the call again")),
-            None => {
-                Err(RpcError::invalid_params("requestState is not one that this caller was given for this request"))
-            }
+            Some(_) => Err(RpcError::invalid_params(
+                "requestState has expired; start the call again",
+            )),
+            None => Err(RpcError::invalid_params(
+                "requestState is not one that this caller was given for this request",
+            )),
         }
     }
 }

@@ -8,8 +8,8 @@ use crate::{
     access::random_token,
     catalog::Caller,
     protocol::{
-        Client, InputRequests, InputResponse, InputResponses, Message, Outbox, Outgoing, Reply, RequestId, RpcError,
-        json::to_text,
+        Client, InputRequests, InputResponse, InputResponses, Message, Outbox, Outgoing, Reply,
+        RequestId, RpcError, json::to_text,
     },
     subscriptions::Awaited,
     telemetry::now_ms,
@@ -68,8 +68,10 @@ impl Dispatcher {
         outbox: &Outbox,
         requests: InputRequests,
     ) -> Result<InputResponses, RpcError> {
-        let session =
-            client.session.as_deref().ok_or_else(|| RpcError::invalid_request("input needs an Mcp-Session-Id"))?;
+        let session = client
+            .session
+            .as_deref()
+            .ok_or_else(|| RpcError::invalid_request("input needs an Mcp-Session-Id"))?;
         let asking = async {
             let mut responses = InputResponses::new();
             for (key, request) in requests.0 {
@@ -83,7 +85,14 @@ impl Dispatcher {
                     self.config.input_timeout,
                 )
                 .await?;
-                if !outbox.send(Outgoing::Request { id: &id, request: &request, task: None }).await {
+                if !outbox
+                    .send(Outgoing::Request {
+                        id: &id,
+                        request: &request,
+                        task: None,
+                    })
+                    .await
+                {
                     return Err(RpcError::cancelled());
                 }
                 let answer: ClientAnswer = serde_json::from_str(&awaited.message().await?)
@@ -110,21 +119,47 @@ impl Dispatcher {
                 tokio::time::sleep(CANCEL_DELAY).await;
                 let _place = caller.tenant.use_store().await?;
                 Ok(store
-                    .deliver(server_id, session, format!("cancel:{}", request.as_json()), sent_at, String::new())
+                    .deliver(
+                        server_id,
+                        session,
+                        format!("cancel:{}", request.as_json()),
+                        sent_at,
+                        String::new(),
+                    )
                     .await?)
             }
-            Message::Answer { session, id, outcome } => {
+            Message::Answer {
+                session,
+                id,
+                outcome,
+            } => {
                 super::check_rates(caller)?;
-                match (id.strip_prefix("task:").and_then(|rest| rest.split_once(':')), outcome) {
+                match (
+                    id.strip_prefix("task:")
+                        .and_then(|rest| rest.split_once(':')),
+                    outcome,
+                ) {
                     (Some((task_id, key)), Ok(response)) => {
-                        self.tasks.answer(caller, task_id, [(key.to_owned(), response)].into()).await
+                        self.tasks
+                            .answer(caller, task_id, [(key.to_owned(), response)].into())
+                            .await
                     }
                     (Some((task_id, _)), Err(reason)) => {
-                        self.tasks.give_up(caller, task_id, refused_by_client(&reason)).await
+                        self.tasks
+                            .give_up(caller, task_id, refused_by_client(&reason))
+                            .await
                     }
                     (None, answer) => {
                         let _place = caller.tenant.use_store().await?;
-                        Ok(store.deliver(server_id, session, format!("answer:{id}"), sent_at, to_text(&answer)).await?)
+                        Ok(store
+                            .deliver(
+                                server_id,
+                                session,
+                                format!("answer:{id}"),
+                                sent_at,
+                                to_text(&answer),
+                            )
+                            .await?)
                     }
                 }
             }

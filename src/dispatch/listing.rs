@@ -17,10 +17,19 @@ impl Dispatcher {
         cursor: Option<String>,
     ) -> Result<Reply, RpcError> {
         let is_common = cursor.is_none() && caller.access().is_unrestricted();
-        match self.catalog.offer(caller).await?.ready_list(kind, version).filter(|_| is_common) {
+        match self
+            .catalog
+            .offer(caller)
+            .await?
+            .ready_list(kind, version)
+            .filter(|_| is_common)
+        {
             Some(page) => Ok(Reply::Listing(page)),
             None => {
-                Box::pin(self.make_page(caller, cursor, move |offer, paging| offer.list(kind, version, paging))).await
+                Box::pin(self.make_page(caller, cursor, move |offer, paging| {
+                    offer.list(kind, version, paging)
+                }))
+                .await
             }
         }
     }
@@ -31,8 +40,25 @@ impl Dispatcher {
         cursor: Option<String>,
         make: impl FnOnce(&Offer, Paging) -> Result<Arc<str>, RpcError> + Send + 'static,
     ) -> Result<Reply, RpcError> {
-        let (offer, lister, size) = (self.catalog.offer(caller).await?.clone(), caller.clone(), self.config.page_size);
-        let work = async move { make(&offer, Paging { access: lister.access(), cursor: cursor.as_deref(), size }) };
-        self.catalog.compute.run(&caller.tenant.account, work).await.map(Reply::Listing)
+        let (offer, lister, size) = (
+            self.catalog.offer(caller).await?.clone(),
+            caller.clone(),
+            self.config.page_size,
+        );
+        let work = async move {
+            make(
+                &offer,
+                Paging {
+                    access: lister.access(),
+                    cursor: cursor.as_deref(),
+                    size,
+                },
+            )
+        };
+        self.catalog
+            .compute
+            .run(&caller.tenant.account, work)
+            .await
+            .map(Reply::Listing)
     }
 }

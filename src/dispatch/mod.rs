@@ -21,7 +21,8 @@ use crate::{
     catalog::{Auth, Caller, Catalog, Server},
     invoke::WORKER_BYTES,
     protocol::{
-        Client, Encoder, Method, Operation, Outbox, Reply, Request, RequestId, RpcError, Version, error_message,
+        Client, Encoder, Method, Operation, Outbox, Reply, Request, RequestId, RpcError, Version,
+        error_message,
     },
     shard::{Account, Lifecycle},
     subscriptions::Feeds,
@@ -59,7 +60,11 @@ pub struct Answer {
 
 impl Answer {
     pub fn failure(id: Option<&RequestId>, version: Version, error: RpcError) -> Self {
-        Self { text: error_message(id, version, &error), error: Some(error), session_id: None }
+        Self {
+            text: error_message(id, version, &error),
+            error: Some(error),
+            session_id: None,
+        }
     }
 }
 
@@ -74,14 +79,32 @@ struct Wording {
 
 impl Wording {
     fn encode(&self, reply: &Reply) -> Result<String, RpcError> {
-        let Self { id, version, server_info, public, list_ttl_ms } = self;
-        Encoder { id, version: *version, server_info, public: *public, list_ttl_ms: *list_ttl_ms }.result(reply)
+        let Self {
+            id,
+            version,
+            server_info,
+            public,
+            list_ttl_ms,
+        } = self;
+        Encoder {
+            id,
+            version: *version,
+            server_info,
+            public: *public,
+            list_ttl_ms: *list_ttl_ms,
+        }
+        .result(reply)
     }
 }
 
 impl Dispatcher {
     /// `outbox` takes what precedes the answer, if the client accepts a stream.
-    pub async fn answer(&self, caller: Caller, mut request: Box<Request>, outbox: Option<&Outbox>) -> Answer {
+    pub async fn answer(
+        &self,
+        caller: Caller,
+        mut request: Box<Request>,
+        outbox: Option<&Outbox>,
+    ) -> Answer {
         let mut record = Record::begin(self, &caller, &mut request);
         let wording = Wording {
             id: request.id.clone(),
@@ -90,9 +113,13 @@ impl Dispatcher {
             public: caller.server.settings.auth == Auth::None,
             list_ttl_ms: self.config.list_ttl.as_millis() as u64,
         };
-        let session_id = (request.method == Method::Initialize).then(|| self.start_session(&caller, &request.client));
+        let session_id = (request.method == Method::Initialize)
+            .then(|| self.start_session(&caller, &request.client));
         let (account, span) = (caller.tenant.account.clone(), record.trace.span.clone());
-        let reply = self.reply(caller, request, outbox, &mut record).instrument(span).await;
+        let reply = self
+            .reply(caller, request, outbox, &mut record)
+            .instrument(span)
+            .await;
         let outcome = if matches!(&reply, Ok(Reply::Payload(payload)) if payload.is_error()) {
             Outcome::ToolError
         } else {
@@ -101,7 +128,12 @@ impl Dispatcher {
         let can_be_read_again = matches!(reply, Ok(Reply::Task(_) | Reply::TaskResult { .. }));
         let (mut encoded, wording) = match reply {
             Ok(reply) if reply.payload_bytes() > WORKER_BYTES * 8 => {
-                Box::pin(self.catalog.compute.run(&account, async move { (wording.encode(&reply), wording) })).await
+                Box::pin(
+                    self.catalog
+                        .compute
+                        .run(&account, async move { (wording.encode(&reply), wording) }),
+                )
+                .await
             }
             reply => (reply.and_then(|reply| wording.encode(&reply)), wording),
         };
@@ -110,7 +142,11 @@ impl Dispatcher {
         }
         record.end(encoded.as_ref().map(|_| outcome));
         match encoded {
-            Ok(text) => Answer { text, error: None, session_id },
+            Ok(text) => Answer {
+                text,
+                error: None,
+                session_id,
+            },
             Err(error) => Answer::failure(Some(&wording.id), wording.version, error),
         }
     }
@@ -124,10 +160,20 @@ impl Dispatcher {
         record: &mut Record<'_>,
     ) -> Result<Reply, RpcError> {
         check_rates(&caller)?;
-        let Request { id, client, meta, operation, method } = *request;
+        let Request {
+            id,
+            client,
+            meta,
+            operation,
+            method,
+        } = *request;
         match operation {
             Operation::Invoke(invocation) => {
-                let asked = invocation::Asked { caller: &caller, client: &client, outbox };
+                let asked = invocation::Asked {
+                    caller: &caller,
+                    client: &client,
+                    outbox,
+                };
                 let invoking = Box::pin(self.invoke(asked, invocation, meta, record));
                 match outbox {
                     None => invoking.await,
@@ -135,15 +181,26 @@ impl Dispatcher {
                 }
             }
             Operation::Ping => Ok(Reply::Empty),
-            Operation::Introduce => {
-                Ok(Reply::Listing(self.catalog.offer(&caller).await?.introduction(&caller.server, client.version)))
+            Operation::Introduce => Ok(Reply::Listing(
+                self.catalog
+                    .offer(&caller)
+                    .await?
+                    .introduction(&caller.server, client.version),
+            )),
+            Operation::List { kind, cursor } => {
+                Box::pin(self.list(&caller, kind, client.version, cursor)).await
             }
-            Operation::List { kind, cursor } => Box::pin(self.list(&caller, kind, client.version, cursor)).await,
-            Operation::GetSkill(uri) => {
-                self.catalog.offer(&caller).await?.skill(&uri, caller.access()).map(Reply::Listing)
-            }
+            Operation::GetSkill(uri) => self
+                .catalog
+                .offer(&caller)
+                .await?
+                .skill(&uri, caller.access())
+                .map(Reply::Listing),
             Operation::ReadDirectory { uri, cursor } => {
-                Box::pin(self.make_page(&caller, cursor, move |offer, paging| offer.directory(&uri, paging))).await
+                Box::pin(self.make_page(&caller, cursor, move |offer, paging| {
+                    offer.directory(&uri, paging)
+                }))
+                .await
             }
             Operation::Complete(completion) => {
                 Box::pin(self.complete(&caller, &client, completion, meta, record)).await
@@ -153,25 +210,45 @@ impl Dispatcher {
             {
                 Err(RpcError::method_not_found(method.as_str()))
             }
-            Operation::Listen(filter) => Box::pin(self.listen(caller, filter, needs_stream(outbox)?)).await,
+            Operation::Listen(filter) => {
+                Box::pin(self.listen(caller, filter, needs_stream(outbox)?)).await
+            }
             Operation::SetLevel(level) => {
-                Box::pin(self.edit_session(&caller, &client, move |interests, _| interests.level = Some(level))).await
+                Box::pin(self.edit_session(&caller, &client, move |interests, _| {
+                    interests.level = Some(level)
+                }))
+                .await
             }
             Operation::Subscribe(uri) => Box::pin(self.subscribe(&caller, &client, uri)).await,
             Operation::Unsubscribe(uri) => {
-                Box::pin(self.edit_session(&caller, &client, move |interests, _| _ = interests.resources.remove(&uri)))
-                    .await
+                Box::pin(self.edit_session(&caller, &client, move |interests, _| {
+                    _ = interests.resources.remove(&uri)
+                }))
+                .await
             }
-            Operation::GetTask(id) => Ok(Reply::Task(Box::pin(self.tasks.get(&caller, &id)).await?.into())),
+            Operation::GetTask(id) => Ok(Reply::Task(
+                Box::pin(self.tasks.get(&caller, &id)).await?.into(),
+            )),
             Operation::UpdateTask { id, responses } => {
-                Box::pin(self.tasks.answer(&caller, &id, responses)).await.map(|()| Reply::Empty)
+                Box::pin(self.tasks.answer(&caller, &id, responses))
+                    .await
+                    .map(|()| Reply::Empty)
             }
             Operation::CancelTask(id) => {
                 let (task, was_final) = Box::pin(self.tasks.cancel(&caller, &id)).await?;
-                Ok(Reply::TaskCancelled { task: task.into(), was_final })
+                Ok(Reply::TaskCancelled {
+                    task: task.into(),
+                    was_final,
+                })
             }
             Operation::TaskResult(task_id) => {
-                Box::pin(self.while_wanted(&caller, &client, &id, self.task_result(&caller, task_id, outbox))).await
+                Box::pin(self.while_wanted(
+                    &caller,
+                    &client,
+                    &id,
+                    self.task_result(&caller, task_id, outbox),
+                ))
+                .await
             }
             Operation::ListTasks { cursor } => Box::pin(self.list_tasks(&caller, cursor)).await,
         }
@@ -182,12 +259,17 @@ impl Dispatcher {
         self.catalog.sealer.seal(
             Purpose::Session,
             &caller.binding(),
-            &Client { session: Some(random_token()), ..client.clone() },
+            &Client {
+                session: Some(random_token()),
+                ..client.clone()
+            },
         )
     }
 
     pub fn open_session(&self, caller: &Caller, session_id: &str) -> Option<Client> {
-        self.catalog.sealer.open(Purpose::Session, &caller.binding(), session_id)
+        self.catalog
+            .sealer
+            .open(Purpose::Session, &caller.binding(), session_id)
     }
 
     /// Counts a request that was turned away before it could be dispatched.
@@ -223,11 +305,18 @@ fn check_rates(caller: &Caller) -> Result<(), RpcError> {
 /// Refuses more work for a tenant whose clients are not reading what they asked for.
 pub fn check_buffers(account: &Account) -> Result<(), RpcError> {
     if account.buffers.used() > account.buffers.limit() {
-        return Err(RpcError::over_limit("too many of the tenant's large answers are waiting to be read"));
+        return Err(RpcError::over_limit(
+            "too many of the tenant's large answers are waiting to be read",
+        ));
     }
     Ok(())
 }
 
 fn needs_stream(outbox: Option<&Outbox>) -> Result<&Outbox, RpcError> {
-    outbox.ok_or_else(|| RpcError::refused(406, "this needs a stream, so Accept must allow text/event-stream"))
+    outbox.ok_or_else(|| {
+        RpcError::refused(
+            406,
+            "this needs a stream, so Accept must allow text/event-stream",
+        )
+    })
 }

@@ -85,7 +85,11 @@ impl<'a> Record<'a> {
             }
             _ => {}
         }
-        let (tenant, server, method) = (&self.meters.tenant, &self.meters.server, self.method.as_str());
+        let (tenant, server, method) = (
+            &self.meters.tenant,
+            &self.meters.server,
+            self.method.as_str(),
+        );
         match ending {
             Err(error) if self.outcome == Outcome::Internal && self.meters.may_log() => {
                 tracing::warn!(
@@ -112,9 +116,14 @@ impl<'a> Record<'a> {
 impl Drop for Record<'_> {
     fn drop(&mut self) {
         let (target, elapsed) = (self.target.as_deref(), self.started.elapsed());
-        let meter = target.and_then(Target::tool_meter).unwrap_or_else(|| self.meters.method(Some(slot(self.method))));
+        let meter = target
+            .and_then(Target::tool_meter)
+            .unwrap_or_else(|| self.meters.method(Some(slot(self.method))));
         meter.record(self.outcome, elapsed);
-        let is_call = matches!(self.method, Method::CallTool | Method::GetPrompt | Method::ReadResource);
+        let is_call = matches!(
+            self.method,
+            Method::CallTool | Method::GetPrompt | Method::ReadResource
+        );
         if let Some(audit) = self
             .dispatcher
             .audit
@@ -127,7 +136,12 @@ impl Drop for Record<'_> {
                 digest: target.map(|target| target.runner.digest.as_str()),
                 duration_ms: elapsed.as_micros() as f64 / 1000.0,
                 trace_id: self.trace.id(),
-                ..entry(&self.meters, Some(&self.principal.id), Some(self.method), self.outcome)
+                ..entry(
+                    &self.meters,
+                    Some(&self.principal.id),
+                    Some(self.method),
+                    self.outcome,
+                )
             });
         }
     }
@@ -165,9 +179,16 @@ pub(super) fn refusal(
     method: Option<Method>,
     error: &RpcError,
 ) {
-    let (meters, outcome) = (server.map_or(&dispatcher.strays, |server| &server.meters), error.outcome());
+    let (meters, outcome) = (
+        server.map_or(&dispatcher.strays, |server| &server.meters),
+        error.outcome(),
+    );
     meters.method(method.map(slot)).count(outcome);
-    if let Some(audit) = dispatcher.audit.as_ref().filter(|_| outcome == Outcome::Denied) {
+    if let Some(audit) = dispatcher
+        .audit
+        .as_ref()
+        .filter(|_| outcome == Outcome::Denied)
+    {
         audit.record(&entry(meters, principal, method, outcome));
     }
 }

@@ -56,15 +56,25 @@ impl Call<'_> {
     }
 
     fn filters(&self, stage: FilterStage) -> Result<&[Arc<Target>], RpcError> {
-        self.offer
-            .filters(stage)
-            .map_err(|name| RpcError::internal(format!("the server's filter {name} is not a plugin that filters")))
+        self.offer.filters(stage).map_err(|name| {
+            RpcError::internal(format!(
+                "the server's filter {name} is not a plugin that filters"
+            ))
+        })
     }
 
     /// A filter that fails refuses the message.
-    async fn ask(&self, filter: &Arc<Target>, stage: FilterStage, message: &str) -> Result<Verdict, RpcError> {
-        self.catalog.check_not_blocked(&filter.runner.digest).map_err(|reason| RpcError::refused(403, reason))?;
-        let (method, member) = [("filter/request", "arguments"), ("filter/result", "result")][stage as usize];
+    async fn ask(
+        &self,
+        filter: &Arc<Target>,
+        stage: FilterStage,
+        message: &str,
+    ) -> Result<Verdict, RpcError> {
+        self.catalog
+            .check_not_blocked(&filter.runner.digest)
+            .map_err(|reason| RpcError::refused(403, reason))?;
+        let (method, member) =
+            [("filter/request", "arguments"), ("filter/result", "result")][stage as usize];
         let arguments = format!(r#"{{"name":{},"{member}":{message}}}"#, to_text(self.name));
         let step = Step {
             method: method.into(),
@@ -76,25 +86,46 @@ impl Call<'_> {
         let (running, context, kind) = (filter.clone(), self.context.clone(), self.kind);
         let work = async move {
             let program = &running.runner.program;
-            let text = match program.step(&step, &context, program.limits().timeout).await? {
+            let text = match program
+                .step(&step, &context, program.limits().timeout)
+                .await?
+            {
                 Ok(Outcome::Complete(text)) => text,
                 Ok(_) => return Err(Fault::Invalid("a filter must finish in one step".into())),
                 Err(failure) => {
-                    return Ok(Err(RpcError::from_plugin(failure.code, &failure.message, failure.data.as_deref())));
+                    return Ok(Err(RpcError::from_plugin(
+                        failure.code,
+                        &failure.message,
+                        failure.data.as_deref(),
+                    )));
                 }
             };
             Ok(Ok(match stage {
                 _ if text.trim() == "null" => Verdict::Pass,
                 FilterStage::Request => Verdict::Arguments(checked_arguments(text).await?),
-                FilterStage::Result => Verdict::Result(outcome::payload(&running, kind, &text).await?),
+                FilterStage::Result => {
+                    Verdict::Result(outcome::payload(&running, kind, &text).await?)
+                }
             }))
         };
-        let (verdict, spent) =
-            run_fairly(&self.catalog.compute, &self.caller.tenant.account, &filter.cost, Box::pin(work)).await;
-        filter.runner.program.journal().count(spent, true, verdict.is_err());
+        let (verdict, spent) = run_fairly(
+            &self.catalog.compute,
+            &self.caller.tenant.account,
+            &filter.cost,
+            Box::pin(work),
+        )
+        .await;
+        filter
+            .runner
+            .program
+            .journal()
+            .count(spent, true, verdict.is_err());
         verdict.unwrap_or_else(|fault| {
             filter.runner.program.report(&fault, &self.context);
-            let message = format!("the filter {} failed, so the message is refused", filter.runner.plugin);
+            let message = format!(
+                "the filter {} failed, so the message is refused",
+                filter.runner.plugin
+            );
             Err(match fault {
                 Fault::NoInstance | Fault::Store(_) => RpcError::unavailable(message),
                 _ => RpcError::internal(format!("{message}: {fault}")),
@@ -107,6 +138,13 @@ async fn checked_arguments(text: String) -> Result<String, Fault> {
     if text.len() > WORKER_BYTES {
         leave_worker().await;
     }
-    let is_object = !json::nests_deeper_than(&text, MAX_ARGUMENT_DEPTH) && Raw::parse(&text).is_ok_and(Raw::is_object);
-    if is_object { Ok(text) } else { Err(Fault::Invalid("the new arguments are not a JSON object".into())) }
+    let is_object = !json::nests_deeper_than(&text, MAX_ARGUMENT_DEPTH)
+        && Raw::parse(&text).is_ok_and(Raw::is_object);
+    if is_object {
+        Ok(text)
+    } else {
+        Err(Fault::Invalid(
+            "the new arguments are not a JSON object".into(),
+        ))
+    }
 }

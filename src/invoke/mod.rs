@@ -38,16 +38,28 @@ pub struct Call<'a> {
 
 impl Call<'_> {
     /// Runs `step` for at most `time`, and hands it back for the next one to be made from.
-    pub async fn step(&self, target: &Arc<Target>, step: Step, time: Duration) -> Result<(Step, Stepped), StepError> {
+    pub async fn step(
+        &self,
+        target: &Arc<Target>,
+        step: Step,
+        time: Duration,
+    ) -> Result<(Step, Stepped), StepError> {
         let _place = self.admit(target).await.map_err(StepError::Refused)?;
         let (kind, context, running) = (self.kind, self.context.clone(), target.clone());
         let span = child_span("plugin run", "internal");
         let work = Box::pin(async move {
-            let stepped = run(&running, kind, &step, &context, time).instrument(span).await;
+            let stepped = run(&running, kind, &step, &context, time)
+                .instrument(span)
+                .await;
             (step, stepped)
         });
-        let ((step, stepped), spent) =
-            run_fairly(&self.catalog.compute, &self.caller.tenant.account, &target.cost, work).await;
+        let ((step, stepped), spent) = run_fairly(
+            &self.catalog.compute,
+            &self.caller.tenant.account,
+            &target.cost,
+            work,
+        )
+        .await;
         let mut stepped = stepped.or_else(|error| self.settle(target, error));
         if self.context.catalog_changed.swap(false, Relaxed)
             && let Err(error) = Box::pin(self.describe_again(target)).await
@@ -56,24 +68,38 @@ impl Call<'_> {
         }
         count(target, &stepped, spent);
         match stepped? {
-            Stepped::Complete(payload) => {
-                Ok((step, Stepped::Complete(self.filter_result(payload).await.map_err(StepError::after_running)?)))
-            }
+            Stepped::Complete(payload) => Ok((
+                step,
+                Stepped::Complete(
+                    self.filter_result(payload)
+                        .await
+                        .map_err(StepError::after_running)?,
+                ),
+            )),
             unfinished => Ok((step, unfinished)),
         }
     }
 
     async fn admit(&self, target: &Target) -> Result<SemaphorePermit<'_>, RpcError> {
-        self.catalog.check_not_blocked(&target.runner.digest).map_err(|reason| RpcError::refused(403, reason))?;
+        self.catalog
+            .check_not_blocked(&target.runner.digest)
+            .map_err(|reason| RpcError::refused(403, reason))?;
         self.enter().await
     }
 
     async fn enter(&self) -> Result<SemaphorePermit<'_>, RpcError> {
         let tenant = &self.caller.tenant;
-        tenant.throttles.calls.enter(QUEUE_PATIENCE).await.ok_or_else(|| {
-            let (running, queued) = (tenant.limits.calls_in_flight, tenant.limits.queued_calls);
-            RpcError::over_limit(format!("the tenant is at its limit of {running} calls in flight and {queued} queued"))
-        })
+        tenant
+            .throttles
+            .calls
+            .enter(QUEUE_PATIENCE)
+            .await
+            .ok_or_else(|| {
+                let (running, queued) = (tenant.limits.calls_in_flight, tenant.limits.queued_calls);
+                RpcError::over_limit(format!(
+                    "the tenant is at its limit of {running} calls in flight and {queued} queued"
+                ))
+            })
     }
 
     /// What a caller is told of a fault: a tool's is a result, so that the model can read it.
@@ -86,22 +112,33 @@ impl Call<'_> {
         match fault {
             Fault::NoInstance => Err(StepError::Refused(RpcError::unavailable(fault.to_string()))),
             Fault::Store(error) => Err(StepError::Interrupted(error.into())),
-            _ if self.kind == PayloadKind::Tool => Ok(Stepped::Complete(Payload::tool_error(&fault.to_string()))),
+            _ if self.kind == PayloadKind::Tool => {
+                Ok(Stepped::Complete(Payload::tool_error(&fault.to_string())))
+            }
             _ => Err(StepError::Failed(RpcError::internal(fault.to_string()))),
         }
     }
 
     async fn describe_again(&self, target: &Target) -> Result<(), Fault> {
         let (server, runner) = (&self.caller.server, &target.runner);
-        let path =
-            PluginPath { tenant: server.tenant.clone(), server: server.name.clone(), plugin: runner.plugin.clone() };
-        match (Editor { catalog: self.catalog.clone(), actor: None, mandate: Some((self.caller.tenant.id, None)) })
-            .describe_again(&path, runner.version)
-            .await
+        let path = PluginPath {
+            tenant: server.tenant.clone(),
+            server: server.name.clone(),
+            plugin: runner.plugin.clone(),
+        };
+        match (Editor {
+            catalog: self.catalog.clone(),
+            actor: None,
+            mandate: Some((self.caller.tenant.id, None)),
+        })
+        .describe_again(&path, runner.version)
+        .await
         {
             Ok(()) | Err(ChangeError::NotFound(_)) => Ok(()),
             Err(ChangeError::Store(error)) => Err(Fault::Store(error)),
-            Err(refusal) => Err(Fault::Invalid(format!("its changed catalog was refused: {refusal}"))),
+            Err(refusal) => Err(Fault::Invalid(format!(
+                "its changed catalog was refused: {refusal}"
+            ))),
         }
     }
 }
@@ -119,7 +156,9 @@ async fn run(
     match &target.subject {
         Subject::Tool(tool) => {
             if let Err(fault) = tool.check_arguments(&step.arguments).await {
-                return Ok(Stepped::Complete(Payload::tool_error(&format!("invalid arguments: {fault}"))));
+                return Ok(Stepped::Complete(Payload::tool_error(&format!(
+                    "invalid arguments: {fault}"
+                ))));
             }
         }
         Subject::Prompt(prompt) => {
@@ -129,12 +168,21 @@ async fn run(
         }
         Subject::Resource(_) | Subject::Plugin => {}
     }
-    outcome::check(target, kind, target.runner.program.step(step, context, time).await?).await
+    outcome::check(
+        target,
+        kind,
+        target.runner.program.step(step, context, time).await?,
+    )
+    .await
 }
 
 fn count(target: &Target, stepped: &Result<Stepped, StepError>, spent: Duration) {
     let ending = match stepped {
-        Ok(Stepped::Complete(payload)) => Some(if payload.is_error() { Outcome::ToolError } else { Outcome::Ok }),
+        Ok(Stepped::Complete(payload)) => Some(if payload.is_error() {
+            Outcome::ToolError
+        } else {
+            Outcome::Ok
+        }),
         Ok(_) => None,
         Err(error) => Some(error.rpc().outcome()),
     };

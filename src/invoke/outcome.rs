@@ -16,8 +16,15 @@ const MAX_MESSAGE_BYTES: usize = 1024;
 
 pub enum Stepped {
     Complete(Payload),
-    NeedInput { requests: InputRequests, state: Option<String> },
-    Pending { state: Option<String>, resume_after: Duration, message: Option<String> },
+    NeedInput {
+        requests: InputRequests,
+        state: Option<String>,
+    },
+    Pending {
+        state: Option<String>,
+        resume_after: Duration,
+        message: Option<String>,
+    },
 }
 
 pub enum StepError {
@@ -30,7 +37,11 @@ pub enum StepError {
 
 impl StepError {
     pub(super) fn after_running(error: RpcError) -> Self {
-        if error.refusal_status() == Some(503) { Self::Interrupted(error) } else { Self::Failed(error) }
+        if error.refusal_status() == Some(503) {
+            Self::Interrupted(error)
+        } else {
+            Self::Failed(error)
+        }
     }
 
     pub fn rpc(&self) -> &RpcError {
@@ -62,14 +73,20 @@ impl From<RpcError> for Unsettled {
     }
 }
 
-pub(super) async fn check(target: &Target, kind: PayloadKind, outcome: StepOutcome) -> Result<Stepped, Unsettled> {
+pub(super) async fn check(
+    target: &Target,
+    kind: PayloadKind,
+    outcome: StepOutcome,
+) -> Result<Stepped, Unsettled> {
     let checked_state = |state: Option<String>| match state {
-        Some(state) if state.len() > MAX_STATE_BYTES => {
-            Err(Fault::Invalid(format!("its state is over {MAX_STATE_BYTES} bytes")))
-        }
+        Some(state) if state.len() > MAX_STATE_BYTES => Err(Fault::Invalid(format!(
+            "its state is over {MAX_STATE_BYTES} bytes"
+        ))),
         state => Ok(state),
     };
-    match outcome.map_err(|failure| RpcError::from_plugin(failure.code, &failure.message, failure.data.as_deref()))? {
+    match outcome.map_err(|failure| {
+        RpcError::from_plugin(failure.code, &failure.message, failure.data.as_deref())
+    })? {
         Outcome::Complete(text) => Ok(Stepped::Complete(payload(target, kind, &text).await?)),
         Outcome::NeedInput(_) if kind == PayloadKind::Completion => {
             Err(Fault::Invalid("a completion cannot ask for input".into()).into())
@@ -81,9 +98,12 @@ pub(super) async fn check(target: &Target, kind: PayloadKind, outcome: StepOutco
             if needed.requests.len() > WORKER_BYTES {
                 leave_worker().await;
             }
-            let requests =
-                InputRequests::parse(&needed.requests).map_err(|error| Fault::Invalid(clip(&error, 300).to_owned()))?;
-            Ok(Stepped::NeedInput { requests, state: checked_state(needed.state)? })
+            let requests = InputRequests::parse(&needed.requests)
+                .map_err(|error| Fault::Invalid(clip(&error, 300).to_owned()))?;
+            Ok(Stepped::NeedInput {
+                requests,
+                state: checked_state(needed.state)?,
+            })
         }
         Outcome::Pending(_) if kind != PayloadKind::Tool => {
             Err(Fault::Invalid("only a tool can be pending".into()).into())
@@ -91,12 +111,18 @@ pub(super) async fn check(target: &Target, kind: PayloadKind, outcome: StepOutco
         Outcome::Pending(pause) => Ok(Stepped::Pending {
             state: checked_state(pause.state)?,
             resume_after: Duration::from_millis(pause.resume_after_ms.min(u32::MAX.into())),
-            message: pause.message.map(|message| clip(&message, MAX_MESSAGE_BYTES).replace('\0', "")),
+            message: pause
+                .message
+                .map(|message| clip(&message, MAX_MESSAGE_BYTES).replace('\0', "")),
         }),
     }
 }
 
-pub(super) async fn payload(target: &Target, kind: PayloadKind, text: &str) -> Result<Payload, Fault> {
+pub(super) async fn payload(
+    target: &Target,
+    kind: PayloadKind,
+    text: &str,
+) -> Result<Payload, Fault> {
     let limit = target.runner.program.limits().result_bytes;
     if text.len() > limit {
         return Err(Fault::TooLarge(limit));
@@ -106,7 +132,9 @@ pub(super) async fn payload(target: &Target, kind: PayloadKind, text: &str) -> R
     }
     let payload = Payload::parse(kind, text).map_err(Fault::Invalid)?;
     if let Some(tool) = target.tool().filter(|_| !payload.is_error()) {
-        tool.check_output(payload.structured_content()).await.map_err(Fault::Invalid)?;
+        tool.check_output(payload.structured_content())
+            .await
+            .map_err(Fault::Invalid)?;
     }
     Ok(payload)
 }

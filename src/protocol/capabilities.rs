@@ -23,7 +23,11 @@ impl Capabilities {
     pub(super) const MAX_BYTES: usize = 16 << 10;
 
     pub(super) fn new(object: &str) -> Self {
-        if object == "{}" { Self::default() } else { Self(Cow::Owned(object.to_owned())) }
+        if object == "{}" {
+            Self::default()
+        } else {
+            Self(Cow::Owned(object.to_owned()))
+        }
     }
 
     pub fn as_json(&self) -> &str {
@@ -49,8 +53,13 @@ impl Capabilities {
             return self.clone();
         }
         let (all, mut kept) = (self.to_value(), json!({}));
-        for name in ["elicitation", "sampling", "roots"].into_iter().filter(|name| all[name].is_object()) {
-            let parts = ["form", "url", "tools", "context"].into_iter().filter(|part| all[name][part].is_object());
+        for name in ["elicitation", "sampling", "roots"]
+            .into_iter()
+            .filter(|name| all[name].is_object())
+        {
+            let parts = ["form", "url", "tools", "context"]
+                .into_iter()
+                .filter(|part| all[name][part].is_object());
             kept[name] = parts.map(|part| (part, json!({}))).collect();
         }
         Self::new(&kept.to_string())

@@ -6,7 +6,11 @@ use serde_json::{Map, Value, json};
 
 use super::{ListKind, Payload, Version, json::to_members};
 
-pub fn definition(kind: ListKind, definition: &Map<String, Value>, version: Version) -> Map<String, Value> {
+pub fn definition(
+    kind: ListKind,
+    definition: &Map<String, Value>,
+    version: Version,
+) -> Map<String, Value> {
     let mut fitted = definition.clone();
     fitted.retain(|key, value| match key.as_str() {
         "execution" => version == Version::V2025_11_25,
@@ -24,12 +28,15 @@ pub(super) fn result_members(payload: &Payload, version: Version) -> Cow<'_, str
     if version >= payload.since() {
         return Cow::Borrowed(payload.members());
     }
-    let Ok(mut result) = serde_json::from_str::<Map<_, _>>(&format!("{{{}}}", payload.members())) else {
+    let Ok(mut result) = serde_json::from_str::<Map<_, _>>(&format!("{{{}}}", payload.members()))
+    else {
         // Only a lone surrogate or an outsized number passes the shallow check and fails here.
         return Cow::Borrowed(payload.members());
     };
     let lacks_structured = |value: &Value| version < Version::V2025_06_18 || !value.is_object();
-    if result.get("structuredContent").is_some_and(lacks_structured)
+    if result
+        .get("structuredContent")
+        .is_some_and(lacks_structured)
         && let Some(structured) = result.shift_remove("structuredContent")
         && result["content"] == json!([])
     {
@@ -39,7 +46,9 @@ pub(super) fn result_members(payload: &Payload, version: Version) -> Cow<'_, str
         blocks.iter_mut().for_each(|block| content(block, version));
     }
     if let Some(Value::Array(messages)) = result.get_mut("messages") {
-        messages.iter_mut().for_each(|message| content(&mut message["content"], version));
+        messages
+            .iter_mut()
+            .for_each(|message| content(&mut message["content"], version));
     }
     Cow::Owned(to_members(&result))
 }
@@ -48,9 +57,14 @@ fn content(block: &mut Value, version: Version) {
     let field = |name: &str| block[name].as_str().unwrap_or_default();
     let text = match field("type") {
         "audio" if version < Version::V2025_03_26 => {
-            format!("[{} audio, which this client cannot receive]", field("mimeType"))
+            format!(
+                "[{} audio, which this client cannot receive]",
+                field("mimeType")
+            )
         }
-        "resource_link" if version < Version::V2025_06_18 => format!("{}: {}", field("name"), field("uri")),
+        "resource_link" if version < Version::V2025_06_18 => {
+            format!("{}: {}", field("name"), field("uri"))
+        }
         _ => return,
     };
     *block = json!({"type": "text", "text": text});

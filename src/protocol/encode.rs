@@ -42,21 +42,37 @@ impl Encoder<'_> {
 }
 
 pub fn error_message(id: Option<&RequestId>, version: Version, error: &RpcError) -> String {
-    let error = if version.is_modern() { modern::error(error) } else { handshake::error(error, version) };
+    let error = if version.is_modern() {
+        modern::error(error)
+    } else {
+        handshake::error(error, version)
+    };
     match id.map(RequestId::as_json) {
         // JSON-RPC wants a null id where none could be read; 2026-07-28 wants none.
         None if version.is_modern() => format!(r#"{{"jsonrpc":"2.0","error":{error}}}"#),
-        id => format!(r#"{{"jsonrpc":"2.0","id":{},"error":{error}}}"#, id.unwrap_or("null")),
+        id => format!(
+            r#"{{"jsonrpc":"2.0","id":{},"error":{error}}}"#,
+            id.unwrap_or("null")
+        ),
     }
 }
 
 /// `None` if the revision has no such message.
-pub(super) fn outgoing(message: &Outgoing, version: Version, listen: Option<&RequestId>) -> Option<String> {
+pub(super) fn outgoing(
+    message: &Outgoing,
+    version: Version,
+    listen: Option<&RequestId>,
+) -> Option<String> {
     let (method, mut params) = match message {
         Outgoing::Request { id, request, task } => {
             return (!version.is_modern()).then(|| handshake::server_request(id, request, *task));
         }
-        Outgoing::Progress { token, progress, total, message } => {
+        Outgoing::Progress {
+            token,
+            progress,
+            total,
+            message,
+        } => {
             let mut params = json!({"progress": progress});
             if let Some(total) = total {
                 params["total"] = json!(total);
@@ -64,26 +80,58 @@ pub(super) fn outgoing(message: &Outgoing, version: Version, listen: Option<&Req
             if let Some(message) = message.filter(|_| version >= Version::V2025_03_26) {
                 params["message"] = message.into();
             }
-            (Method::Progress, format!(r#""progressToken":{},{}"#, token.as_json(), to_members(&params)))
+            (
+                Method::Progress,
+                format!(
+                    r#""progressToken":{},{}"#,
+                    token.as_json(),
+                    to_members(&params)
+                ),
+            )
         }
-        Outgoing::Log { level, logger, data } => {
+        Outgoing::Log {
+            level,
+            logger,
+            data,
+        } => {
             let mut params = json!({"level": level, "data": data});
             if let Some(logger) = logger {
                 params["logger"] = json!(logger);
             }
             (Method::Log, to_members(&params))
         }
-        Outgoing::Acknowledged(filter) => (Method::Acknowledged, to_members(&json!({"notifications": filter}))),
-        Outgoing::ListChanged(kind) => {
-            ([Method::ToolsChanged, Method::PromptsChanged, Method::ResourcesChanged][*kind as usize], String::new())
+        Outgoing::Acknowledged(filter) => (
+            Method::Acknowledged,
+            to_members(&json!({"notifications": filter})),
+        ),
+        Outgoing::ListChanged(kind) => (
+            [
+                Method::ToolsChanged,
+                Method::PromptsChanged,
+                Method::ResourcesChanged,
+            ][*kind as usize],
+            String::new(),
+        ),
+        Outgoing::ResourceUpdated(uri) => {
+            (Method::ResourceUpdated, to_members(&json!({"uri": uri})))
         }
-        Outgoing::ResourceUpdated(uri) => (Method::ResourceUpdated, to_members(&json!({"uri": uri}))),
         Outgoing::Task(task) if version.is_modern() => (Method::TaskChanged, modern::task(task)),
         Outgoing::Task(task) => (Method::TaskStatus, handshake::task(task)),
     };
     if let Some(id) = listen {
-        push_members(&mut params, &[r#""_meta":{""#, meta::SUBSCRIPTION_ID, r#"":"#, id.as_json(), "}"]);
+        push_members(
+            &mut params,
+            &[
+                r#""_meta":{""#,
+                meta::SUBSCRIPTION_ID,
+                r#"":"#,
+                id.as_json(),
+                "}",
+            ],
+        );
     }
     let name = method.as_str();
-    method.exists_in(version).then(|| format!(r#"{{"jsonrpc":"2.0","method":"{name}","params":{{{params}}}}}"#))
+    method
+        .exists_in(version)
+        .then(|| format!(r#"{{"jsonrpc":"2.0","method":"{name}","params":{{{params}}}}}"#))
 }

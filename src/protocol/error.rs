@@ -50,11 +50,20 @@ pub struct RpcError {
 
 impl RpcError {
     pub fn new(code: i32, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), data: None, refusal: None, hides_denial: false }
+        Self {
+            code,
+            message: message.into(),
+            data: None,
+            refusal: None,
+            hides_denial: false,
+        }
     }
 
     pub fn with_data(self, data: Value) -> Self {
-        Self { data: Some(Box::new(data)), ..self }
+        Self {
+            data: Some(Box::new(data)),
+            ..self
+        }
     }
 
     pub fn invalid_request(message: impl Into<String>) -> Self {
@@ -74,7 +83,10 @@ impl RpcError {
     }
 
     pub fn method_not_found(method: &str) -> Self {
-        Self::new(code::METHOD_NOT_FOUND, format!("method not found: {}", clip(method, 128)))
+        Self::new(
+            code::METHOD_NOT_FOUND,
+            format!("method not found: {}", clip(method, 128)),
+        )
     }
 
     pub fn resource_not_found(uri: &str) -> Self {
@@ -82,15 +94,25 @@ impl RpcError {
     }
 
     pub fn missing_capability(required: Value) -> Self {
-        Self::new(code::MISSING_CAPABILITY, format!("the client lacks a required capability: {required}"))
-            .with_data(json!({"requiredCapabilities": required}))
+        Self::new(
+            code::MISSING_CAPABILITY,
+            format!("the client lacks a required capability: {required}"),
+        )
+        .with_data(json!({"requiredCapabilities": required}))
     }
 
     /// The code is -31000 minus the status, outside JSON-RPC's reserved range.
     pub fn refused(status: u16, message: impl Into<String>) -> Self {
         let retry_after = matches!(status, 429 | 503).then_some(Duration::from_secs(1));
-        let refusal = Some(Box::new(Refusal { status, retry_after, scopes: None }));
-        Self { refusal, ..Self::new(-31000 - i32::from(status), message) }
+        let refusal = Some(Box::new(Refusal {
+            status,
+            retry_after,
+            scopes: None,
+        }));
+        Self {
+            refusal,
+            ..Self::new(-31000 - i32::from(status), message)
+        }
     }
 
     /// A tenant has reached one of its own limits.
@@ -111,7 +133,14 @@ impl RpcError {
     pub fn insufficient_scope(scopes: &[String]) -> Self {
         let scopes = scopes.join(" ");
         let error = Self::refused(403, format!("the token needs the scope {scopes}"));
-        Self { refusal: Some(Box::new(Refusal { status: 403, retry_after: None, scopes: Some(scopes) })), ..error }
+        Self {
+            refusal: Some(Box::new(Refusal {
+                status: 403,
+                retry_after: None,
+                scopes: Some(scopes),
+            })),
+            ..error
+        }
     }
 
     pub fn refusal_status(&self) -> Option<u16> {
@@ -133,13 +162,24 @@ impl RpcError {
     /// Takes a plugin's failure, keeping only the codes that are a plugin's to use.
     pub fn from_plugin(code: i32, message: &str, data: Option<&str>) -> Self {
         const MAX_DATA_BYTES: usize = 64 << 10;
-        let data: Option<Box<Value>> =
-            data.filter(|data| data.len() <= MAX_DATA_BYTES).and_then(|data| serde_json::from_str(data).ok());
+        let data: Option<Box<Value>> = data
+            .filter(|data| data.len() <= MAX_DATA_BYTES)
+            .and_then(|data| serde_json::from_str(data).ok());
         let allowed = match code {
-            code::INVALID_PARAMS | code::RESOURCE_NOT_FOUND | code::URL_ELICITATION_REQUIRED => true,
-            code::MISSING_CAPABILITY => data.as_ref().is_some_and(|data| data["requiredCapabilities"].is_object()),
+            code::INVALID_PARAMS | code::RESOURCE_NOT_FOUND | code::URL_ELICITATION_REQUIRED => {
+                true
+            }
+            code::MISSING_CAPABILITY => data
+                .as_ref()
+                .is_some_and(|data| data["requiredCapabilities"].is_object()),
             _ => !(-32768..=-32000).contains(&code),
         };
-        Self { data, ..Self::new(if allowed { code } else { code::INTERNAL }, clip(message, 4096)) }
+        Self {
+            data,
+            ..Self::new(
+                if allowed { code } else { code::INTERNAL },
+                clip(message, 4096),
+            )
+        }
     }
 }

@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Capabilities, Client, InputRequest, Members, Message, Meta, Method, Operation, Payload, Reply, Request, RequestId,
-    RpcError, Task, TaskMode, TaskStatus, Version, code,
+    Capabilities, Client, InputRequest, Members, Message, Meta, Method, Operation, Payload, Reply,
+    Request, RequestId, RpcError, Task, TaskMode, TaskStatus, Version, code,
     decode::{Decoder, Envelope},
     downgrade,
     json::{self, clip, push_members, to_members},
@@ -15,26 +15,50 @@ use super::{
 };
 
 pub(super) fn request(decoder: &Decoder, envelope: Envelope) -> Result<Request, RpcError> {
-    let Envelope { id, method: name, params, meta: fields } = envelope;
+    let Envelope {
+        id,
+        method: name,
+        params,
+        meta: fields,
+    } = envelope;
     let is_initialize = name == Method::Initialize.as_str();
-    let client = if is_initialize { negotiate(decoder, &params)? } else { client(decoder)? };
-    for key in [meta::CLIENT_CAPABILITIES, meta::CLIENT_INFO, meta::LOG_LEVEL] {
+    let client = if is_initialize {
+        negotiate(decoder, &params)?
+    } else {
+        client(decoder)?
+    };
+    for key in [
+        meta::CLIENT_CAPABILITIES,
+        meta::CLIENT_INFO,
+        meta::LOG_LEVEL,
+    ] {
         if fields.get(key).is_some() {
             let version = meta::PROTOCOL_VERSION;
-            return Err(RpcError::invalid_params(format!("invalid _meta field: {key} needs {version} beside it")));
+            return Err(RpcError::invalid_params(format!(
+                "invalid _meta field: {key} needs {version} beside it"
+            )));
         }
     }
     let meta = Meta::read(params.given("_meta"), &fields)?;
-    let method = Method::request(name, client.version).ok_or_else(|| RpcError::method_not_found(name))?;
+    let method =
+        Method::request(name, client.version).ok_or_else(|| RpcError::method_not_found(name))?;
     let mut operation = params::operation(method, &params)?;
     if let Operation::Invoke(invocation) = &mut operation
         && method == Method::CallTool
         && Method::GetTask.exists_in(client.version)
         && let Some(TaskParams { ttl }) = params::optional(&params, "task")?
     {
-        invocation.task = TaskMode::Requested { ttl: ttl.map(Duration::from_millis) };
+        invocation.task = TaskMode::Requested {
+            ttl: ttl.map(Duration::from_millis),
+        };
     }
-    Ok(Request { id, method, client, meta, operation })
+    Ok(Request {
+        id,
+        method,
+        client,
+        meta,
+        operation,
+    })
 }
 
 #[derive(Deserialize)]
@@ -49,24 +73,42 @@ fn negotiate(decoder: &Decoder, params: &Members) -> Result<Client, RpcError> {
         (Some(version), _) if offered.contains(&version) => version,
         (known, Some(newest)) if !known.is_some_and(Version::is_modern) => *newest,
         _ => {
-            let supported = if offered.is_empty() { decoder.versions.modern() } else { offered };
+            let supported = if offered.is_empty() {
+                decoder.versions.modern()
+            } else {
+                offered
+            };
             let requested = clip(&requested, 128);
-            let message = format!("cannot initialize {requested}; supported versions: {}", names(&supported));
-            return Err(
-                RpcError::invalid_params(message).with_data(json!({"requested": requested, "supported": supported}))
+            let message = format!(
+                "cannot initialize {requested}; supported versions: {}",
+                names(&supported)
             );
+            return Err(RpcError::invalid_params(message)
+                .with_data(json!({"requested": requested, "supported": supported})));
         }
     };
     let capabilities = match params.given("capabilities") {
         None => Capabilities::default(),
         Some(object) if object.is_object() => Capabilities::new(object.get()).compact(),
-        Some(_) => return Err(RpcError::invalid_params("params.capabilities must be an object")),
+        Some(_) => {
+            return Err(RpcError::invalid_params(
+                "params.capabilities must be an object",
+            ));
+        }
     };
-    Ok(Client { version, capabilities, session: None })
+    Ok(Client {
+        version,
+        capabilities,
+        session: None,
+    })
 }
 
 fn names(versions: &[Version]) -> String {
-    versions.iter().map(|version| version.as_str()).collect::<Vec<_>>().join(", ")
+    versions
+        .iter()
+        .map(|version| version.as_str())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 pub(super) fn client(decoder: &Decoder) -> Result<Client, RpcError> {
@@ -77,13 +119,21 @@ pub(super) fn client(decoder: &Decoder) -> Result<Client, RpcError> {
             clip(claimed, 128)
         ))
     };
-    let claimed = decoder.headers.version.lossy().map(|text| Version::parse(&text).ok_or_else(|| unsupported(&text)));
+    let claimed = decoder
+        .headers
+        .version
+        .lossy()
+        .map(|text| Version::parse(&text).ok_or_else(|| unsupported(&text)));
     let version = claimed.transpose()?.unwrap_or(Version::V2025_03_26);
     let Some(token) = decoder.headers.session_id.lossy() else {
         if !decoder.versions.contains(version) {
             return Err(unsupported(version.as_str()));
         }
-        return Ok(Client { version, capabilities: Capabilities::default(), session: None });
+        return Ok(Client {
+            version,
+            capabilities: Capabilities::default(),
+            session: None,
+        });
     };
     (decoder.open_session)(&token)
         .filter(|client| decoder.versions.contains(client.version))
@@ -91,10 +141,15 @@ pub(super) fn client(decoder: &Decoder) -> Result<Client, RpcError> {
 }
 
 pub(super) fn cancellation(decoder: &Decoder, params: &Members) -> Result<Message, RpcError> {
-    Ok(match (client(decoder)?.session, params.get("requestId").and_then(RequestId::read)) {
-        (Some(session), Some(request)) => Message::Cancel { session, request },
-        _ => Message::Ignored,
-    })
+    Ok(
+        match (
+            client(decoder)?.session,
+            params.get("requestId").and_then(RequestId::read),
+        ) {
+            (Some(session), Some(request)) => Message::Cancel { session, request },
+            _ => Message::Ignored,
+        },
+    )
 }
 
 pub(super) fn answer(decoder: &Decoder, message: &Members) -> Result<Message, RpcError> {
@@ -102,15 +157,20 @@ pub(super) fn answer(decoder: &Decoder, message: &Members) -> Result<Message, Rp
         return Ok(Message::Ignored);
     };
     let outcome = match (message.get("result"), message.get("error")) {
-        (Some(result), _) => {
-            Ok(serde_json::from_str(result.get()).map_err(|_| RpcError::invalid_request("result must be an object"))?)
-        }
+        (Some(result), _) => Ok(serde_json::from_str(result.get())
+            .map_err(|_| RpcError::invalid_request("result must be an object"))?),
         (None, error) => {
-            let error: Value = error.and_then(|error| serde_json::from_str(error.get()).ok()).unwrap_or_default();
+            let error: Value = error
+                .and_then(|error| serde_json::from_str(error.get()).ok())
+                .unwrap_or_default();
             Err(clip(error["message"].as_str().unwrap_or("no reason given"), 512).to_owned())
         }
     };
-    Ok(Message::Answer { session, id: clip(&id, 512).replace('\0', ""), outcome })
+    Ok(Message::Answer {
+        session,
+        id: clip(&id, 512).replace('\0', ""),
+        outcome,
+    })
 }
 
 /// Writes a result's members into `out`.
@@ -119,12 +179,20 @@ pub(super) fn result(version: Version, reply: &Reply, out: &mut String) {
         Reply::Listing(members) => out.push_str(members),
         Reply::Payload(result) => payload(version, result, "", out),
         Reply::TaskResult { id, result } => {
-            payload(version, result, &to_members(&json!({meta::RELATED_TASK: {"taskId": id}})), out);
+            payload(
+                version,
+                result,
+                &to_members(&json!({meta::RELATED_TASK: {"taskId": id}})),
+                out,
+            );
         }
         Reply::TaskCreated(created) => push_members(out, &[r#""task":{"#, &task(created), "}"]),
         Reply::Task(found) | Reply::TaskCancelled { task: found, .. } => out.push_str(&task(found)),
         Reply::Tasks { tasks, next_cursor } => {
-            let tasks: Vec<_> = tasks.iter().map(|found| format!("{{{}}}", task(found))).collect();
+            let tasks: Vec<_> = tasks
+                .iter()
+                .map(|found| format!("{{{}}}", task(found)))
+                .collect();
             push_members(out, &[r#""tasks":["#, &tasks.join(","), "]"]);
             if let Some(cursor) = next_cursor {
                 push_members(out, &[r#""nextCursor":"#, &json::to_text(cursor)]);
@@ -136,8 +204,17 @@ pub(super) fn result(version: Version, reply: &Reply, out: &mut String) {
 
 /// This era takes cancelling a finished task as an error.
 pub(super) fn refusal_of(reply: &Reply) -> Option<RpcError> {
-    let Reply::TaskCancelled { task, was_final: true } = reply else { return None };
-    Some(RpcError::invalid_params(format!("the task is already {}", task.status.as_str())))
+    let Reply::TaskCancelled {
+        task,
+        was_final: true,
+    } = reply
+    else {
+        return None;
+    };
+    Some(RpcError::invalid_params(format!(
+        "the task is already {}",
+        task.status.as_str()
+    )))
 }
 
 fn payload(version: Version, payload: &Payload, added_meta: &str, out: &mut String) {
@@ -151,7 +228,11 @@ fn payload(version: Version, payload: &Payload, added_meta: &str, out: &mut Stri
 
 pub(super) fn task(task: &Task) -> String {
     // Here, unlike in the extension, a tool's own error fails its task.
-    let status = if task.is_error { TaskStatus::Failed } else { task.status };
+    let status = if task.is_error {
+        TaskStatus::Failed
+    } else {
+        task.status
+    };
     task.common_members(status, "ttl", "pollInterval")
 }
 
@@ -169,7 +250,9 @@ pub(super) fn server_request(id: &str, request: &InputRequest, task: Option<&str
 pub(super) fn error(error: &RpcError, version: Version) -> Value {
     match error.code {
         code::MISSING_CAPABILITY => json!(RpcError::invalid_params(&error.message)),
-        code::URL_ELICITATION_REQUIRED if version < Version::V2025_11_25 => json!(RpcError::internal(&error.message)),
+        code::URL_ELICITATION_REQUIRED if version < Version::V2025_11_25 => {
+            json!(RpcError::internal(&error.message))
+        }
         _ => json!(error),
     }
 }

@@ -39,12 +39,23 @@ impl<'a> McpHeaders<'a> {
                 None => has_trace |= TraceHeaders::NAMES.contains(&header.as_str()),
             }
         }
-        Self { all, version, session_id, method, name, has_params, has_trace }
+        Self {
+            all,
+            version,
+            session_id,
+            method,
+            name,
+            has_params,
+            has_trace,
+        }
     }
 
     /// The revision that they claim, for errors that precede decoding.
     pub fn claimed_version(&self) -> Version {
-        self.version.first.and_then(|value| Version::parse(value.to_str().ok()?)).unwrap_or(Version::V2025_03_26)
+        self.version
+            .first
+            .and_then(|value| Version::parse(value.to_str().ok()?))
+            .unwrap_or(Version::V2025_03_26)
     }
 
     pub(super) fn expect_version(&self, body: &str) -> Result<(), RpcError> {
@@ -63,8 +74,15 @@ impl<'a> McpHeaders<'a> {
         if !self.has_params {
             return Mirrored(Vec::new());
         }
-        let params = self.all.iter().filter(|(name, _)| name.as_str().starts_with(PARAM_PREFIX));
-        Mirrored(params.map(|(name, value)| (name.clone(), value.clone())).collect())
+        let params = self
+            .all
+            .iter()
+            .filter(|(name, _)| name.as_str().starts_with(PARAM_PREFIX));
+        Mirrored(
+            params
+                .map(|(name, value)| (name.clone(), value.clone()))
+                .collect(),
+        )
     }
 
     /// Adds the trace context that `_meta` did not give.
@@ -89,12 +107,15 @@ impl<'a> Field<'a> {
     }
 
     pub fn lossy(self) -> Option<Cow<'a, str>> {
-        self.first.map(|value| String::from_utf8_lossy(value.as_bytes()))
+        self.first
+            .map(|value| String::from_utf8_lossy(value.as_bytes()))
     }
 
     pub fn only(self, name: &HeaderName) -> Result<Option<&'a HeaderValue>, RpcError> {
         if self.is_repeated {
-            return Err(RpcError::header_mismatch(format!("the {name} header is repeated")));
+            return Err(RpcError::header_mismatch(format!(
+                "the {name} header is repeated"
+            )));
         }
         Ok(self.first)
     }
@@ -107,7 +128,11 @@ impl<'a> Field<'a> {
         body: &str,
     ) -> Result<(), RpcError> {
         let text = read(name, self.only(name)?.ok_or_else(|| missing(name))?)?;
-        if text == body { Ok(()) } else { Err(differs(name, &text, body)) }
+        if text == body {
+            Ok(())
+        } else {
+            Err(differs(name, &text, body))
+        }
     }
 }
 
@@ -122,17 +147,29 @@ pub fn encode(text: &str) -> String {
 }
 
 fn plain<'a>(name: &HeaderName, value: &'a HeaderValue) -> Result<Cow<'a, str>, RpcError> {
-    let invalid = |_| RpcError::header_mismatch(format!("the {name} header has characters outside ASCII"));
-    value.to_str().map(|text| text.trim_ascii().into()).map_err(invalid)
+    let invalid =
+        |_| RpcError::header_mismatch(format!("the {name} header has characters outside ASCII"));
+    value
+        .to_str()
+        .map(|text| text.trim_ascii().into())
+        .map_err(invalid)
 }
 
-pub(super) fn decode<'a>(name: &HeaderName, value: &'a HeaderValue) -> Result<Cow<'a, str>, RpcError> {
+pub(super) fn decode<'a>(
+    name: &HeaderName,
+    value: &'a HeaderValue,
+) -> Result<Cow<'a, str>, RpcError> {
     let text = plain(name, value)?;
-    let Some(encoded) = unwrap_base64(&text) else { return Ok(text) };
-    let decoded = STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-    decoded
-        .map(Cow::Owned)
-        .ok_or_else(|| RpcError::header_mismatch(format!("the {name} header is not Base64 of UTF-8")))
+    let Some(encoded) = unwrap_base64(&text) else {
+        return Ok(text);
+    };
+    let decoded = STANDARD
+        .decode(encoded)
+        .ok()
+        .and_then(|bytes| String::from_utf8(bytes).ok());
+    decoded.map(Cow::Owned).ok_or_else(|| {
+        RpcError::header_mismatch(format!("the {name} header is not Base64 of UTF-8"))
+    })
 }
 
 fn unwrap_base64(text: &str) -> Option<&str> {
@@ -145,5 +182,7 @@ pub(super) fn missing(name: &HeaderName) -> RpcError {
 
 pub(super) fn differs(name: &HeaderName, header: &str, body: &str) -> RpcError {
     let (header, body) = (clip(header, 128), clip(body, 128));
-    RpcError::header_mismatch(format!("the {name} header says {header} but the body says {body}"))
+    RpcError::header_mismatch(format!(
+        "the {name} header says {header} but the body says {body}"
+    ))
 }

@@ -21,7 +21,11 @@ impl TryFrom<Box<RawValue>> for InputResponse {
     type Error = &'static str;
 
     fn try_from(value: Box<RawValue>) -> Result<Self, Self::Error> {
-        if value.get().starts_with('{') { Ok(Self(value)) } else { Err("an answer must be an object") }
+        if value.get().starts_with('{') {
+            Ok(Self(value))
+        } else {
+            Err("an answer must be an object")
+        }
     }
 }
 
@@ -44,8 +48,11 @@ pub struct InputRequests(pub BTreeMap<String, InputRequest>);
 impl InputRequests {
     pub fn parse(text: &str) -> Result<Self, String> {
         let requests: Self = serde_json::from_str(text).map_err(|error| error.to_string())?;
-        if requests.0.len() > MAX_REQUESTS || requests.0.keys().any(|key| key.len() > MAX_KEY_BYTES) {
-            return Err(format!("at most {MAX_REQUESTS} requests, with keys of at most {MAX_KEY_BYTES} bytes"));
+        if requests.0.len() > MAX_REQUESTS || requests.0.keys().any(|key| key.len() > MAX_KEY_BYTES)
+        {
+            return Err(format!(
+                "at most {MAX_REQUESTS} requests, with keys of at most {MAX_KEY_BYTES} bytes"
+            ));
         }
         for InputRequest { method, params } in requests.0.values() {
             let needed: &[&str] = match method.as_str() {
@@ -68,14 +75,18 @@ impl InputRequests {
         let mut missing = json!({});
         for InputRequest { method, params } in self.0.values() {
             let (name, part, since) = match method.as_str() {
-                "elicitation/create" if is_url_mode(params) => ("elicitation", Some("url"), Version::V2025_11_25),
+                "elicitation/create" if is_url_mode(params) => {
+                    ("elicitation", Some("url"), Version::V2025_11_25)
+                }
                 "elicitation/create" => {
                     // An empty `elicitation` means forms; one that names only `url` does not.
                     let form = declared["elicitation"]["url"].is_object().then_some("form");
                     ("elicitation", form, Version::V2025_06_18)
                 }
                 "roots/list" => ("roots", None, Version::V2024_11_05),
-                _ if params.contains_key("tools") => ("sampling", Some("tools"), Version::V2025_11_25),
+                _ if params.contains_key("tools") => {
+                    ("sampling", Some("tools"), Version::V2025_11_25)
+                }
                 _ => ("sampling", None, Version::V2024_11_05),
             };
             let capability = part.map_or(&declared[name], |part| &declared[name][part]);
@@ -88,7 +99,11 @@ impl InputRequests {
                 }
             }
         }
-        if missing == json!({}) { Ok(()) } else { Err(RpcError::missing_capability(missing)) }
+        if missing == json!({}) {
+            Ok(())
+        } else {
+            Err(RpcError::missing_capability(missing))
+        }
     }
 }
 

@@ -25,7 +25,9 @@ pub fn push_members(out: &mut String, parts: &[&str]) {
 /// Whether arrays and objects nest deeper than `limit`. Values that are only skipped have no limit of their own.
 pub fn nests_deeper_than(json: &str, limit: usize) -> bool {
     let mut rest = json.as_bytes();
-    if rest.len() <= limit || memchr_iter(b'{', rest).count() + memchr_iter(b'[', rest).count() <= limit {
+    if rest.len() <= limit
+        || memchr_iter(b'{', rest).count() + memchr_iter(b'[', rest).count() <= limit
+    {
         return false;
     }
     let mut depth = 0usize;
@@ -45,7 +47,11 @@ pub fn nests_deeper_than(json: &str, limit: usize) -> bool {
 /// `rest` starts inside a string.
 fn after_string(mut rest: &[u8]) -> &[u8] {
     while let Some(quote) = memchr(b'"', rest) {
-        let backslashes = rest[..quote].iter().rev().take_while(|byte| **byte == b'\\').count();
+        let backslashes = rest[..quote]
+            .iter()
+            .rev()
+            .take_while(|byte| **byte == b'\\')
+            .count();
         rest = &rest[quote + 1..];
         if backslashes % 2 == 0 {
             return rest;
@@ -62,9 +68,12 @@ pub fn clip(text: &str, bytes: usize) -> &str {
 /// Reads a document that a person or a tenant wrote. The error names the member at fault.
 pub fn read_with_path<T: de::DeserializeOwned>(text: &str) -> Result<T, String> {
     let mut reader = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
-    let value =
-        serde_path_to_error::deserialize(&mut reader).map_err(|error| clip(&error.to_string(), 1000).to_owned())?;
-    reader.end().map(|()| value).map_err(|error| error.to_string())
+    let value = serde_path_to_error::deserialize(&mut reader)
+        .map_err(|error| clip(&error.to_string(), 1000).to_owned())?;
+    reader
+        .end()
+        .map(|()| value)
+        .map_err(|error| error.to_string())
 }
 
 #[cfg(test)]
@@ -80,7 +89,10 @@ mod tests {
             (r#"["\\",[["]]]\\\\",[]]]]"#, 4),
             (r#"[["[[[ never closed"#, 2),
         ] {
-            assert!(nests_deeper_than(json, depth - 1) && !nests_deeper_than(json, depth), "{json}");
+            assert!(
+                nests_deeper_than(json, depth - 1) && !nests_deeper_than(json, depth),
+                "{json}"
+            );
         }
     }
 }

@@ -37,7 +37,11 @@ impl<'a> Raw<'a> {
     /// What it says, if it is a string.
     pub fn text(self) -> Option<Cow<'a, str>> {
         let inside = self.0.strip_prefix('"')?.strip_suffix('"')?;
-        if inside.contains('\\') { serde_json::from_str(self.0).ok().map(Cow::Owned) } else { Some(inside.into()) }
+        if inside.contains('\\') {
+            serde_json::from_str(self.0).ok().map(Cow::Owned)
+        } else {
+            Some(inside.into())
+        }
     }
 }
 
@@ -52,7 +56,10 @@ impl<'a> Members<'a> {
 
     /// The last member of that name, as most parsers have it.
     pub fn get(&self, name: &str) -> Option<Raw<'a>> {
-        self.0.iter().rfind(|(key, _)| key == name).map(|(_, value)| *value)
+        self.0
+            .iter()
+            .rfind(|(key, _)| key == name)
+            .map(|(_, value)| *value)
     }
 
     /// Like `get`, with `null` taken as absent.
@@ -92,11 +99,19 @@ pub(super) struct Reader<'a>(&'a str);
 
 impl<'a> Reader<'a> {
     /// Has `read` take the one value that `text` holds.
-    pub fn whole<T>(text: &'a str, read: impl FnOnce(&mut Self) -> Read<T>) -> serde_json::Result<T> {
+    pub fn whole<T>(
+        text: &'a str,
+        read: impl FnOnce(&mut Self) -> Read<T>,
+    ) -> serde_json::Result<T> {
         let mut reader = Self(text);
         reader.advance(0);
-        let value = read(&mut reader).and_then(|value| reader.0.is_empty().then_some(value).ok_or(Stop::Malformed));
-        value.map_err(|stop| serde_json::from_str::<IgnoredAny>(text).err().unwrap_or_else(|| Error::custom(stop)))
+        let value = read(&mut reader)
+            .and_then(|value| reader.0.is_empty().then_some(value).ok_or(Stop::Malformed));
+        value.map_err(|stop| {
+            serde_json::from_str::<IgnoredAny>(text)
+                .err()
+                .unwrap_or_else(|| Error::custom(stop))
+        })
     }
 
     pub fn value(&mut self) -> Read<Raw<'a>> {
@@ -118,7 +133,11 @@ impl<'a> Reader<'a> {
             if key != inner {
                 return Ok(false);
             }
-            taken = if reader.0.starts_with("null") { None } else { Some(read(reader)?) };
+            taken = if reader.0.starts_with("null") {
+                None
+            } else {
+                Some(read(reader)?)
+            };
             Ok(taken.is_some())
         })?;
         Ok((members, taken))
@@ -126,11 +145,18 @@ impl<'a> Reader<'a> {
 
     /// Has `read` take each element of a list.
     pub fn list(&mut self, read: impl FnMut(&mut Self) -> Read<()>) -> Read<()> {
-        if self.skip(b'[') { self.items(b']', read) } else { Err(Stop::NotAList) }
+        if self.skip(b'[') {
+            self.items(b']', read)
+        } else {
+            Err(Stop::NotAList)
+        }
     }
 
     /// `take` is offered each value with its key, and says whether it has read it.
-    fn members(&mut self, take: &mut dyn FnMut(&str, &mut Self) -> Read<bool>) -> Read<Members<'a>> {
+    fn members(
+        &mut self,
+        take: &mut dyn FnMut(&str, &mut Self) -> Read<bool>,
+    ) -> Read<Members<'a>> {
         if !self.skip(b'{') {
             return Err(Stop::NotAnObject);
         }
@@ -185,7 +211,10 @@ impl<'a> Reader<'a> {
     }
 
     fn advance(&mut self, mut bytes: usize) {
-        while matches!(self.0.as_bytes().get(bytes), Some(b' ' | b'\t' | b'\n' | b'\r')) {
+        while matches!(
+            self.0.as_bytes().get(bytes),
+            Some(b' ' | b'\t' | b'\n' | b'\r')
+        ) {
             bytes += 1;
         }
         self.0 = &self.0[bytes..];
@@ -201,12 +230,15 @@ mod tests {
     use super::*;
 
     const PIECES: [&str; 22] = [
-        "{", "}", "[", "]", ",", ":", "\"", "\\", " ", "\r\n", "\u{c}", "null", "nul", "1", "-", "e", "é", "\\u0061",
-        "\\ud800", "\"a\":", "\"in\":", "\u{1}",
+        "{", "}", "[", "]", ",", ":", "\"", "\\", " ", "\r\n", "\u{c}", "null", "nul", "1", "-",
+        "e", "é", "\\u0061", "\\ud800", "\"a\":", "\"in\":", "\u{1}",
     ];
 
     fn by_name<'a>(members: &'a Members) -> BTreeMap<&'a str, &'a str> {
-        members.iter().map(|(key, _)| (key, members.get(key).unwrap().get())).collect()
+        members
+            .iter()
+            .map(|(key, _)| (key, members.get(key).unwrap().get()))
+            .collect()
     }
 
     #[test]
@@ -218,16 +250,28 @@ mod tests {
             for _ in 0..random.usize(..3) {
                 let start = text.floor_char_boundary(random.usize(..text.len()));
                 let end = text.floor_char_boundary(start + random.usize(..3));
-                text.replace_range(start..end, if random.bool() { PIECES[random.usize(..PIECES.len())] } else { "" });
+                text.replace_range(
+                    start..end,
+                    if random.bool() {
+                        PIECES[random.usize(..PIECES.len())]
+                    } else {
+                        ""
+                    },
+                );
             }
             let nested = Reader::whole(&text, |reader| {
-                reader.object_with("in", |reader| reader.list(|reader| reader.object().map(drop)))
+                reader.object_with("in", |reader| {
+                    reader.list(|reader| reader.object().map(drop))
+                })
             });
             let Ok(expected) = serde_json::from_str::<BTreeMap<String, &RawValue>>(&text) else {
                 assert!(Members::parse(&text).is_err() && nested.is_err(), "{text}");
                 continue;
             };
-            let expected: BTreeMap<_, _> = expected.iter().map(|(key, value)| (key.as_str(), value.get())).collect();
+            let expected: BTreeMap<_, _> = expected
+                .iter()
+                .map(|(key, value)| (key.as_str(), value.get()))
+                .collect();
             assert_eq!(by_name(&Members::parse(&text).unwrap()), expected, "{text}");
             match nested {
                 Ok((members, _)) => assert_eq!(by_name(&members), expected, "{text}"),
@@ -241,17 +285,30 @@ mod tests {
     #[test]
     fn an_error_names_its_cause() {
         let error = |text: &str| Members::parse(text).err().unwrap().to_string();
-        assert_eq!(error("{\"a\":1,\n\"b\":[tru]}"), "expected ident at line 2 column 9");
+        assert_eq!(
+            error("{\"a\":1,\n\"b\":[tru]}"),
+            "expected ident at line 2 column 9"
+        );
         assert_eq!(error("{} x"), "trailing characters at line 1 column 4");
         assert_eq!(error("[]"), "expected an object");
-        assert_eq!(error(r#"{"\ud800":1}"#), "a member's name is not valid Unicode");
-        assert_eq!(error(&format!("{{{}\"a\":1}}", "\"a\":1,".repeat(256))), "an object has over 256 members");
+        assert_eq!(
+            error(r#"{"\ud800":1}"#),
+            "a member's name is not valid Unicode"
+        );
+        assert_eq!(
+            error(&format!("{{{}\"a\":1}}", "\"a\":1,".repeat(256))),
+            "an object has over 256 members"
+        );
     }
 
     #[test]
     fn a_value_with_half_a_surrogate_pair_passes_but_has_no_text() {
-        let members = Members::parse(r#"{"cut":"\ud83d","whole":"\ud83d\ude00","number":1}"#).unwrap();
+        let members =
+            Members::parse(r#"{"cut":"\ud83d","whole":"\ud83d\ude00","number":1}"#).unwrap();
         assert_eq!(members.get("cut").unwrap().get(), r#""\ud83d""#);
-        assert_eq!(["cut", "whole", "number"].map(|name| members.text(name)), [None, Some("😀".into()), None]);
+        assert_eq!(
+            ["cut", "whole", "number"].map(|name| members.text(name)),
+            [None, Some("😀".into()), None]
+        );
     }
 }

@@ -12,7 +12,9 @@ pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 pub const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 pub const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum LogLevel {
     Debug,
@@ -36,10 +38,12 @@ pub struct Meta {
 
 impl Meta {
     pub(super) fn read(whole: Option<Raw>, fields: &Members) -> Result<Self, RpcError> {
-        let progress_token =
-            fields.given("progressToken").map(|token| RequestId::read(token).ok_or_else(|| invalid("progressToken")));
-        let log_level =
-            fields.given(LOG_LEVEL).map(|level| serde_json::from_str(level.get()).map_err(|_| invalid(LOG_LEVEL)));
+        let progress_token = fields
+            .given("progressToken")
+            .map(|token| RequestId::read(token).ok_or_else(|| invalid("progressToken")));
+        let log_level = fields
+            .given(LOG_LEVEL)
+            .map(|level| serde_json::from_str(level.get()).map_err(|_| invalid(LOG_LEVEL)));
         Ok(Self {
             json: whole.map(|whole| whole.get().into()),
             progress_token: progress_token.transpose()?,
@@ -55,6 +59,8 @@ pub(super) fn invalid(key: &str) -> RpcError {
 
 /// Whether the key is MCP's own: the second label of its prefix is `modelcontextprotocol` or `mcp`.
 pub(super) fn is_reserved(key: &str) -> bool {
-    let second_label = key.split_once('/').and_then(|(prefix, _)| prefix.split('.').nth(1));
+    let second_label = key
+        .split_once('/')
+        .and_then(|(prefix, _)| prefix.split('.').nth(1));
     matches!(second_label, Some("modelcontextprotocol" | "mcp"))
 }

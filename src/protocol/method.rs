@@ -64,6 +64,7 @@ methods! {
 impl Method {
     /// The request method of that name, if the revision has one.
     pub fn request(name: &str, version: Version) -> Option<Self> {
-        Self::parse(name).filter(|method| method.exists_in(version) && !name.starts_with("notifications/"))
+        Self::parse(name)
+            .filter(|method| method.exists_in(version) && !name.starts_with("notifications/"))
     }
 }

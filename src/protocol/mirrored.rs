@@ -26,9 +26,17 @@ impl MirroredArgument {
 }
 
 /// `pointer` is `None` once the path from the root has left the chain of `properties`.
-fn collect(schema: &Value, pointer: Option<&str>, found: &mut Vec<MirroredArgument>) -> Result<(), String> {
+fn collect(
+    schema: &Value,
+    pointer: Option<&str>,
+    found: &mut Vec<MirroredArgument>,
+) -> Result<(), String> {
     let Some(keywords) = schema.as_object() else {
-        return schema.as_array().into_iter().flatten().try_for_each(|item| collect(item, None, found));
+        return schema
+            .as_array()
+            .into_iter()
+            .flatten()
+            .try_for_each(|item| collect(item, None, found));
     };
     for (keyword, value) in keywords {
         match (keyword.as_str(), value) {
@@ -41,7 +49,9 @@ fn collect(schema: &Value, pointer: Option<&str>, found: &mut Vec<MirroredArgume
             }
             ("properties", Value::Object(properties)) => {
                 for (name, property) in properties {
-                    let inner = pointer.map(|outer| format!("{outer}/{}", name.replace('~', "~0").replace('/', "~1")));
+                    let inner = pointer.map(|outer| {
+                        format!("{outer}/{}", name.replace('~', "~0").replace('/', "~1"))
+                    });
                     collect(property, inner.as_deref(), found)?;
                 }
             }
@@ -59,12 +69,26 @@ fn mark(schema: &Value, name: &Value, pointer: Option<&str>) -> Result<MirroredA
         .ok_or_else(|| format!("x-mcp-header {name} is not a header name"))?;
     let pointer = pointer
         .filter(|pointer| !pointer.is_empty())
-        .ok_or_else(|| format!("x-mcp-header {name} is not on a property reached through `properties` alone"))?;
-    let types = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
-    if !types.iter().all(|name| matches!(name.as_str(), Some("string" | "integer" | "boolean" | "null"))) {
-        return Err(format!("x-mcp-header {name} is not on a string, an integer or a boolean"));
+        .ok_or_else(|| {
+            format!("x-mcp-header {name} is not on a property reached through `properties` alone")
+        })?;
+    let types = schema["type"]
+        .as_array()
+        .map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
+    if !types.iter().all(|name| {
+        matches!(
+            name.as_str(),
+            Some("string" | "integer" | "boolean" | "null")
+        )
+    }) {
+        return Err(format!(
+            "x-mcp-header {name} is not on a string, an integer or a boolean"
+        ));
     }
-    Ok(MirroredArgument { header, pointer: pointer.to_owned() })
+    Ok(MirroredArgument {
+        header,
+        pointer: pointer.to_owned(),
+    })
 }
 
 /// A request's `Mcp-Param-*` headers.
@@ -75,7 +99,10 @@ impl Mirrored {
     pub fn check(&self, expected: &[MirroredArgument], arguments: &Value) -> Result<(), RpcError> {
         for MirroredArgument { header, pointer } in expected {
             let mut sent = Field::default();
-            self.0.iter().filter(|(name, _)| name == header).for_each(|(_, value)| sent.add(value));
+            self.0
+                .iter()
+                .filter(|(name, _)| name == header)
+                .for_each(|(_, value)| sent.add(value));
             let argument = arguments.pointer(pointer).unwrap_or(&Value::Null);
             let Some(sent) = sent.only(header)? else {
                 if argument.is_null() {

@@ -34,7 +34,9 @@ pub use mirrored::{Mirrored, MirroredArgument};
 pub use outbox::{Frame, Outbox};
 pub use payload::{Payload, PayloadKind};
 pub use reply::{Outgoing, Reply, Task, TaskStatus};
-pub use request::{Client, Completion, Filter, Invocation, Kind, ListKind, Operation, Request, RequestId, TaskMode};
+pub use request::{
+    Client, Completion, Filter, Invocation, Kind, ListKind, Operation, Request, RequestId, TaskMode,
+};
 pub use version::{Version, Versions};
 
 /// The longest resource URI. Postgres cannot index much more.
@@ -43,7 +45,9 @@ pub const MAX_URI_BYTES: usize = 2048;
 /// Whether a resource URI can be stored and announced.
 pub fn check_uri(uri: &str) -> Result<(), String> {
     if uri.is_empty() || uri.len() > MAX_URI_BYTES || uri.contains(char::is_control) {
-        return Err(format!("a resource URI has 1 to {MAX_URI_BYTES} bytes and no control characters"));
+        return Err(format!(
+            "a resource URI has 1 to {MAX_URI_BYTES} bytes and no control characters"
+        ));
     }
     Ok(())
 }

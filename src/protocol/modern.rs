@@ -3,29 +3,44 @@
 use serde_json::{Value, json};
 
 use super::{
-    Capabilities, Client, Encoder, Meta, Method, Operation, PayloadKind, Reply, Request, RpcError, Task, TaskMode,
-    Version, code,
+    Capabilities, Client, Encoder, Meta, Method, Operation, PayloadKind, Reply, Request, RpcError,
+    Task, TaskMode, Version, code,
     decode::{Decoder, Envelope},
     json::{self, clip, push_members},
     meta, params,
 };
 
 pub(super) fn request(decoder: &Decoder, envelope: Envelope) -> Result<Request, RpcError> {
-    let Envelope { id, method: name, params, meta: fields } = envelope;
+    let Envelope {
+        id,
+        method: name,
+        params,
+        meta: fields,
+    } = envelope;
     // To be unknown, not unsupported, is what makes a client fall back to the handshake.
     if !decoder.versions.contains(Version::V2026_07_28) || name == Method::Initialize.as_str() {
         return Err(RpcError::method_not_found(name));
     }
-    let field = |key| fields.get(key).ok_or_else(|| RpcError::invalid_params(format!("missing _meta field: {key}")));
-    let requested = field(meta::PROTOCOL_VERSION)?.text().ok_or_else(|| meta::invalid(meta::PROTOCOL_VERSION))?;
+    let field = |key| {
+        fields
+            .get(key)
+            .ok_or_else(|| RpcError::invalid_params(format!("missing _meta field: {key}")))
+    };
+    let requested = field(meta::PROTOCOL_VERSION)?
+        .text()
+        .ok_or_else(|| meta::invalid(meta::PROTOCOL_VERSION))?;
     let known = Version::parse(&requested);
     // No header could make a handshake version right here, so that is the fault to name.
     if known.is_none_or(Version::is_modern) {
         decoder.headers.expect_version(&requested)?;
     }
     let Some(version) = known.filter(|version| version.is_modern()) else {
-        let data = json!({"requested": clip(&requested, 128), "supported": decoder.versions.modern()});
-        return Err(RpcError::new(code::UNSUPPORTED_VERSION, "unsupported protocol version").with_data(data));
+        let data =
+            json!({"requested": clip(&requested, 128), "supported": decoder.versions.modern()});
+        return Err(
+            RpcError::new(code::UNSUPPORTED_VERSION, "unsupported protocol version")
+                .with_data(data),
+        );
     };
     let capabilities = field(meta::CLIENT_CAPABILITIES)?;
     for key in [meta::CLIENT_CAPABILITIES, meta::CLIENT_INFO] {
@@ -37,7 +52,11 @@ pub(super) fn request(decoder: &Decoder, envelope: Envelope) -> Result<Request, 
         return Err(meta::invalid(meta::CLIENT_CAPABILITIES));
     }
     let meta = Meta::read(params.get("_meta"), &fields)?;
-    let client = Client { version, capabilities: Capabilities::new(capabilities.get()), session: None };
+    let client = Client {
+        version,
+        capabilities: Capabilities::new(capabilities.get()),
+        session: None,
+    };
 
     decoder.headers.expect_method(name)?;
     let method = Method::request(name, version).ok_or_else(|| RpcError::method_not_found(name))?;
@@ -61,7 +80,13 @@ pub(super) fn request(decoder: &Decoder, envelope: Envelope) -> Result<Request, 
     if needs_tasks && !client.capabilities.has_tasks_extension() {
         return Err(Capabilities::tasks_extension_missing());
     }
-    Ok(Request { id, method, client, meta, operation })
+    Ok(Request {
+        id,
+        method,
+        client,
+        meta,
+        operation,
+    })
 }
 
 /// Writes a result's members into `out`.
@@ -73,7 +98,11 @@ pub(super) fn result(encoder: &Encoder, reply: &Reply, out: &mut String) {
     };
     out.push_str(result_type);
     let cache = |out: &mut String, ttl_ms: u64| {
-        let scope = if encoder.public { r#","cacheScope":"public""# } else { r#","cacheScope":"private""# };
+        let scope = if encoder.public {
+            r#","cacheScope":"public""#
+        } else {
+            r#","cacheScope":"private""#
+        };
         push_members(out, &[r#""ttlMs":"#, &ttl_ms.to_string(), scope]);
     };
     let subscription;
@@ -90,7 +119,10 @@ pub(super) fn result(encoder: &Encoder, reply: &Reply, out: &mut String) {
                 cache(out, payload.ttl_ms());
             }
         }
-        Reply::InputRequired { requests, sealed_state } => {
+        Reply::InputRequired {
+            requests,
+            sealed_state,
+        } => {
             if !requests.0.is_empty() {
                 push_members(out, &[r#""inputRequests":"#, &json::to_text(requests)]);
             }
@@ -101,7 +133,10 @@ pub(super) fn result(encoder: &Encoder, reply: &Reply, out: &mut String) {
             subscription = format!(r#""{}":{}"#, meta::SUBSCRIPTION_ID, encoder.id.as_json());
             own_meta = &subscription;
         }
-        Reply::Empty | Reply::TaskCancelled { .. } | Reply::TaskResult { .. } | Reply::Tasks { .. } => {}
+        Reply::Empty
+        | Reply::TaskCancelled { .. }
+        | Reply::TaskResult { .. }
+        | Reply::Tasks { .. } => {}
     }
     out.push_str(r#","_meta":{"io.modelcontextprotocol/serverInfo":"#);
     out.push_str(encoder.server_info);
@@ -113,14 +148,22 @@ pub(super) fn result(encoder: &Encoder, reply: &Reply, out: &mut String) {
 pub(super) fn task(task: &Task) -> String {
     let mut members = task.common_members(task.status, "ttlMs", "pollIntervalMs");
     if !task.input_requests.0.is_empty() {
-        push_members(&mut members, &[r#""inputRequests":"#, &json::to_text(&task.input_requests)]);
+        push_members(
+            &mut members,
+            &[r#""inputRequests":"#, &json::to_text(&task.input_requests)],
+        );
     }
     match &task.outcome {
         Some(Ok(payload)) => {
             let rest = &payload.to_json()[1..];
-            push_members(&mut members, &[r#""result":{"resultType":"complete","#, rest]);
+            push_members(
+                &mut members,
+                &[r#""result":{"resultType":"complete","#, rest],
+            );
         }
-        Some(Err(failure)) => push_members(&mut members, &[r#""error":"#, &error(failure).to_string()]),
+        Some(Err(failure)) => {
+            push_members(&mut members, &[r#""error":"#, &error(failure).to_string()])
+        }
         None => {}
     }
     members

@@ -24,7 +24,14 @@ pub struct Outbox {
 impl Outbox {
     pub fn new(version: Version, listen: Option<RequestId>) -> (Self, mpsc::Receiver<Frame>) {
         let (frames, receiver) = mpsc::channel(BUFFERED_FRAMES);
-        (Self { frames, version, listen }, receiver)
+        (
+            Self {
+                frames,
+                version,
+                listen,
+            },
+            receiver,
+        )
     }
 
     /// Waits for room. Returns whether the client is still there.
@@ -37,7 +44,10 @@ impl Outbox {
 
     pub async fn finish(&self, answer: String, error: Option<RpcError>) {
         // A client that has gone needs no answer.
-        let _ = self.frames.send(Frame::Last(answer, error.map(Box::new))).await;
+        let _ = self
+            .frames
+            .send(Frame::Last(answer, error.map(Box::new)))
+            .await;
     }
 
     /// Whether the transport has taken everything that was sent.

@@ -23,7 +23,12 @@ pub enum PayloadKind {
 
 impl PayloadKind {
     pub fn method(self) -> Method {
-        [Method::CallTool, Method::GetPrompt, Method::ReadResource, Method::Complete][self as usize]
+        [
+            Method::CallTool,
+            Method::GetPrompt,
+            Method::ReadResource,
+            Method::Complete,
+        ][self as usize]
     }
 }
 
@@ -54,8 +59,15 @@ impl Payload {
     }
 
     pub fn tool_error(message: &str) -> Self {
-        let members = format!(r#""content":[{{"type":"text","text":{}}}],"isError":true"#, json::to_text(message));
-        Self { members, is_error: true, ..Self::empty(PayloadKind::Tool, 0) }
+        let members = format!(
+            r#""content":[{{"type":"text","text":{}}}],"isError":true"#,
+            json::to_text(message)
+        );
+        Self {
+            members,
+            is_error: true,
+            ..Self::empty(PayloadKind::Tool, 0)
+        }
     }
 
     pub fn parse(kind: PayloadKind, text: &str) -> Result<Self, String> {
@@ -65,10 +77,18 @@ impl Payload {
         let mut payload = Self::empty(kind, text.len());
         let (result, blocks) = Reader::whole(text, |reader| {
             reader.object_with("content", |reader| {
-                check_each(reader, |block| if kind == PayloadKind::Tool { payload.check_block(block) } else { Ok(()) })
+                check_each(reader, |block| {
+                    if kind == PayloadKind::Tool {
+                        payload.check_block(block)
+                    } else {
+                        Ok(())
+                    }
+                })
             })
         })
-        .map_err(because("it is not a JSON object whose content is a list of objects"))?;
+        .map_err(because(
+            "it is not a JSON object whose content is a list of objects",
+        ))?;
         blocks.transpose()?;
         match kind {
             PayloadKind::Tool => payload.take_tool(&result)?,
@@ -79,7 +99,10 @@ impl Payload {
         if let Some(own) = result.given("_meta") {
             let own = object(own, "_meta is not an object")?;
             for (key, value) in own.iter().filter(|(key, _)| !meta::is_reserved(key)) {
-                push_members(&mut payload.meta_members, &[&json::to_text(key), ":", value.get()]);
+                push_members(
+                    &mut payload.meta_members,
+                    &[&json::to_text(key), ":", value.get()],
+                );
             }
         }
         Ok(payload)
@@ -97,7 +120,11 @@ impl Payload {
             push_members(&mut self.members, &[r#""isError":"#, is_error.get()]);
         }
         if let Some(structured) = structured {
-            let since = if structured.is_object() { Version::V2025_06_18 } else { Version::V2026_07_28 };
+            let since = if structured.is_object() {
+                Version::V2025_06_18
+            } else {
+                Version::V2026_07_28
+            };
             self.since = self.since.max(since);
             self.members.push_str(r#","structuredContent":"#);
             self.structured_at = Some(self.members.len());
@@ -112,7 +139,10 @@ impl Payload {
             if !matches!(message.text("role").as_deref(), Some("user" | "assistant")) {
                 return Err("a message's role is neither user nor assistant".into());
             }
-            self.check_block(&object(member(message, "content")?, "a message's content is not an object")?)
+            self.check_block(&object(
+                member(message, "content")?,
+                "a message's content is not an object",
+            )?)
         };
         Reader::whole(messages, |reader| check_each(reader, check))
             .map_err(because("messages is not a list of objects"))??;
@@ -142,8 +172,14 @@ impl Payload {
             total: Option<usize>,
             has_more: Option<bool>,
         }
-        let Completion { values, total, has_more } =
-            read(member(result, "completion")?.get(), "completion is malformed")?;
+        let Completion {
+            values,
+            total,
+            has_more,
+        } = read(
+            member(result, "completion")?.get(),
+            "completion is malformed",
+        )?;
         let mut completion = serde_json::json!({
             "values": values[..values.len().min(MAX_COMPLETIONS)],
             "hasMore": has_more.unwrap_or(false) || values.len() > MAX_COMPLETIONS,
@@ -151,7 +187,10 @@ impl Payload {
         if let Some(total) = total {
             completion["total"] = total.into();
         }
-        push_members(&mut self.members, &[r#""completion":"#, &completion.to_string()]);
+        push_members(
+            &mut self.members,
+            &[r#""completion":"#, &completion.to_string()],
+        );
         Ok(())
     }
 
@@ -162,12 +201,22 @@ impl Payload {
             Some("audio") => (&["data", "mimeType"], Version::V2025_03_26),
             Some("resource_link") => (&["uri", "name"], Version::V2025_06_18),
             Some("resource") => {
-                return check_contents(&object(member(block, "resource")?, "resource is not an object")?);
+                return check_contents(&object(
+                    member(block, "resource")?,
+                    "resource is not an object",
+                )?);
             }
-            other => return Err(format!("{:?} is not a content type", clip(other.unwrap_or_default(), 64))),
+            other => {
+                return Err(format!(
+                    "{:?} is not a content type",
+                    clip(other.unwrap_or_default(), 64)
+                ));
+            }
         };
         self.since = self.since.max(since);
-        strings.iter().try_for_each(|name| check_string(block, name))
+        strings
+            .iter()
+            .try_for_each(|name| check_string(block, name))
     }
 
     pub fn kind(&self) -> PayloadKind {
@@ -244,14 +293,27 @@ fn check_each(
 }
 
 fn member<'a>(object: &Members<'a>, name: &str) -> Result<Raw<'a>, String> {
-    object.given(name).ok_or_else(|| format!("{name} is missing"))
+    object
+        .given(name)
+        .ok_or_else(|| format!("{name} is missing"))
 }
 
 fn check_string(object: &Members, name: &str) -> Result<(), String> {
-    if member(object, name)?.is_string() { Ok(()) } else { Err(format!("{name} is not a string")) }
+    if member(object, name)?.is_string() {
+        Ok(())
+    } else {
+        Err(format!("{name} is not a string"))
+    }
 }
 
 fn check_contents(contents: &Members) -> Result<(), String> {
     check_string(contents, "uri")?;
-    check_string(contents, if contents.given("blob").is_some() { "blob" } else { "text" })
+    check_string(
+        contents,
+        if contents.given("blob").is_some() {
+            "blob"
+        } else {
+            "text"
+        },
+    )
 }

@@ -8,7 +8,10 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Filter, InputRequest, InputRequests, Kind, LogLevel, Payload, RequestId, RpcError, json::to_members};
+use super::{
+    Filter, InputRequest, InputRequests, Kind, LogLevel, Payload, RequestId, RpcError,
+    json::to_members,
+};
 
 #[derive(Debug)]
 pub enum Reply {
@@ -41,7 +44,10 @@ impl Reply {
     /// The size of the plugin's result in it.
     pub fn payload_bytes(&self) -> usize {
         match self {
-            Self::Payload(payload) | Self::TaskResult { result: payload, .. } => payload.size(),
+            Self::Payload(payload)
+            | Self::TaskResult {
+                result: payload, ..
+            } => payload.size(),
             Self::Task(task) => task.outcome.iter().flatten().map(Payload::size).sum(),
             _ => 0,
         }
@@ -50,13 +56,26 @@ impl Reply {
 
 /// A message that precedes the reply on a stream.
 pub enum Outgoing<'a> {
-    Progress { token: &'a RequestId, progress: f64, total: Option<f64>, message: Option<&'a str> },
-    Log { level: LogLevel, logger: Option<&'a str>, data: Value },
+    Progress {
+        token: &'a RequestId,
+        progress: f64,
+        total: Option<f64>,
+        message: Option<&'a str>,
+    },
+    Log {
+        level: LogLevel,
+        logger: Option<&'a str>,
+        data: Value,
+    },
     Acknowledged(&'a Filter),
     ListChanged(Kind),
     ResourceUpdated(&'a str),
     Task(&'a Task),
-    Request { id: &'a str, request: &'a InputRequest, task: Option<&'a str> },
+    Request {
+        id: &'a str,
+        request: &'a InputRequest,
+        task: Option<&'a str>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -70,14 +89,26 @@ pub enum TaskStatus {
 }
 
 impl TaskStatus {
-    const ALL: [Self; 5] = [Self::Working, Self::InputRequired, Self::Completed, Self::Failed, Self::Cancelled];
+    const ALL: [Self; 5] = [
+        Self::Working,
+        Self::InputRequired,
+        Self::Completed,
+        Self::Failed,
+        Self::Cancelled,
+    ];
 
     pub fn parse(text: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|status| status.as_str() == text)
     }
 
     pub fn as_str(self) -> &'static str {
-        ["working", "input_required", "completed", "failed", "cancelled"][self as usize]
+        [
+            "working",
+            "input_required",
+            "completed",
+            "failed",
+            "cancelled",
+        ][self as usize]
     }
 
     pub fn is_final(self) -> bool {
@@ -102,9 +133,16 @@ pub struct Task {
 impl Task {
     const POLL_INTERVAL_MS: u64 = 500;
 
-    pub(super) fn common_members(&self, status: TaskStatus, ttl_key: &str, poll_key: &str) -> String {
-        let time =
-            |ms: i64| humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(ms as u64)).to_string();
+    pub(super) fn common_members(
+        &self,
+        status: TaskStatus,
+        ttl_key: &str,
+        poll_key: &str,
+    ) -> String {
+        let time = |ms: i64| {
+            humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(ms as u64))
+                .to_string()
+        };
         let mut task = json!({
             "taskId": self.id,
             "status": status,

@@ -4,7 +4,9 @@ use std::{collections::BTreeSet, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Capabilities, InputResponses, LogLevel, Meta, Method, Mirrored, PayloadKind, Raw, Version};
+use super::{
+    Capabilities, InputResponses, LogLevel, Meta, Method, Mirrored, PayloadKind, Raw, Version,
+};
 
 /// A JSON-RPC id or progress token, as the client wrote it.
 #[derive(Clone, Debug)]
@@ -15,8 +17,12 @@ impl RequestId {
 
     pub(super) fn read(value: Raw) -> Option<Self> {
         let text = value.get();
-        let is_integer = text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
-        (text.len() <= Self::MAX_BYTES && (is_integer || value.text().is_some())).then(|| Self(text.into()))
+        let is_integer = text
+            .trim_start_matches('-')
+            .bytes()
+            .all(|byte| byte.is_ascii_digit());
+        (text.len() <= Self::MAX_BYTES && (is_integer || value.text().is_some()))
+            .then(|| Self(text.into()))
     }
 
     pub fn as_json(&self) -> &str {
@@ -54,7 +60,11 @@ impl Request {
         Self {
             id: RequestId("1".into()),
             method: Method::CallTool,
-            client: Client { version: Version::V2026_07_28, capabilities: Capabilities::default(), session: None },
+            client: Client {
+                version: Version::V2026_07_28,
+                capabilities: Capabilities::default(),
+                session: None,
+            },
             meta: Meta::default(),
             operation: Operation::Invoke(Invocation {
                 task: TaskMode::ServerDecides,
@@ -68,7 +78,9 @@ impl Request {
         match self.operation {
             Operation::Listen(_) | Operation::TaskResult(_) => true,
             Operation::Invoke(_) => {
-                self.meta.progress_token.is_some() || self.meta.log_level.is_some() || !self.client.version.is_modern()
+                self.meta.progress_token.is_some()
+                    || self.meta.log_level.is_some()
+                    || !self.client.version.is_modern()
             }
             _ => false,
         }
@@ -122,11 +134,23 @@ pub enum ListKind {
 }
 
 impl ListKind {
-    pub const ALL: [Self; 5] = [Self::Tools, Self::Prompts, Self::Resources, Self::Templates, Self::Skills];
+    pub const ALL: [Self; 5] = [
+        Self::Tools,
+        Self::Prompts,
+        Self::Resources,
+        Self::Templates,
+        Self::Skills,
+    ];
 
     /// The result's member that holds the items.
     pub fn member(self) -> &'static str {
-        ["tools", "prompts", "resources", "resourceTemplates", "skills"][self as usize]
+        [
+            "tools",
+            "prompts",
+            "resources",
+            "resourceTemplates",
+            "skills",
+        ][self as usize]
     }
 
     pub fn of(self) -> Kind {
@@ -150,7 +174,11 @@ impl Kind {
     pub const ALL: [Self; 3] = [Self::Tool, Self::Prompt, Self::Resource];
 
     pub fn payload(self) -> PayloadKind {
-        [PayloadKind::Tool, PayloadKind::Prompt, PayloadKind::Resource][self as usize]
+        [
+            PayloadKind::Tool,
+            PayloadKind::Prompt,
+            PayloadKind::Resource,
+        ][self as usize]
     }
 }
 
@@ -223,7 +251,13 @@ impl Filter {
     pub const MAX_ITEMS: usize = 256;
 
     pub fn lists(&self) -> impl Iterator<Item = Kind> {
-        let wanted = [self.tools_list_changed, self.prompts_list_changed, self.resources_list_changed];
-        Kind::ALL.into_iter().filter(move |kind| wanted[*kind as usize])
+        let wanted = [
+            self.tools_list_changed,
+            self.prompts_list_changed,
+            self.resources_list_changed,
+        ];
+        Kind::ALL
+            .into_iter()
+            .filter(move |kind| wanted[*kind as usize])
     }
 }

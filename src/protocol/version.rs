@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema,
+)]
 pub enum Version {
     #[serde(rename = "2024-11-05")]
     V2024_11_05,
@@ -17,15 +19,28 @@ pub enum Version {
 }
 
 impl Version {
-    pub const ALL: [Self; 5] =
-        [Self::V2024_11_05, Self::V2025_03_26, Self::V2025_06_18, Self::V2025_11_25, Self::V2026_07_28];
+    pub const ALL: [Self; 5] = [
+        Self::V2024_11_05,
+        Self::V2025_03_26,
+        Self::V2025_06_18,
+        Self::V2025_11_25,
+        Self::V2026_07_28,
+    ];
 
     pub fn parse(text: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|version| version.as_str() == text)
+        Self::ALL
+            .into_iter()
+            .find(|version| version.as_str() == text)
     }
 
     pub fn as_str(self) -> &'static str {
-        ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"][self as usize]
+        [
+            "2024-11-05",
+            "2025-03-26",
+            "2025-06-18",
+            "2025-11-25",
+            "2026-07-28",
+        ][self as usize]
     }
 
     /// Whether each request carries its own metadata, with no handshake.
@@ -45,21 +60,32 @@ impl Versions {
 
     /// Newest first.
     pub fn modern(self) -> Vec<Version> {
-        self.newest_first().filter(|version| version.is_modern()).collect()
+        self.newest_first()
+            .filter(|version| version.is_modern())
+            .collect()
     }
 
     /// Newest first.
     pub fn handshake(self) -> Vec<Version> {
-        self.newest_first().filter(|version| !version.is_modern()).collect()
+        self.newest_first()
+            .filter(|version| !version.is_modern())
+            .collect()
     }
 
     pub fn newest_first(self) -> impl Iterator<Item = Version> {
-        Version::ALL.into_iter().rev().filter(move |version| self.contains(*version))
+        Version::ALL
+            .into_iter()
+            .rev()
+            .filter(move |version| self.contains(*version))
     }
 }
 
 impl FromIterator<Version> for Versions {
     fn from_iter<I: IntoIterator<Item = Version>>(versions: I) -> Self {
-        Self(versions.into_iter().fold(0, |bits, version| bits | 1 << version as u8))
+        Self(
+            versions
+                .into_iter()
+                .fold(0, |bits, version| bits | 1 << version as u8),
+        )
     }
 }

@@ -47,33 +47,57 @@ impl Code {
             return Err(LoadError::NotWasm);
         }
         // The compiler would take long to reach a fault near the end.
-        Validator::new_with_features(wasmparser::WasmFeatures::all()).validate_all(bytes).map_err(|error| {
-            let is_cut = error.message().contains("unexpected end") || error.message().contains("section too large");
-            let text = clip(&error.to_string(), 500).to_owned();
-            if is_cut { LoadError::Truncated(text) } else { LoadError::Invalid(text) }
-        })?;
-        let component =
-            Component::from_binary(linker.engine(), bytes).map_err(|error| LoadError::Invalid(describe(&error)))?;
+        Validator::new_with_features(wasmparser::WasmFeatures::all())
+            .validate_all(bytes)
+            .map_err(|error| {
+                let is_cut = error.message().contains("unexpected end")
+                    || error.message().contains("section too large");
+                let text = clip(&error.to_string(), 500).to_owned();
+                if is_cut {
+                    LoadError::Truncated(text)
+                } else {
+                    LoadError::Invalid(text)
+                }
+            })?;
+        let component = Component::from_binary(linker.engine(), bytes)
+            .map_err(|error| LoadError::Invalid(describe(&error)))?;
         Self::link(linker, component)
     }
 
     pub(super) fn link(linker: &Linker<Guest>, component: Component) -> Result<Self, LoadError> {
-        let linked = linker.instantiate_pre(&component).map_err(|error| LoadError::UnknownImport(describe(&error)))?;
-        let entry = if ["describe", "handle"].iter().all(|name| component.get_export_index(None, *name).is_some()) {
-            Entry::Plugin(PluginPre::new(linked).map_err(|error| LoadError::WrongExports(describe(&error)))?)
+        let linked = linker
+            .instantiate_pre(&component)
+            .map_err(|error| LoadError::UnknownImport(describe(&error)))?;
+        let entry = if ["describe", "handle"]
+            .iter()
+            .all(|name| component.get_export_index(None, *name).is_some())
+        {
+            Entry::Plugin(
+                PluginPre::new(linked)
+                    .map_err(|error| LoadError::WrongExports(describe(&error)))?,
+            )
         } else {
-            Entry::Plain(linked, Functions::find(&component).map_err(LoadError::WrongExports)?)
+            Entry::Plain(
+                linked,
+                Functions::find(&component).map_err(LoadError::WrongExports)?,
+            )
         };
         Ok(Self { component, entry })
     }
 
     pub fn imports(&self) -> Vec<String> {
-        self.component.component_type().imports(self.component.engine()).map(|(name, _)| name.to_owned()).collect()
+        self.component
+            .component_type()
+            .imports(self.component.engine())
+            .map(|(name, _)| name.to_owned())
+            .collect()
     }
 
     /// For a component that does not export berth's world: a manifest, given the component's bytes.
     pub fn derived_manifest(&self) -> Option<impl Fn(&[u8]) -> String> {
-        let Entry::Plain(_, functions) = &self.entry else { return None };
+        let Entry::Plain(_, functions) = &self.entry else {
+            return None;
+        };
         Some(|bytes: &[u8]| functions.manifest(bytes))
     }
 

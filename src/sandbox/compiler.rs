@@ -32,25 +32,38 @@ impl Compiler {
         let queue = Queue::<Job>::new(metrics.queue("compile", QUEUE_CAPACITY));
         for lane in 0..LANES {
             let queue = queue.clone();
-            std::thread::Builder::new().name(format!("berth-compile-{lane}")).spawn(move || {
-                loop {
-                    let job = queue.pop_blocking();
-                    // A panic reaches the job's caller as a closed channel.
-                    let _ = catch_unwind(AssertUnwindSafe(|| job(lane)));
-                }
-            })?;
+            std::thread::Builder::new()
+                .name(format!("berth-compile-{lane}"))
+                .spawn(move || {
+                    loop {
+                        let job = queue.pop_blocking();
+                        // A panic reaches the job's caller as a closed channel.
+                        let _ = catch_unwind(AssertUnwindSafe(|| job(lane)));
+                    }
+                })?;
         }
-        Ok(Self { queue, threads_per_lane })
+        Ok(Self {
+            queue,
+            threads_per_lane,
+        })
     }
 
-    pub async fn run<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> Result<T, LoadError> {
+    pub async fn run<T: Send + 'static>(
+        &self,
+        job: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, LoadError> {
         let ((sender, result), threads) = (oneshot::channel(), self.threads_per_lane);
         let job = move |lane| drop(sender.send(pool(lane, threads).map(|pool| pool.install(job))));
-        self.queue.push(Box::new(job)).map_err(|_| LoadError::Busy)?;
-        result.await.map_err(|_| LoadError::Invalid("it made the compiler fail".into()))?.map_err(|error| {
-            tracing::warn!(%error, "cannot start the compiler's threads");
-            LoadError::Busy
-        })
+        self.queue
+            .push(Box::new(job))
+            .map_err(|_| LoadError::Busy)?;
+        result
+            .await
+            .map_err(|_| LoadError::Invalid("it made the compiler fail".into()))?
+            .map_err(|error| {
+                tracing::warn!(%error, "cannot start the compiler's threads");
+                LoadError::Busy
+            })
     }
 }
 

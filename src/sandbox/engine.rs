@@ -38,7 +38,11 @@ pub(super) fn build(max_instances: u32) -> anyhow::Result<Engine> {
 
 fn pool(instances: u32) -> PoolingAllocationConfig {
     // With the scan, a reset clears only dirty pages; without it, all that is kept resident.
-    let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 2 << 20 } else { 64 << 10 };
+    let resident = if PoolingAllocationConfig::is_pagemap_scan_available() {
+        2 << 20
+    } else {
+        64 << 10
+    };
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(instances)
         .total_memories(instances)

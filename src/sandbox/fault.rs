@@ -30,8 +30,16 @@ pub enum Fault {
 }
 
 impl Fault {
-    pub(super) const KINDS: [&str; 8] =
-        ["trap", "deadline", "memory", "too_large", "invalid", "no_instance", "unloadable", "store"];
+    pub(super) const KINDS: [&str; 8] = [
+        "trap",
+        "deadline",
+        "memory",
+        "too_large",
+        "invalid",
+        "no_instance",
+        "unloadable",
+        "store",
+    ];
 
     pub(super) fn kind(&self) -> usize {
         match self {
@@ -58,6 +66,8 @@ impl Fault {
         if cause.contains("fuel allocated for hostcalls") {
             return Self::TooLarge(result_limit);
         }
-        Self::Trap(crate::protocol::json::clip(cause.trim_start_matches("wasm trap: "), 300).to_owned())
+        Self::Trap(
+            crate::protocol::json::clip(cause.trim_start_matches("wasm trap: "), 300).to_owned(),
+        )
     }
 }

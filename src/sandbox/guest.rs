@@ -29,7 +29,8 @@ pub(super) struct Guest {
 
 impl Guest {
     pub fn new(terms: Arc<Terms>, call: Arc<CallContext>) -> Self {
-        let output = ["stdout", "stderr"].map(|source| Output::new(terms.tenancy.journal.clone(), source));
+        let output =
+            ["stdout", "stderr"].map(|source| Output::new(terms.tenancy.journal.clone(), source));
         let wasi = WasiCtx::builder()
             .stdout(output[0].clone())
             .stderr(output[1].clone())
@@ -42,8 +43,14 @@ impl Guest {
         http.set_field_size_limit(MAX_HEADER_BYTES);
         handles.set_max_capacity(MAX_HANDLES);
         Self {
-            memory: MemoryLimiter { held: terms.tenancy.account.memory.overdraw(0), terms: terms.clone() },
-            outbound: Outbound { terms: terms.clone(), call: Some(call) },
+            memory: MemoryLimiter {
+                held: terms.tenancy.account.memory.overdraw(0),
+                terms: terms.clone(),
+            },
+            outbound: Outbound {
+                terms: terms.clone(),
+                call: Some(call),
+            },
             terms,
             output,
             wasi,
@@ -72,13 +79,20 @@ impl Guest {
 
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.wasi, table: &mut self.handles }
+        WasiCtxView {
+            ctx: &mut self.wasi,
+            table: &mut self.handles,
+        }
     }
 }
 
 impl WasiHttpView for Guest {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        WasiHttpCtxView { hooks: &mut self.outbound, table: &mut self.handles, ctx: &mut self.http }
+        WasiHttpCtxView {
+            hooks: &mut self.outbound,
+            table: &mut self.handles,
+            ctx: &mut self.http,
+        }
     }
 }
 
@@ -100,7 +114,12 @@ impl MemoryLimiter {
             return Err(Fault::Memory(limit).into());
         }
         while !self.held.grow(bytes) {
-            if !self.terms.sandbox.idle.evict_oldest(Some(account.tenant_id)) {
+            if !self
+                .terms
+                .sandbox
+                .idle
+                .evict_oldest(Some(account.tenant_id))
+            {
                 return Err(Fault::TenantMemory(account.memory.limit()).into());
             }
         }
@@ -109,12 +128,23 @@ impl MemoryLimiter {
 }
 
 impl ResourceLimiter for MemoryLimiter {
-    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         self.grow(desired - current)
     }
 
-    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        Ok(desired <= engine::MAX_TABLE_ELEMENTS && self.grow((desired - current) * size_of::<usize>())?)
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        Ok(desired <= engine::MAX_TABLE_ELEMENTS
+            && self.grow((desired - current) * size_of::<usize>())?)
     }
 
     fn instances(&self) -> usize {

@@ -20,7 +20,11 @@ impl types::Host for Guest {}
 
 impl host::Host for Guest {
     fn caller(&mut self) -> String {
-        self.call().caller.as_deref().unwrap_or(r#"{"kind":"host","id":"host"}"#).to_owned()
+        self.call()
+            .caller
+            .as_deref()
+            .unwrap_or(r#"{"kind":"host","id":"host"}"#)
+            .to_owned()
     }
 
     fn client_capabilities(&mut self) -> String {
@@ -32,35 +36,82 @@ impl host::Host for Guest {
     }
 
     fn task_id(&mut self) -> Option<String> {
-        self.call().lease.as_ref().map(|lease| lease.task_id.clone())
+        self.call()
+            .lease
+            .as_ref()
+            .map(|lease| lease.task_id.clone())
     }
 
-    async fn progress(&mut self, progress: f64, total: Option<f64>, message: Option<String>) -> wasmtime::Result<()> {
+    async fn progress(
+        &mut self,
+        progress: f64,
+        total: Option<f64>,
+        message: Option<String>,
+    ) -> wasmtime::Result<()> {
         let call = self.call();
         if let Some(reporter) = &call.reporter
             && let Some(token) = &reporter.progress_token
             && progress.is_finite()
-            && reporter.last_progress.lock().is_none_or(|last| progress > last)
+            && reporter
+                .last_progress
+                .lock()
+                .is_none_or(|last| progress > last)
         {
             *reporter.last_progress.lock() = Some(progress);
-            let (total, message) =
-                (total.filter(|total| total.is_finite()), message.as_deref().map(|text| clip(text, MAX_MESSAGE_BYTES)));
-            reporter.outbox.send(Outgoing::Progress { token, progress, total, message }).await;
+            let (total, message) = (
+                total.filter(|total| total.is_finite()),
+                message.as_deref().map(|text| clip(text, MAX_MESSAGE_BYTES)),
+            );
+            reporter
+                .outbox
+                .send(Outgoing::Progress {
+                    token,
+                    progress,
+                    total,
+                    message,
+                })
+                .await;
         }
         Ok(())
     }
 
-    async fn log(&mut self, level: host::Level, logger: Option<String>, data: String) -> wasmtime::Result<()> {
+    async fn log(
+        &mut self,
+        level: host::Level,
+        logger: Option<String>,
+        data: String,
+    ) -> wasmtime::Result<()> {
         use LogLevel::*;
-        let level = [Debug, Info, Notice, Warning, Error, Critical, Alert, Emergency][level as usize];
-        let (logger, text) = (logger.as_deref().map(|logger| clip(logger, 256)), clip(&data, MAX_MESSAGE_BYTES));
+        let level = [
+            Debug, Info, Notice, Warning, Error, Critical, Alert, Emergency,
+        ][level as usize];
+        let (logger, text) = (
+            logger.as_deref().map(|logger| clip(logger, 256)),
+            clip(&data, MAX_MESSAGE_BYTES),
+        );
         let data = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
         let call = self.call();
-        self.terms.tenancy.journal.log(level, logger.unwrap_or("log"), data.as_str().unwrap_or(text), &call.trace);
+        self.terms.tenancy.journal.log(
+            level,
+            logger.unwrap_or("log"),
+            data.as_str().unwrap_or(text),
+            &call.trace,
+        );
         if let Some(reporter) = &call.reporter
-            && reporter.log_level.clone().await.is_some_and(|least| level >= least)
+            && reporter
+                .log_level
+                .clone()
+                .await
+                .is_some_and(|least| level >= least)
         {
-            reporter.outbox.send(Outgoing::Log { level, logger, data }).await;
+            reporter
+                .outbox
+                .send(Outgoing::Log {
+                    level,
+                    logger,
+                    data,
+                })
+                .await;
         }
         Ok(())
     }
@@ -69,7 +120,12 @@ impl host::Host for Guest {
         self.check_writable()?;
         check_uri(&uri).map_err(Fault::Trap)?;
         let (terms, lease) = (self.terms.clone(), self.call().lease.clone());
-        match terms.sandbox.store.announce(terms.tenancy.server_id, Topic::Resource(uri), lease).await {
+        match terms
+            .sandbox
+            .store
+            .announce(terms.tenancy.server_id, Topic::Resource(uri), lease)
+            .await
+        {
             Err(StoreError::OverLimit(limit)) => Err(Fault::Trap(limit).into()),
             announced => Ok(announced.map_err(Fault::Store)?),
         }
@@ -91,6 +147,10 @@ impl host::Host for Guest {
 impl Guest {
     /// `describe` runs before an upload is accepted, when nothing may change yet.
     pub fn check_writable(&self) -> Result<(), Fault> {
-        self.call().caller.as_ref().map(drop).ok_or_else(|| Fault::Trap("describe may not write".into()))
+        self.call()
+            .caller
+            .as_ref()
+            .map(drop)
+            .ok_or_else(|| Fault::Trap("describe may not write".into()))
     }
 }

@@ -21,7 +21,11 @@ impl IdlePrograms {
     }
 
     pub fn instances(&self) -> usize {
-        self.programs().iter().flat_map(|program| &program.idle).map(|stack| stack.lock().len()).sum()
+        self.programs()
+            .iter()
+            .flat_map(|program| &program.idle)
+            .map(|stack| stack.lock().len())
+            .sum()
     }
 
     /// Drops the instance that has been idle longest, of one tenant or of all. Returns whether there was one.
@@ -29,10 +33,16 @@ impl IdlePrograms {
         let programs = self.programs();
         let stacks = programs
             .iter()
-            .filter(|program| tenant_id.is_none_or(|id| id == program.terms.tenancy.account.tenant_id))
+            .filter(|program| {
+                tenant_id.is_none_or(|id| id == program.terms.tenancy.account.tenant_id)
+            })
             .flat_map(|program| &program.idle);
-        let oldest = stacks.filter_map(|stack| Some((stack.lock().first()?.0, stack))).min_by_key(|(since, _)| *since);
-        let Some((_, stack)) = oldest else { return false };
+        let oldest = stacks
+            .filter_map(|stack| Some((stack.lock().first()?.0, stack)))
+            .min_by_key(|(since, _)| *since);
+        let Some((_, stack)) = oldest else {
+            return false;
+        };
         let mut stack = stack.lock();
         let evicted = (!stack.is_empty()).then(|| stack.remove(0));
         drop(stack);
@@ -43,7 +53,10 @@ impl IdlePrograms {
     pub fn evict_older_than(&self, age: Duration) {
         for program in self.programs() {
             for stack in &program.idle {
-                let evicted: Vec<_> = stack.lock().extract_if(.., |(since, _)| since.elapsed() > age).collect();
+                let evicted: Vec<_> = stack
+                    .lock()
+                    .extract_if(.., |(since, _)| since.elapsed() > age)
+                    .collect();
                 drop(evicted);
             }
         }
@@ -52,8 +65,12 @@ impl IdlePrograms {
     /// The programs that have idle instances. Forgets the others.
     fn programs(&self) -> Vec<Arc<Program>> {
         let mut list = self.0.lock();
-        let mut programs: Vec<_> = list.drain(..).filter_map(|program| program.upgrade()).collect();
-        let has_idle = |program: &Program| program.idle.iter().any(|stack| !stack.lock().is_empty());
+        let mut programs: Vec<_> = list
+            .drain(..)
+            .filter_map(|program| program.upgrade())
+            .collect();
+        let has_idle =
+            |program: &Program| program.idle.iter().any(|stack| !stack.lock().is_empty());
         let unlisted: Vec<_> = programs
             .extract_if(.., |program| {
                 // Cleared first: an instance that arrives after the check then lists its program again.

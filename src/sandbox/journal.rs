@@ -33,12 +33,20 @@ pub struct Journals {
 
 impl Journals {
     pub(super) fn new(store: Store) -> Self {
-        Self { unwritten: Arc::default(), store }
+        Self {
+            unwritten: Arc::default(),
+            store,
+        }
     }
 
     /// `path` is tenant/server/plugin.
     pub fn open(&self, plugin_id: i64, path: String) -> Arc<Journal> {
-        Arc::new(Journal { plugin_id, path, unwritten: self.unwritten.clone(), ..Journal::default() })
+        Arc::new(Journal {
+            plugin_id,
+            path,
+            unwritten: self.unwritten.clone(),
+            ..Journal::default()
+        })
     }
 
     /// Writes what this node has gathered, of the plugins whose ids are wanted. While the store is down it is kept.
@@ -47,10 +55,17 @@ impl Journals {
             return;
         }
         let wanted = |journal: &mut Arc<Journal>| is_wanted(journal.plugin_id);
-        let entries: Vec<_> = self.unwritten.lock().extract_if(.., wanted).map(|journal| journal.take()).collect();
+        let entries: Vec<_> = self
+            .unwritten
+            .lock()
+            .extract_if(.., wanted)
+            .map(|journal| journal.take())
+            .collect();
         // An error means that the plugin is gone, or that the store has just gone down.
         futures_util::stream::iter(entries)
-            .for_each_concurrent(64, async |entry| drop(self.store.add_to_journal(entry).await))
+            .for_each_concurrent(64, async |entry| {
+                drop(self.store.add_to_journal(entry).await)
+            })
             .await;
     }
 }
@@ -77,8 +92,17 @@ struct Line {
 
 impl Journal {
     pub fn log(self: &Arc<Self>, level: LogLevel, source: &str, message: &str, trace: &Trace) {
-        let (source, message) = (clip(source, 64).to_owned(), clip(message, MAX_LINE_BYTES).to_owned());
-        let line = Line { at: now_ms(), level, source, message, trace_id: trace.id() };
+        let (source, message) = (
+            clip(source, 64).to_owned(),
+            clip(message, MAX_LINE_BYTES).to_owned(),
+        );
+        let line = Line {
+            at: now_ms(),
+            level,
+            source,
+            message,
+            trace_id: trace.id(),
+        };
         // Debug formatting escapes the tenant's text, so it cannot forge a line.
         tracing::debug!(target: "berth::plugin", plugin = self.path, source = line.source, trace_id = line.trace_id, text = line.message);
         let mut lines = self.lines.lock();
@@ -92,7 +116,8 @@ impl Journal {
 
     /// A step that ends a call counts as one.
     pub fn count(self: &Arc<Self>, cpu_time: Duration, ends_call: bool, is_error: bool) {
-        self.cpu_nanos.fetch_add(cpu_time.as_nanos() as i64, Relaxed);
+        self.cpu_nanos
+            .fetch_add(cpu_time.as_nanos() as i64, Relaxed);
         self.calls.fetch_add(ends_call.into(), Relaxed);
         if is_error {
             self.errors.fetch_add(1, Relaxed);

@@ -29,9 +29,15 @@ impl Guest {
         expected: Option<Option<u64>>,
     ) -> Written {
         self.check_writable()?;
-        if key.is_empty() || !is_key(&key) || value.as_ref().is_some_and(|value| value.len() > MAX_VALUE_BYTES) {
-            let limit =
-                format!("a key has 1 to {MAX_KEY_BYTES} bytes and no NUL, and a value at most {MAX_VALUE_BYTES} bytes");
+        if key.is_empty()
+            || !is_key(&key)
+            || value
+                .as_ref()
+                .is_some_and(|value| value.len() > MAX_VALUE_BYTES)
+        {
+            let limit = format!(
+                "a key has 1 to {MAX_KEY_BYTES} bytes and no NUL, and a value at most {MAX_VALUE_BYTES} bytes"
+            );
             return Ok(Err(WriteError::OverLimit(limit)));
         }
         let terms = self.terms.clone();
@@ -46,11 +52,19 @@ impl Guest {
             plugin_limit: terms.limits.kv_bytes,
             tenant_limit: terms.limits.tenant_stored_bytes,
         };
-        Ok(match terms.sandbox.store.kv_write(write).await.map_err(Fault::Store)? {
-            KvWritten::Version(version) => Ok(version.cast_unsigned()),
-            KvWritten::Conflict => Err(WriteError::Conflict),
-            KvWritten::OverLimit(limit) => Err(WriteError::OverLimit(limit)),
-        })
+        Ok(
+            match terms
+                .sandbox
+                .store
+                .kv_write(write)
+                .await
+                .map_err(Fault::Store)?
+            {
+                KvWritten::Version(version) => Ok(version.cast_unsigned()),
+                KvWritten::Conflict => Err(WriteError::Conflict),
+                KvWritten::OverLimit(limit) => Err(WriteError::OverLimit(limit)),
+            },
+        )
     }
 }
 
@@ -59,9 +73,17 @@ impl kv::Host for Guest {
         if !is_key(&key) {
             return Ok(None);
         }
-        let entry =
-            self.terms.sandbox.store.kv_get(self.terms.tenancy.journal.plugin_id, key).await.map_err(Fault::Store)?;
-        Ok(entry.map(|entry| Entry { value: entry.value, version: entry.version.cast_unsigned() }))
+        let entry = self
+            .terms
+            .sandbox
+            .store
+            .kv_get(self.terms.tenancy.journal.plugin_id, key)
+            .await
+            .map_err(Fault::Store)?;
+        Ok(entry.map(|entry| Entry {
+            value: entry.value,
+            version: entry.version.cast_unsigned(),
+        }))
     }
 
     async fn set(&mut self, key: String, value: Vec<u8>, ttl_ms: Option<u64>) -> Written {
@@ -82,7 +104,11 @@ impl kv::Host for Guest {
         self.write(key, None, None, None).await.map(drop)
     }
 
-    async fn list_keys(&mut self, prefix: String, after: Option<String>) -> wasmtime::Result<Vec<String>> {
+    async fn list_keys(
+        &mut self,
+        prefix: String,
+        after: Option<String>,
+    ) -> wasmtime::Result<Vec<String>> {
         let after = after.unwrap_or_default();
         if !is_key(&prefix) || !is_key(&after) {
             return Ok(Vec::new());

@@ -61,7 +61,9 @@ impl Library {
     ) -> anyhow::Result<Arc<Self>> {
         std::fs::create_dir_all(&config.cache_dir)?;
         let mut fingerprint = DefaultHasher::new();
-        engine.precompile_compatibility_hash().hash(&mut fingerprint);
+        engine
+            .precompile_compatibility_hash()
+            .hash(&mut fingerprint);
         let help = "Components made ready to run, by where their code came from.";
         let library = Arc::new(Self {
             linker: engine::linker(engine).map_err(|error| anyhow::anyhow!("{error:#}"))?,
@@ -72,9 +74,18 @@ impl Library {
             cache_dir: config.cache_dir.clone(),
             fingerprint: format!("{:016x}", fingerprint.finish()),
             store,
-            loads: metrics.counters("berth_compilations_total", help, "result", ["compiled", "cached", "failed"]),
+            loads: metrics.counters(
+                "berth_compilations_total",
+                help,
+                "result",
+                ["compiled", "cached", "failed"],
+            ),
             compile_seconds: metrics
-                .histograms("berth_compile_duration_seconds", "Time to compile a component.", &[])
+                .histograms(
+                    "berth_compile_duration_seconds",
+                    "Time to compile a component.",
+                    &[],
+                )
                 .with_label_values::<&str>(&[]),
         });
         tokio::spawn(library.clone().compile_ahead());
@@ -96,15 +107,25 @@ impl Library {
         if let Some(shelf) = known.upgrade() {
             return (shelf, false);
         }
-        let shelf = Arc::new(Shelf { digest: digest.to_owned(), code: OnceCell::new() });
+        let shelf = Arc::new(Shelf {
+            digest: digest.to_owned(),
+            code: OnceCell::new(),
+        });
         *known = Arc::downgrade(&shelf);
         (shelf, true)
     }
 
     /// Loads an upload. Nothing is written until `keep`, so a refused upload leaves nothing.
-    pub async fn load_upload(self: &Arc<Self>, digest: &str, bytes: Bytes) -> Result<Arc<Shelf>, LoadError> {
+    pub async fn load_upload(
+        self: &Arc<Self>,
+        digest: &str,
+        bytes: Bytes,
+    ) -> Result<Arc<Shelf>, LoadError> {
         let (shelf, _) = self.find_or_add(digest);
-        shelf.code.get_or_try_init(|| self.obtain(digest, Some(bytes))).await?;
+        shelf
+            .code
+            .get_or_try_init(|| self.obtain(digest, Some(bytes)))
+            .await?;
         Ok(shelf)
     }
 
@@ -113,19 +134,29 @@ impl Library {
             // A task of its own, so that a caller who gives up does not waste the compilation.
             let (library, shelf) = (self.clone(), shelf.clone());
             let loading = tokio::spawn(async move {
-                shelf.code.get_or_try_init(|| library.obtain(&shelf.digest, None)).await?;
+                shelf
+                    .code
+                    .get_or_try_init(|| library.obtain(&shelf.digest, None))
+                    .await?;
                 library.keep(&shelf).await;
                 Ok::<_, LoadError>(())
             });
-            loading.await.map_err(|error| LoadError::Invalid(error.to_string()))??;
+            loading
+                .await
+                .map_err(|error| LoadError::Invalid(error.to_string()))??;
         }
         Ok(shelf.loaded().expect("it was just loaded"))
     }
 
-    async fn obtain(self: &Arc<Self>, digest: &str, upload: Option<Bytes>) -> Result<Code, LoadError> {
+    async fn obtain(
+        self: &Arc<Self>,
+        digest: &str,
+        upload: Option<Bytes>,
+    ) -> Result<Code, LoadError> {
         let [compiled, cached, failed] = &self.loads;
         let (library, path) = (self.clone(), self.path(digest));
-        if let Ok(Some(code)) = tokio::task::spawn_blocking(move || library.read_cached(path)).await {
+        if let Ok(Some(code)) = tokio::task::spawn_blocking(move || library.read_cached(path)).await
+        {
             cached.inc();
             return Ok(code);
         }
@@ -134,8 +165,12 @@ impl Library {
             None => self.store.component(digest.to_owned()).await?.into(),
         };
         let (library, started) = (self.clone(), Instant::now());
-        let code = self.compiler.run(move || Code::compile(&library.linker, &bytes)).await?;
-        self.compile_seconds.observe(started.elapsed().as_secs_f64());
+        let code = self
+            .compiler
+            .run(move || Code::compile(&library.linker, &bytes))
+            .await?;
+        self.compile_seconds
+            .observe(started.elapsed().as_secs_f64());
         if code.is_ok() { compiled } else { failed }.inc();
         code
     }
@@ -161,7 +196,8 @@ impl Library {
         let (component, path) = (code.component.clone(), self.path(&shelf.digest));
         let written = tokio::task::spawn_blocking(move || {
             if !path.exists() {
-                let mut file = tempfile::NamedTempFile::new_in(path.parent().expect("it is in the cache"))?;
+                let mut file =
+                    tempfile::NamedTempFile::new_in(path.parent().expect("it is in the cache"))?;
                 file.write_all(&component.serialize().map_err(std::io::Error::other)?)?;
                 file.as_file().sync_all()?;
                 file.persist(path)?;
@@ -199,10 +235,17 @@ impl Library {
     /// Deletes old files that hold no stored component's code for this engine. Blocks.
     pub fn prune(&self, stored_digests: &HashSet<String>) -> std::io::Result<()> {
         self.shelves.retain(|_, shelf| shelf.strong_count() > 0);
-        let needed: HashSet<_> = stored_digests.iter().map(|digest| self.path(digest)).collect();
+        let needed: HashSet<_> = stored_digests
+            .iter()
+            .map(|digest| self.path(digest))
+            .collect();
         for file in std::fs::read_dir(&self.cache_dir)? {
-            let (path, age) =
-                file.and_then(|file| Ok((file.path(), file.metadata()?.modified()?.elapsed().unwrap_or_default())))?;
+            let (path, age) = file.and_then(|file| {
+                Ok((
+                    file.path(),
+                    file.metadata()?.modified()?.elapsed().unwrap_or_default(),
+                ))
+            })?;
             if !needed.contains(&path) && age > UNUSED_FILE_AGE {
                 std::fs::remove_file(path)?;
             }
@@ -211,6 +254,10 @@ impl Library {
     }
 
     fn path(&self, digest: &str) -> PathBuf {
-        self.cache_dir.join(format!("{}-{}.cwasm", digest.trim_start_matches("sha256:"), self.fingerprint))
+        self.cache_dir.join(format!(
+            "{}-{}.cwasm",
+            digest.trim_start_matches("sha256:"),
+            self.fingerprint
+        ))
     }
 }

@@ -53,7 +53,11 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    pub fn start(config: SandboxConfig, store: Store, metrics: &Metrics) -> anyhow::Result<Arc<Self>> {
+    pub fn start(
+        config: SandboxConfig,
+        store: Store,
+        metrics: &Metrics,
+    ) -> anyhow::Result<Arc<Self>> {
         let engine = engine::build(config.max_instances)?;
         let sandbox = Arc::new(Self {
             library: Library::start(&engine, &config, store.clone(), metrics)?,
@@ -76,7 +80,10 @@ impl Sandbox {
             let mut instances = Family::gauge("berth_instances", "Plugin instances.");
             instances.add(&[("state", "idle")], idle as f64);
             instances.add(&[("state", "running")], all.saturating_sub(idle) as f64);
-            let capacity = Family::gauge("berth_instance_capacity", "The most plugin instances at once.");
+            let capacity = Family::gauge(
+                "berth_instance_capacity",
+                "The most plugin instances at once.",
+            );
             vec![instances, capacity.with(sampled.instances.limit() as f64)]
         });
         Ok(sandbox)

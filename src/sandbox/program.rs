@@ -78,8 +78,18 @@ impl Program {
         grants: Grants,
     ) -> Arc<Self> {
         let idle = (0..sandbox.workers).map(|_| Mutex::default()).collect();
-        let terms = Arc::new(Terms { sandbox: sandbox.clone(), tenancy, limits, grants });
-        Arc::new(Self { terms, shelf, idle, listed: false.into() })
+        let terms = Arc::new(Terms {
+            sandbox: sandbox.clone(),
+            tenancy,
+            limits,
+            grants,
+        });
+        Arc::new(Self {
+            terms,
+            shelf,
+            idle,
+            listed: false.into(),
+        })
     }
 
     /// Whether its instances could go on under these terms.
@@ -103,7 +113,12 @@ impl Program {
         if let Some(code) = self.loaded_code() {
             return Ok(code);
         }
-        match Box::pin(tokio::time::timeout(LOAD_PATIENCE, self.terms.sandbox.library.load(&self.shelf))).await {
+        match Box::pin(tokio::time::timeout(
+            LOAD_PATIENCE,
+            self.terms.sandbox.library.load(&self.shelf),
+        ))
+        .await
+        {
             Ok(Ok(code)) => Ok(code),
             Ok(Err(LoadError::Store(error))) => Err(Fault::Store(error)),
             Ok(Err(LoadError::Busy)) | Err(_) => Err(Fault::NoInstance),
@@ -115,7 +130,8 @@ impl Program {
     pub async fn describe(&self) -> Result<Option<String>, Fault> {
         let (code, context) = (self.code().await?, Arc::default());
         let described = async { self.instantiate(code, &context).await?.describe().await };
-        self.within(self.terms.limits.timeout, pin!(described)).await
+        self.within(self.terms.limits.timeout, pin!(described))
+            .await
     }
 
     /// An instance that faults, or whose call is dropped, is never used again.
@@ -144,7 +160,8 @@ impl Program {
     /// Counts a fault and tells the plugin's log.
     pub fn report(&self, fault: &Fault, context: &CallContext) {
         self.terms.sandbox.faults[fault.kind()].inc();
-        self.journal().log(LogLevel::Error, "host", &fault.to_string(), &context.trace);
+        self.journal()
+            .log(LogLevel::Error, "host", &fault.to_string(), &context.trace);
     }
 
     /// Epochs interrupt only guest code, so the deadline is kept out here, where it covers host calls too.
@@ -159,10 +176,18 @@ impl Program {
 
     fn take_idle(&self, home: usize) -> Option<Box<Instance>> {
         let (before, from_home) = self.idle.split_at(home);
-        from_home.iter().chain(before).find_map(|stack| stack.lock().pop()).map(|(_, instance)| instance)
+        from_home
+            .iter()
+            .chain(before)
+            .find_map(|stack| stack.lock().pop())
+            .map(|(_, instance)| instance)
     }
 
-    async fn instantiate(&self, code: &Code, context: &Arc<CallContext>) -> Result<Box<Instance>, Fault> {
+    async fn instantiate(
+        &self,
+        code: &Code,
+        context: &Arc<CallContext>,
+    ) -> Result<Box<Instance>, Fault> {
         loop {
             match Instance::start(code, &self.terms, context).await {
                 Err(Fault::NoInstance) if self.terms.sandbox.idle.evict_oldest(None) => {}

@@ -25,7 +25,11 @@ struct Line {
 
 impl Output {
     pub fn new(journal: Arc<Journal>, source: &'static str) -> Self {
-        Self(Arc::new(Line { journal, source, unfinished: Mutex::default() }))
+        Self(Arc::new(Line {
+            journal,
+            source,
+            unfinished: Mutex::default(),
+        }))
     }
 
     pub fn end_line(&self) {
@@ -45,7 +49,9 @@ impl OutputStream for Output {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
         // A guest need not keep to what `check_write` allowed, and a host call cannot yield.
         if bytes.len() > MAX_WRITE_BYTES {
-            return Err(StreamError::trap("a write to standard output exceeds its permit"));
+            return Err(StreamError::trap(
+                "a write to standard output exceeds its permit",
+            ));
         }
         for part in bytes.split_inclusive(|byte| *byte == b'\n') {
             let mut line = self.0.unfinished.lock();

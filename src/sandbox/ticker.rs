@@ -29,24 +29,33 @@ impl Ticker {
     pub fn start(engine: wasmtime::Engine) -> std::io::Result<Self> {
         let state = Arc::new(State::default());
         let shared = state.clone();
-        let thread = thread::Builder::new().name("berth-epoch".into()).spawn(move || {
-            let mut quiet = 0;
-            loop {
-                thread::sleep(TICK);
-                engine.increment_epoch();
-                quiet = if shared.running.load(SeqCst) == 0 { quiet + 1 } else { 0 };
-                if quiet >= QUIET_TICKS_BEFORE_PARKING {
-                    // Either this sees a guest that starts now, or that guest sees the flag.
-                    shared.parked.store(true, SeqCst);
-                    if shared.running.load(SeqCst) == 0 {
-                        thread::park();
+        let thread = thread::Builder::new()
+            .name("berth-epoch".into())
+            .spawn(move || {
+                let mut quiet = 0;
+                loop {
+                    thread::sleep(TICK);
+                    engine.increment_epoch();
+                    quiet = if shared.running.load(SeqCst) == 0 {
+                        quiet + 1
+                    } else {
+                        0
+                    };
+                    if quiet >= QUIET_TICKS_BEFORE_PARKING {
+                        // Either this sees a guest that starts now, or that guest sees the flag.
+                        shared.parked.store(true, SeqCst);
+                        if shared.running.load(SeqCst) == 0 {
+                            thread::park();
+                        }
+                        shared.parked.store(false, SeqCst);
+                        quiet = 0;
                     }
-                    shared.parked.store(false, SeqCst);
-                    quiet = 0;
                 }
-            }
-        })?;
-        Ok(Self { state, thread: thread.thread().clone() })
+            })?;
+        Ok(Self {
+            state,
+            thread: thread.thread().clone(),
+        })
     }
 
     /// Keeps the clock going while `guest` is being polled.

@@ -25,7 +25,10 @@ pub struct Account {
 
 impl Account {
     pub fn new(tenant_id: i64) -> Arc<Self> {
-        Arc::new(Self { tenant_id, ..Self::default() })
+        Arc::new(Self {
+            tenant_id,
+            ..Self::default()
+        })
     }
 
     pub fn cpu_time(&self) -> Duration {
@@ -37,7 +40,8 @@ impl Account {
     }
 
     pub(super) fn take_turn(&self, nanos: u64) {
-        self.virtual_nanos.fetch_add(nanos / u64::from(self.share()), Relaxed);
+        self.virtual_nanos
+            .fetch_add(nanos / u64::from(self.share()), Relaxed);
     }
 
     pub(super) fn share(&self) -> u32 {
@@ -54,7 +58,10 @@ pub struct Quota {
 
 impl Quota {
     pub fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { used: AtomicUsize::new(0), limit: AtomicUsize::new(limit) })
+        Arc::new(Self {
+            used: AtomicUsize::new(0),
+            limit: AtomicUsize::new(limit),
+        })
     }
 
     pub fn set_limit(&self, limit: usize) {
@@ -76,13 +83,19 @@ impl Quota {
 
     /// Counts the bytes until their last holder, such as a socket's send queue, lets go of them.
     pub fn count_until_sent(self: &Arc<Self>, bytes: Vec<u8>) -> bytes::Bytes {
-        bytes::Bytes::from_owner(CountedBytes { _held: self.overdraw(bytes.len()), bytes })
+        bytes::Bytes::from_owner(CountedBytes {
+            _held: self.overdraw(bytes.len()),
+            bytes,
+        })
     }
 
     /// Counts what is already spent, even past the limit.
     pub fn overdraw(self: &Arc<Self>, amount: usize) -> Held {
         self.used.fetch_add(amount, Relaxed);
-        Held { quota: self.clone(), amount }
+        Held {
+            quota: self.clone(),
+            amount,
+        }
     }
 }
 
@@ -105,8 +118,15 @@ pub struct Held {
 
 impl Held {
     pub fn grow(&mut self, amount: usize) -> bool {
-        let within = |used: usize| used.checked_add(amount).filter(|total| *total <= self.quota.limit());
-        let granted = self.quota.used.fetch_update(Relaxed, Relaxed, within).is_ok();
+        let within = |used: usize| {
+            used.checked_add(amount)
+                .filter(|total| *total <= self.quota.limit())
+        };
+        let granted = self
+            .quota
+            .used
+            .fetch_update(Relaxed, Relaxed, within)
+            .is_ok();
         if granted {
             self.amount += amount;
         }

@@ -60,26 +60,36 @@ impl Compute {
     /// Timers and I/O that the work starts go to the current runtime.
     pub fn start(threads: usize, capacity: usize, metrics: &Metrics) -> io::Result<Self> {
         let meter = metrics.queue("compute", capacity);
-        let pool =
-            Arc::new(Pool { runnable: Mutex::default(), work_arrived: Condvar::new(), busy_nanos: 0.into(), meter });
+        let pool = Arc::new(Pool {
+            runnable: Mutex::default(),
+            work_arrived: Condvar::new(),
+            busy_nanos: 0.into(),
+            meter,
+        });
         for index in 0..threads {
             let (pool, runtime) = (pool.clone(), tokio::runtime::Handle::current());
-            std::thread::Builder::new().name(format!("berth-compute-{index}")).stack_size(STACK_BYTES).spawn(
-                move || {
+            std::thread::Builder::new()
+                .name(format!("berth-compute-{index}"))
+                .stack_size(STACK_BYTES)
+                .spawn(move || {
                     lower_priority(NICENESS);
                     let _entered = runtime.enter();
                     loop {
                         pool.take_turn();
                     }
-                },
-            )?;
+                })?;
         }
         let sampled = pool.clone();
         metrics.sample(move || {
-            let busy =
-                Family::counter("berth_compute_busy_seconds_total", "Time that the compute threads spent on calls.");
+            let busy = Family::counter(
+                "berth_compute_busy_seconds_total",
+                "Time that the compute threads spent on calls.",
+            );
             let count = Family::gauge("berth_compute_threads", "Threads for calls that run long.");
-            vec![busy.with(sampled.busy_nanos.load(Relaxed) as f64 / 1e9), count.with(threads as f64)]
+            vec![
+                busy.with(sampled.busy_nanos.load(Relaxed) as f64 / 1e9),
+                count.with(threads as f64),
+            ]
         });
         Ok(Self(pool))
     }
@@ -116,8 +126,14 @@ impl Pool {
         let (wakes, started) = (job.wakes.load(SeqCst), Instant::now());
         let waker = Waker::from(job.clone());
         let mut slot = job.work.lock();
-        let poll = || slot.as_mut().map(|work| work.as_mut().poll(&mut Context::from_waker(&waker)));
-        let unfinished = matches!(catch_unwind(AssertUnwindSafe(poll)), Ok(Some(Poll::Pending)));
+        let poll = || {
+            slot.as_mut()
+                .map(|work| work.as_mut().poll(&mut Context::from_waker(&waker)))
+        };
+        let unfinished = matches!(
+            catch_unwind(AssertUnwindSafe(poll)),
+            Ok(Some(Poll::Pending))
+        );
         if !unfinished {
             *slot = None;
         }
@@ -143,7 +159,10 @@ impl Pool {
                 continue;
             };
             runnable.clock = runnable.clock.max(virtual_nanos);
-            let jobs = runnable.by_tenant.get_mut(&tenant).expect("it was just found");
+            let jobs = runnable
+                .by_tenant
+                .get_mut(&tenant)
+                .expect("it was just found");
             let (entered, job) = jobs.pop_front().expect("a listed tenant has a job");
             if jobs.is_empty() {
                 runnable.by_tenant.remove(&tenant);
@@ -157,7 +176,10 @@ impl Pool {
         let mut runnable = self.runnable.lock();
         job.account.virtual_nanos.fetch_max(runnable.clock, Relaxed);
         let line = runnable.by_tenant.entry(job.account.tenant_id).or_default();
-        line.insert(if at_head { 0 } else { line.len() }, (self.meter.entered(), job));
+        line.insert(
+            if at_head { 0 } else { line.len() },
+            (self.meter.entered(), job),
+        );
         drop(runnable);
         self.work_arrived.notify_one();
     }

@@ -21,7 +21,12 @@ pub struct Gate {
 impl Gate {
     /// The meter's capacity is the length of the line.
     pub fn new(places: usize, meter: QueueMeter) -> Self {
-        Self { places, free: Semaphore::new(places), line: Quota::new(meter.capacity()), meter }
+        Self {
+            places,
+            free: Semaphore::new(places),
+            line: Quota::new(meter.capacity()),
+            meter,
+        }
     }
 
     /// `None` if the line is full, or no place comes free within `patience`.
@@ -29,7 +34,11 @@ impl Gate {
         if let Ok(place) = self.free.try_acquire() {
             return Some(place);
         }
-        let place = Box::pin(self.wait_in_line(patience).instrument(child_span("queue wait", "internal"))).await;
+        let place = Box::pin(
+            self.wait_in_line(patience)
+                .instrument(child_span("queue wait", "internal")),
+        )
+        .await;
         if place.is_none() {
             self.meter.rejected();
         }
@@ -39,7 +48,10 @@ impl Gate {
     async fn wait_in_line(&self, patience: Duration) -> Option<SemaphorePermit<'_>> {
         let _in_line = self.line.take(1)?;
         let _measured = Waiting(&self.meter, self.meter.entered());
-        tokio::time::timeout(patience, self.free.acquire()).await.ok()?.ok()
+        tokio::time::timeout(patience, self.free.acquire())
+            .await
+            .ok()?
+            .ok()
     }
 
     pub fn in_flight(&self) -> usize {

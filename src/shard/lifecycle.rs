@@ -59,6 +59,11 @@ impl Lifecycle {
 
     /// Resolves at that phase or any later one.
     pub async fn reached(&self, phase: Phase) {
-        let _ = self.0.phase.subscribe().wait_for(|current| *current >= phase).await;
+        let _ = self
+            .0
+            .phase
+            .subscribe()
+            .wait_for(|current| *current >= phase)
+            .await;
     }
 }

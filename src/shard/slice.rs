@@ -37,7 +37,11 @@ impl Cost {
 
     fn note(&self, spent: Duration) {
         let before = self.0.load(Relaxed);
-        let after = if spent >= LONG_RUN { (before + 1).min(Self::KNOWN_LONG) } else { 0 };
+        let after = if spent >= LONG_RUN {
+            (before + 1).min(Self::KNOWN_LONG)
+        } else {
+            0
+        };
         if after != before {
             self.0.store(after, Relaxed);
         }
@@ -54,7 +58,12 @@ struct Ledger {
 
 impl Ledger {
     fn new() -> Self {
-        Self { window_start: Instant::now(), spent: Vec::new(), last_tenant: None, shared_until: Instant::now() }
+        Self {
+            window_start: Instant::now(),
+            spent: Vec::new(),
+            last_tenant: None,
+            shared_until: Instant::now(),
+        }
     }
 
     fn charge(&mut self, tenant: i64, time: Duration, now: Instant) {
@@ -62,7 +71,11 @@ impl Ledger {
             self.window_start = now;
             self.spent.clear();
         }
-        if self.last_tenant.replace(tenant).is_some_and(|last| last != tenant) {
+        if self
+            .last_tenant
+            .replace(tenant)
+            .is_some_and(|last| last != tenant)
+        {
             self.shared_until = now + SHARED_FOR;
         }
         match self.spent.iter_mut().find(|(id, _)| *id == tenant) {
@@ -73,7 +86,9 @@ impl Ledger {
 
     fn is_over_share(&self, account: &Account) -> bool {
         let allowed = (SLICE * account.share()).min(WINDOW / 2);
-        self.spent.iter().any(|(id, spent)| *id == account.tenant_id && *spent > allowed)
+        self.spent
+            .iter()
+            .any(|(id, spent)| *id == account.tenant_id && *spent > allowed)
             && Instant::now() < self.shared_until.min(self.window_start + WINDOW)
     }
 }
@@ -95,7 +110,9 @@ impl<F: Future> Future for Metered<F> {
         self.spent += now - started;
         self.account.charge(now - started);
         if current_worker().is_some() {
-            LEDGER.with_borrow_mut(|ledger| ledger.charge(self.account.tenant_id, now - started, now));
+            LEDGER.with_borrow_mut(|ledger| {
+                ledger.charge(self.account.tenant_id, now - started, now)
+            });
         }
         poll.map(|output| (output, self.spent))
     }
@@ -112,17 +129,26 @@ pub async fn run_fairly<F>(
 where
     F: Future<Output: Send> + Send + 'static,
 {
-    let mut work = Metered { work, account: account.clone(), spent: Duration::ZERO };
+    let mut work = Metered {
+        work,
+        account: account.clone(),
+        spent: Duration::ZERO,
+    };
     let starts_here = current_worker().is_some()
         && cost.0.load(Relaxed) < Cost::KNOWN_LONG
         && !LEDGER.with_borrow(|ledger| ledger.is_over_share(account));
     let mut finished = None;
     if starts_here {
-        finished = poll_fn(|context| match (Pin::new(&mut work).poll(context), WANTS_TO_LEAVE.take()) {
-            (Poll::Pending, wants_to_leave) if wants_to_leave || work.spent >= SLICE => Poll::Ready(None),
-            (poll, _) => poll.map(Some),
-        })
-        .await;
+        finished =
+            poll_fn(
+                |context| match (Pin::new(&mut work).poll(context), WANTS_TO_LEAVE.take()) {
+                    (Poll::Pending, wants_to_leave) if wants_to_leave || work.spent >= SLICE => {
+                        Poll::Ready(None)
+                    }
+                    (poll, _) => poll.map(Some),
+                },
+            )
+            .await;
     }
     let (output, spent) = match finished {
         Some(finished) => finished,

@@ -44,7 +44,10 @@ pub struct Workers(Arc<[Worker]>);
 
 impl Workers {
     pub fn start(count: usize, metrics: &Metrics) -> io::Result<Self> {
-        let workers = (0..count).map(|index| Worker::start(index, metrics)).collect::<io::Result<_>>().map(Self)?;
+        let workers = (0..count)
+            .map(|index| Worker::start(index, metrics))
+            .collect::<io::Result<_>>()
+            .map(Self)?;
         let sampled = workers.clone();
         metrics.sample(move || sampled.families());
         Ok(workers)
@@ -81,20 +84,33 @@ impl Workers {
     }
 
     fn least(&self, load: impl Fn(&Worker) -> &Quota) -> &Worker {
-        self.0.iter().min_by_key(|worker| load(worker).used()).expect("there is a worker")
+        self.0
+            .iter()
+            .min_by_key(|worker| load(worker).used())
+            .expect("there is a worker")
     }
 
     fn families(&self) -> Vec<Family> {
-        let mut busy =
-            Family::counter("berth_worker_busy_seconds_total", "Time that a worker was not waiting for work.");
-        let mut connections = Family::gauge("berth_worker_connections", "Open connections on a worker.");
+        let mut busy = Family::counter(
+            "berth_worker_busy_seconds_total",
+            "Time that a worker was not waiting for work.",
+        );
+        let mut connections =
+            Family::gauge("berth_worker_connections", "Open connections on a worker.");
         let mut spilled = Family::counter(
             "berth_worker_spilled_total",
             "Multiplexed requests that a worker took from another thread.",
         );
         for (index, worker) in self.0.iter().enumerate() {
             let labels = [("worker", &*index.to_string())];
-            busy.add(&labels, worker.runtime.metrics().worker_total_busy_duration(0).as_secs_f64());
+            busy.add(
+                &labels,
+                worker
+                    .runtime
+                    .metrics()
+                    .worker_total_busy_duration(0)
+                    .as_secs_f64(),
+            );
             connections.add(&labels, worker.connections.used() as f64);
             spilled.add(&labels, worker.spilled_in.load(Relaxed) as f64);
         }
@@ -116,16 +132,19 @@ impl Worker {
             spilled_in: Default::default(),
         };
         let inbox = worker.inbox.clone();
-        std::thread::Builder::new().name(format!("berth-worker-{index}")).stack_size(STACK_BYTES).spawn(move || {
-            CURRENT.set(Some(index));
-            runtime.block_on(async {
-                loop {
-                    let work = inbox.pop().await;
-                    tokio::spawn(work);
-                    tokio::task::consume_budget().await;
-                }
-            })
-        })?;
+        std::thread::Builder::new()
+            .name(format!("berth-worker-{index}"))
+            .stack_size(STACK_BYTES)
+            .spawn(move || {
+                CURRENT.set(Some(index));
+                runtime.block_on(async {
+                    loop {
+                        let work = inbox.pop().await;
+                        tokio::spawn(work);
+                        tokio::task::consume_budget().await;
+                    }
+                })
+            })?;
         Ok(worker)
     }
 }

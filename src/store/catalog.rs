@@ -26,8 +26,12 @@ impl TenantRow {
     /// Of its keys, secrets, settings and live manifests.
     pub fn bytes(&self) -> usize {
         let plugins = || self.servers.iter().flat_map(|server| &server.plugins);
-        let versions =
-            plugins().flat_map(|plugin| plugin.active.iter().chain(plugin.staged.iter().map(|(row, _)| row)));
+        let versions = plugins().flat_map(|plugin| {
+            plugin
+                .active
+                .iter()
+                .chain(plugin.staged.iter().map(|(row, _)| row))
+        });
         let texts = (self.keys.iter().map(|key| &key.settings))
             .chain(self.secrets.iter().map(|secret| &secret.sealed))
             .chain(self.servers.iter().map(|server| &server.settings))
@@ -148,27 +152,53 @@ impl Store {
     }
 
     pub async fn component(&self, digest: String) -> Result<Vec<u8>> {
-        self.read(async move |tx| tx.value("SELECT bytes FROM components WHERE digest = $1", &[&digest]).await).await
+        self.read(async move |tx| {
+            tx.value("SELECT bytes FROM components WHERE digest = $1", &[&digest])
+                .await
+        })
+        .await
     }
 
     pub async fn version(&self, plugin_id: i64, version: i64) -> Result<Option<VersionRow>> {
         let columns = VersionRow::COLUMNS;
-        let sql = format!("SELECT {columns}, v.manifest FROM plugin_versions v WHERE plugin_id = $1 AND version = $2");
-        self.read(async move |tx| tx.optional(&sql, &[&plugin_id, &version], VersionRow::read).await).await
+        let sql = format!(
+            "SELECT {columns}, v.manifest FROM plugin_versions v WHERE plugin_id = $1 AND version = $2"
+        );
+        self.read(async move |tx| {
+            tx.optional(&sql, &[&plugin_id, &version], VersionRow::read)
+                .await
+        })
+        .await
     }
 
     /// Newest first, without their manifests.
-    pub async fn versions(&self, plugin_id: i64, before: i64, limit: i64) -> Result<Vec<VersionRow>> {
+    pub async fn versions(
+        &self,
+        plugin_id: i64,
+        before: i64,
+        limit: i64,
+    ) -> Result<Vec<VersionRow>> {
         let columns = VersionRow::COLUMNS;
         let sql = format!(
             "SELECT {columns}, '' FROM plugin_versions v WHERE plugin_id = $1 AND version < $2 ORDER BY version DESC LIMIT $3"
         );
-        self.read(async move |tx| tx.all(&sql, &[&plugin_id, &before, &limit], VersionRow::read).await).await
+        self.read(async move |tx| {
+            tx.all(&sql, &[&plugin_id, &before, &limit], VersionRow::read)
+                .await
+        })
+        .await
     }
 
     /// Newest first.
-    pub async fn audit(&self, tenant_id: Option<i64>, before: i64, limit: i64) -> Result<Vec<AuditRow>> {
-        let of_tenant = tenant_id.map(|id| format!("AND tenant_id = {id}")).unwrap_or_default();
+    pub async fn audit(
+        &self,
+        tenant_id: Option<i64>,
+        before: i64,
+        limit: i64,
+    ) -> Result<Vec<AuditRow>> {
+        let of_tenant = tenant_id
+            .map(|id| format!("AND tenant_id = {id}"))
+            .unwrap_or_default();
         let sql = format!(
             "SELECT revision, at, tenant, actor, action, subject FROM audit WHERE revision < $1 {of_tenant}
              ORDER BY revision DESC LIMIT $2"
@@ -184,11 +214,16 @@ impl Store {
                 subject: row.get(5)?,
             })
         };
-        self.read(async move |tx| tx.all(&sql, &[&before, &limit], read).await).await
+        self.read(async move |tx| tx.all(&sql, &[&before, &limit], read).await)
+            .await
     }
 }
 
-async fn tenants_between(tx: &mut Tx, after: i64, until: i64) -> Result<HashMap<String, TenantRow>> {
+async fn tenants_between(
+    tx: &mut Tx,
+    after: i64,
+    until: i64,
+) -> Result<HashMap<String, TenantRow>> {
     let select = |columns: &str, joins: &str| {
         format!(
             "SELECT {columns} FROM catalog_changes c JOIN tenants t ON t.name = c.tenant {joins}
@@ -196,63 +231,123 @@ async fn tenants_between(tx: &mut Tx, after: i64, until: i64) -> Result<HashMap<
         )
     };
     let range: Params = &[&after, &until];
-    let plugins_joined = "JOIN servers s ON s.tenant_id = t.id JOIN plugins p ON p.server_id = s.id";
+    let plugins_joined =
+        "JOIN servers s ON s.tenant_id = t.id JOIN plugins p ON p.server_id = s.id";
 
     let columns = format!("{}, v.manifest, p.id", VersionRow::COLUMNS);
     // SQLite keeps the order of a CROSS JOIN. Left to itself, it would scan every tenant's versions.
-    let sql = select(&columns, &format!("{plugins_joined} CROSS JOIN plugin_versions v"))
-        + " AND v.plugin_id = p.id AND v.version IN (p.active_version, p.staged_version)";
+    let sql = select(
+        &columns,
+        &format!("{plugins_joined} CROSS JOIN plugin_versions v"),
+    ) + " AND v.plugin_id = p.id AND v.version IN (p.active_version, p.staged_version)";
     let read = |row: &Row| Ok(((row.get(6)?, row.get(0)?), VersionRow::read(row)?));
-    let mut versions: HashMap<(i64, i64), _> = tx.all(&sql, range, read).await?.into_iter().collect();
+    let mut versions: HashMap<(i64, i64), _> =
+        tx.all(&sql, range, read).await?.into_iter().collect();
 
-    let columns =
-        "s.id, p.id, p.name, p.settings, p.latest_version, p.active_version, p.staged_version, p.staged_percent";
+    let columns = "s.id, p.id, p.name, p.settings, p.latest_version, p.active_version, p.staged_version, p.staged_percent";
     let read = |row: &Row| {
         let id = row.get(1)?;
         let mut version = |number| versions.remove(&(id, number));
         let active = version(row.get(5)?);
-        let staged = row.get::<Option<i64>>(6)?.and_then(version).zip(Some(row.get(7)?));
+        let staged = row
+            .get::<Option<i64>>(6)?
+            .and_then(version)
+            .zip(Some(row.get(7)?));
         Ok((
             row.get(0)?,
-            PluginRow { id, name: row.get(2)?, settings: row.get(3)?, latest_version: row.get(4)?, active, staged },
+            PluginRow {
+                id,
+                name: row.get(2)?,
+                settings: row.get(3)?,
+                latest_version: row.get(4)?,
+                active,
+                staged,
+            },
         ))
     };
-    let mut plugins = grouped(tx.all(&select(columns, plugins_joined), range, read).await?);
+    let mut plugins = grouped(
+        tx.all(&select(columns, plugins_joined), range, read)
+            .await?,
+    );
 
-    let sql = select("t.id, s.id, s.name, s.settings, s.created_at", "JOIN servers s ON s.tenant_id = t.id");
+    let sql = select(
+        "t.id, s.id, s.name, s.settings, s.created_at",
+        "JOIN servers s ON s.tenant_id = t.id",
+    );
     let read = |row: &Row| {
         let (tenant_id, id) = row.pair()?;
         Ok((
             tenant_id,
-            ServerRow { id, name: row.get(2)?, settings: row.get(3)?, created_at: row.get(4)?, plugins: plugins(id) },
+            ServerRow {
+                id,
+                name: row.get(2)?,
+                settings: row.get(3)?,
+                created_at: row.get(4)?,
+                plugins: plugins(id),
+            },
         ))
     };
     let mut servers = grouped(tx.all(&sql, range, read).await?);
 
-    let sql =
-        select("t.id, k.id, k.hash, k.settings, k.created_at, k.expires_at", "JOIN api_keys k ON k.tenant_id = t.id");
+    let sql = select(
+        "t.id, k.id, k.hash, k.settings, k.created_at, k.expires_at",
+        "JOIN api_keys k ON k.tenant_id = t.id",
+    );
     let read = |row: &Row| {
         let (tenant_id, id) = row.pair()?;
         Ok((
             tenant_id,
-            KeyRow { id, hash: row.get(2)?, settings: row.get(3)?, created_at: row.get(4)?, expires_at: row.get(5)? },
+            KeyRow {
+                id,
+                hash: row.get(2)?,
+                settings: row.get(3)?,
+                created_at: row.get(4)?,
+                expires_at: row.get(5)?,
+            },
         ))
     };
     let mut keys = grouped(tx.all(&sql, range, read).await?);
 
-    let sql = select("t.id, x.name, x.sealed, x.updated_at", "JOIN secrets x ON x.tenant_id = t.id");
-    let read =
-        |row: &Row| Ok((row.get(0)?, SecretRow { name: row.get(1)?, sealed: row.get(2)?, updated_at: row.get(3)? }));
+    let sql = select(
+        "t.id, x.name, x.sealed, x.updated_at",
+        "JOIN secrets x ON x.tenant_id = t.id",
+    );
+    let read = |row: &Row| {
+        Ok((
+            row.get(0)?,
+            SecretRow {
+                name: row.get(1)?,
+                sealed: row.get(2)?,
+                updated_at: row.get(3)?,
+            },
+        ))
+    };
     let mut secrets = grouped(tx.all(&sql, range, read).await?);
 
     let read = |row: &Row| {
         let (id, name): (i64, String) = row.pair()?;
         let (revision, settings, created_at) = (row.get(2)?, row.get(3)?, row.get(4)?);
         let (keys, secrets, servers) = (keys(id), secrets(id), servers(id));
-        Ok((name.clone(), TenantRow { id, name, revision, settings, created_at, keys, secrets, servers }))
+        Ok((
+            name.clone(),
+            TenantRow {
+                id,
+                name,
+                revision,
+                settings,
+                created_at,
+                keys,
+                secrets,
+                servers,
+            },
+        ))
     };
     Ok(tx
-        .all(&select("t.id, t.name, c.revision, t.settings, t.created_at", ""), range, read)
+        .all(
+            &select("t.id, t.name, c.revision, t.settings, t.created_at", ""),
+            range,
+            read,
+        )
         .await?
         .into_iter()
         .collect())
@@ -261,6 +356,7 @@ async fn tenants_between(tx: &mut Tx, after: i64, until: i64) -> Result<HashMap<
 /// A function that gives up the rows of one parent.
 fn grouped<T>(rows: Vec<(i64, T)>) -> impl FnMut(i64) -> Vec<T> {
     let mut groups: HashMap<i64, Vec<T>> = HashMap::new();
-    rows.into_iter().for_each(|(parent, row)| groups.entry(parent).or_default().push(row));
+    rows.into_iter()
+        .for_each(|(parent, row)| groups.entry(parent).or_default().push(row));
     move |parent| groups.remove(&parent).unwrap_or_default()
 }

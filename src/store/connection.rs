@@ -3,7 +3,8 @@
 use std::{path::PathBuf, time::Duration};
 
 use sqlx::{
-    AssertSqlSafe, ConnectOptions, Decode, PgConnection, Postgres, Row as _, Sqlite, SqliteConnection, Type,
+    AssertSqlSafe, ConnectOptions, Decode, PgConnection, Postgres, Row as _, Sqlite,
+    SqliteConnection, Type,
     postgres::{PgConnectOptions, PgRow},
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteRow, SqliteSynchronous},
 };
@@ -23,10 +24,17 @@ impl Location {
         if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
             return Err("the URL must start with postgres://".into());
         }
-        let options: PgConnectOptions = url.parse().map_err(|error: sqlx::Error| error.to_string())?;
+        let options: PgConnectOptions = url
+            .parse()
+            .map_err(|error: sqlx::Error| error.to_string())?;
         // A pooler in transaction mode has no named statements and refuses unknown start-up parameters.
-        let options = options.statement_cache_capacity(0).extra_float_digits(None).application_name("berth");
-        Ok(Self::Postgres(Box::new(options.disable_statement_logging())))
+        let options = options
+            .statement_cache_capacity(0)
+            .extra_float_digits(None)
+            .application_name("berth");
+        Ok(Self::Postgres(Box::new(
+            options.disable_statement_logging(),
+        )))
     }
 
     pub(super) async fn connect(&self) -> Result<Tx> {
@@ -42,11 +50,17 @@ impl Location {
             }
             Self::Postgres(options) => {
                 let connected = tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await;
-                let connected = connected.map_err(|_| StoreError::Unreachable("connecting timed out".into()))?;
-                Connection::Postgres(connected.map_err(|error| StoreError::Unreachable(error.to_string()))?)
+                let connected = connected
+                    .map_err(|_| StoreError::Unreachable("connecting timed out".into()))?;
+                Connection::Postgres(
+                    connected.map_err(|error| StoreError::Unreachable(error.to_string()))?,
+                )
             }
         };
-        Ok(Tx { connection, hints: Vec::new() })
+        Ok(Tx {
+            connection,
+            hints: Vec::new(),
+        })
     }
 }
 
@@ -91,11 +105,14 @@ pub(super) type Params<'a> = &'a [&'a dyn ToParam];
 /// Both databases take `$1`. Statements are berth's own text and numbers; tenants' text is bound.
 macro_rules! bound {
     ($sql:expr, $params:expr) => {
-        $params.iter().fold(sqlx::query(AssertSqlSafe($sql)), |query, param| match param.to_param() {
-            Param::Int(value) => query.bind(value),
-            Param::Text(value) => query.bind(value),
-            Param::Bytes(value) => query.bind(value),
-        })
+        $params.iter().fold(
+            sqlx::query(AssertSqlSafe($sql)),
+            |query, param| match param.to_param() {
+                Param::Int(value) => query.bind(value),
+                Param::Text(value) => query.bind(value),
+                Param::Bytes(value) => query.bind(value),
+            },
+        )
     };
 }
 
@@ -118,8 +135,16 @@ impl Tx {
 
     pub async fn script(&mut self, sql: &str) -> Result<()> {
         match &mut self.connection {
-            Connection::Sqlite(connection) => _ = sqlx::raw_sql(AssertSqlSafe(sql)).execute(connection).await?,
-            Connection::Postgres(connection) => _ = sqlx::raw_sql(AssertSqlSafe(sql)).execute(connection).await?,
+            Connection::Sqlite(connection) => {
+                _ = sqlx::raw_sql(AssertSqlSafe(sql))
+                    .execute(connection)
+                    .await?
+            }
+            Connection::Postgres(connection) => {
+                _ = sqlx::raw_sql(AssertSqlSafe(sql))
+                    .execute(connection)
+                    .await?
+            }
         }
         Ok(())
     }
@@ -127,8 +152,14 @@ impl Tx {
     /// Returns the number of rows changed.
     pub async fn execute(&mut self, sql: &str, params: Params<'_>) -> Result<u64> {
         Ok(match &mut self.connection {
-            Connection::Sqlite(connection) => bound!(sql, params).execute(connection).await?.rows_affected(),
-            Connection::Postgres(connection) => bound!(sql, params).execute(connection).await?.rows_affected(),
+            Connection::Sqlite(connection) => bound!(sql, params)
+                .execute(connection)
+                .await?
+                .rows_affected(),
+            Connection::Postgres(connection) => bound!(sql, params)
+                .execute(connection)
+                .await?
+                .rows_affected(),
         })
     }
 
@@ -165,7 +196,9 @@ impl Tx {
 
     /// The one value of a statement's one row. No row means that its subject was deleted.
     pub async fn value<T: Column>(&mut self, sql: &str, params: Params<'_>) -> Result<T> {
-        self.optional(sql, params, |row| row.get(0)).await?.ok_or(StoreError::Outdated)
+        self.optional(sql, params, |row| row.get(0))
+            .await?
+            .ok_or(StoreError::Outdated)
     }
 }
 
@@ -179,7 +212,10 @@ pub(super) trait Column:
 {
 }
 
-impl<T: for<'r> Decode<'r, Sqlite> + Type<Sqlite> + for<'r> Decode<'r, Postgres> + Type<Postgres>> Column for T {}
+impl<T: for<'r> Decode<'r, Sqlite> + Type<Sqlite> + for<'r> Decode<'r, Postgres> + Type<Postgres>>
+    Column for T
+{
+}
 
 impl Row {
     pub fn get<T: Column>(&self, index: usize) -> Result<T> {

@@ -29,12 +29,16 @@ impl From<sqlx::Error> for StoreError {
             _ => return Self::Failed(error.to_string()),
         };
         match database.code().as_deref().unwrap_or_default() {
-            _ if database.is_unique_violation() || database.is_foreign_key_violation() => Self::Outdated,
+            _ if database.is_unique_violation() || database.is_foreign_key_violation() => {
+                Self::Outdated
+            }
             // SQLITE_FULL, SQLITE_IOERR_WRITE, SQLITE_IOERR_SHMSIZE and Postgres's disk_full.
             "13" | "778" | "4874" | "53100" => Self::Full,
             // SQLITE_BUSY, lock_not_available and deadlock_detected.
             "5" | "55P03" | "40P01" => Self::Overloaded,
-            code if code.starts_with("57P") || code.starts_with("08") => Self::Unreachable(error.to_string()),
+            code if code.starts_with("57P") || code.starts_with("08") => {
+                Self::Unreachable(error.to_string())
+            }
             _ => Self::Failed(error.to_string()),
         }
     }
@@ -45,7 +49,9 @@ impl From<StoreError> for RpcError {
     fn from(error: StoreError) -> Self {
         match error {
             StoreError::OverLimit(message) => Self::over_limit(message),
-            StoreError::Unreachable(_) | StoreError::Failed(_) => Self::unavailable("the store is unavailable"),
+            StoreError::Unreachable(_) | StoreError::Failed(_) => {
+                Self::unavailable("the store is unavailable")
+            }
             other => Self::unavailable(other.to_string()),
         }
     }

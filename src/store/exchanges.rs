@@ -15,10 +15,22 @@ pub struct Exchange {
 
 impl Store {
     pub async fn open_exchange(&self, exchange: Exchange) -> Result<()> {
-        let Exchange { id, server_id, session, awaits, started_at, expires_at } = exchange;
+        let Exchange {
+            id,
+            server_id,
+            session,
+            awaits,
+            started_at,
+            expires_at,
+        } = exchange;
         let sql = "INSERT INTO exchanges (id, server_id, session, awaits, started_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6)";
         self.write(async move |tx| {
-            tx.execute(sql, &[&id, &server_id, &session, &awaits, &started_at, &expires_at]).await.map(drop)
+            tx.execute(
+                sql,
+                &[&id, &server_id, &session, &awaits, &started_at, &expires_at],
+            )
+            .await
+            .map(drop)
         })
         .await
     }
@@ -33,13 +45,20 @@ impl Store {
         message: String,
     ) -> Result<()> {
         self.write(async move |tx| {
-            let sql = "SELECT id FROM exchanges WHERE server_id = $1 AND session = $2 AND awaits = $3
+            let sql =
+                "SELECT id FROM exchanges WHERE server_id = $1 AND session = $2 AND awaits = $3
                        AND started_at <= $4 AND expires_at > $4 AND message IS NULL LIMIT 2";
-            let waiting: Vec<String> =
-                tx.all(sql, &[&server_id, &session, &awaits, &sent_at], |row| row.get(0)).await?;
+            let waiting: Vec<String> = tx
+                .all(sql, &[&server_id, &session, &awaits, &sent_at], |row| {
+                    row.get(0)
+                })
+                .await?;
             if let [id] = waiting.as_slice() {
-                tx.execute("UPDATE exchanges SET message = $2 WHERE id = $1 AND message IS NULL", &[id, &message])
-                    .await?;
+                tx.execute(
+                    "UPDATE exchanges SET message = $2 WHERE id = $1 AND message IS NULL",
+                    &[id, &message],
+                )
+                .await?;
                 feed::announce(tx, server_id, &[Topic::Exchange(id.clone())]).await?;
             }
             Ok(())
@@ -48,13 +67,18 @@ impl Store {
     }
 
     pub async fn exchange_message(&self, id: String) -> Result<String> {
-        self.read(async move |tx| tx.value("SELECT message FROM exchanges WHERE id = $1", &[&id]).await).await
+        self.read(async move |tx| {
+            tx.value("SELECT message FROM exchanges WHERE id = $1", &[&id])
+                .await
+        })
+        .await
     }
 
     /// Does not wait. A row that stays behind expires.
     pub fn close_exchange(&self, server_id: i64, id: String) {
         let closing = self.write(async move |tx| {
-            tx.execute("DELETE FROM exchanges WHERE id = $1", &[&id]).await?;
+            tx.execute("DELETE FROM exchanges WHERE id = $1", &[&id])
+                .await?;
             feed::forget(tx, server_id, Topic::Exchange(id)).await
         });
         tokio::spawn(closing);

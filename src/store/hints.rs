@@ -39,7 +39,9 @@ pub(super) async fn send(tx: &mut Tx, local: &broadcast::Sender<Hint>) -> Result
 }
 
 pub(super) async fn receive(location: &Location, local: &broadcast::Sender<Hint>) {
-    let Location::Postgres(options) = location else { return };
+    let Location::Postgres(options) = location else {
+        return;
+    };
     loop {
         if let Err(error) = listen(options, local).await {
             tracing::debug!(%error, "not listening to Postgres");
@@ -49,7 +51,9 @@ pub(super) async fn receive(location: &Location, local: &broadcast::Sender<Hint>
 }
 
 async fn listen(options: &PgConnectOptions, local: &broadcast::Sender<Hint>) -> sqlx::Result<()> {
-    let pool = PgPoolOptions::new().max_connections(1).acquire_timeout(Duration::from_secs(1));
+    let pool = PgPoolOptions::new()
+        .max_connections(1)
+        .acquire_timeout(Duration::from_secs(1));
     let mut listener = PgListener::connect_with(&pool.connect_lazy_with(options.clone())).await?;
     listener.listen(CHANNEL).await?;
     while let Some(notice) = listener.try_recv().await? {

@@ -50,7 +50,8 @@ impl Store {
     /// Numbered lines, oldest first.
     pub async fn log_lines(&self, plugin_id: i64, after: i64) -> Result<Vec<(i64, String)>> {
         let sql = "SELECT number, line FROM plugin_logs WHERE plugin_id = $1 AND number > $2 ORDER BY number";
-        self.read(async move |tx| tx.all(sql, &[&plugin_id, &after], Row::pair).await).await
+        self.read(async move |tx| tx.all(sql, &[&plugin_id, &after], Row::pair).await)
+            .await
     }
 
     pub async fn usage(&self, tenant_id: i64) -> Result<Vec<Usage>> {
@@ -58,8 +59,15 @@ impl Store {
                    JOIN plugins p ON p.server_id = s.id JOIN plugin_usage u ON u.plugin_id = p.id WHERE s.tenant_id = $1";
         let read = |row: &Row| {
             let (plugin_id, calls) = row.pair()?;
-            Ok(Usage { plugin_id, calls, errors: row.get(2)?, cpu_micros: row.get(3)?, kv_bytes: row.get(4)? })
+            Ok(Usage {
+                plugin_id,
+                calls,
+                errors: row.get(2)?,
+                cpu_micros: row.get(3)?,
+                kv_bytes: row.get(4)?,
+            })
         };
-        self.read(async move |tx| tx.all(sql, &[&tenant_id], read).await).await
+        self.read(async move |tx| tx.all(sql, &[&tenant_id], read).await)
+            .await
     }
 }

@@ -35,18 +35,38 @@ pub enum KvWritten {
 
 impl Store {
     pub async fn kv_get(&self, plugin_id: i64, key: String) -> Result<Option<KvEntry>> {
-        let sql = format!("SELECT value, version FROM kv WHERE plugin_id = $1 AND key = $2 AND {LIVE}");
-        let read = |row: &Row| row.pair().map(|(value, version)| KvEntry { value, version });
-        self.read(async move |tx| tx.optional(&sql, &[&plugin_id, &key, &now_ms()], read).await).await
+        let sql =
+            format!("SELECT value, version FROM kv WHERE plugin_id = $1 AND key = $2 AND {LIVE}");
+        let read = |row: &Row| {
+            row.pair()
+                .map(|(value, version)| KvEntry { value, version })
+        };
+        self.read(async move |tx| {
+            tx.optional(&sql, &[&plugin_id, &key, &now_ms()], read)
+                .await
+        })
+        .await
     }
 
-    pub async fn kv_keys(&self, plugin_id: i64, prefix: String, after: String) -> Result<Vec<String>> {
+    pub async fn kv_keys(
+        &self,
+        plugin_id: i64,
+        prefix: String,
+        after: String,
+    ) -> Result<Vec<String>> {
         let sql = format!(
             "SELECT key FROM kv WHERE plugin_id = $1 AND key >= $2 AND {LIVE} AND key > $4 ORDER BY key LIMIT {MAX_LISTED}"
         );
         self.read(async move |tx| {
-            let keys: Vec<String> = tx.all(&sql, &[&plugin_id, &prefix, &now_ms(), &after], |row| row.get(0)).await?;
-            Ok(keys.into_iter().take_while(|key| key.starts_with(&prefix)).collect())
+            let keys: Vec<String> = tx
+                .all(&sql, &[&plugin_id, &prefix, &now_ms(), &after], |row| {
+                    row.get(0)
+                })
+                .await?;
+            Ok(keys
+                .into_iter()
+                .take_while(|key| key.starts_with(&prefix))
+                .collect())
         })
         .await
     }
@@ -92,7 +112,11 @@ impl Store {
 /// Returns the bytes that the plugin still uses. The caller holds the lock on its usage row.
 pub(super) async fn drop_expired(tx: &mut Tx, plugin_id: i64) -> Result<i64> {
     let sql = "DELETE FROM kv WHERE plugin_id = $1 AND expires_at <= $2 RETURNING size";
-    let freed: i64 = tx.all(sql, &[&plugin_id, &now_ms()], |row| row.get::<i64>(0)).await?.iter().sum();
+    let freed: i64 = tx
+        .all(sql, &[&plugin_id, &now_ms()], |row| row.get::<i64>(0))
+        .await?
+        .iter()
+        .sum();
     tx.value(
         "UPDATE plugin_usage SET kv_bytes = kv_bytes - $2 WHERE plugin_id = $1 RETURNING kv_bytes",
         &[&plugin_id, &freed],

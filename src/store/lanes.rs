@@ -48,7 +48,11 @@ impl<T: Send, F: AsyncFnOnce(&mut Tx) -> Result<T> + Send> Job for Work<F, T> {
     fn run<'a>(&'a mut self, tx: &'a mut Tx) -> LocalBoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let result = self.work.take().expect("a job runs once")(tx).await;
-            self.result.insert(result).as_ref().map(drop).map_err(StoreError::clone)
+            self.result
+                .insert(result)
+                .as_ref()
+                .map(drop)
+                .map_err(StoreError::clone)
         })
     }
 
@@ -102,7 +106,10 @@ impl Lanes {
         let down = Arc::new(AtomicBool::new(false));
         let sampled = down.clone();
         metrics.sample(move || {
-            vec![Family::gauge("berth_store_up", "Whether the store answers.").with((!sampled.load(Relaxed)).into())]
+            vec![
+                Family::gauge("berth_store_up", "Whether the store answers.")
+                    .with((!sampled.load(Relaxed)).into()),
+            ]
         });
         Self {
             location,
@@ -111,7 +118,11 @@ impl Lanes {
             hints: broadcast::Sender::new(4096),
             down,
             new_tasks: Batches::default(),
-            durations: metrics.histograms("berth_store_duration_seconds", "Time of a store transaction.", &["kind"]),
+            durations: metrics.histograms(
+                "berth_store_duration_seconds",
+                "Time of a store transaction.",
+                &["kind"],
+            ),
         }
     }
 
@@ -121,10 +132,17 @@ impl Lanes {
         work: impl AsyncFnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Pending<T> {
         let (caller, result) = oneshot::channel();
-        if let Err(job) = queue.push(Box::new(Work { work: Some(work), result: None, caller })) {
+        if let Err(job) = queue.push(Box::new(Work {
+            work: Some(work),
+            result: None,
+            caller,
+        })) {
             job.finish(Err(StoreError::Overloaded));
         }
-        Pending { result, _span: child_span("store", "client") }
+        Pending {
+            result,
+            _span: child_span("store", "client"),
+        }
     }
 
     pub async fn run(&self) {
@@ -134,7 +152,11 @@ impl Lanes {
         };
         let writers = (0..writers).map(|_| self.lane(&self.writes, "write", begin_write, group));
         let readers = (0..READERS).map(|_| self.lane(&self.reads, "read", begin_read, 1));
-        tokio::join!(join_all(writers.chain(readers)), self.probe(), hints::receive(&self.location, &self.hints));
+        tokio::join!(
+            join_all(writers.chain(readers)),
+            self.probe(),
+            hints::receive(&self.location, &self.hints)
+        );
     }
 
     async fn lane(&self, queue: &Jobs, kind: &str, begin: &'static str, group: usize) {
@@ -147,10 +169,14 @@ impl Lanes {
                 continue;
             }
             let started = Instant::now();
-            let transaction =
-                tokio::time::timeout(TRANSACTION_TIMEOUT, self.transact(connection.take(), begin, &mut jobs));
+            let transaction = tokio::time::timeout(
+                TRANSACTION_TIMEOUT,
+                self.transact(connection.take(), begin, &mut jobs),
+            );
             // After a failure the connection is dropped, which also rolls back.
-            let ended = transaction.await.unwrap_or(Err(StoreError::Unreachable("a transaction timed out".into())));
+            let ended = transaction.await.unwrap_or(Err(StoreError::Unreachable(
+                "a transaction timed out".into(),
+            )));
             durations.observe(started.elapsed().as_secs_f64());
             let committed = ended.as_ref().map(drop).map_err(StoreError::clone);
             if let Err(error @ StoreError::Unreachable(_)) = &committed
@@ -158,16 +184,24 @@ impl Lanes {
             {
                 tracing::error!(%error, "the store is down");
             }
-            jobs.into_iter().for_each(|job| job.finish(committed.clone()));
+            jobs.into_iter()
+                .for_each(|job| job.finish(committed.clone()));
             if let Ok(mut tx) = ended
-                && let Ok(Ok(())) = tokio::time::timeout(TRANSACTION_TIMEOUT, hints::send(&mut tx, &self.hints)).await
+                && let Ok(Ok(())) =
+                    tokio::time::timeout(TRANSACTION_TIMEOUT, hints::send(&mut tx, &self.hints))
+                        .await
             {
                 connection = Some(tx);
             }
         }
     }
 
-    async fn transact(&self, kept: Option<Tx>, begin: &'static str, jobs: &mut [Box<dyn Job>]) -> Result<Tx> {
+    async fn transact(
+        &self,
+        kept: Option<Tx>,
+        begin: &'static str,
+        jobs: &mut [Box<dyn Job>],
+    ) -> Result<Tx> {
         if self.down.load(Relaxed) {
             return Err(StoreError::Unreachable("waiting for it to return".into()));
         }
@@ -183,7 +217,10 @@ impl Lanes {
                 tx.script("SAVEPOINT job").await?;
                 match job.run(&mut tx).await {
                     Ok(()) => tx.script("RELEASE job").await?,
-                    Err(error) => tx.script("ROLLBACK TO job; RELEASE job").await.map_err(|_| error)?,
+                    Err(error) => tx
+                        .script("ROLLBACK TO job; RELEASE job")
+                        .await
+                        .map_err(|_| error)?,
                 }
             }
         }

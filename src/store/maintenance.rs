@@ -23,18 +23,31 @@ impl Store {
             let sql = format!(
                 "DELETE FROM {table} WHERE {old} AND ({key}) IN (SELECT {key} FROM {table} WHERE {old} LIMIT {BATCH})"
             );
-            more |= self.write(async move |tx| tx.execute(&sql, &[&before]).await).await? == BATCH;
+            more |= self
+                .write(async move |tx| tx.execute(&sql, &[&before]).await)
+                .await?
+                == BATCH;
         }
         let sql = "SELECT DISTINCT server_id FROM topics WHERE changed_at <= $1 LIMIT 100";
         let before = now - topic_age_ms;
-        for server_id in self.read(async move |tx| tx.all(sql, &[&before], |row| row.get::<i64>(0)).await).await? {
+        for server_id in self
+            .read(async move |tx| tx.all(sql, &[&before], |row| row.get::<i64>(0)).await)
+            .await?
+        {
             self.drop_old_topics(server_id, before).await?;
             more = true;
         }
         let sql = "SELECT DISTINCT plugin_id FROM kv WHERE expires_at <= $1 LIMIT 100";
-        for plugin_id in self.read(async move |tx| tx.all(sql, &[&now], |row| row.get::<i64>(0)).await).await? {
+        for plugin_id in self
+            .read(async move |tx| tx.all(sql, &[&now], |row| row.get::<i64>(0)).await)
+            .await?
+        {
             self.write(async move |tx| {
-                tx.execute("UPDATE plugin_usage SET kv_bytes = kv_bytes WHERE plugin_id = $1", &[&plugin_id]).await?;
+                tx.execute(
+                    "UPDATE plugin_usage SET kv_bytes = kv_bytes WHERE plugin_id = $1",
+                    &[&plugin_id],
+                )
+                .await?;
                 kv::drop_expired(tx, plugin_id).await
             })
             .await?;
@@ -45,20 +58,33 @@ impl Store {
 
     async fn drop_old_topics(&self, server_id: i64, before: i64) -> Result<()> {
         self.write(async move |tx| {
-            let recount = "UPDATE feeds SET resource_topics = resource_topics - $2 WHERE server_id = $1";
+            let recount =
+                "UPDATE feeds SET resource_topics = resource_topics - $2 WHERE server_id = $1";
             // First, to take the feed's lock in the order that announcements do.
             tx.execute(recount, &[&server_id, &0]).await?;
-            let sql = "DELETE FROM topics WHERE server_id = $1 AND changed_at <= $2 RETURNING topic";
-            let dropped: Vec<String> = tx.all(sql, &[&server_id, &before], |row| row.get(0)).await?;
-            let resources = dropped.iter().filter(|topic| topic.starts_with("resource:")).count() as i64;
-            tx.execute(recount, &[&server_id, &resources]).await.map(drop)
+            let sql =
+                "DELETE FROM topics WHERE server_id = $1 AND changed_at <= $2 RETURNING topic";
+            let dropped: Vec<String> = tx
+                .all(sql, &[&server_id, &before], |row| row.get(0))
+                .await?;
+            let resources = dropped
+                .iter()
+                .filter(|topic| topic.starts_with("resource:"))
+                .count() as i64;
+            tx.execute(recount, &[&server_id, &resources])
+                .await
+                .map(drop)
         })
         .await
     }
 
     pub async fn component_digests(&self) -> Result<HashSet<String>> {
         self.read(async |tx| {
-            Ok(tx.all("SELECT digest FROM components", &[], |row| row.get(0)).await?.into_iter().collect())
+            Ok(tx
+                .all("SELECT digest FROM components", &[], |row| row.get(0))
+                .await?
+                .into_iter()
+                .collect())
         })
         .await
     }
@@ -106,5 +132,10 @@ impl Store {
 
 /// Copies a SQLite store, which may be in use, to an empty or new file.
 pub async fn back_up(store: &Path, copy: &str) -> Result<()> {
-    Location::Sqlite(store.to_owned()).connect().await?.execute("VACUUM INTO $1", &[&copy]).await.map(drop)
+    Location::Sqlite(store.to_owned())
+        .connect()
+        .await?
+        .execute("VACUUM INTO $1", &[&copy])
+        .await
+        .map(drop)
 }

@@ -22,15 +22,27 @@ const POSTGRES_LOCK: &str = "SELECT pg_advisory_xact_lock(422659978344)";
 pub(super) async fn run(location: &Location) -> anyhow::Result<()> {
     // SQLite cannot wait for a lock while it switches a new file to WAL.
     let _first_to_open = match location {
-        Location::Sqlite(path) => Some(lock_file(&path.with_extension("lock")).context("cannot lock the store")?),
+        Location::Sqlite(path) => {
+            Some(lock_file(&path.with_extension("lock")).context("cannot lock the store")?)
+        }
         Location::Postgres(_) => None,
     };
     let mut tx = location.connect().await?;
     let is_postgres = tx.is_postgres();
-    let migrations = MIGRATIONS.iter().zip(1..).map(|((description, sqlite, postgres), version)| {
-        let sql = if is_postgres { *postgres } else { *sqlite };
-        Migration::new(version, (*description).into(), MigrationType::Simple, sql.into_sql_str(), false)
-    });
+    let migrations =
+        MIGRATIONS
+            .iter()
+            .zip(1..)
+            .map(|((description, sqlite, postgres), version)| {
+                let sql = if is_postgres { *postgres } else { *sqlite };
+                Migration::new(
+                    version,
+                    (*description).into(),
+                    MigrationType::Simple,
+                    sql.into_sql_str(),
+                    false,
+                )
+            });
     let mut migrator = Migrator::with_migrations(migrations.collect());
     // sqlx's own lock belongs to a session, which a pooler would hand to someone else.
     migrator.set_locking(false);
@@ -38,7 +50,9 @@ pub(super) async fn run(location: &Location) -> anyhow::Result<()> {
         Connection::Sqlite(connection) => migrator.run(connection).await.map_err(explain)?,
         Connection::Postgres(connection) => {
             let mut transaction = sqlx::Connection::begin(connection).await?;
-            sqlx::raw_sql(POSTGRES_LOCK).execute(&mut *transaction).await?;
+            sqlx::raw_sql(POSTGRES_LOCK)
+                .execute(&mut *transaction)
+                .await?;
             migrator.run(&mut *transaction).await.map_err(explain)?;
             transaction.commit().await?;
         }

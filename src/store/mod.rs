@@ -21,7 +21,9 @@ use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use tokio::sync::{broadcast, oneshot};
 
-pub use catalog::{AuditRow, CatalogUpdate, KeyRow, PluginRow, SecretRow, ServerRow, TenantRow, VersionRow};
+pub use catalog::{
+    AuditRow, CatalogUpdate, KeyRow, PluginRow, SecretRow, ServerRow, TenantRow, VersionRow,
+};
 pub use connection::Location;
 use connection::Tx;
 pub use edits::{Change, Edit};
@@ -48,17 +50,21 @@ impl Store {
     pub async fn open(location: Location, metrics: &Metrics) -> anyhow::Result<Self> {
         let lanes = Arc::new(Lanes::new(location, metrics));
         let (report, opened) = oneshot::channel();
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
         let store = Self(lanes.clone());
-        std::thread::Builder::new().name("berth-store".into()).spawn(move || {
-            runtime.block_on(async {
-                let migrated = migrations::run(&lanes.location).await;
-                let usable = migrated.is_ok();
-                if report.send(migrated).is_ok() && usable {
-                    lanes.run().await;
-                }
-            });
-        })?;
+        std::thread::Builder::new()
+            .name("berth-store".into())
+            .spawn(move || {
+                runtime.block_on(async {
+                    let migrated = migrations::run(&lanes.location).await;
+                    let usable = migrated.is_ok();
+                    if report.send(migrated).is_ok() && usable {
+                        lanes.run().await;
+                    }
+                });
+            })?;
         opened.await??;
         Ok(store)
     }
@@ -72,16 +78,25 @@ impl Store {
         self.0.hints.subscribe()
     }
 
-    fn read<T: Send + 'static>(&self, work: impl AsyncFnOnce(&mut Tx) -> Result<T> + Send + 'static) -> Pending<T> {
+    fn read<T: Send + 'static>(
+        &self,
+        work: impl AsyncFnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Pending<T> {
         self.0.submit(&self.0.reads, work)
     }
 
-    fn write<T: Send + 'static>(&self, work: impl AsyncFnOnce(&mut Tx) -> Result<T> + Send + 'static) -> Pending<T> {
+    fn write<T: Send + 'static>(
+        &self,
+        work: impl AsyncFnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Pending<T> {
         self.0.submit(&self.0.writes, work)
     }
 }
 
 /// Numbers for an `IN (...)` list.
 fn id_list(ids: impl IntoIterator<Item = i64>) -> String {
-    ids.into_iter().map(|id| id.to_string()).collect::<Vec<_>>().join(", ")
+    ids.into_iter()
+        .map(|id| id.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }

@@ -51,23 +51,51 @@ impl Store {
             let rows = { taken }.0.lock().take().unwrap_or_default();
             insert(tx, &rows).await
         });
-        batches.entry(server_id).insert_entry((rows, committed.shared())).get().1.clone()
+        batches
+            .entry(server_id)
+            .insert_entry((rows, committed.shared()))
+            .get()
+            .1
+            .clone()
     }
 }
 
 async fn insert(tx: &mut Tx, rows: &[NewRow]) -> Result<()> {
     let (mut tuples, mut params) = (Vec::new(), Vec::<&dyn ToParam>::new());
     for (task, call, size) in rows {
-        let marks: [String; PARAMS_PER_ROW] = std::array::from_fn(|index| format!("${}", params.len() + index + 1));
-        let (identity, [message, due_at, created_at], rest) =
-            (marks[..8].join(", "), [&marks[8], &marks[9], &marks[10]], marks[11..].join(", "));
+        let marks: [String; PARAMS_PER_ROW] =
+            std::array::from_fn(|index| format!("${}", params.len() + index + 1));
+        let (identity, [message, due_at, created_at], rest) = (
+            marks[..8].join(", "),
+            [&marks[8], &marks[9], &marks[10]],
+            marks[11..].join(", "),
+        );
         tuples.push(format!(
             "({identity}, 'working', 0, {message}, {due_at}, 0, 0, 0, {created_at}, {created_at}, {rest})"
         ));
         let TaskRow {
-            id, tenant_id, server_id, plugin_id, plugin_version, owner, session, tool, message, due_at, ..
+            id,
+            tenant_id,
+            server_id,
+            plugin_id,
+            plugin_version,
+            owner,
+            session,
+            tool,
+            message,
+            due_at,
+            ..
         } = task;
-        params.extend::<[&dyn ToParam; 8]>([id, tenant_id, server_id, plugin_id, plugin_version, owner, session, tool]);
+        params.extend::<[&dyn ToParam; 8]>([
+            id,
+            tenant_id,
+            server_id,
+            plugin_id,
+            plugin_version,
+            owner,
+            session,
+            tool,
+        ]);
         params.extend::<[&dyn ToParam; 7]>([
             message,
             due_at,
@@ -78,8 +106,19 @@ async fn insert(tx: &mut Tx, rows: &[NewRow]) -> Result<()> {
             size,
         ]);
     }
-    tx.hints.extend(rows.iter().filter_map(|(task, ..)| task.due_at).min().map(Hint::TaskDue));
-    tx.execute(&format!("INSERT INTO tasks ({COLUMNS}, call, size) VALUES {}", tuples.join(", ")), &params)
-        .await
-        .map(drop)
+    tx.hints.extend(
+        rows.iter()
+            .filter_map(|(task, ..)| task.due_at)
+            .min()
+            .map(Hint::TaskDue),
+    );
+    tx.execute(
+        &format!(
+            "INSERT INTO tasks ({COLUMNS}, call, size) VALUES {}",
+            tuples.join(", ")
+        ),
+        &params,
+    )
+    .await
+    .map(drop)
 }

@@ -26,7 +26,13 @@ const SELECT: &str = "SELECT id, principal, interests, caught_up_to, expires_at 
 
 fn read(row: &Row) -> Result<SubscriptionRow> {
     let (id, principal) = row.pair()?;
-    Ok(SubscriptionRow { id, principal, interests: row.get(2)?, caught_up_to: row.get(3)?, expires_at: row.get(4)? })
+    Ok(SubscriptionRow {
+        id,
+        principal,
+        interests: row.get(2)?,
+        caught_up_to: row.get(3)?,
+        expires_at: row.get(4)?,
+    })
 }
 
 impl Store {
@@ -74,15 +80,33 @@ impl Store {
         .await
     }
 
-    pub async fn subscription(&self, server_id: i64, id: String) -> Result<Option<SubscriptionRow>> {
+    pub async fn subscription(
+        &self,
+        server_id: i64,
+        id: String,
+    ) -> Result<Option<SubscriptionRow>> {
         self.read(async move |tx| {
-            tx.optional(&format!("{SELECT} AND id = $3"), &[&server_id, &now_ms(), &id], read).await
+            tx.optional(
+                &format!("{SELECT} AND id = $3"),
+                &[&server_id, &now_ms(), &id],
+                read,
+            )
+            .await
         })
         .await
     }
 
-    pub async fn subscriptions(&self, server_id: i64, after: String, limit: i64) -> Result<Vec<SubscriptionRow>> {
+    pub async fn subscriptions(
+        &self,
+        server_id: i64,
+        after: String,
+        limit: i64,
+    ) -> Result<Vec<SubscriptionRow>> {
         let sql = format!("{SELECT} AND id > $3 ORDER BY id LIMIT $4");
-        self.read(async move |tx| tx.all(&sql, &[&server_id, &now_ms(), &after, &limit], read).await).await
+        self.read(async move |tx| {
+            tx.all(&sql, &[&server_id, &now_ms(), &after, &limit], read)
+                .await
+        })
+        .await
     }
 }

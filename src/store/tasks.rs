@@ -101,23 +101,48 @@ impl TaskRow {
 
 impl Store {
     pub async fn task(&self, server_id: i64, id: String) -> Result<Option<TaskRow>> {
-        let sql = format!("SELECT {COLUMNS}, outcome FROM tasks WHERE id = $1 AND server_id = $2 AND expires_at > $3");
-        let read = |row: &Row| Ok(TaskRow { outcome: row.get(AFTER_COLUMNS)?, ..read(row)? });
-        self.read(async move |tx| tx.optional(&sql, &[&id, &server_id, &now_ms()], read).await).await
+        let sql = format!(
+            "SELECT {COLUMNS}, outcome FROM tasks WHERE id = $1 AND server_id = $2 AND expires_at > $3"
+        );
+        let read = |row: &Row| {
+            Ok(TaskRow {
+                outcome: row.get(AFTER_COLUMNS)?,
+                ..read(row)?
+            })
+        };
+        self.read(async move |tx| tx.optional(&sql, &[&id, &server_id, &now_ms()], read).await)
+            .await
     }
 
     /// Without their checkpoints, which can be large.
-    pub async fn tasks(&self, server_id: i64, selection: TaskSelection, limit: i64) -> Result<Vec<TaskRow>> {
+    pub async fn tasks(
+        &self,
+        server_id: i64,
+        selection: TaskSelection,
+        limit: i64,
+    ) -> Result<Vec<TaskRow>> {
         let columns = COLUMNS.replace("checkpoint", "'{}'");
         let sql = move |rest| {
-            format!("SELECT {columns} FROM tasks WHERE server_id = $1 AND expires_at > $2 AND {rest} LIMIT {limit}")
+            format!(
+                "SELECT {columns} FROM tasks WHERE server_id = $1 AND expires_at > $2 AND {rest} LIMIT {limit}"
+            )
         };
         self.read(async move |tx| match selection {
             TaskSelection::All { after } => {
-                tx.all(&sql("id > $3 ORDER BY id"), &[&server_id, &now_ms(), &after], read).await
+                tx.all(
+                    &sql("id > $3 ORDER BY id"),
+                    &[&server_id, &now_ms(), &after],
+                    read,
+                )
+                .await
             }
             TaskSelection::Owned { owner, after } => {
-                tx.all(&sql("owner = $3 AND id > $4 ORDER BY id"), &[&server_id, &now_ms(), &owner, &after], read).await
+                tx.all(
+                    &sql("owner = $3 AND id > $4 ORDER BY id"),
+                    &[&server_id, &now_ms(), &owner, &after],
+                    read,
+                )
+                .await
             }
             TaskSelection::Changed { session, after } => {
                 tx.all(
@@ -161,8 +186,12 @@ impl Store {
 
     /// When the next task of any tenant but these is due.
     pub async fn next_task_due(&self, skipped_tenants: Vec<i64>) -> Result<Option<i64>> {
-        let sql = format!("SELECT due_at FROM tasks WHERE {} ORDER BY due_at LIMIT 1", claimable(skipped_tenants));
-        self.read(async move |tx| tx.optional(&sql, &[&now_ms()], |row| row.get(0)).await).await
+        let sql = format!(
+            "SELECT due_at FROM tasks WHERE {} ORDER BY due_at LIMIT 1",
+            claimable(skipped_tenants)
+        );
+        self.read(async move |tx| tx.optional(&sql, &[&now_ms()], |row| row.get(0)).await)
+            .await
     }
 
     /// Leases up to `limit` due tasks. Each comes with its call, and with `leased` still showing
@@ -191,7 +220,10 @@ impl Store {
     pub async fn renew_lease(&self, lease: Lease, lease_ms: i64) -> Result<bool> {
         let sql = "UPDATE tasks SET due_at = $3 WHERE id = $1 AND fence = $2 AND leased = 1";
         self.write(async move |tx| {
-            Ok(tx.execute(sql, &[&lease.task_id, &lease.fence, &(now_ms() + lease_ms)]).await? == 1)
+            Ok(tx
+                .execute(sql, &[&lease.task_id, &lease.fence, &(now_ms() + lease_ms)])
+                .await?
+                == 1)
         })
         .await
     }
@@ -215,24 +247,40 @@ fn claimable(skipped_tenants: Vec<i64>) -> String {
 }
 
 async fn save(tx: &mut Tx, before: &TaskRow, task: &mut TaskRow) -> Result<()> {
-    let asks_less = task.status == TaskStatus::InputRequired && task.checkpoint != before.checkpoint;
+    let asks_less =
+        task.status == TaskStatus::InputRequired && task.checkpoint != before.checkpoint;
     if task.status != before.status || task.message != before.message || asks_less {
         let mut topics = vec![Topic::Task(task.id.clone())];
         topics.extend(task.session.clone().map(Topic::Session));
         task.change = feed::announce(tx, task.server_id, &topics).await?;
         task.updated_at = now_ms().max(task.updated_at);
     }
-    let growth =
-        (task.checkpoint.len() + task.outcome.as_ref().map_or(0, String::len)) as i64 - before.checkpoint.len() as i64;
+    let growth = (task.checkpoint.len() + task.outcome.as_ref().map_or(0, String::len)) as i64
+        - before.checkpoint.len() as i64;
     let sql =
         "UPDATE tasks SET status = $2, is_error = $3, message = $4, due_at = $5, leased = $6, fence = $7, change = $8,
                updated_at = $9, checkpoint = $10, outcome = $11, size = size + $12 WHERE id = $1";
-    let TaskRow { id, is_error, message, due_at, leased, fence, change, updated_at, checkpoint, outcome, .. } = &*task;
+    let TaskRow {
+        id,
+        is_error,
+        message,
+        due_at,
+        leased,
+        fence,
+        change,
+        updated_at,
+        checkpoint,
+        outcome,
+        ..
+    } = &*task;
     tx.hints.extend(due_at.map(Hint::TaskDue));
     let status = task.status.as_str();
     tx.execute(
         sql,
-        &[id, &status, is_error, message, due_at, leased, fence, change, updated_at, checkpoint, outcome, &growth],
+        &[
+            id, &status, is_error, message, due_at, leased, fence, change, updated_at, checkpoint,
+            outcome, &growth,
+        ],
     )
     .await
     .map(drop)
@@ -241,13 +289,21 @@ async fn save(tx: &mut Tx, before: &TaskRow, task: &mut TaskRow) -> Result<()> {
 /// Fails unless the lease holds, and keeps it from being taken before the commit.
 pub(super) async fn check_lease(tx: &mut Tx, lease: Option<&Lease>) -> Result<()> {
     let Some(lease) = lease else { return Ok(()) };
-    let sql = format!("SELECT fence FROM tasks WHERE id = $1 AND fence = $2 {}", tx.lock("FOR SHARE"));
-    tx.value::<i64>(&sql, &[&lease.task_id, &lease.fence]).await.map(drop)
+    let sql = format!(
+        "SELECT fence FROM tasks WHERE id = $1 AND fence = $2 {}",
+        tx.lock("FOR SHARE")
+    );
+    tx.value::<i64>(&sql, &[&lease.task_id, &lease.fence])
+        .await
+        .map(drop)
 }
 
 /// A tenant's unfinished tasks, and the bytes of all its tasks.
 pub(super) async fn usage(tx: &mut Tx, tenant_id: i64) -> Result<(i64, i64)> {
     let sql = "SELECT count(CASE WHEN status IN ('working', 'input_required') THEN 1 END), CAST(coalesce(sum(size), 0) AS BIGINT)
                FROM tasks WHERE tenant_id = $1 AND expires_at > $2";
-    Ok(tx.optional(sql, &[&tenant_id, &now_ms()], Row::pair).await?.unwrap_or_default())
+    Ok(tx
+        .optional(sql, &[&tenant_id, &now_ms()], Row::pair)
+        .await?
+        .unwrap_or_default())
 }

@@ -45,12 +45,23 @@ pub(super) struct Hub {
 
 impl Feeds {
     pub fn start(catalog: Arc<Catalog>, retention: Retention, metrics: &Metrics) -> Arc<Self> {
-        let feeds = Arc::new(Self { catalog, retention, hubs: DashMap::new(), streams: DashMap::new() });
+        let feeds = Arc::new(Self {
+            catalog,
+            retention,
+            hubs: DashMap::new(),
+            streams: DashMap::new(),
+        });
         tokio::spawn(feeds.clone().pump(feeds.store().hints()));
         let sampled = feeds.clone();
         metrics.sample(move || {
             let open: u64 = sampled.streams.iter().map(|count| *count).sum();
-            vec![Family::gauge("berth_streams", "Open streams, and calls that wait between steps.").with(open as f64)]
+            vec![
+                Family::gauge(
+                    "berth_streams",
+                    "Open streams, and calls that wait between steps.",
+                )
+                .with(open as f64),
+            ]
         });
         feeds
     }
@@ -94,7 +105,9 @@ impl Feeds {
     }
 
     async fn advance(&self, server_id: i64) -> Result<(), StoreError> {
-        let Some(after) = self.told_up_to(server_id) else { return Ok(()) };
+        let Some(after) = self.told_up_to(server_id) else {
+            return Ok(());
+        };
         let (changes, until) = self.store().changes_since(server_id, after).await?;
         self.sync_lists(&changes).await?;
         if let Some(mut hub) = self.hubs.get_mut(&server_id) {
@@ -112,7 +125,10 @@ impl Feeds {
 
     /// A client that hears of a changed list must get the new one from this node.
     pub(super) async fn sync_lists(&self, changes: &[(Topic, i64)]) -> Result<(), StoreError> {
-        if changes.iter().any(|(topic, _)| matches!(topic, Topic::List(_))) {
+        if changes
+            .iter()
+            .any(|(topic, _)| matches!(topic, Topic::List(_)))
+        {
             self.catalog.sync().await
         } else {
             Ok(())

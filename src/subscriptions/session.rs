@@ -23,8 +23,13 @@ pub struct Interests {
 
 impl Feeds {
     pub async fn interests(&self, server_id: i64, session: &str) -> Result<Interests, StoreError> {
-        let row = self.store().subscription(server_id, session.to_owned()).await?;
-        Ok(row.and_then(|row| serde_json::from_str(&row.interests).ok()).unwrap_or_default())
+        let row = self
+            .store()
+            .subscription(server_id, session.to_owned())
+            .await?;
+        Ok(row
+            .and_then(|row| serde_json::from_str(&row.interests).ok())
+            .unwrap_or_default())
     }
 
     /// `edit` also gets the server's latest change. The session's stream hears of it on any node.
@@ -34,19 +39,24 @@ impl Feeds {
         session: &str,
         edit: impl FnOnce(&mut Interests, i64) + Send + 'static,
     ) -> Result<(), StoreError> {
-        let edited = self.store().edit_subscription(self.key(caller, session.to_owned()), |row, latest| {
-            let mut interests: Interests = serde_json::from_str(&row.interests).unwrap_or_default();
-            edit(&mut interests, latest);
-            row.interests = to_text(&interests);
-            if interests.resources.len() > Filter::MAX_ITEMS || row.interests.len() > MAX_BYTES {
-                let limit = format!(
-                    "a session subscribes to at most {} resources, of {MAX_BYTES} bytes in all",
-                    Filter::MAX_ITEMS
-                );
-                return Err(StoreError::OverLimit(limit));
-            }
-            Ok(Some(Topic::Session(row.id.clone())))
-        });
+        let edited = self.store().edit_subscription(
+            self.key(caller, session.to_owned()),
+            |row, latest| {
+                let mut interests: Interests =
+                    serde_json::from_str(&row.interests).unwrap_or_default();
+                edit(&mut interests, latest);
+                row.interests = to_text(&interests);
+                if interests.resources.len() > Filter::MAX_ITEMS || row.interests.len() > MAX_BYTES
+                {
+                    let limit = format!(
+                        "a session subscribes to at most {} resources, of {MAX_BYTES} bytes in all",
+                        Filter::MAX_ITEMS
+                    );
+                    return Err(StoreError::OverLimit(limit));
+                }
+                Ok(Some(Topic::Session(row.id.clone())))
+            },
+        );
         edited.await.map(drop)
     }
 }

@@ -41,8 +41,15 @@ impl Feeds {
 impl Subscription {
     /// The same principal with the same filter gets the same row. Tasks are left out of it, since
     /// their state is sent afresh on every stream.
-    pub async fn of_filter(feeds: &Arc<Feeds>, caller: &Caller, filter: &Filter) -> Result<Self, StoreError> {
-        let interests = to_text(&Filter { task_ids: Default::default(), ..filter.clone() });
+    pub async fn of_filter(
+        feeds: &Arc<Feeds>,
+        caller: &Caller,
+        filter: &Filter,
+    ) -> Result<Self, StoreError> {
+        let interests = to_text(&Filter {
+            task_ids: Default::default(),
+            ..filter.clone()
+        });
         let id = digest(format!("{}\n{interests}", caller.principal.id).as_bytes());
         // The stored filter is only there to be shown.
         let shown = if interests.len() > MAX_SHOWN_BYTES {
@@ -53,18 +60,35 @@ impl Subscription {
         Self::open(feeds, feeds.key(caller, id), Some(shown)).await
     }
 
-    pub async fn of_session(feeds: &Arc<Feeds>, caller: &Caller, session: &str) -> Result<Self, StoreError> {
+    pub async fn of_session(
+        feeds: &Arc<Feeds>,
+        caller: &Caller,
+        session: &str,
+    ) -> Result<Self, StoreError> {
         Self::open(feeds, feeds.key(caller, session.to_owned()), None).await
     }
 
-    async fn open(feeds: &Arc<Feeds>, key: SubscriptionKey, interests: Option<String>) -> Result<Self, StoreError> {
+    async fn open(
+        feeds: &Arc<Feeds>,
+        key: SubscriptionKey,
+        interests: Option<String>,
+    ) -> Result<Self, StoreError> {
         let stored = feeds.store().edit_subscription(key.clone(), |row, _| {
             row.interests = interests.unwrap_or(std::mem::take(&mut row.interests));
             Ok(None)
         });
         let caught_up_to = stored.await?.caught_up_to;
-        let (watch, next_save) = (Watch::new(feeds, key.server_id), Instant::now() + feeds.retention.grace);
-        Ok(Self { watch, caught_up_to, key, written_up_to: caught_up_to, next_save })
+        let (watch, next_save) = (
+            Watch::new(feeds, key.server_id),
+            Instant::now() + feeds.retention.grace,
+        );
+        Ok(Self {
+            watch,
+            caught_up_to,
+            key,
+            written_up_to: caught_up_to,
+            next_save,
+        })
     }
 
     /// The next changed topic. Everything before it must have gone to `outbox`. Safe to cancel.
@@ -82,9 +106,17 @@ impl Subscription {
     /// A write to a socket is no receipt, so the cursor moves only past what was written a grace
     /// period ago: a dead peer would have been noticed since. A failed save only repeats changes.
     fn save(&mut self, outbox: &Outbox) {
-        let (feeds, key, received) = (self.watch.feeds.clone(), self.key.clone(), self.written_up_to);
+        let (feeds, key, received) = (
+            self.watch.feeds.clone(),
+            self.key.clone(),
+            self.written_up_to,
+        );
         self.next_save = Instant::now() + feeds.retention.grace;
-        self.written_up_to = self.watch.read_up_to().filter(|_| outbox.is_drained()).unwrap_or(received);
+        self.written_up_to = self
+            .watch
+            .read_up_to()
+            .filter(|_| outbox.is_drained())
+            .unwrap_or(received);
         tokio::spawn(async move {
             let saved = feeds.store().edit_subscription(key, move |row, _| {
                 row.caught_up_to = row.caught_up_to.max(received);

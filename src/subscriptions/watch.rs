@@ -27,7 +27,11 @@ struct Inbox {
 impl Mailbox {
     pub fn post(&self, topic: &Topic, change: i64) {
         let mut inbox = self.inbox.lock();
-        let Some((known, is_unread)) = inbox.followed.get_mut(topic).filter(|(known, _)| *known < change) else {
+        let Some((known, is_unread)) = inbox
+            .followed
+            .get_mut(topic)
+            .filter(|(known, _)| *known < change)
+        else {
             return;
         };
         *known = change;
@@ -53,7 +57,11 @@ pub struct Watch {
 
 impl Watch {
     pub fn new(feeds: &Arc<Feeds>, server_id: i64) -> Self {
-        Self { feeds: feeds.clone(), server_id, mailbox: Arc::default() }
+        Self {
+            feeds: feeds.clone(),
+            server_id,
+            mailbox: Arc::default(),
+        }
     }
 
     fn id(&self) -> usize {
@@ -69,14 +77,25 @@ impl Watch {
         }
         let (store, server_id) = (self.feeds.store(), self.server_id);
         if self.feeds.told_up_to(server_id).is_none() {
-            let latest =
-                store.latest_changes(vec![server_id]).await?.get(&server_id).copied().ok_or(StoreError::Outdated)?;
-            self.feeds.hubs.entry(server_id).or_default().told_up_to.get_or_insert(latest);
+            let latest = store
+                .latest_changes(vec![server_id])
+                .await?
+                .get(&server_id)
+                .copied()
+                .ok_or(StoreError::Outdated)?;
+            self.feeds
+                .hubs
+                .entry(server_id)
+                .or_default()
+                .told_up_to
+                .get_or_insert(latest);
         }
         // Read after registering: a change is then either in this answer or still ahead of the hub.
         let changes = store.changes_of(server_id, names).await?;
         self.feeds.sync_lists(&changes).await?;
-        changes.iter().for_each(|(topic, change)| self.mailbox.post(topic, *change));
+        changes
+            .iter()
+            .for_each(|(topic, change)| self.mailbox.post(topic, *change));
         Ok(())
     }
 
@@ -84,19 +103,30 @@ impl Watch {
         let mut hub = self.feeds.hubs.entry(self.server_id).or_default();
         let mut inbox = self.mailbox.inbox.lock();
         inbox.unread.retain(|topic| topics.contains_key(topic));
-        for (dropped, _) in inbox.followed.extract_if(|topic, _| !topics.contains_key(topic)) {
-            let watchers = hub.watchers.get_mut(&dropped).expect("a followed topic is registered");
+        for (dropped, _) in inbox
+            .followed
+            .extract_if(|topic, _| !topics.contains_key(topic))
+        {
+            let watchers = hub
+                .watchers
+                .get_mut(&dropped)
+                .expect("a followed topic is registered");
             watchers.remove(&self.id());
             if watchers.is_empty() {
                 hub.watchers.remove(&dropped);
             }
         }
         for (topic, since) in topics {
-            hub.watchers.entry(topic.clone()).or_default().insert(self.id(), self.mailbox.clone());
+            hub.watchers
+                .entry(topic.clone())
+                .or_default()
+                .insert(self.id(), self.mailbox.clone());
             inbox.followed.entry(topic).or_insert((since, false));
         }
         drop((inbox, hub));
-        self.feeds.hubs.remove_if(&self.server_id, |_, hub| hub.watchers.is_empty());
+        self.feeds
+            .hubs
+            .remove_if(&self.server_id, |_, hub| hub.watchers.is_empty());
     }
 
     /// Safe to cancel.

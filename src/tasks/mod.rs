@@ -83,11 +83,23 @@ impl Tasks {
                 "status",
                 ["completed", "failed", "cancelled"],
             ),
-            running: metrics.gauge("berth_task_steps_running", "Task steps that this node is running."),
-            leases_lost: metrics
-                .counter("berth_task_leases_lost_total", "Steps whose task was cancelled or taken over meanwhile."),
+            running: metrics.gauge(
+                "berth_task_steps_running",
+                "Task steps that this node is running.",
+            ),
+            leases_lost: metrics.counter(
+                "berth_task_leases_lost_total",
+                "Steps whose task was cancelled or taken over meanwhile.",
+            ),
         };
-        Arc::new(Self { catalog, tracer, lifecycle, config, allowances: Default::default(), meters })
+        Arc::new(Self {
+            catalog,
+            tracer,
+            lifecycle,
+            config,
+            allowances: Default::default(),
+            meters,
+        })
     }
 
     /// Only once start-up can no longer fail, since that would cut off the steps claimed.
@@ -98,7 +110,9 @@ impl Tasks {
     /// Resolves once the task is committed.
     pub async fn create(&self, caller: &Caller, new: NewTask<'_>) -> Result<Task, RpcError> {
         let (now, pin) = (now_ms(), new.target.pin());
-        let ttl = new.ttl.map_or(self.config.ttl, |asked| asked.max(MIN_TTL).min(self.config.ttl));
+        let ttl = new.ttl.map_or(self.config.ttl, |asked| {
+            asked.max(MIN_TTL).min(self.config.ttl)
+        });
         let row = TaskRow {
             // The time in front keeps the index compact and lists in order. The rest is the secret.
             id: format!("{now:012x}{}", random_token()),
@@ -133,7 +147,14 @@ impl Tasks {
             trace: new.context.trace.headers(),
         });
         let _place = caller.tenant.use_store().await?;
-        self.allowances.take(&self.catalog.store, &caller.tenant, 1, row.stored_size(&call) as u64).await?;
+        self.allowances
+            .take(
+                &self.catalog.store,
+                &caller.tenant,
+                1,
+                row.stored_size(&call) as u64,
+            )
+            .await?;
         self.catalog.store.create_task(row.clone(), call).await?;
         self.meters.created.inc();
         Ok(record::view(row))
@@ -142,28 +163,57 @@ impl Tasks {
     /// Someone else's task is as unknown as one that never was.
     pub async fn get(&self, caller: &Caller, id: &str) -> Result<Task, RpcError> {
         let _place = caller.tenant.use_store().await?;
-        let row = self.catalog.store.task(caller.server.id, id.to_owned()).await?;
-        let row = row.filter(|row| row.owner == caller.principal.id).ok_or_else(unknown_task)?;
+        let row = self
+            .catalog
+            .store
+            .task(caller.server.id, id.to_owned())
+            .await?;
+        let row = row
+            .filter(|row| row.owner == caller.principal.id)
+            .ok_or_else(unknown_task)?;
         if row.checkpoint.len() + row.outcome.as_ref().map_or(0, String::len) > WORKER_BYTES {
-            return Ok(self.catalog.compute.run(&caller.tenant.account, async { record::view(row) }).await);
+            return Ok(self
+                .catalog
+                .compute
+                .run(&caller.tenant.account, async { record::view(row) })
+                .await);
         }
         Ok(record::view(row))
     }
 
     /// Answers to questions that are not open are ignored.
-    pub async fn answer(&self, caller: &Caller, id: &str, responses: InputResponses) -> Result<(), RpcError> {
-        if responses.values().map(|response| response.bytes()).sum::<usize>() > record::MAX_ANSWER_BYTES {
+    pub async fn answer(
+        &self,
+        caller: &Caller,
+        id: &str,
+        responses: InputResponses,
+    ) -> Result<(), RpcError> {
+        if responses
+            .values()
+            .map(|response| response.bytes())
+            .sum::<usize>()
+            > record::MAX_ANSWER_BYTES
+        {
             return Err(record::answers_too_large());
         }
-        self.edit_own(caller, id, |row| row.status == TaskStatus::InputRequired && record::answer(row, responses))
-            .await
-            .map(drop)
+        self.edit_own(caller, id, |row| {
+            row.status == TaskStatus::InputRequired && record::answer(row, responses)
+        })
+        .await
+        .map(drop)
     }
 
     /// Fails a task whose client has refused to give the input that it waits for.
-    pub async fn give_up(&self, caller: &Caller, id: &str, error: RpcError) -> Result<(), RpcError> {
+    pub async fn give_up(
+        &self,
+        caller: &Caller,
+        id: &str,
+        error: RpcError,
+    ) -> Result<(), RpcError> {
         let edit = move |row: &mut TaskRow| {
-            (row.status == TaskStatus::InputRequired).then(|| record::fail(row, &error)).is_some()
+            (row.status == TaskStatus::InputRequired)
+                .then(|| record::fail(row, &error))
+                .is_some()
         };
         self.edit_own(caller, id, edit).await.map(drop)
     }
@@ -181,7 +231,11 @@ impl Tasks {
         id: String,
         audit: [String; 3],
     ) -> Result<Option<TaskRow>, StoreError> {
-        let edited = self.catalog.store.edit_task(server_id, id, Some(audit), cancel).await?;
+        let edited = self
+            .catalog
+            .store
+            .edit_task(server_id, id, Some(audit), cancel)
+            .await?;
         Ok(edited.map(|(row, cancelled)| self.counted(row, cancelled).0))
     }
 
@@ -192,8 +246,15 @@ impl Tasks {
         limit: usize,
     ) -> Result<Vec<(i64, Task)>, RpcError> {
         let _place = caller.tenant.use_store().await?;
-        let rows = self.catalog.store.tasks(caller.server.id, selection, limit as i64).await?;
-        Ok(rows.into_iter().map(|row| (row.change, record::view(row))).collect())
+        let rows = self
+            .catalog
+            .store
+            .tasks(caller.server.id, selection, limit as i64)
+            .await?;
+        Ok(rows
+            .into_iter()
+            .map(|row| (row.change, record::view(row)))
+            .collect())
     }
 
     pub fn tidy(&self) {
@@ -206,13 +267,20 @@ impl Tasks {
         id: &str,
         edit: impl FnOnce(&mut TaskRow) -> bool + Send + 'static,
     ) -> Result<(TaskRow, bool), RpcError> {
-        let (owner, _place) = (caller.principal.id.clone(), caller.tenant.use_store().await?);
+        let (owner, _place) = (
+            caller.principal.id.clone(),
+            caller.tenant.use_store().await?,
+        );
         let edited = self
             .catalog
             .store
-            .edit_task(caller.server.id, id.to_owned(), None, move |row| row.owner == owner && edit(row))
+            .edit_task(caller.server.id, id.to_owned(), None, move |row| {
+                row.owner == owner && edit(row)
+            })
             .await?;
-        let (row, saved) = edited.filter(|(row, _)| row.owner == caller.principal.id).ok_or_else(unknown_task)?;
+        let (row, saved) = edited
+            .filter(|(row, _)| row.owner == caller.principal.id)
+            .ok_or_else(unknown_task)?;
         Ok(self.counted(row, saved))
     }
 

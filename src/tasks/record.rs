@@ -9,7 +9,8 @@ use crate::{
     catalog::Pin,
     invoke::Stepped,
     protocol::{
-        Client, InputRequests, InputResponses, Payload, PayloadKind, RpcError, Task, TaskStatus, json::to_text,
+        Client, InputRequests, InputResponses, Payload, PayloadKind, RpcError, Task, TaskStatus,
+        json::to_text,
     },
     store::TaskRow,
     telemetry::{TraceHeaders, now_ms},
@@ -19,7 +20,9 @@ use crate::{
 pub(super) const MAX_ANSWER_BYTES: usize = 1 << 20;
 
 pub(super) fn answers_too_large() -> RpcError {
-    RpcError::invalid_params(format!("the answers to one round of requests have at most {MAX_ANSWER_BYTES} bytes"))
+    RpcError::invalid_params(format!(
+        "the answers to one round of requests have at most {MAX_ANSWER_BYTES} bytes"
+    ))
 }
 
 /// What never changes over a task's life.
@@ -49,7 +52,10 @@ pub(super) struct Checkpoint {
 
 impl Checkpoint {
     pub fn starting_from(state: Option<String>) -> Self {
-        Self { state, ..Self::default() }
+        Self {
+            state,
+            ..Self::default()
+        }
     }
 
     pub fn of(row: &TaskRow) -> Self {
@@ -65,12 +71,20 @@ impl Checkpoint {
 pub(super) fn advance(row: &mut TaskRow, stepped: Result<Stepped, RpcError>) {
     let round = Checkpoint::of(row).round;
     let (status, due_at, checkpoint) = match stepped {
-        Ok(Stepped::Pending { state, resume_after, message }) => {
+        Ok(Stepped::Pending {
+            state,
+            resume_after,
+            message,
+        }) => {
             row.message = message.or(row.message.take());
             (
                 TaskStatus::Working,
                 Some(now_ms() + resume_after.as_millis() as i64),
-                Checkpoint { state, round, ..Checkpoint::default() },
+                Checkpoint {
+                    state,
+                    round,
+                    ..Checkpoint::default()
+                },
             )
         }
         Ok(Stepped::NeedInput { requests, state }) => {
@@ -88,19 +102,23 @@ pub(super) fn advance(row: &mut TaskRow, stepped: Result<Stepped, RpcError>) {
                     unanswered: requests
                         .0
                         .into_iter()
-                        .map(|(key, request)| (key, to_raw_value(&request).expect("it has a JSON form")))
+                        .map(|(key, request)| {
+                            (key, to_raw_value(&request).expect("it has a JSON form"))
+                        })
                         .collect(),
                     responses: None,
                 },
             )
         }
         Ok(Stepped::Complete(payload)) => {
-            (row.is_error, row.message, row.outcome) = (payload.is_error(), None, Some(payload.to_json()));
+            (row.is_error, row.message, row.outcome) =
+                (payload.is_error(), None, Some(payload.to_json()));
             return finish(row, TaskStatus::Completed);
         }
         Err(error) => return fail(row, &error),
     };
-    (row.status, row.due_at, row.leased, row.checkpoint) = (status, due_at, false, to_text(&checkpoint));
+    (row.status, row.due_at, row.leased, row.checkpoint) =
+        (status, due_at, false, to_text(&checkpoint));
 }
 
 pub(super) fn fail(row: &mut TaskRow, error: &RpcError) {
@@ -119,15 +137,26 @@ pub(super) fn answer(row: &mut TaskRow, responses: InputResponses) -> bool {
     let mut checkpoint = Checkpoint::of(row);
     let (prefix, asked) = (checkpoint.key_prefix(), checkpoint.unanswered.len());
     for (key, response) in responses {
-        if let Some((key, _)) = key.strip_prefix(&prefix).and_then(|key| checkpoint.unanswered.remove_entry(key)) {
-            checkpoint.responses.get_or_insert_default().insert(key, response);
+        if let Some((key, _)) = key
+            .strip_prefix(&prefix)
+            .and_then(|key| checkpoint.unanswered.remove_entry(key))
+        {
+            checkpoint
+                .responses
+                .get_or_insert_default()
+                .insert(key, response);
         }
     }
     if checkpoint.unanswered.is_empty() && asked > 0 {
         (row.status, row.due_at) = (TaskStatus::Working, Some(now_ms()));
     }
     row.checkpoint = to_text(&checkpoint);
-    if checkpoint.responses.iter().flat_map(InputResponses::values).map(|response| response.bytes()).sum::<usize>()
+    if checkpoint
+        .responses
+        .iter()
+        .flat_map(InputResponses::values)
+        .map(|response| response.bytes())
+        .sum::<usize>()
         > MAX_ANSWER_BYTES
     {
         fail(row, &answers_too_large());
@@ -137,17 +166,37 @@ pub(super) fn answer(row: &mut TaskRow, responses: InputResponses) -> bool {
 
 /// The task as its owner sees it.
 pub(super) fn view(row: TaskRow) -> Task {
-    let checkpoint = if row.status == TaskStatus::InputRequired { Checkpoint::of(&row) } else { Checkpoint::default() };
+    let checkpoint = if row.status == TaskStatus::InputRequired {
+        Checkpoint::of(&row)
+    } else {
+        Checkpoint::default()
+    };
     let prefix = checkpoint.key_prefix();
     let requests = checkpoint
         .unanswered
         .into_iter()
-        .filter_map(|(key, request)| Some((format!("{prefix}{key}"), serde_json::from_str(request.get()).ok()?)));
+        .filter_map(|(key, request)| {
+            Some((
+                format!("{prefix}{key}"),
+                serde_json::from_str(request.get()).ok()?,
+            ))
+        });
     let outcome = row.outcome.map(|text| match row.status {
-        TaskStatus::Completed => Payload::parse(PayloadKind::Tool, &text).map_err(RpcError::internal),
+        TaskStatus::Completed => {
+            Payload::parse(PayloadKind::Tool, &text).map_err(RpcError::internal)
+        }
         _ => Err(serde_json::from_str(&text).unwrap_or_else(|_| RpcError::internal(text))),
     });
-    let TaskRow { id, status, is_error, message, created_at, updated_at, expires_at, .. } = row;
+    let TaskRow {
+        id,
+        status,
+        is_error,
+        message,
+        created_at,
+        updated_at,
+        expires_at,
+        ..
+    } = row;
     Task {
         id,
         status,

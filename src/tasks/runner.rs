@@ -26,12 +26,19 @@ struct Running {
 impl Running {
     fn busy_tenants(&self) -> Vec<i64> {
         let mut counts = HashMap::<i64, usize>::new();
-        self.tenants.values().for_each(|tenant| *counts.entry(*tenant).or_default() += 1);
-        counts.into_iter().filter(|(_, count)| *count >= MAX_RUNNING_OF_TENANT).map(|(tenant, _)| tenant).collect()
+        self.tenants
+            .values()
+            .for_each(|tenant| *counts.entry(*tenant).or_default() += 1);
+        counts
+            .into_iter()
+            .filter(|(_, count)| *count >= MAX_RUNNING_OF_TENANT)
+            .map(|(tenant, _)| tenant)
+            .collect()
     }
 
     fn forget(&mut self, ended: Result<(tokio::task::Id, ()), tokio::task::JoinError>) {
-        self.tenants.remove(&ended.map_or_else(|panic| panic.id(), |(id, ())| id));
+        self.tenants
+            .remove(&ended.map_or_else(|panic| panic.id(), |(id, ())| id));
     }
 }
 
@@ -43,7 +50,8 @@ impl Tasks {
             while let Some(ended) = running.steps.try_join_next_with_id() {
                 running.forget(ended);
             }
-            let is_limited = running.steps.len() >= MAX_RUNNING || !running.busy_tenants().is_empty();
+            let is_limited =
+                running.steps.len() >= MAX_RUNNING || !running.busy_tenants().is_empty();
             let Ok(due) = self.claim(&mut running).await else {
                 self.outlast_outage().await;
                 continue;
@@ -77,7 +85,10 @@ impl Tasks {
 
     /// Starts what is due, and returns when to look again.
     async fn claim(self: &Arc<Self>, running: &mut Running) -> Result<Option<i64>, StoreError> {
-        let (store, room) = (&self.catalog.store, MAX_RUNNING.saturating_sub(running.steps.len()).min(BATCH));
+        let (store, room) = (
+            &self.catalog.store,
+            MAX_RUNNING.saturating_sub(running.steps.len()).min(BATCH),
+        );
         if room == 0 {
             return Ok(None);
         }
@@ -86,7 +97,13 @@ impl Tasks {
             return Ok(due);
         }
         let held = self.lifecycle.hold();
-        let claimed = store.claim_tasks(running.busy_tenants(), room, self.config.lease.as_millis() as i64).await?;
+        let claimed = store
+            .claim_tasks(
+                running.busy_tenants(),
+                room,
+                self.config.lease.as_millis() as i64,
+            )
+            .await?;
         // With nothing claimed, another node holds the rows and is about to commit.
         let pause = if claimed.is_empty() { 10 } else { 0 };
         for (row, call) in claimed {

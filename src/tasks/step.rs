@@ -26,7 +26,10 @@ const SAVE_ATTEMPTS: usize = 1200;
 
 impl Tasks {
     pub(super) async fn run_step(&self, row: TaskRow, call: String) {
-        let lease = Lease { task_id: row.id.clone(), fence: row.fence };
+        let lease = Lease {
+            task_id: row.id.clone(),
+            fence: row.fence,
+        };
         let stepped = tokio::select! {
             stepped = self.attempt(&row, &call, &lease) => stepped,
             () = self.keep_lease(&lease) => return self.meters.leases_lost.inc(),
@@ -39,7 +42,9 @@ impl Tasks {
                 record::advance(&mut next, Err(error))
             }
             // `leased` stays as it was claimed, so that an earlier interruption is not forgotten.
-            Err(StepError::Refused(_)) => next.due_at = Some(now_ms() + RETRY_AFTER.as_millis() as i64),
+            Err(StepError::Refused(_)) => {
+                next.due_at = Some(now_ms() + RETRY_AFTER.as_millis() as i64)
+            }
             Err(StepError::Interrupted(_)) => {
                 (next.leased, next.due_at) = (true, Some(now_ms() + RETRY_AFTER.as_millis() as i64))
             }
@@ -59,7 +64,12 @@ impl Tasks {
         let length = self.config.lease;
         loop {
             tokio::time::sleep((length / 3).min(Duration::from_secs(1))).await;
-            if let Ok(false) = self.catalog.store.renew_lease(lease.clone(), length.as_millis() as i64).await {
+            if let Ok(false) = self
+                .catalog
+                .store
+                .renew_lease(lease.clone(), length.as_millis() as i64)
+                .await
+            {
                 return;
             }
         }
@@ -68,13 +78,16 @@ impl Tasks {
     async fn save(&self, next: TaskRow, fence: i64) {
         for _ in 0..SAVE_ATTEMPTS {
             let replacement = next.clone();
-            let saved = self.catalog.store.edit_task(next.server_id, next.id.clone(), None, move |row| {
-                let holds = row.fence == fence && row.leased;
-                if holds {
-                    *row = replacement;
-                }
-                holds
-            });
+            let saved =
+                self.catalog
+                    .store
+                    .edit_task(next.server_id, next.id.clone(), None, move |row| {
+                        let holds = row.fence == fence && row.leased;
+                        if holds {
+                            *row = replacement;
+                        }
+                        holds
+                    });
             match saved.await {
                 Ok(Some((row, true))) => return self.meters.count_if_final(row.status),
                 Ok(_) | Err(StoreError::Outdated) => return self.meters.leases_lost.inc(),
@@ -83,16 +96,26 @@ impl Tasks {
         }
     }
 
-    async fn attempt(&self, row: &TaskRow, call: &str, lease: &Lease) -> Result<Stepped, StepError> {
+    async fn attempt(
+        &self,
+        row: &TaskRow,
+        call: &str,
+        lease: &Lease,
+    ) -> Result<Stepped, StepError> {
         let failed = |message: &str| StepError::Failed(RpcError::internal(message));
-        let call: StoredCall = serde_json::from_str(call).map_err(|_| failed("the task's record cannot be read"))?;
+        let call: StoredCall =
+            serde_json::from_str(call).map_err(|_| failed("the task's record cannot be read"))?;
         let mut found = self.find(row, &call).await;
         if matches!(found, Ok(None)) {
-            self.catalog.sync().await.map_err(|error| StepError::Refused(error.into()))?;
+            self.catalog
+                .sync()
+                .await
+                .map_err(|error| StepError::Refused(error.into()))?;
             found = self.find(row, &call).await;
         }
         let found = found.map_err(|error| StepError::Refused(error.into()))?;
-        let (caller, target) = found.ok_or_else(|| failed("the task's plugin version or tool no longer exists"))?;
+        let (caller, target) =
+            found.ok_or_else(|| failed("the task's plugin version or tool no longer exists"))?;
         if row.leased && !target.tool().is_some_and(|tool| tool.is_repeatable) {
             return Err(failed(
                 "a step was cut off, and the tool declares neither idempotentHint nor readOnlyHint, so it was not run again",
@@ -111,11 +134,25 @@ impl Tasks {
             trace,
             ..CallContext::default()
         };
-        let Checkpoint { state, responses, .. } = Checkpoint::of(row);
-        let (method, responses) =
-            (Method::CallTool.as_str().to_owned(), responses.map(|responses| to_text(&responses)));
-        let step = Step { method, name: call.pin.name, arguments: call.arguments, state, responses };
-        let offer = self.catalog.offer(&caller).await.map_err(StepError::Failed)?;
+        let Checkpoint {
+            state, responses, ..
+        } = Checkpoint::of(row);
+        let (method, responses) = (
+            Method::CallTool.as_str().to_owned(),
+            responses.map(|responses| to_text(&responses)),
+        );
+        let step = Step {
+            method,
+            name: call.pin.name,
+            arguments: call.arguments,
+            state,
+            responses,
+        };
+        let offer = self
+            .catalog
+            .offer(&caller)
+            .await
+            .map_err(StepError::Failed)?;
         let running = Call {
             catalog: &self.catalog,
             caller: &caller,
@@ -124,18 +161,27 @@ impl Tasks {
             kind: PayloadKind::Tool,
             name: &row.tool,
         };
-        let (_, stepped) = running.step(&target, step, target.runner.program.limits().timeout).instrument(span).await?;
+        let (_, stepped) = running
+            .step(&target, step, target.runner.program.limits().timeout)
+            .instrument(span)
+            .await?;
         if let Stepped::NeedInput { requests, .. } = &stepped {
-            requests.check_against(&call.client).map_err(StepError::Failed)?;
+            requests
+                .check_against(&call.client)
+                .map_err(StepError::Failed)?;
         }
         let growth = match &stepped {
             Stepped::Complete(payload) => payload.size(),
-            Stepped::NeedInput { state, .. } | Stepped::Pending { state, .. } => {
-                state.as_ref().map_or(0, String::len).saturating_sub(row.checkpoint.len())
-            }
+            Stepped::NeedInput { state, .. } | Stepped::Pending { state, .. } => state
+                .as_ref()
+                .map_or(0, String::len)
+                .saturating_sub(row.checkpoint.len()),
         } as u64;
         if growth > UNCHECKED_BYTES
-            && let Err(error) = self.allowances.take(&self.catalog.store, &caller.tenant, 0, growth).await
+            && let Err(error) = self
+                .allowances
+                .take(&self.catalog.store, &caller.tenant, 0, growth)
+                .await
             && error.outcome() == Outcome::Limited
         {
             return Err(StepError::Failed(error));
@@ -148,13 +194,25 @@ impl Tasks {
         row: &TaskRow,
         call: &StoredCall,
     ) -> Result<Option<(Caller, Arc<crate::catalog::Target>)>, StoreError> {
-        let Some((tenant, server)) =
-            self.catalog.server(&call.tenant, &call.server).filter(|(_, server)| server.id == row.server_id)
+        let Some((tenant, server)) = self
+            .catalog
+            .server(&call.tenant, &call.server)
+            .filter(|(_, server)| server.id == row.server_id)
         else {
             return Ok(None);
         };
-        let caller =
-            Caller { tenant, server, principal: Arc::new(Principal { id: row.owner.clone(), ..Principal::default() }) };
-        Ok(self.catalog.pinned_target(&caller, &call.pin, Kind::Tool).await?.map(|target| (caller, target)))
+        let caller = Caller {
+            tenant,
+            server,
+            principal: Arc::new(Principal {
+                id: row.owner.clone(),
+                ..Principal::default()
+            }),
+        };
+        Ok(self
+            .catalog
+            .pinned_target(&caller, &call.pin, Kind::Tool)
+            .await?
+            .map(|target| (caller, target)))
     }
 }

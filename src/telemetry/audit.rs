@@ -27,7 +27,11 @@ pub struct AuditLog(LineWriter);
 
 impl AuditLog {
     pub fn open(path: &Path, metrics: &Metrics) -> io::Result<Self> {
-        let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
+        let file = OpenOptions::new()
+            .create(true)
+            .append(true)
+            .mode(0o600)
+            .open(path)?;
         LineWriter::start("audit", metrics, file).map(Self)
     }
 

@@ -24,12 +24,23 @@ pub(super) struct LineWriter {
 }
 
 impl LineWriter {
-    pub fn start(name: &str, metrics: &Metrics, sink: impl Write + Send + 'static) -> io::Result<Self> {
-        let dropped =
-            metrics.counter(&format!("berth_{name}_dropped_total"), "Lines lost to a full queue or a failed write.");
-        let writer = Self { queue: Queue::new(metrics.queue(name, CAPACITY)), dropped };
+    pub fn start(
+        name: &str,
+        metrics: &Metrics,
+        sink: impl Write + Send + 'static,
+    ) -> io::Result<Self> {
+        let dropped = metrics.counter(
+            &format!("berth_{name}_dropped_total"),
+            "Lines lost to a full queue or a failed write.",
+        );
+        let writer = Self {
+            queue: Queue::new(metrics.queue(name, CAPACITY)),
+            dropped,
+        };
         let thread = writer.clone();
-        std::thread::Builder::new().name(format!("berth-{name}")).spawn(move || thread.run(sink))?;
+        std::thread::Builder::new()
+            .name(format!("berth-{name}"))
+            .spawn(move || thread.run(sink))?;
         Ok(writer)
     }
 
@@ -38,7 +49,10 @@ impl LineWriter {
         loop {
             let first = self.queue.pop_blocking();
             let (mut batch, mut lines, mut waiters) = (Vec::new(), 0, Vec::new());
-            for entry in std::iter::once(first).chain(std::iter::from_fn(|| self.queue.try_pop())).take(BATCH) {
+            for entry in std::iter::once(first)
+                .chain(std::iter::from_fn(|| self.queue.try_pop()))
+                .take(BATCH)
+            {
                 match entry {
                     Entry::Line(line) => {
                         batch.extend(line);

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use prometheus::{
-    HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
+    HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
+    TextEncoder,
     core::Collector,
     proto::{self, MetricFamily, MetricType},
 };
@@ -12,8 +13,9 @@ use prometheus::{
 use super::QueueMeter;
 
 /// In seconds, from a warm call to a compilation.
-pub(super) const BUCKETS: [f64; 13] =
-    [0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 60.0];
+pub(super) const BUCKETS: [f64; 13] = [
+    0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 60.0,
+];
 
 type Sampler = Box<dyn Fn() -> Vec<Family> + Send + Sync>;
 
@@ -32,14 +34,26 @@ impl Default for Metrics {
         let registry = Registry::new();
         #[cfg(target_os = "linux")]
         registry
-            .register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))
+            .register(Box::new(
+                prometheus::process_collector::ProcessCollector::for_self(),
+            ))
             .expect("it is the first");
-        let gauges = |name, help| register(&registry, IntGaugeVec::new(Opts::new(name, help), &["queue"]));
+        let gauges = |name, help| {
+            register(
+                &registry,
+                IntGaugeVec::new(Opts::new(name, help), &["queue"]),
+            )
+        };
         let rejected = Opts::new("berth_queue_rejected_total", "Items that a queue refused.");
         Self {
             queue_depth: gauges("berth_queue_depth", "Items waiting in a queue."),
             queue_capacity: gauges("berth_queue_capacity", "Items that a queue can hold."),
-            queue_wait: histograms(&registry, "berth_queue_wait_seconds", "Time spent in a queue.", &["queue"]),
+            queue_wait: histograms(
+                &registry,
+                "berth_queue_wait_seconds",
+                "Time spent in a queue.",
+                &["queue"],
+            ),
             queue_rejected: register(&registry, IntCounterVec::new(rejected, &["queue"])),
             samplers: Arc::default(),
             registry,
@@ -53,8 +67,17 @@ impl Metrics {
     }
 
     /// One counter for each value of a label, all present from the start.
-    pub fn counters<const N: usize>(&self, name: &str, help: &str, label: &str, values: [&str; N]) -> [IntCounter; N] {
-        let counters = register(&self.registry, IntCounterVec::new(Opts::new(name, help), &[label]));
+    pub fn counters<const N: usize>(
+        &self,
+        name: &str,
+        help: &str,
+        label: &str,
+        values: [&str; N],
+    ) -> [IntCounter; N] {
+        let counters = register(
+            &self.registry,
+            IntCounterVec::new(Opts::new(name, help), &[label]),
+        );
         values.map(|value| counters.with_label_values(&[value]))
     }
 
@@ -87,7 +110,13 @@ impl Metrics {
             .map(|label| label.value());
         let read = |gauges: &IntGaugeVec, name| gauges.with_label_values(&[name]).get();
         let mut queues: Vec<_> = names
-            .map(|name| (name.to_owned(), read(&self.queue_depth, name), read(&self.queue_capacity, name)))
+            .map(|name| {
+                (
+                    name.to_owned(),
+                    read(&self.queue_depth, name),
+                    read(&self.queue_capacity, name),
+                )
+            })
             .collect();
         queues.sort();
         queues
@@ -100,19 +129,42 @@ impl Metrics {
 
     pub fn render(&self) -> String {
         let mut families = self.registry.gather();
-        let sampled: Vec<_> = self.samplers.lock().iter().flat_map(|sampler| sampler()).collect();
-        families.extend(sampled.into_iter().map(|family| family.0).filter(|family| !family.get_metric().is_empty()));
-        TextEncoder::new().encode_to_string(&families).expect("every family has a name and a series")
+        let sampled: Vec<_> = self
+            .samplers
+            .lock()
+            .iter()
+            .flat_map(|sampler| sampler())
+            .collect();
+        families.extend(
+            sampled
+                .into_iter()
+                .map(|family| family.0)
+                .filter(|family| !family.get_metric().is_empty()),
+        );
+        TextEncoder::new()
+            .encode_to_string(&families)
+            .expect("every family has a name and a series")
     }
 }
 
 fn histograms(registry: &Registry, name: &str, help: &str, labels: &[&str]) -> HistogramVec {
-    register(registry, HistogramVec::new(HistogramOpts::new(name, help).buckets(BUCKETS.to_vec()), labels))
+    register(
+        registry,
+        HistogramVec::new(
+            HistogramOpts::new(name, help).buckets(BUCKETS.to_vec()),
+            labels,
+        ),
+    )
 }
 
-fn register<C: Collector + Clone + 'static>(registry: &Registry, collector: prometheus::Result<C>) -> C {
+fn register<C: Collector + Clone + 'static>(
+    registry: &Registry,
+    collector: prometheus::Result<C>,
+) -> C {
     let collector = collector.expect("metric names are valid");
-    registry.register(Box::new(collector.clone())).expect("each metric is declared once");
+    registry
+        .register(Box::new(collector.clone()))
+        .expect("each metric is declared once");
     collector
 }
 
@@ -158,6 +210,8 @@ impl Family {
             pair.set_value((*value).to_owned());
             pair
         });
-        self.0.mut_metric().push_mut(proto::Metric::from_label(pairs.collect()))
+        self.0
+            .mut_metric()
+            .push_mut(proto::Metric::from_label(pairs.collect()))
     }
 }

@@ -24,7 +24,13 @@ impl QueueMeter {
         capacity: usize,
     ) -> Self {
         total_capacity.add(capacity as i64);
-        Self { depth, total_capacity, wait, rejected, capacity }
+        Self {
+            depth,
+            total_capacity,
+            wait,
+            rejected,
+            capacity,
+        }
     }
 
     pub fn capacity(&self) -> usize {
@@ -63,7 +69,12 @@ pub struct Queue<T> {
 impl<T> Queue<T> {
     pub fn new(meter: QueueMeter) -> Arc<Self> {
         let (sender, receiver) = crossbeam_channel::bounded(meter.capacity);
-        Arc::new(Self { sender, receiver, arrived: Notify::new(), meter })
+        Arc::new(Self {
+            sender,
+            receiver,
+            arrived: Notify::new(),
+            meter,
+        })
     }
 
     /// Hands the item back if there is no room.

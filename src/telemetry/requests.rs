@@ -36,7 +36,16 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    const NAMES: [&str; 8] = ["ok", "tool_error", "error", "internal", "denied", "limited", "unavailable", "cancelled"];
+    const NAMES: [&str; 8] = [
+        "ok",
+        "tool_error",
+        "error",
+        "internal",
+        "denied",
+        "limited",
+        "unavailable",
+        "cancelled",
+    ];
 
     pub fn as_str(self) -> &'static str {
         Self::NAMES[self as usize]
@@ -60,12 +69,16 @@ impl Meter {
         let seconds = duration.as_secs_f64();
         self.count(outcome);
         self.buckets[BUCKETS.partition_point(|bound| *bound < seconds)].fetch_add(1, Relaxed);
-        self.total_micros.fetch_add(duration.as_micros() as u64, Relaxed);
+        self.total_micros
+            .fetch_add(duration.as_micros() as u64, Relaxed);
     }
 
     /// Adds a series for each outcome that has occurred. Returns whether any has.
     pub fn count_into(&self, family: &mut Family, labels: &[(&str, &str)]) -> bool {
-        let counts = Outcome::NAMES.iter().zip(&self.outcomes).map(|(name, count)| (name, count.load(Relaxed)));
+        let counts = Outcome::NAMES
+            .iter()
+            .zip(&self.outcomes)
+            .map(|(name, count)| (name, count.load(Relaxed)));
         let occurred: Vec<_> = counts.filter(|(_, count)| *count > 0).collect();
         for (name, count) in &occurred {
             family.add(&[labels, &[("outcome", name)]].concat(), *count as f64);
@@ -104,13 +117,21 @@ impl ServerMeters {
     /// `method` is a number that stands for it, and its name.
     pub fn method(&self, method: Option<(usize, &'static str)>) -> &Meter {
         let (slot, name) = method.unwrap_or((METHOD_SLOTS - 1, "unknown"));
-        let slots = self.methods.get_or_init(|| Box::new(std::array::from_fn(|_| OnceLock::new())));
-        &slots[slot].get_or_init(|| Box::new((name, Meter::default()))).1
+        let slots = self
+            .methods
+            .get_or_init(|| Box::new(std::array::from_fn(|_| OnceLock::new())));
+        &slots[slot]
+            .get_or_init(|| Box::new((name, Meter::default())))
+            .1
     }
 
     /// Only for tools that exist, so that made-up names make no series.
     pub fn tool(&self, name: &str) -> Arc<Meter> {
-        self.tools.lock().entry(name.to_owned()).or_default().clone()
+        self.tools
+            .lock()
+            .entry(name.to_owned())
+            .or_default()
+            .clone()
     }
 
     /// True once a second, so that one server's failures cannot flood the daemon's log.
@@ -125,16 +146,29 @@ impl ServerMeters {
 
     /// Visits each meter with its method and tool.
     fn visit(&self, mut visit: impl FnMut(&str, &str, &Meter)) {
-        for slot in self.methods.get().into_iter().flat_map(|slots| slots.iter()).filter_map(OnceLock::get) {
+        for slot in self
+            .methods
+            .get()
+            .into_iter()
+            .flat_map(|slots| slots.iter())
+            .filter_map(OnceLock::get)
+        {
             visit(slot.0, "", &slot.1);
         }
         let tools = self.tools.lock().clone();
-        tools.iter().for_each(|(tool, meter)| visit("tools/call", tool, meter));
+        tools
+            .iter()
+            .for_each(|(tool, meter)| visit("tools/call", tool, meter));
     }
 
     fn collect(&self, counts: &mut Family, durations: &mut Family) {
         self.visit(|method, tool, meter| {
-            let labels = [("tenant", &*self.tenant), ("server", &self.server), ("method", method), ("tool", tool)];
+            let labels = [
+                ("tenant", &*self.tenant),
+                ("server", &self.server),
+                ("method", method),
+                ("tool", tool),
+            ];
             if meter.count_into(counts, &labels) {
                 durations.series(&labels).set_histogram(meter.histogram());
             }
@@ -151,10 +185,17 @@ impl RequestMeters {
         let servers = meters.0.clone();
         metrics.sample(move || {
             let mut counts = Family::counter("berth_requests_total", "MCP requests answered.");
-            let mut durations =
-                Family::new("berth_request_duration_seconds", "Time to answer a request.", MetricType::HISTOGRAM);
-            let live: Vec<_> = servers.iter().filter_map(|server| server.upgrade()).collect();
-            live.iter().for_each(|server| server.collect(&mut counts, &mut durations));
+            let mut durations = Family::new(
+                "berth_request_duration_seconds",
+                "Time to answer a request.",
+                MetricType::HISTOGRAM,
+            );
+            let live: Vec<_> = servers
+                .iter()
+                .filter_map(|server| server.upgrade())
+                .collect();
+            live.iter()
+                .for_each(|server| server.collect(&mut counts, &mut durations));
             vec![counts, durations]
         });
         meters
@@ -162,7 +203,10 @@ impl RequestMeters {
 
     /// The server's meters, which carry on from its previous snapshot.
     pub fn server(&self, tenant: &str, server: &str) -> Arc<ServerMeters> {
-        let mut known = self.0.entry((tenant.to_owned(), server.to_owned())).or_default();
+        let mut known = self
+            .0
+            .entry((tenant.to_owned(), server.to_owned()))
+            .or_default();
         known.upgrade().unwrap_or_else(|| {
             let (tenant, server) = (tenant.to_owned(), server.to_owned());
             let meters = Arc::new(ServerMeters {
@@ -187,7 +231,10 @@ impl RequestMeters {
             .filter(|server| tenant.is_none_or(|name| name == server.tenant))
         {
             server.visit(|_, _, meter| {
-                totals.iter_mut().zip(&meter.outcomes).for_each(|(total, count)| *total += count.load(Relaxed))
+                totals
+                    .iter_mut()
+                    .zip(&meter.outcomes)
+                    .for_each(|(total, count)| *total += count.load(Relaxed))
             });
         }
         Outcome::NAMES.into_iter().zip(totals).collect()

@@ -12,7 +12,8 @@ use opentelemetry_sdk::{
     Resource,
     propagation::TraceContextPropagator,
     trace::{
-        Config, IdGenerator, RandomIdGenerator, Sampler, SamplingDecision, SdkTracer, SdkTracerProvider, ShouldSample,
+        Config, IdGenerator, RandomIdGenerator, Sampler, SamplingDecision, SdkTracer,
+        SdkTracerProvider, ShouldSample,
     },
 };
 use serde::{Deserialize, Serialize};
@@ -34,7 +35,8 @@ impl TraceHeaders {
     /// Leaves out whatever is malformed.
     pub fn read<'a>(get: impl Fn(&str) -> Option<Cow<'a, str>>) -> Self {
         let usable = |value: &Cow<str>| {
-            value.len() <= MAX_VALUE_BYTES && value.bytes().all(|byte| (b' '..=b'~').contains(&byte))
+            value.len() <= MAX_VALUE_BYTES
+                && value.bytes().all(|byte| (b' '..=b'~').contains(&byte))
         };
         let mut headers = Self(Self::NAMES.map(|name| get(name).filter(usable).map(Box::from)));
         if headers.0[0].is_none() || !headers.context().span().span_context().is_valid() {
@@ -59,13 +61,25 @@ impl TraceHeaders {
         }
         let mut injected = HashMap::new();
         TraceContextPropagator::new().inject_context(&span.context(), &mut injected);
-        let mut take = |name| injected.remove(name).filter(|value| !value.is_empty()).map(Box::from);
-        Self([take(Self::NAMES[0]), take(Self::NAMES[1]), self.0[2].clone()])
+        let mut take = |name| {
+            injected
+                .remove(name)
+                .filter(|value| !value.is_empty())
+                .map(Box::from)
+        };
+        Self([
+            take(Self::NAMES[0]),
+            take(Self::NAMES[1]),
+            self.0[2].clone(),
+        ])
     }
 
     pub fn write_to(&self, http: &mut HeaderMap) {
         for (name, value) in Self::NAMES.into_iter().zip(&self.0) {
-            if let Some(value) = value.as_deref().and_then(|value| HeaderValue::from_str(value).ok()) {
+            if let Some(value) = value
+                .as_deref()
+                .and_then(|value| HeaderValue::from_str(value).ok())
+            {
                 http.insert(name, value);
             }
         }
@@ -98,7 +112,10 @@ pub struct Trace {
 
 impl Default for Trace {
     fn default() -> Self {
-        Self { span: Span::none(), incoming: TraceHeaders::default() }
+        Self {
+            span: Span::none(),
+            incoming: TraceHeaders::default(),
+        }
     }
 }
 
@@ -109,7 +126,11 @@ impl Trace {
     }
 
     pub fn id(&self) -> Option<String> {
-        self.headers().0[0].as_deref()?.split('-').nth(1).map(str::to_owned)
+        self.headers().0[0]
+            .as_deref()?
+            .split('-')
+            .nth(1)
+            .map(str::to_owned)
     }
 }
 
@@ -129,19 +150,28 @@ impl Tracer {
     pub fn from_environment() -> anyhow::Result<Self> {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let wanted = match variable("OTEL_TRACES_EXPORTER").as_deref() {
-            None => {
-                variable("OTEL_EXPORTER_OTLP_ENDPOINT").or(variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")).is_some()
-            }
+            None => variable("OTEL_EXPORTER_OTLP_ENDPOINT")
+                .or(variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"))
+                .is_some(),
             Some("otlp") => true,
             Some("none") => false,
-            Some(other) => anyhow::bail!("OTEL_TRACES_EXPORTER is {other}; berth has otlp and none"),
+            Some(other) => {
+                anyhow::bail!("OTEL_TRACES_EXPORTER is {other}; berth has otlp and none")
+            }
         };
-        if !wanted || variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+        if !wanted
+            || variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true"))
+        {
             return Ok(Self(None));
         }
         let is_named = variable("OTEL_SERVICE_NAME").is_some()
-            || variable("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|attributes| attributes.contains("service.name="));
-        let resource = if is_named { Resource::builder() } else { Resource::builder().with_service_name("berth") };
+            || variable("OTEL_RESOURCE_ATTRIBUTES")
+                .is_some_and(|attributes| attributes.contains("service.name="));
+        let resource = if is_named {
+            Resource::builder()
+        } else {
+            Resource::builder().with_service_name("berth")
+        };
         let provider = SdkTracerProvider::builder()
             .with_batch_exporter(opentelemetry_otlp::SpanExporter::builder().build()?)
             .with_resource(resource.build())
@@ -152,19 +182,31 @@ impl Tracer {
     }
 
     pub(super) fn sdk(&self) -> Option<SdkTracer> {
-        self.0.as_ref().map(|(provider, _)| provider.tracer("berth"))
+        self.0
+            .as_ref()
+            .map(|(provider, _)| provider.tracer("berth"))
     }
 
     pub fn start(&self, incoming: TraceHeaders, make_span: impl FnOnce() -> Span) -> Trace {
-        let Some((_, sampler)) = &self.0 else { return Trace { span: Span::none(), incoming } };
+        let Some((_, sampler)) = &self.0 else {
+            return Trace {
+                span: Span::none(),
+                incoming,
+            };
+        };
         let parent = incoming.context();
         let trace_id = match parent.has_active_span() {
             true => parent.span().span_context().trace_id(),
             false => RandomIdGenerator::default().new_trace_id(),
         };
-        let decision = sampler.should_sample(Some(&parent), trace_id, "", &SpanKind::Server, &[], &[]).decision;
+        let decision = sampler
+            .should_sample(Some(&parent), trace_id, "", &SpanKind::Server, &[], &[])
+            .decision;
         if decision != SamplingDecision::RecordAndSample {
-            return Trace { span: Span::none(), incoming };
+            return Trace {
+                span: Span::none(),
+                incoming,
+            };
         }
         let span = make_span();
         // Fails only for a span that has started, and this one is new.

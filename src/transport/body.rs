@@ -31,12 +31,22 @@ pub(super) async fn read(
     limit: usize,
     buffers: &Arc<Quota>,
 ) -> Result<(Bytes, Option<Held>), RpcError> {
-    let too_large = || RpcError::refused(413, format!("the request is over the limit of {limit} bytes"));
-    let expected =
-        usize::try_from(body.size_hint().lower()).ok().filter(|bytes| *bytes <= limit).ok_or_else(too_large)?;
+    let too_large = || {
+        RpcError::refused(
+            413,
+            format!("the request is over the limit of {limit} bytes"),
+        )
+    };
+    let expected = usize::try_from(body.size_hint().lower())
+        .ok()
+        .filter(|bytes| *bytes <= limit)
+        .ok_or_else(too_large)?;
     let (mut body, mut whole, mut held) = (pin!(body), BytesMut::new(), None::<Held>);
     while let Some(frame) = body.frame().await {
-        let Ok(chunk) = frame.map_err(|_| RpcError::refused(400, "the request's body broke off"))?.into_data() else {
+        let Ok(chunk) = frame
+            .map_err(|_| RpcError::refused(400, "the request's body broke off"))?
+            .into_data()
+        else {
             continue;
         };
         let size = expected.max(whole.len() + chunk.len());
@@ -46,7 +56,9 @@ pub(super) async fn read(
         if size > UNCOUNTED_BYTES {
             let held = held.get_or_insert_with(|| buffers.overdraw(0));
             if !held.grow(size - held.amount()) {
-                return Err(RpcError::over_limit("too many of the tenant's large requests are being served"));
+                return Err(RpcError::over_limit(
+                    "too many of the tenant's large requests are being served",
+                ));
             }
         }
         if whole.is_empty() && body.is_end_stream() {
@@ -60,7 +72,11 @@ pub(super) async fn read(
 
 /// Counts a large answer against its tenant until the socket has taken it.
 pub(super) fn counted(text: String, buffers: &Arc<Quota>) -> Bytes {
-    if text.len() <= UNCOUNTED_BYTES { text.into() } else { buffers.count_until_sent(text.into_bytes()) }
+    if text.len() <= UNCOUNTED_BYTES {
+        text.into()
+    } else {
+        buffers.count_until_sent(text.into_bytes())
+    }
 }
 
 pub enum ResponseBody {
@@ -78,7 +94,11 @@ pub struct Events {
 }
 
 impl ResponseBody {
-    pub(super) fn events(first: Option<Frame>, frames: Option<Receiver<Frame>>, buffers: Arc<Quota>) -> Self {
+    pub(super) fn events(
+        first: Option<Frame>,
+        frames: Option<Receiver<Frame>>,
+        buffers: Arc<Quota>,
+    ) -> Self {
         Self::Events(Box::new(Events {
             first,
             has_begun: false,
@@ -115,7 +135,10 @@ impl Events {
         // A plugin's JSON may have line breaks between its tokens, which would end the event.
         let has_breaks = memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_some();
         let event = if has_breaks {
-            format!("event: message\ndata: {}\n\n", text.replace(['\n', '\r'], " "))
+            format!(
+                "event: message\ndata: {}\n\n",
+                text.replace(['\n', '\r'], " ")
+            )
         } else {
             format!("event: message\ndata: {text}\n\n")
         };

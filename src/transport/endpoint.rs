@@ -50,7 +50,10 @@ fn route(path: &str) -> Option<(&str, &str)> {
 }
 
 impl Endpoint {
-    pub async fn handle(self: Arc<Self>, request: Request<impl Body<Data = Bytes> + Send>) -> Response {
+    pub async fn handle(
+        self: Arc<Self>,
+        request: Request<impl Body<Data = Bytes> + Send>,
+    ) -> Response {
         let (head, body) = request.into_parts();
         let origin = match self.config.origins.check(&head) {
             Ok(origin) => origin,
@@ -65,14 +68,21 @@ impl Endpoint {
             Some((tenant, server)) => {
                 let mut response = match self
                     .dispatcher
-                    .authenticate(tenant, server, bearer_token(&head.headers), || self.resource(&head, tenant, server))
+                    .authenticate(tenant, server, bearer_token(&head.headers), || {
+                        self.resource(&head, tenant, server)
+                    })
                     .await
                 {
-                    Ok(caller) if head.method == Method::POST => self.post(&head, body, caller).await,
+                    Ok(caller) if head.method == Method::POST => {
+                        self.post(&head, body, caller).await
+                    }
                     Ok(caller) => Box::pin(self.stream(&head, caller)).await,
                     Err(Denial { server, error }) => self.refuse(&head, server.as_deref(), error),
                 };
-                if matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+                if matches!(
+                    response.status(),
+                    StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN
+                ) {
                     self.challenge(&head, tenant, server, &mut response);
                 }
                 response
@@ -83,7 +93,9 @@ impl Endpoint {
             origins::allow_cross_origin(origin, response.headers_mut());
         }
         if let Some(alt_svc) = &self.config.alt_svc {
-            response.headers_mut().insert(header::ALT_SVC, alt_svc.clone());
+            response
+                .headers_mut()
+                .insert(header::ALT_SVC, alt_svc.clone());
         }
         // The requests that are ready all run before their answers are written, which takes a fifth less CPU time than
         // alternating with the kernel. HTTP/2 and HTTP/3 gather their writes anyway.
@@ -96,32 +108,57 @@ impl Endpoint {
     }
 
     /// Turns a request away before any message of it has been read.
-    pub(super) fn refuse(&self, head: &Parts, server: Option<&Server>, error: RpcError) -> Response {
+    pub(super) fn refuse(
+        &self,
+        head: &Parts,
+        server: Option<&Server>,
+        error: RpcError,
+    ) -> Response {
         self.dispatcher.count_refusal(server, None, None, &error);
         let version = McpHeaders::of(&head.headers).claimed_version();
-        response::failure(error_message(None, version, &error), response::status_of(&error, version, false), error)
+        response::failure(
+            error_message(None, version, &error),
+            response::status_of(&error, version, false),
+            error,
+        )
     }
 
     /// GET opens a handshake-era client's stream. Nothing else but POST is allowed.
     async fn stream(&self, head: &Parts, caller: Caller) -> Response {
-        let (dispatcher, server, buffers) =
-            (self.dispatcher.clone(), caller.server.clone(), caller.tenant.account.buffers.clone());
+        let (dispatcher, server, buffers) = (
+            self.dispatcher.clone(),
+            caller.server.clone(),
+            caller.tenant.account.buffers.clone(),
+        );
         let is_handshake = !McpHeaders::of(&head.headers).claimed_version().is_modern()
-            && [headers::SESSION_ID, headers::PROTOCOL_VERSION].iter().any(|name| head.headers.contains_key(name));
+            && [headers::SESSION_ID, headers::PROTOCOL_VERSION]
+                .iter()
+                .any(|name| head.headers.contains_key(name));
         if head.method != Method::GET || !is_handshake || !server.settings.subscriptions {
             let mut response = self.refuse(
                 head,
                 Some(&server),
-                RpcError::refused(405, format!("{} is not allowed here; use POST", head.method)),
+                RpcError::refused(
+                    405,
+                    format!("{} is not allowed here; use POST", head.method),
+                ),
             );
-            let allowed =
-                if is_handshake && server.settings.subscriptions { "GET, POST, OPTIONS" } else { "POST, OPTIONS" };
-            response.headers_mut().insert(header::ALLOW, HeaderValue::from_static(allowed));
+            let allowed = if is_handshake && server.settings.subscriptions {
+                "GET, POST, OPTIONS"
+            } else {
+                "POST, OPTIONS"
+            };
+            response
+                .headers_mut()
+                .insert(header::ALLOW, HeaderValue::from_static(allowed));
             return response;
         }
         let opening = async {
             if !Accepted::by(&head.headers).events {
-                return Err(RpcError::refused(406, "Accept must allow text/event-stream"));
+                return Err(RpcError::refused(
+                    406,
+                    "Accept must allow text/event-stream",
+                ));
             }
             let open_session = |id: &str| dispatcher.open_session(&caller, id);
             let client = Decoder {
@@ -130,7 +167,10 @@ impl Endpoint {
                 open_session: &open_session,
             }
             .handshake_client()?;
-            Ok((dispatcher.open_session_stream(caller, &client).await?, client.version))
+            Ok((
+                dispatcher.open_session_stream(caller, &client).await?,
+                client.version,
+            ))
         };
         let (stream, version) = match opening.await {
             Ok(opened) => opened,
@@ -149,13 +189,20 @@ impl Endpoint {
     }
 
     fn resource(&self, head: &Parts, tenant: &str, server: &str) -> String {
-        format!("{}/mcp/{tenant}/{server}", self.config.origins.base_url_for(head))
+        format!(
+            "{}/mcp/{tenant}/{server}",
+            self.config.origins.base_url_for(head)
+        )
     }
 
     /// RFC 9728.
     async fn resource_metadata(&self, head: &Parts) -> Response {
         let catalog = &self.dispatcher.catalog;
-        let path = head.uri.path().strip_prefix(METADATA_PATH).and_then(|path| route(&path[path.find("/mcp/")?..]));
+        let path = head
+            .uri
+            .path()
+            .strip_prefix(METADATA_PATH)
+            .and_then(|path| route(&path[path.find("/mcp/")?..]));
         let find = || {
             path.and_then(|(tenant, server)| catalog.server(tenant, server))
                 .filter(|(_, server)| server.settings.auth == Auth::Oauth)
@@ -190,8 +237,13 @@ impl Endpoint {
 
     /// RFC 6750's challenge, which points an OAuth client at the server's metadata.
     fn challenge(&self, head: &Parts, tenant: &str, server: &str, response: &mut Response) {
-        let Some((_, found)) = self.dispatcher.catalog.server(tenant, server) else { return };
-        let lacking = response.extensions().get::<Refusal>().and_then(|refusal| refusal.scopes.clone());
+        let Some((_, found)) = self.dispatcher.catalog.server(tenant, server) else {
+            return;
+        };
+        let lacking = response
+            .extensions()
+            .get::<Refusal>()
+            .and_then(|refusal| refusal.scopes.clone());
         let mut challenge = String::from(r#"Bearer realm="berth""#);
         match (response.status(), &lacking) {
             (StatusCode::FORBIDDEN, None) => return,
@@ -201,13 +253,16 @@ impl Endpoint {
         }
         if found.settings.auth == Auth::Oauth {
             let resource = self.resource(head, tenant, server);
-            let (origin, path) = resource.split_at(resource.match_indices('/').nth(2).map_or(0, |(at, _)| at));
+            let (origin, path) =
+                resource.split_at(resource.match_indices('/').nth(2).map_or(0, |(at, _)| at));
             challenge += &format!(r#", resource_metadata="{origin}{METADATA_PATH}{path}""#);
             let scopes = lacking.unwrap_or_else(|| found.settings.oauth.scopes.join(" "));
             if !scopes.is_empty() {
                 challenge += &format!(r#", scope="{scopes}""#);
             }
         }
-        response.headers_mut().extend(HeaderValue::try_from(challenge).map(|value| (header::WWW_AUTHENTICATE, value)));
+        response.headers_mut().extend(
+            HeaderValue::try_from(challenge).map(|value| (header::WWW_AUTHENTICATE, value)),
+        );
     }
 }

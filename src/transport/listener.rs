@@ -61,18 +61,27 @@ impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Spread 
 pub trait Handler: Clone + Send + Sync + 'static {
     type Body: http_body::Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + Unpin;
 
-    fn handle(&self, request: Request<Incoming>) -> impl Future<Output = Response<Self::Body>> + Send + use<Self>;
+    fn handle(
+        &self,
+        request: Request<Incoming>,
+    ) -> impl Future<Output = Response<Self::Body>> + Send + use<Self>;
 }
 
 impl<F, Answering, B> Handler for F
 where
     F: Fn(Request<Incoming>) -> Answering + Clone + Send + Sync + 'static,
     Answering: Future<Output = Response<B>> + Send + 'static,
-    B: http_body::Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + Unpin + 'static,
+    B: http_body::Body<Data = Bytes, Error: std::error::Error + Send + Sync>
+        + Send
+        + Unpin
+        + 'static,
 {
     type Body = B;
 
-    fn handle(&self, request: Request<Incoming>) -> impl Future<Output = Response<B>> + Send + use<F, Answering, B> {
+    fn handle(
+        &self,
+        request: Request<Incoming>,
+    ) -> impl Future<Output = Response<B>> + Send + use<F, Answering, B> {
         self(request)
     }
 }
@@ -82,7 +91,11 @@ impl Listener {
     pub async fn accept(self, socket: TcpListener, handler: impl Handler) {
         let listener = Arc::new(self);
         loop {
-            let stream = match socket.accept().await.and_then(|(stream, _)| stream.into_std()) {
+            let stream = match socket
+                .accept()
+                .await
+                .and_then(|(stream, _)| stream.into_std())
+            {
                 Ok(stream) => stream,
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
@@ -94,7 +107,8 @@ impl Listener {
                 listener.refused.inc();
                 continue;
             };
-            let (serving, handler, held) = (listener.clone(), handler.clone(), listener.lifecycle.hold());
+            let (serving, handler, held) =
+                (listener.clone(), handler.clone(), listener.lifecycle.hold());
             let connection = async move {
                 serving.open(stream, handler).await;
                 drop((counted, held));
@@ -111,12 +125,19 @@ impl Listener {
         let _ = stream.set_nodelay(true);
         #[cfg(target_os = "linux")]
         let _ = sockopt::set_tcp_user_timeout(&stream, UNACKNOWLEDGED_FOR_MS);
-        let Ok(stream) = TcpStream::from_std(stream) else { return };
-        let Some(tls) = &self.tls else { return self.serve(stream, handler).await };
+        let Ok(stream) = TcpStream::from_std(stream) else {
+            return;
+        };
+        let Some(tls) = &self.tls else {
+            return self.serve(stream, handler).await;
+        };
         // Boxed, so that a plain connection does not carry the room for a TLS session.
-        if let Ok(Ok(stream)) = Box::pin(tokio::time::timeout(self.request_timeout, tls.accept(stream)))
-            .await
-            .map(|made| made.map(Box::new))
+        if let Ok(Ok(stream)) = Box::pin(tokio::time::timeout(
+            self.request_timeout,
+            tls.accept(stream),
+        ))
+        .await
+        .map(|made| made.map(Box::new))
         {
             self.serve(stream, handler).await;
         }
@@ -152,27 +173,43 @@ impl Listener {
             futures_util::FutureExt::map(handler.handle(request), move |mut response| {
                 let lot = lot.filter(|_| response.extensions().get::<LongLived>().is_some());
                 if closes || lot.is_some() {
-                    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                    response
+                        .headers_mut()
+                        .insert(CONNECTION, HeaderValue::from_static("close"));
                 }
                 Ok::<_, Infallible>(response.map(|body| {
                     let body = match lot {
                         Some(lot) => lot.park(body),
                         None => Parkable::Here(body),
                     };
-                    Counted { body, _request: open }
+                    Counted {
+                        body,
+                        _request: open,
+                    }
                 }))
             })
         });
         let mut builder = Builder::new(Spread(self.workers.clone()));
         builder.http1().max_buf_size(4 * MAX_HEAD_BYTES as usize);
-        builder.http2().max_concurrent_streams(MAX_CONCURRENT_STREAMS).max_header_list_size(MAX_HEAD_BYTES);
-        let socket = Watched { socket: Lent::new(socket, lot.clone()), activity: activity.clone() };
-        let connection = builder.serve_connection(TokioIo::new(socket), service).into_owned();
+        builder
+            .http2()
+            .max_concurrent_streams(MAX_CONCURRENT_STREAMS)
+            .max_header_list_size(MAX_HEAD_BYTES);
+        let socket = Watched {
+            socket: Lent::new(socket, lot.clone()),
+            activity: activity.clone(),
+        };
+        let connection = builder
+            .serve_connection(TokioIo::new(socket), service)
+            .into_owned();
         drop(builder);
         let mut connection = pin!(connection);
         // A task of its own, so that the connection's every wake-up does not poll its timers as well.
-        let (listener, watched, waker) =
-            (self.clone(), activity.clone(), poll_fn(|context| Poll::Ready(context.waker().clone())).await);
+        let (listener, watched, waker) = (
+            self.clone(),
+            activity.clone(),
+            poll_fn(|context| Poll::Ready(context.waker().clone())).await,
+        );
         let watchdog = tokio::spawn(async move {
             listener.watch(&watched, &waker).await;
             watched.must_end.store(true, Relaxed);
@@ -182,7 +219,11 @@ impl Listener {
             if activity.must_close.load(Relaxed) && activity.must_close.swap(false, Relaxed) {
                 connection.as_mut().graceful_shutdown();
             }
-            if activity.must_end.load(Relaxed) { Poll::Ready(()) } else { connection.as_mut().poll(context).map(drop) }
+            if activity.must_end.load(Relaxed) {
+                Poll::Ready(())
+            } else {
+                connection.as_mut().poll(context).map(drop)
+            }
         })
         .await;
         watchdog.abort();
@@ -198,8 +239,13 @@ impl Listener {
             self.lifecycle.reached(Phase::HandedOver).await;
             // Closing an idle HTTP/1.1 connection would race with its next request. It gets
             // `Connection: close` on that request's answer instead.
-            while !activity.is_multiplexed.load(Relaxed) && self.lifecycle.phase() < Phase::Draining {
-                let _ = tokio::time::timeout(Duration::from_secs(1), self.lifecycle.reached(Phase::Draining)).await;
+            while !activity.is_multiplexed.load(Relaxed) && self.lifecycle.phase() < Phase::Draining
+            {
+                let _ = tokio::time::timeout(
+                    Duration::from_secs(1),
+                    self.lifecycle.reached(Phase::Draining),
+                )
+                .await;
             }
             // One that was only just accepted has its first request on the way.
             if activity.is_unused() {

@@ -63,7 +63,9 @@ pub(super) async fn send_rest(
         };
         if !chunk.is_empty() {
             let size = Bytes::from(format!("{:x}\r\n", chunk.len()));
-            socket.write_all_buf(&mut size.chain(chunk).chain(&b"\r\n"[..])).await?;
+            socket
+                .write_all_buf(&mut size.chain(chunk).chain(&b"\r\n"[..]))
+                .await?;
             socket.flush().await?;
         }
     }
@@ -80,7 +82,10 @@ impl<B: Body + Unpin> Body for Parkable<B> {
     type Data = B::Data;
     type Error = B::Error;
 
-    fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<Frame<B::Data>, B::Error>>> {
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<B::Data>, B::Error>>> {
         match self.get_mut() {
             Self::Here(body) => Pin::new(body).poll_frame(context),
             Self::Parked => Poll::Pending,
@@ -107,22 +112,36 @@ pub(super) struct Lent<S, B> {
 
 impl<S: Unpin, B> Lent<S, B> {
     pub fn new(socket: S, lot: Arc<Lot<S, B>>) -> Self {
-        Self { socket: Some(socket), lot }
+        Self {
+            socket: Some(socket),
+            lot,
+        }
     }
 
     fn socket(&mut self) -> io::Result<Pin<&mut S>> {
-        self.socket.as_mut().map(Pin::new).ok_or_else(|| io::ErrorKind::NotConnected.into())
+        self.socket
+            .as_mut()
+            .map(Pin::new)
+            .ok_or_else(|| io::ErrorKind::NotConnected.into())
     }
 }
 
 impl<S: AsyncRead + Unpin, B> AsyncRead for Lent<S, B> {
-    fn poll_read(self: Pin<&mut Self>, context: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
         self.get_mut().socket()?.poll_read(context, buffer)
     }
 }
 
 impl<S: AsyncWrite + Unpin, B> AsyncWrite for Lent<S, B> {
-    fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         self.get_mut().socket()?.poll_write(context, bytes)
     }
 
@@ -131,7 +150,9 @@ impl<S: AsyncWrite + Unpin, B> AsyncWrite for Lent<S, B> {
         context: &mut Context<'_>,
         slices: &[io::IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.get_mut().socket()?.poll_write_vectored(context, slices)
+        self.get_mut()
+            .socket()?
+            .poll_write_vectored(context, slices)
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -142,7 +163,9 @@ impl<S: AsyncWrite + Unpin, B> AsyncWrite for Lent<S, B> {
     fn poll_flush(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         let lent = self.get_mut();
         ready!(lent.socket()?.poll_flush(context))?;
-        let Some(parked) = lent.lot.0.get() else { return Poll::Ready(Ok(())) };
+        let Some(parked) = lent.lot.0.get() else {
+            return Poll::Ready(Ok(()));
+        };
         parked.lock().0 = lent.socket.take();
         Poll::Ready(Err(io::ErrorKind::NotConnected.into()))
     }

@@ -20,7 +20,9 @@ pub(super) fn empty(status: StatusCode) -> Response {
 pub(super) fn whole(content_type: &'static str, bytes: Bytes) -> Response {
     let mut response = Response::new(ResponseBody::Whole(Some(bytes)));
     response.headers_mut().reserve(USUAL_REQUEST_HEADERS);
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+        .headers_mut()
+        .insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
 }
 
@@ -31,8 +33,14 @@ pub(super) fn json(bytes: impl Into<Bytes>) -> Response {
 pub(super) fn events(body: ResponseBody) -> Response {
     let mut response = Response::new(body);
     let headers = response.headers_mut();
-    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
-    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform"));
+    headers.insert(
+        header::CONTENT_TYPE,
+        HeaderValue::from_static("text/event-stream"),
+    );
+    headers.insert(
+        header::CACHE_CONTROL,
+        HeaderValue::from_static("no-cache, no-transform"),
+    );
     headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
     response
 }
@@ -59,7 +67,9 @@ pub(super) fn failure(text: String, status: StatusCode, error: RpcError) -> Resp
     *response.status_mut() = status;
     if let Some(refusal) = error.refusal {
         if let Some(delay) = refusal.retry_after {
-            response.headers_mut().insert(header::RETRY_AFTER, delay.as_secs().into());
+            response
+                .headers_mut()
+                .insert(header::RETRY_AFTER, delay.as_secs().into());
         }
         response.extensions_mut().insert::<Refusal>(*refusal);
     }

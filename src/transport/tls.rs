@@ -29,15 +29,25 @@ pub struct Tls {
 impl Tls {
     pub fn load(certificate_file: &Path, key_file: &Path) -> anyhow::Result<Arc<Self>> {
         let current = ArcSwap::from_pointee(read(certificate_file, key_file)?);
-        Ok(Arc::new(Self { certificate_file: certificate_file.into(), key_file: key_file.into(), current }))
+        Ok(Arc::new(Self {
+            certificate_file: certificate_file.into(),
+            key_file: key_file.into(),
+            current,
+        }))
     }
 
     /// Early data stays off, since a call must not be replayed.
     pub fn server_config(self: &Arc<Self>, protocols: &[&str]) -> Arc<ServerConfig> {
-        let builder = ServerConfig::builder_with_provider(tls_provider()).with_safe_default_protocol_versions();
-        let mut config =
-            builder.expect("ring has the default versions").with_no_client_auth().with_cert_resolver(self.clone());
-        config.alpn_protocols = protocols.iter().map(|protocol| protocol.as_bytes().to_vec()).collect();
+        let builder = ServerConfig::builder_with_provider(tls_provider())
+            .with_safe_default_protocol_versions();
+        let mut config = builder
+            .expect("ring has the default versions")
+            .with_no_client_auth()
+            .with_cert_resolver(self.clone());
+        config.alpn_protocols = protocols
+            .iter()
+            .map(|protocol| protocol.as_bytes().to_vec())
+            .collect();
         Arc::new(config)
     }
 
@@ -49,7 +59,10 @@ impl Tls {
             let found = read(&self.certificate_file, &self.key_file);
             match &found {
                 Err(error) if !was_unusable => {
-                    tracing::warn!(error = format!("{error:#}"), "keeping the old TLS certificate")
+                    tracing::warn!(
+                        error = format!("{error:#}"),
+                        "keeping the old TLS certificate"
+                    )
                 }
                 Ok(pair) if pair.cert != self.current.load().cert => {
                     self.current.store(Arc::new(pair.clone()));
@@ -74,9 +87,15 @@ fn read(certificate_file: &Path, key_file: &Path) -> anyhow::Result<CertifiedKey
             .map(|text| text.replace('\u{feff}', ""))
             .with_context(|| format!("cannot read {}", path.display()))
     };
-    let chain: Vec<_> = CertificateDer::pem_slice_iter(pem(certificate_file)?.as_bytes()).collect::<Result<_, _>>()?;
-    anyhow::ensure!(!chain.is_empty(), "{} holds no PEM certificate", certificate_file.display());
+    let chain: Vec<_> = CertificateDer::pem_slice_iter(pem(certificate_file)?.as_bytes())
+        .collect::<Result<_, _>>()?;
+    anyhow::ensure!(
+        !chain.is_empty(),
+        "{} holds no PEM certificate",
+        certificate_file.display()
+    );
     let key = PrivateKeyDer::from_pem_slice(pem(key_file)?.as_bytes())
         .with_context(|| format!("{} holds no PEM private key", key_file.display()))?;
-    CertifiedKey::from_der(chain, key, &tls_provider()).context("the TLS key does not fit the certificate")
+    CertifiedKey::from_der(chain, key, &tls_provider())
+        .context("the TLS key does not fit the certificate")
 }

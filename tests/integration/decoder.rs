@@ -1,6 +1,8 @@
 //! Seeded property tests: nothing panics the decoder, and every answer is JSON-RPC.
 
-use berth::protocol::{Decoder, Incoming, Message, Method as Rpc, Version, error_message, headers::McpHeaders, split};
+use berth::protocol::{
+    Decoder, Incoming, Message, Method as Rpc, Version, error_message, headers::McpHeaders, split,
+};
 use fastrand::Rng;
 
 use crate::support::*;
@@ -12,22 +14,38 @@ fn any_value(rng: &mut Rng) -> Value {
 }
 
 fn mutate(value: &mut Value, rng: &mut Rng) {
-    let Some(members) = value.as_object_mut().filter(|members| !members.is_empty() && rng.u8(..8) > 0) else {
+    let Some(members) = value
+        .as_object_mut()
+        .filter(|members| !members.is_empty() && rng.u8(..8) > 0)
+    else {
         return *value = any_value(rng);
     };
-    let key = rng.choice(members.keys().cloned().collect::<Vec<_>>()).unwrap();
-    if rng.u8(..4) == 0 { _ = members.remove(&key) } else { mutate(&mut members[&key], rng) }
+    let key = rng
+        .choice(members.keys().cloned().collect::<Vec<_>>())
+        .unwrap();
+    if rng.u8(..4) == 0 {
+        _ = members.remove(&key)
+    } else {
+        mutate(&mut members[&key], rng)
+    }
 }
 
 /// A request of any method, with the params of them all, changed in a few places.
 fn mutated_request(client: &Mcp, rng: &mut Rng) -> Value {
-    let method = if rng.bool() { "tools/call" } else { rng.choice(Rpc::ALL).unwrap().as_str() };
+    let method = if rng.bool() {
+        "tools/call"
+    } else {
+        rng.choice(Rpc::ALL).unwrap().as_str()
+    };
     let mut params = json!({
         "name": "echo", "arguments": {"text": "hi"}, "uri": "note://a", "taskId": "echo", "level": "info", "protocolVersion": "2025-06-18",
         "ref": {"type": "ref/prompt", "name": "summarize_note"}, "argument": {"name": "name", "value": ""}, "inputResponses": {"a": {}},
         "_meta": {"progressToken": 1, "traceparent": "00"},
     });
-    if let Some(optional) = rng.choice(["cursor", "requestState", "task", "", "", ""]).filter(|key| !key.is_empty()) {
+    if let Some(optional) = rng
+        .choice(["cursor", "requestState", "task", "", "", ""])
+        .filter(|key| !key.is_empty())
+    {
         params[optional] = any_value(rng);
     }
     let mut message = client.message(method, params);
@@ -80,19 +98,31 @@ fn no_bytes_panic_the_decoder() {
             match decoder.decode(text) {
                 Ok(message) => decoded += usize::from(matches!(message, Message::Request(_))),
                 Err(fault) => assert_json_rpc(
-                    &serde_json::from_str(&error_message(fault.id.as_ref(), fault.version, &fault.error)).unwrap(),
+                    &serde_json::from_str(&error_message(
+                        fault.id.as_ref(),
+                        fault.version,
+                        &fault.error,
+                    ))
+                    .unwrap(),
                     text,
                 ),
             }
         }
     }
-    assert!(decoded > 500, "only {decoded} got far enough to be requests");
+    assert!(
+        decoded > 500,
+        "only {decoded} got far enough to be requests"
+    );
 }
 
 async fn every_answer_is_json_rpc(setup: Setup) {
     let berth = setup.start().await;
     let modern = berth.host(&["demo"]).await.capable();
-    let (clients, mut rng, mut results) = ([modern.session("2025-11-25").await, modern], Rng::with_seed(2), 0);
+    let (clients, mut rng, mut results) = (
+        [modern.session("2025-11-25").await, modern],
+        Rng::with_seed(2),
+        0,
+    );
     for _ in 0..1200 {
         let client = rng.choice(&clients).unwrap();
         let request = mutated_request(client, &mut rng);

@@ -11,9 +11,14 @@ async fn fetch(client: &Mcp, url: &str) -> Answer {
 #[tokio::test]
 async fn loopback_stays_closed_whatever_a_tenant_allows() {
     let (berth, mock) = (Setup::sqlite().start().await, Mock::saying("hello").await);
-    let (client, by_name) = (berth.host(&["hostile"]).await, format!("http://localhost:{}", mock.address.port()));
+    let (client, by_name) = (
+        berth.host(&["hostile"]).await,
+        format!("http://localhost:{}", mock.address.port()),
+    );
     assert_has(&fetch(&client, &mock.url).await.tool_error(), "Denied");
-    berth.configure("hostile", json!({"allowed_hosts": [mock.url, by_name]})).await;
+    berth
+        .configure("hostile", json!({"allowed_hosts": [mock.url, by_name]}))
+        .await;
     for url in [&mock.url, &by_name] {
         assert_has(&fetch(&client, url).await.tool_error(), "Prohibited");
     }
@@ -22,24 +27,45 @@ async fn loopback_stays_closed_whatever_a_tenant_allows() {
 
 #[tokio::test]
 async fn only_allowed_hosts_are_reached_over_connections_pooled_by_tenant() {
-    let berth = Setup::sqlite().with("egress_allow_network", "127.0.0.0/8").start().await;
+    let berth = Setup::sqlite()
+        .with("egress_allow_network", "127.0.0.0/8")
+        .start()
+        .await;
     let (allowed, forbidden) = (Mock::saying("hello").await, Mock::saying("no").await);
     let target = forbidden.url.clone();
     let redirecting = Mock::start(move |_| Redirect::temporary(&target).into_response()).await;
-    let (client, other) = (berth.host(&["hostile"]).await, berth.host_for("other", &["hostile"]).await);
+    let (client, other) = (
+        berth.host(&["hostile"]).await,
+        berth.host_for("other", &["hostile"]).await,
+    );
     let settings = json!({"allowed_hosts": [allowed.url, redirecting.url]});
     berth.configure("hostile", settings.clone()).await;
     for _ in 0..20 {
         assert_eq!(
-            client.call("fetch", json!({"url": allowed.url, "method": "POST", "body": "sent"})).await.text(),
+            client
+                .call(
+                    "fetch",
+                    json!({"url": allowed.url, "method": "POST", "body": "sent"})
+                )
+                .await
+                .text(),
             "200 hello"
         );
     }
     assert_eq!(allowed.requests.lock()[0].body(), "sent");
-    assert_eq!(allowed.last_header("authorization"), None, "the caller's key is not passed on");
+    assert_eq!(
+        allowed.last_header("authorization"),
+        None,
+        "the caller's key is not passed on"
+    );
     let pooled = *allowed.connections.lock();
     assert!(pooled < 5, "{pooled} connections");
-    berth.put("/v1/tenants/other/servers/tools/plugins/hostile/settings", settings).await;
+    berth
+        .put(
+            "/v1/tenants/other/servers/tools/plugins/hostile/settings",
+            settings,
+        )
+        .await;
     fetch(&other, &allowed.url).await.text();
     assert_eq!(*allowed.connections.lock(), pooled + 1);
     assert_eq!(fetch(&client, &redirecting.url).await.text(), "307 ");
@@ -49,8 +75,15 @@ async fn only_allowed_hosts_are_reached_over_connections_pooled_by_tenant() {
 
 #[tokio::test]
 async fn secrets_are_granted_rotated_and_injected_for_one_host_only() {
-    let berth = Setup::sqlite().with("egress_allow_network", "127.0.0.0/8").start().await;
-    let (api, elsewhere, client) = (Mock::saying("").await, Mock::saying("").await, berth.host(&["hostile"]).await);
+    let berth = Setup::sqlite()
+        .with("egress_allow_network", "127.0.0.0/8")
+        .start()
+        .await;
+    let (api, elsewhere, client) = (
+        Mock::saying("").await,
+        Mock::saying("").await,
+        berth.host(&["hostile"]).await,
+    );
     let setting = async |name| client.call("setting", json!({"name": name})).await.json();
     let injected = json!([{"secret": "token", "origin": api.url, "header": "Authorization", "prefix": "Bearer "}]);
     let settings = json!({"config": {"shown": "plain"}, "secrets": ["shown"], "allowed_hosts": [api.url, elsewhere.url], "secret_headers": injected});
@@ -60,16 +93,30 @@ async fn secrets_are_granted_rotated_and_injected_for_one_host_only() {
     );
     for value in ["first", "second"] {
         for name in ["shown", "token"] {
-            berth.put(&format!("{TENANT}/secrets/{name}"), json!({"value": value})).await;
+            berth
+                .put(&format!("{TENANT}/secrets/{name}"), json!({"value": value}))
+                .await;
         }
         assert_eq!(
             (setting("shown").await, &setting("token").await["secret"]),
             (json!({"config": "plain", "secret": value}), &Value::Null)
         );
-        client.call("fetch", json!({"url": api.url, "headers": {"authorization": "the plugin's own"}})).await.text();
-        assert_eq!(api.last_header("authorization"), Some(format!("Bearer {value}")));
+        client
+            .call(
+                "fetch",
+                json!({"url": api.url, "headers": {"authorization": "the plugin's own"}}),
+            )
+            .await
+            .text();
+        assert_eq!(
+            api.last_header("authorization"),
+            Some(format!("Bearer {value}"))
+        );
     }
     fetch(&client, &elsewhere.url).await.text();
     assert_eq!(elsewhere.last_header("authorization"), None);
-    client.call("fetch", json!({"url": api.url, "method": "TRACE"})).await.tool_error();
+    client
+        .call("fetch", json!({"url": api.url, "method": "TRACE"}))
+        .await
+        .tool_error();
 }

@@ -29,34 +29,67 @@ limits = { timeout_ms = 5000 }
 "#;
 
 async fn apply(berth: &Berth, text: &str, flags: &[&str]) -> Ran {
-    for (name, bytes) in
-        [("apply.toml", text.into()), ("tiny.wasm", tiny_component("t", 1)), ("redact.wasm", bundled("redact"))]
-    {
+    for (name, bytes) in [
+        ("apply.toml", text.into()),
+        ("tiny.wasm", tiny_component("t", 1)),
+        ("redact.wasm", bundled("redact")),
+    ] {
         std::fs::write(berth.setup.file(name), bytes).unwrap();
     }
-    berth.cli(&[&["apply", "-f", berth.setup.file("apply.toml").to_str().unwrap()], flags].concat()).await
+    berth
+        .cli(
+            &[
+                &[
+                    "apply",
+                    "-f",
+                    berth.setup.file("apply.toml").to_str().unwrap(),
+                ],
+                flags,
+            ]
+            .concat(),
+        )
+        .await
 }
 
 #[tokio::test]
 async fn an_export_applied_elsewhere_exports_the_same() {
     let (first, second) = (Setup::sqlite().start().await, Setup::sqlite().start().await);
-    apply(&first, &format!("\u{feff}{}", FILE.replace('\n', "\r\n")), &[]).await.ok();
+    apply(
+        &first,
+        &format!("\u{feff}{}", FILE.replace('\n', "\r\n")),
+        &[],
+    )
+    .await
+    .ok();
     assert_eq!(first.client("acme/tools").tools().await, ["t", "two_t"]);
     assert_eq!(apply(&first, FILE, &["--prune"]).await.ok(), "no changes\n");
-    let [exported, again] =
-        [&first, &second].map(|berth| berth.setup.file("out/berth.toml").to_str().unwrap().to_owned());
+    let [exported, again] = [&first, &second].map(|berth| {
+        berth
+            .setup
+            .file("out/berth.toml")
+            .to_str()
+            .unwrap()
+            .to_owned()
+    });
     first.cli(&["export", "-f", &exported]).await.ok();
     second.cli(&["apply", "-f", &exported]).await.ok();
     second.cli(&["export", "-f", &again]).await.ok();
-    assert_eq!(std::fs::read_to_string(exported).unwrap(), std::fs::read_to_string(again).unwrap());
-    assert_eq!(apply(&second, FILE, &["--prune"]).await.ok(), "no changes\n");
+    assert_eq!(
+        std::fs::read_to_string(exported).unwrap(),
+        std::fs::read_to_string(again).unwrap()
+    );
+    assert_eq!(
+        apply(&second, FILE, &["--prune"]).await.ok(),
+        "no changes\n"
+    );
 }
 
 #[tokio::test]
 async fn a_dry_run_shows_the_difference_and_only_prune_deletes() {
     let berth = Setup::sqlite().start().await;
     apply(&berth, FILE, &[]).await.ok();
-    let smaller = "[tenants.acme.servers.tools]\nauth = 'none'\nplugins.renamed.source = 'tiny.wasm'\n";
+    let smaller =
+        "[tenants.acme.servers.tools]\nauth = 'none'\nplugins.renamed.source = 'tiny.wasm'\n";
     let audit = berth.get("/v1/audit").await;
     let shown = apply(&berth, smaller, &["--dry-run", "--prune"]).await.ok();
     for line in [
@@ -67,31 +100,77 @@ async fn a_dry_run_shows_the_difference_and_only_prune_deletes() {
     ] {
         assert_has(&shown, line);
     }
-    assert_has(&apply(&berth, smaller, &[]).await.failed(), "apply.toml:3: name clash");
+    assert_has(
+        &apply(&berth, smaller, &[]).await.failed(),
+        "apply.toml:3: name clash",
+    );
     assert_eq!(berth.get("/v1/audit").await, audit);
     apply(&berth, smaller, &["--prune"]).await.ok();
     assert_eq!(
-        (&berth.get(SERVER).await["plugins"], each(&berth.get("/v1/tenants").await["items"], "name")),
+        (
+            &berth.get(SERVER).await["plugins"],
+            each(&berth.get("/v1/tenants").await["items"], "name")
+        ),
         (&json!(["renamed"]), vec!["acme".into()])
     );
-    assert_has(&apply(&berth, "", &["--prune"]).await.failed(), "would delete them all");
+    assert_has(
+        &apply(&berth, "", &["--prune"]).await.failed(),
+        "would delete them all",
+    );
 }
 
 #[tokio::test]
 async fn a_wrong_file_changes_nothing_and_names_the_line() {
     let berth = Setup::sqlite().start().await;
     for (right, wrong, fault) in [
-        ("auth = \"none\"", "auth = \"nobody\"", "apply.toml:6: unknown variant `nobody`"),
-        ("prefix =", "prefx =", "apply.toml:20: unknown field `prefx`"),
-        ("weight = 3", "weight = 0", "apply.toml:2: limits.weight must be"),
-        ("[tenants.empty]", "[tenants.'no name']", "apply.toml:24: \"no name\" is not a name"),
-        ("[tenants.empty]", "[tenant.empty]", "apply.toml:24: unknown key `tenant`"),
+        (
+            "auth = \"none\"",
+            "auth = \"nobody\"",
+            "apply.toml:6: unknown variant `nobody`",
+        ),
+        (
+            "prefix =",
+            "prefx =",
+            "apply.toml:20: unknown field `prefx`",
+        ),
+        (
+            "weight = 3",
+            "weight = 0",
+            "apply.toml:2: limits.weight must be",
+        ),
+        (
+            "[tenants.empty]",
+            "[tenants.'no name']",
+            "apply.toml:24: \"no name\" is not a name",
+        ),
+        (
+            "[tenants.empty]",
+            "[tenant.empty]",
+            "apply.toml:24: unknown key `tenant`",
+        ),
         ("secrets = [\"token\"]", "secrets = token", "apply.toml:21:"),
-        ("\"redact.wasm\"", "\"absent.wasm\"", "apply.toml:12: cannot read"),
-        ("\"redact.wasm\"", "\"apply.toml\"", "apply.toml:12: the file is not WebAssembly"),
-        ("[\"redact\"]", "[\"absent\"]", "apply.toml:5: the filter absent"),
+        (
+            "\"redact.wasm\"",
+            "\"absent.wasm\"",
+            "apply.toml:12: cannot read",
+        ),
+        (
+            "\"redact.wasm\"",
+            "\"apply.toml\"",
+            "apply.toml:12: the file is not WebAssembly",
+        ),
+        (
+            "[\"redact\"]",
+            "[\"absent\"]",
+            "apply.toml:5: the filter absent",
+        ),
     ] {
-        assert_has(&apply(&berth, &FILE.replace(right, wrong), &[]).await.failed(), fault);
+        assert_has(
+            &apply(&berth, &FILE.replace(right, wrong), &[])
+                .await
+                .failed(),
+            fault,
+        );
     }
     assert_eq!(berth.get("/v1/audit").await["items"], json!([]));
 }

@@ -10,18 +10,39 @@ async fn each_revision_is_negotiated_and_sees_nothing_of_the_newer_era() {
     let client = berth.host(&["demo"]).await;
     for version in VERSIONS {
         let session = client.session(version).await;
-        assert_eq!(session.echo().await.result(), json!({"content": [{"type": "text", "text": "hi"}]}));
+        assert_eq!(
+            session.echo().await.result(),
+            json!({"content": [{"type": "text", "text": "hi"}]})
+        );
         assert_eq!(session.ask("ping", json!({})).await.result(), json!({}));
         let listed = session.ask("tools/list", json!({})).await;
-        assert!(!listed.raw.contains("ttlMs") && !listed.raw.contains("resultType"), "{}", listed.raw);
+        assert!(
+            !listed.raw.contains("ttlMs") && !listed.raw.contains("resultType"),
+            "{}",
+            listed.raw
+        );
         assert_eq!(listed.raw.contains("taskSupport"), version == "2025-11-25");
-        for method in ["server/discover", "subscriptions/listen", "skills/list", "tasks/update"] {
+        for method in [
+            "server/discover",
+            "subscriptions/listen",
+            "skills/list",
+            "tasks/update",
+        ] {
             session.ask(method, json!({})).await.error(200, -32601);
         }
-        session.ask("resources/read", json!({"uri": "nothing://here"})).await.error(200, -32002);
+        session
+            .ask("resources/read", json!({"uri": "nothing://here"}))
+            .await
+            .error(200, -32002);
     }
-    assert_eq!(client.initialize("1999-01-01").await.result()["protocolVersion"], "2025-11-25");
-    assert_has(&client.initialize(MODERN).await.error(200, -32602), "2025-11-25, 2025-06-18");
+    assert_eq!(
+        client.initialize("1999-01-01").await.result()["protocolVersion"],
+        "2025-11-25"
+    );
+    assert_has(
+        &client.initialize(MODERN).await.error(200, -32602),
+        "2025-11-25, 2025-06-18",
+    );
 }
 
 #[tokio::test]
@@ -30,12 +51,22 @@ async fn per_request_metadata_has_no_place_in_it() {
     let client = berth.host(&["demo"]).await;
     let initialize = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "_meta": {}});
     assert_eq!(
-        client.without("mcp-protocol-version").ask("initialize", initialize).await.result()["protocolVersion"],
+        client
+            .without("mcp-protocol-version")
+            .ask("initialize", initialize)
+            .await
+            .result()["protocolVersion"],
         "2025-06-18"
     );
     let session = client.session("2025-11-25").await;
     for key in ["clientCapabilities", "clientInfo", "logLevel"] {
-        session.ask("ping", json!({"_meta": {format!("io.modelcontextprotocol/{key}"): {}}})).await.error(200, -32602);
+        session
+            .ask(
+                "ping",
+                json!({"_meta": {format!("io.modelcontextprotocol/{key}"): {}}}),
+            )
+            .await
+            .error(200, -32602);
     }
     session.ask("ping", json!({"_meta": {"progressToken": "a", "traceparent": "x", "io.modelcontextprotocol/related-task": {"taskId": "1"}}})).await.result();
 }
@@ -52,16 +83,33 @@ async fn a_client_gets_no_content_that_its_revision_lacks() {
         let session = client.session(version).await;
         for (tool, kind) in [("test_audio_content", audio), ("test_resource_link", link)] {
             assert_eq!(
-                each(&session.call(tool, json!({})).await.result()["content"], "type").last().unwrap(),
+                each(
+                    &session.call(tool, json!({})).await.result()["content"],
+                    "type"
+                )
+                .last()
+                .unwrap(),
                 kind,
                 "{version}"
             );
         }
         assert_eq!(
-            session.call("add", json!({"a": 1, "b": 2})).await.result().get("structuredContent").is_some(),
+            session
+                .call("add", json!({"a": 1, "b": 2}))
+                .await
+                .result()
+                .get("structuredContent")
+                .is_some(),
             is_structured
         );
-        assert_eq!(session.ask("tools/list", json!({})).await.raw.contains("outputSchema"), is_structured);
+        assert_eq!(
+            session
+                .ask("tools/list", json!({}))
+                .await
+                .raw
+                .contains("outputSchema"),
+            is_structured
+        );
     }
 }
 
@@ -70,9 +118,16 @@ async fn a_session_outlives_delete_and_a_restart() {
     let berth = Setup::sqlite().start().await;
     let session = berth.host(&["demo"]).await.session("2025-06-18").await;
     let deleted = Answer::of(session.bare(Method::DELETE)).await;
-    assert_eq!((deleted.status, deleted.header("allow")), (405, "GET, POST, OPTIONS"));
+    assert_eq!(
+        (deleted.status, deleted.header("allow")),
+        (405, "GET, POST, OPTIONS")
+    );
     assert_eq!(session.echo().await.text(), "hi");
-    session.header("mcp-session-id", "made-up").echo().await.refused(404);
+    session
+        .header("mcp-session-id", "made-up")
+        .echo()
+        .await
+        .refused(404);
     let berth = berth.restart().await;
     assert_eq!(session.at(&berth).echo().await.text(), "hi");
 }
@@ -83,14 +138,19 @@ async fn two_calls_with_one_id_each_get_their_own_result() {
     let session = berth.host(&["demo"]).await.session("2025-11-25").await;
     let count = |steps| session.call("countdown", json!({"steps": steps, "interval_ms": 100}));
     let (slow, quick) = tokio::join!(count(4), count(1));
-    assert_eq!([slow.text(), quick.text()], ["counted down from 4", "counted down from 1"]);
+    assert_eq!(
+        [slow.text(), quick.text()],
+        ["counted down from 4", "counted down from 1"]
+    );
 }
 
 #[tokio::test]
 async fn batches_are_for_the_revisions_that_had_them() {
     let berth = Setup::sqlite().start().await;
     let client = berth.host(&["demo"]).await;
-    berth.put(SERVER, json!({"rules": [{"tools": ["echo"]}]})).await;
+    berth
+        .put(SERVER, json!({"rules": [{"tools": ["echo"]}]}))
+        .await;
     let session = client.session("2025-03-26").await;
     let call = |id, name| json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": name, "arguments": {"text": "hi"}}});
     let answers = session
@@ -99,24 +159,48 @@ async fn batches_are_for_the_revisions_that_had_them() {
         .ok();
     assert_eq!(each(&answers, "id"), ["1", "2"]);
     assert_eq!(
-        (&answers[0]["result"]["content"][0]["text"], &answers[1]["error"]["code"]),
+        (
+            &answers[0]["result"]["content"][0]["text"],
+            &answers[1]["error"]["code"]
+        ),
         (&json!("hi"), &json!(-32602))
     );
-    session.send(json!(vec![call(1, "echo"); 21])).await.error(400, -32600);
+    session
+        .send(json!(vec![call(1, "echo"); 21]))
+        .await
+        .error(400, -32600);
     for newer in [client.session("2025-06-18").await, client] {
-        newer.send(json!([call(1, "echo")])).await.error(400, -32600);
+        newer
+            .send(json!([call(1, "echo")]))
+            .await
+            .error(400, -32600);
     }
     berth.limit(json!({"requests_per_second": 1})).await;
-    assert_has(&session.send(json!(vec![call(1, "echo"); 20])).await.raw, "-31429");
+    assert_has(
+        &session.send(json!(vec![call(1, "echo"); 20])).await.raw,
+        "-31429",
+    );
 }
 
 #[tokio::test]
 async fn the_log_level_belongs_to_the_session() {
     let berth = Setup::sqlite().start().await;
     let client = berth.host(&["hostile"]).await;
-    let (quiet, other) = (client.session("2025-11-25").await, client.session("2025-11-25").await);
-    quiet.ask("logging/setLevel", json!({"level": "error"})).await.result();
-    assert!(quiet.call("chatter", json!({"lines": 0})).await.earlier.is_empty());
+    let (quiet, other) = (
+        client.session("2025-11-25").await,
+        client.session("2025-11-25").await,
+    );
+    quiet
+        .ask("logging/setLevel", json!({"level": "error"}))
+        .await
+        .result();
+    assert!(
+        quiet
+            .call("chatter", json!({"lines": 0}))
+            .await
+            .earlier
+            .is_empty()
+    );
     assert_eq!(
         other.call("chatter", json!({"lines": 0})).await.earlier[0]["params"],
         json!({"level": "info", "data": "printed 0 lines"})
@@ -128,22 +212,35 @@ async fn only_a_notification_from_the_same_session_cancels_a_call() {
     let berth = Setup::sqlite().start().await;
     let client = berth.host(&["hostile"]).await;
     berth.limit(json!({"call_timeout_ms": 600_000})).await;
-    let (session, stranger) = (client.session("2025-11-25").await, client.session("2025-11-25").await);
+    let (session, stranger) = (
+        client.session("2025-11-25").await,
+        client.session("2025-11-25").await,
+    );
     let running = async || berth.metric("berth_instances", &["running"]).await;
-    let cancel = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}});
+    let cancel =
+        json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}});
     let call = tokio::spawn(Answer::of(session.calling("sleep", json!({"ms": 500_000}))));
     until("the call to run", async || running().await == 1.0).await;
     assert_eq!(stranger.send(cancel.clone()).await.status, 202);
     assert_eq!(running().await, 1.0);
-    until("the cancellation", async || session.send(cancel.clone()).await.status == 202 && running().await == 0.0)
-        .await;
-    assert_eq!(call.await.unwrap().body, Value::Null, "a cancelled request has no answer");
+    until("the cancellation", async || {
+        session.send(cancel.clone()).await.status == 202 && running().await == 0.0
+    })
+    .await;
+    assert_eq!(
+        call.await.unwrap().body,
+        Value::Null,
+        "a cancelled request has no answer"
+    );
 
     let abandoned = tokio::spawn(session.calling("sleep", json!({"ms": 1500})).send());
     until("the call to run", async || running().await == 1.0).await;
     abandoned.abort();
     until("the call to finish unheard", async || {
-        berth.metric("berth_requests_total", &["sleep", "\"ok\""]).await == 1.0
+        berth
+            .metric("berth_requests_total", &["sleep", "\"ok\""])
+            .await
+            == 1.0
     })
     .await;
 }
@@ -152,8 +249,12 @@ async fn only_a_notification_from_the_same_session_cancels_a_call() {
 async fn a_cancellation_that_fits_two_calls_is_ignored() {
     let berth = Setup::sqlite().start().await;
     let session = berth.host(&["hostile"]).await.session("2025-11-25").await;
-    let calls = [(); 2].map(|()| tokio::spawn(Answer::of(session.calling("sleep", json!({"ms": 4000})))));
-    until("both to run", async || berth.metric("berth_instances", &["running"]).await == 2.0).await;
+    let calls =
+        [(); 2].map(|()| tokio::spawn(Answer::of(session.calling("sleep", json!({"ms": 4000})))));
+    until("both to run", async || {
+        berth.metric("berth_instances", &["running"]).await == 2.0
+    })
+    .await;
     tokio::time::sleep(Duration::from_secs(1)).await;
     session.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}})).await.ok();
     for call in calls {

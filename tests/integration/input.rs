@@ -14,35 +14,74 @@ pub fn retry(asked: &Value, name: &str) -> Value {
 async fn request_state_is_bound_to_its_request_and_expires() {
     let berth = Setup::sqlite().start().await;
     let client = berth.host(&["demo"]).await.capable();
-    let asked = client.call("note_delete", json!({"name": "a"})).await.result();
+    let asked = client
+        .call("note_delete", json!({"name": "a"}))
+        .await
+        .result();
     assert_eq!(
-        (&asked["resultType"], &asked["inputRequests"]["confirm"]["method"]),
+        (
+            &asked["resultType"],
+            &asked["inputRequests"]["confirm"]["method"]
+        ),
         (&json!("input_required"), &json!("elicitation/create"))
     );
-    client.ask("tools/call", retry(&asked, "b")).await.error(200, -32602);
+    client
+        .ask("tools/call", retry(&asked, "b"))
+        .await
+        .error(200, -32602);
     client
         .ask(
             "tools/call",
-            retry(&json!({"requestState": format!("{}A", asked["requestState"].as_str().unwrap())}), "a"),
+            retry(
+                &json!({"requestState": format!("{}A", asked["requestState"].as_str().unwrap())}),
+                "a",
+            ),
         )
         .await
         .error(200, -32602);
-    assert_eq!(client.ask("tools/call", retry(&asked, "a")).await.text(), "deleted a");
+    assert_eq!(
+        client.ask("tools/call", retry(&asked, "a")).await.text(),
+        "deleted a"
+    );
 
-    let hasty = berth.setup.clone().with("input_timeout", "1ms").start().await;
-    let asked = client.at(&hasty).call("note_delete", json!({"name": "a"})).await.result();
+    let hasty = berth
+        .setup
+        .clone()
+        .with("input_timeout", "1ms")
+        .start()
+        .await;
+    let asked = client
+        .at(&hasty)
+        .call("note_delete", json!({"name": "a"}))
+        .await
+        .result();
     tokio::time::sleep(Duration::from_millis(5)).await;
-    assert_has(&client.ask("tools/call", retry(&asked, "a")).await.error(200, -32602), "expired");
+    assert_has(
+        &client
+            .ask("tools/call", retry(&asked, "a"))
+            .await
+            .error(200, -32602),
+        "expired",
+    );
 }
 
 #[tokio::test]
 async fn a_continuation_stays_on_the_version_that_began_it() {
     let berth = Setup::sqlite().start().await;
     let client = berth.host(&["demo"]).await.capable();
-    let asked = client.call("note_delete", json!({"name": "a"})).await.result();
+    let asked = client
+        .call("note_delete", json!({"name": "a"}))
+        .await
+        .result();
     berth.upload("demo", tiny_component("other", 1)).await.ok();
-    client.call("note_delete", json!({"name": "a"})).await.error(200, -32602);
-    assert_eq!(client.ask("tools/call", retry(&asked, "a")).await.text(), "deleted a");
+    client
+        .call("note_delete", json!({"name": "a"}))
+        .await
+        .error(200, -32602);
+    assert_eq!(
+        client.ask("tools/call", retry(&asked, "a")).await.text(),
+        "deleted a"
+    );
 }
 
 #[tokio::test]
@@ -50,15 +89,29 @@ async fn requests_are_checked_against_the_clients_capabilities() {
     let berth = Setup::sqlite().start().await;
     let client = berth.host(&["hostile"]).await;
     let requests = json!({"r": {"method": "roots/list"}, "s": {"method": "sampling/createMessage", "params": {"messages": [], "maxTokens": 1}}});
-    let refused = client.able(json!({"roots": {}})).call("ask", json!({"requests": requests})).await;
+    let refused = client
+        .able(json!({"roots": {}}))
+        .call("ask", json!({"requests": requests}))
+        .await;
     refused.error(400, -32021);
-    assert_eq!(refused.body["error"]["data"], json!({"requiredCapabilities": {"sampling": {}}}));
+    assert_eq!(
+        refused.body["error"]["data"],
+        json!({"requiredCapabilities": {"sampling": {}}})
+    );
     assert_has(
-        &client.session("2025-11-25").await.call("ask", json!({"requests": requests})).await.error(200, -32602),
+        &client
+            .session("2025-11-25")
+            .await
+            .call("ask", json!({"requests": requests}))
+            .await
+            .error(200, -32602),
         "sampling",
     );
     assert_has(
-        &client.call("ask", json!({"requests": {"x": {"method": "tools/list"}}})).await.tool_error(),
+        &client
+            .call("ask", json!({"requests": {"x": {"method": "tools/list"}}}))
+            .await
+            .tool_error(),
         "not a request for input",
     );
 }
@@ -67,18 +120,36 @@ async fn requests_are_checked_against_the_clients_capabilities() {
 async fn an_older_client_is_asked_on_the_calls_stream() {
     let berth = Setup::sqlite().start().await;
     let client = berth.host(&["demo"]).await.capable();
-    let (session, stranger) = (client.session("2025-06-18").await, client.session("2025-06-18").await);
+    let (session, stranger) = (
+        client.session("2025-06-18").await,
+        client.session("2025-06-18").await,
+    );
     let mut call = Events::open(session.calling("note_delete", json!({"name": "a"}))).await;
     let request = call.next().await;
     assert_eq!(request["method"], "elicitation/create");
-    stranger.send(json!({"jsonrpc": "2.0", "id": request["id"], "result": {"action": "decline"}})).await.ok();
-    assert_eq!(session.send(json!({"jsonrpc": "2.0", "id": request["id"], "result": confirmed()})).await.status, 202);
-    assert_eq!(call.next().await["result"]["content"][0]["text"], "deleted a");
+    stranger
+        .send(json!({"jsonrpc": "2.0", "id": request["id"], "result": {"action": "decline"}}))
+        .await
+        .ok();
+    assert_eq!(
+        session
+            .send(json!({"jsonrpc": "2.0", "id": request["id"], "result": confirmed()}))
+            .await
+            .status,
+        202
+    );
+    assert_eq!(
+        call.next().await["result"]["content"][0]["text"],
+        "deleted a"
+    );
 
     let mut call = Events::open(session.calling("note_delete", json!({"name": "a"}))).await;
     session
         .send(json!({"jsonrpc": "2.0", "id": call.next().await["id"], "error": {"code": -1, "message": "no screen"}}))
         .await
         .ok();
-    assert_has(call.next().await["error"]["message"].as_str().unwrap(), "no screen");
+    assert_has(
+        call.next().await["error"]["message"].as_str().unwrap(),
+        "no screen",
+    );
 }

@@ -5,23 +5,43 @@ use berth::protocol::Method as Rpc;
 use crate::{input::retry, support::*};
 
 fn token_of(client: &Mcp) -> String {
-    client.headers["authorization"].to_str().unwrap().trim_start_matches("Bearer ").to_owned()
+    client.headers["authorization"]
+        .to_str()
+        .unwrap()
+        .trim_start_matches("Bearer ")
+        .to_owned()
 }
 
 /// None, made up, expired, revoked, and another tenant's, all of the given role.
 async fn wrong_keys(berth: &Berth, role: &str) -> Vec<Option<String>> {
-    let expired = berth.new_key(json!({"role": role, "expires_at": "2020-01-01T00:00:00Z"})).await.0;
+    let expired = berth
+        .new_key(json!({"role": role, "expires_at": "2020-01-01T00:00:00Z"}))
+        .await
+        .0;
     let (revoked, route) = berth.new_key(json!({"role": role})).await;
     berth.delete(&route).await;
     berth.host_for("other", &[]).await;
-    let foreign = berth.post("/v1/tenants/other/keys", json!({"role": role})).await["key"].as_str().map(str::to_owned);
-    vec![None, Some(format!("berth_{}", "0".repeat(48))), Some(token_of(&expired)), Some(token_of(&revoked)), foreign]
+    let foreign = berth
+        .post("/v1/tenants/other/keys", json!({"role": role}))
+        .await["key"]
+        .as_str()
+        .map(str::to_owned);
+    vec![
+        None,
+        Some(format!("berth_{}", "0".repeat(48))),
+        Some(token_of(&expired)),
+        Some(token_of(&revoked)),
+        foreign,
+    ]
 }
 
 #[tokio::test]
 async fn no_admin_route_takes_a_wrong_credential() {
     let issuer = Issuer::start().await;
-    let berth = Setup::sqlite().with("oauth_issuer", &issuer.mock.url).start().await;
+    let berth = Setup::sqlite()
+        .with("oauth_issuer", &issuer.mock.url)
+        .start()
+        .await;
     let client = berth.host(&["demo"]).await;
     let mut credentials = wrong_keys(&berth, "admin").await;
     let foreign = credentials[4].clone();
@@ -34,7 +54,11 @@ async fn no_admin_route_takes_a_wrong_credential() {
         ]
         .map(Some),
     );
-    let (audit, document, mut tried) = (berth.get("/v1/audit").await, berth.get("/openapi.json").await, 0);
+    let (audit, document, mut tried) = (
+        berth.get("/v1/audit").await,
+        berth.get("/openapi.json").await,
+        0,
+    );
     for (path, item) in document["paths"].as_object().unwrap() {
         let route = path
             .replace("{tenant}", "acme")
@@ -42,14 +66,25 @@ async fn no_admin_route_takes_a_wrong_credential() {
             .replace("{plugin}", "demo")
             .replace("{version}", "1")
             .replace(['{', '}'], "");
-        let is_for_any_administrator = ["/v1/status", "/v1/tenants", "/v1/inspect"].contains(&path.as_str());
-        for method in item.as_object().unwrap().keys().filter(|key| *key != "parameters") {
-            for credential in
-                credentials.iter().filter(|credential| **credential != foreign || !is_for_any_administrator)
+        let is_for_any_administrator =
+            ["/v1/status", "/v1/tenants", "/v1/inspect"].contains(&path.as_str());
+        for method in item
+            .as_object()
+            .unwrap()
+            .keys()
+            .filter(|key| *key != "parameters")
+        {
+            for credential in credentials
+                .iter()
+                .filter(|credential| **credential != foreign || !is_for_any_administrator)
             {
                 let request = berth.admin_request(method.to_uppercase().parse().unwrap(), &route);
-                let request = credential.iter().fold(request, |request, token| request.bearer_auth(token));
-                Answer::of(request).await.problem(if *credential == foreign { 403 } else { 401 });
+                let request = credential
+                    .iter()
+                    .fold(request, |request, token| request.bearer_auth(token));
+                Answer::of(request)
+                    .await
+                    .problem(if *credential == foreign { 403 } else { 401 });
                 tried += 1;
             }
         }
@@ -61,7 +96,10 @@ async fn no_admin_route_takes_a_wrong_credential() {
 #[tokio::test]
 async fn no_mcp_method_takes_a_wrong_credential() {
     let (issuer, stranger) = (Issuer::start().await, Issuer::start().await);
-    let berth = Setup::sqlite().with("oauth_issuer", &issuer.mock.url).start().await;
+    let berth = Setup::sqlite()
+        .with("oauth_issuer", &issuer.mock.url)
+        .start()
+        .await;
     let client = berth.host(&["demo"]).await;
     let (url, good_token) = (&client.url, issuer.token(&client.url, json!({})));
     let mut keys = wrong_keys(&berth, "client").await;
@@ -77,15 +115,29 @@ async fn no_mcp_method_takes_a_wrong_credential() {
         stranger.token(url, json!({})),
         stranger.token(url, json!({"iss": issuer.mock.url})),
     ];
-    for (auth, good, credentials) in
-        [("key", token_of(&client), keys), ("oauth", good_token, tokens.into_iter().map(Some).chain([None]).collect())]
-    {
+    for (auth, good, credentials) in [
+        ("key", token_of(&client), keys),
+        (
+            "oauth",
+            good_token,
+            tokens.into_iter().map(Some).chain([None]).collect(),
+        ),
+    ] {
         berth.put(SERVER, json!({"auth": auth})).await;
-        let eras = [client.token(&good), client.token(&good).session("2025-11-25").await];
-        for (era, credential) in eras.iter().flat_map(|era| credentials.iter().map(move |credential| (era, credential)))
+        let eras = [
+            client.token(&good),
+            client.token(&good).session("2025-11-25").await,
+        ];
+        for (era, credential) in eras
+            .iter()
+            .flat_map(|era| credentials.iter().map(move |credential| (era, credential)))
         {
-            let wrong = credential.as_ref().map_or_else(|| era.without("authorization"), |token| era.token(token));
-            let posts = Rpc::ALL.iter().map(|method| wrong.asking(method.as_str(), json!({"name": "echo"})));
+            let wrong = credential
+                .as_ref()
+                .map_or_else(|| era.without("authorization"), |token| era.token(token));
+            let posts = Rpc::ALL
+                .iter()
+                .map(|method| wrong.asking(method.as_str(), json!({"name": "echo"})));
             for request in posts.chain([wrong.bare(Method::GET), wrong.bare(Method::DELETE)]) {
                 let answer = Answer::of(request).await;
                 answer.refused(401);
@@ -100,12 +152,30 @@ async fn no_mcp_method_takes_a_wrong_credential() {
 async fn what_one_principal_holds_is_useless_to_any_other() {
     let berth = Setup::sqlite().start().await;
     let owner = berth.host(&["demo", "hostile"]).await.capable();
-    let foreigner = berth.host_for("other", &["demo", "hostile"]).await.capable();
-    berth.put(&format!("{TENANT}/servers/second"), json!({})).await;
-    berth.upload_to(&format!("{TENANT}/servers/second/plugins/demo"), bundled("demo")).await.ok();
-    let task = owner.start_task("countdown", json!({"steps": 1, "interval_ms": 600_000})).await;
-    let (asked, session) =
-        (owner.call("note_delete", json!({"name": "a"})).await.result(), owner.session("2025-11-25").await);
+    let foreigner = berth
+        .host_for("other", &["demo", "hostile"])
+        .await
+        .capable();
+    berth
+        .put(&format!("{TENANT}/servers/second"), json!({}))
+        .await;
+    berth
+        .upload_to(
+            &format!("{TENANT}/servers/second/plugins/demo"),
+            bundled("demo"),
+        )
+        .await
+        .ok();
+    let task = owner
+        .start_task("countdown", json!({"steps": 1, "interval_ms": 600_000}))
+        .await;
+    let (asked, session) = (
+        owner
+            .call("note_delete", json!({"name": "a"}))
+            .await
+            .result(),
+        owner.session("2025-11-25").await,
+    );
     let session_id = session.headers["mcp-session-id"].to_str().unwrap();
 
     for other in [
@@ -121,24 +191,62 @@ async fn what_one_principal_holds_is_useless_to_any_other() {
             (&older, "tasks/result"),
             (&older, "tasks/cancel"),
         ] {
-            assert_has(&client.task(method, &task).await.error(200, -32602), "unknown task");
+            assert_has(
+                &client.task(method, &task).await.error(200, -32602),
+                "unknown task",
+            );
         }
-        assert_eq!(older.ask("tasks/list", json!({})).await.result()["tasks"], json!([]));
-        other.ask("tools/call", retry(&asked, "a")).await.error(200, -32602);
-        older.header("mcp-session-id", session_id).echo().await.refused(404);
+        assert_eq!(
+            older.ask("tasks/list", json!({})).await.result()["tasks"],
+            json!([])
+        );
+        other
+            .ask("tools/call", retry(&asked, "a"))
+            .await
+            .error(200, -32602);
+        older
+            .header("mcp-session-id", session_id)
+            .echo()
+            .await
+            .refused(404);
     }
-    assert_eq!(owner.task("tasks/get", &task).await.result()["status"], "working");
+    assert_eq!(
+        owner.task("tasks/get", &task).await.result()["status"],
+        "working"
+    );
 
-    berth.put(&format!("{TENANT}/secrets/s"), json!({"value": "acme's"})).await;
-    berth.put("/v1/tenants/other/servers/tools/plugins/hostile/settings", json!({"secrets": ["s"]})).await;
-    owner.call("kv", json!({"op": "set", "key": "k"})).await.text();
-    assert_eq!(foreigner.call("setting", json!({"name": "s"})).await.json()["secret"], Value::Null);
-    assert_eq!(foreigner.call("kv", json!({"op": "get", "key": "k"})).await.json(), Value::Null);
+    berth
+        .put(&format!("{TENANT}/secrets/s"), json!({"value": "acme's"}))
+        .await;
+    berth
+        .put(
+            "/v1/tenants/other/servers/tools/plugins/hostile/settings",
+            json!({"secrets": ["s"]}),
+        )
+        .await;
+    owner
+        .call("kv", json!({"op": "set", "key": "k"}))
+        .await
+        .text();
+    assert_eq!(
+        foreigner.call("setting", json!({"name": "s"})).await.json()["secret"],
+        Value::Null
+    );
+    assert_eq!(
+        foreigner
+            .call("kv", json!({"op": "get", "key": "k"}))
+            .await
+            .json(),
+        Value::Null
+    );
     for route in [
         format!("/v1/tenants/other/servers/tools/tasks/{task}"),
         berth.new_key(json!({})).await.1.replace("acme", "other"),
     ] {
-        berth.admin(Method::DELETE, &route, json!({})).await.problem(404);
+        berth
+            .admin(Method::DELETE, &route, json!({}))
+            .await
+            .problem(404);
     }
 
     berth.delete(SERVER).await;

@@ -55,11 +55,16 @@ const MODULE: &str = r#"(module
 
 /// Past 53 bits, an integer comes back as text.
 fn wide(number: i128) -> Value {
-    if number.abs() < 1 << 53 { json!(number as i64) } else { json!(number.to_string()) }
+    if number.abs() < 1 << 53 {
+        json!(number as i64)
+    } else {
+        json!(number.to_string())
+    }
 }
 
 fn everything(rng: &mut Rng) -> Value {
-    let pick = |rng: &mut Rng, choices: Value| rng.choice(choices.as_array().unwrap()).unwrap().clone();
+    let pick =
+        |rng: &mut Rng, choices: Value| rng.choice(choices.as_array().unwrap()).unwrap().clone();
     let text: String = (0..rng.usize(..8)).map(|_| rng.char(..)).collect();
     let (unsigned, signed) = (rng.u64(..) >> rng.u32(..64), rng.i64(..) >> rng.u32(..64));
     let double = f64::from(rng.i32(..)) / 1024.0;
@@ -80,24 +85,54 @@ fn everything(rng: &mut Rng) -> Value {
 async fn each_function_is_a_tool_with_its_docs() {
     let berth = Setup::sqlite().start().await;
     let client = berth.host(&[]).await;
-    let [component, wit] = ["plain.wasm", "plain.wit"].map(|name| berth.setup.file(name).to_str().unwrap().to_owned());
+    let [component, wit] =
+        ["plain.wasm", "plain.wit"].map(|name| berth.setup.file(name).to_str().unwrap().to_owned());
     std::fs::write(&component, component_from(WIT, MODULE)).unwrap();
     std::fs::write(&wit, WIT).unwrap();
     assert_has(
-        &berth.cli(&["push", "acme/tools", &component, "--wit", &wit]).await.ok(),
+        &berth
+            .cli(&["push", "acme/tools", &component, "--wit", &wit])
+            .await
+            .ok(),
         "warning: function open is not a tool: it uses a resource",
     );
     let tools = &client.ask("tools/list", json!({})).await.result()["tools"];
     assert_eq!(each(tools, "name"), ["halve", "reflect"]);
     let value = &tools[1]["inputSchema"]["properties"]["value"];
     assert_eq!(
-        (&tools[1]["description"], &value["properties"]["truth"]["description"]),
-        (&json!("Returns what it is given."), &json!("Whether it is so."))
+        (
+            &tools[1]["description"],
+            &value["properties"]["truth"]["description"]
+        ),
+        (
+            &json!("Returns what it is given."),
+            &json!("Whether it is so.")
+        )
     );
-    assert!(!value["required"].as_array().unwrap().contains(&json!("maybe")));
-    assert_eq!(client.call("halve", json!({"number": 8})).await.result()["structuredContent"], json!({"result": 4}));
-    assert_eq!(client.call("halve", json!({"number": 7})).await.tool_error(), "odd");
-    assert_has(&client.call("halve", json!({"number": -1})).await.tool_error(), "/number");
+    assert!(
+        !value["required"]
+            .as_array()
+            .unwrap()
+            .contains(&json!("maybe"))
+    );
+    assert_eq!(
+        client.call("halve", json!({"number": 8})).await.result()["structuredContent"],
+        json!({"result": 4})
+    );
+    assert_eq!(
+        client
+            .call("halve", json!({"number": 7}))
+            .await
+            .tool_error(),
+        "odd"
+    );
+    assert_has(
+        &client
+            .call("halve", json!({"number": -1}))
+            .await
+            .tool_error(),
+        "/number",
+    );
     berth.configure("plain", json!({"prefix": "my_"})).await;
     assert_eq!(client.tools().await, ["my_halve", "my_reflect"]);
 }
@@ -106,7 +141,10 @@ async fn each_function_is_a_tool_with_its_docs() {
 async fn values_of_every_type_make_the_round_trip() {
     let berth = Setup::sqlite().start().await;
     let (client, mut rng) = (berth.host(&[]).await, Rng::with_seed(3));
-    berth.upload("plain", component_from(WIT, MODULE)).await.ok();
+    berth
+        .upload("plain", component_from(WIT, MODULE))
+        .await
+        .ok();
     let reflect = async |value: &Value| client.call("reflect", json!({"value": value})).await;
     for _ in 0..300 {
         let value = everything(&mut rng);
@@ -116,5 +154,8 @@ async fn values_of_every_type_make_the_round_trip() {
     value["g"] = u64::MAX.into();
     assert_eq!(reflect(&value).await.json()["g"], u64::MAX.to_string());
     value["g"] = "18446744073709551616".into();
-    assert_has(&reflect(&value).await.tool_error(), "out of its type's range");
+    assert_has(
+        &reflect(&value).await.tool_error(),
+        "out of its type's range",
+    );
 }

@@ -23,22 +23,38 @@ async fn a_stream_is_acknowledged_and_hears_only_what_it_asked_for() {
     let mut events = Events::open(client.posting(&message)).await;
     let meta = json!({"io.modelcontextprotocol/subscriptionId": "mine"});
     assert_eq!(
-        events.expect("notifications/subscriptions/acknowledged").await,
+        events
+            .expect("notifications/subscriptions/acknowledged")
+            .await,
         json!({"notifications": filter, "_meta": meta})
     );
     berth.notify("note://other").await;
-    client.call("note_set", json!({"name": "a", "text": ""})).await.text();
-    assert_eq!(events.expect("notifications/resources/updated").await, json!({"uri": "note://a", "_meta": meta}));
+    client
+        .call("note_set", json!({"name": "a", "text": ""}))
+        .await
+        .text();
+    assert_eq!(
+        events.expect("notifications/resources/updated").await,
+        json!({"uri": "note://a", "_meta": meta})
+    );
     berth.upload("demo", tiny_component("new", 1)).await.ok();
     events.expect("notifications/tools/list_changed").await;
     assert_eq!(client.tools().await, ["new"]);
-    berth.post(&format!("{SERVER}/plugins/demo/rollback"), json!({})).await;
+    berth
+        .post(&format!("{SERVER}/plugins/demo/rollback"), json!({}))
+        .await;
     events.expect("notifications/tools/list_changed").await;
 
     berth.put(SERVER, json!({"subscriptions": false})).await;
-    assert_eq!(events.next().await["result"]["_meta"]["io.modelcontextprotocol/subscriptionId"], "mine");
+    assert_eq!(
+        events.next().await["result"]["_meta"]["io.modelcontextprotocol/subscriptionId"],
+        "mine"
+    );
     client.send(message).await.error(404, -32601);
-    assert_eq!(client.ask("server/discover", json!({})).await.result()["capabilities"]["tools"]["listChanged"], false);
+    assert_eq!(
+        client.ask("server/discover", json!({})).await.result()["capabilities"]["tools"]["listChanged"],
+        false
+    );
 }
 
 async fn a_listener_catches_up_on_what_it_missed(setup: Setup) {
@@ -50,11 +66,17 @@ async fn a_listener_catches_up_on_what_it_missed(setup: Setup) {
         berth.notify(&format!("note://{name}")).await;
     }
     let berth = berth.restart().await;
-    let (mut again, mut newcomer) =
-        (client.at(&berth).listen(filter.clone()).await, berth.new_key(json!({})).await.0.listen(filter).await);
+    let (mut again, mut newcomer) = (
+        client.at(&berth).listen(filter.clone()).await,
+        berth.new_key(json!({})).await.0.listen(filter).await,
+    );
     berth.notify("note://end").await;
     assert_eq!(
-        [again.updated().await, again.updated().await, again.updated().await],
+        [
+            again.updated().await,
+            again.updated().await,
+            again.updated().await
+        ],
         ["note://b", "note://a", "note://end"]
     );
     assert_eq!(newcomer.updated().await, "note://end");
@@ -66,12 +88,21 @@ async fn a_session_catches_up_too(setup: Setup) {
     let mut events = Events::open(session.bare(Method::GET)).await;
     berth.notify("note://b").await;
     for uri in ["note://a", "note://b", "note://c"] {
-        session.ask("resources/subscribe", json!({"uri": uri})).await.result();
+        session
+            .ask("resources/subscribe", json!({"uri": uri}))
+            .await
+            .result();
     }
-    session.ask("resources/unsubscribe", json!({"uri": "note://a"})).await.result();
+    session
+        .ask("resources/unsubscribe", json!({"uri": "note://a"}))
+        .await
+        .result();
     berth.notify("note://a").await;
     berth.notify("note://c").await;
-    assert_eq!(events.expect("notifications/resources/updated").await, json!({"uri": "note://c"}));
+    assert_eq!(
+        events.expect("notifications/resources/updated").await,
+        json!({"uri": "note://c"})
+    );
     let berth = berth.restart().await;
     berth.notify("note://b").await;
     let mut events = Events::open(session.at(&berth).bare(Method::GET)).await;
@@ -85,43 +116,72 @@ async fn a_session_catches_up_too(setup: Setup) {
 async fn the_cursor_moves_only_past_the_grace_period(setup: Setup) {
     let berth = setup.with("subscription_grace", "200ms").start().await;
     let client = berth.host(&[]).await;
-    let cursor =
-        async || berth.get(&format!("{SERVER}/subscriptions")).await["items"][0]["caught_up_to"].as_i64().unwrap();
+    let cursor = async || {
+        berth.get(&format!("{SERVER}/subscriptions")).await["items"][0]["caught_up_to"]
+            .as_i64()
+            .unwrap()
+    };
     let (mut events, start) = (client.listen(notes(&["a", "b"])).await, cursor().await);
     berth.notify("note://a").await;
     events.updated().await;
     until("the cursor to move", async || cursor().await > start).await;
     drop(events);
-    until("the stream to close", async || berth.metric("berth_streams", &[]).await == 0.0).await;
+    until("the stream to close", async || {
+        berth.metric("berth_streams", &[]).await == 0.0
+    })
+    .await;
     berth.notify("note://b").await;
-    assert_eq!(client.listen(notes(&["a", "b"])).await.updated().await, "note://b");
+    assert_eq!(
+        client.listen(notes(&["a", "b"])).await.updated().await,
+        "note://b"
+    );
 }
 
 async fn listening_again_stores_no_more_rows(setup: Setup) {
     let berth = setup.start().await;
     let client = berth.host(&[]).await;
-    let rows = async || berth.get(&format!("{SERVER}/subscriptions")).await["items"].as_array().unwrap().len();
+    let rows = async || {
+        berth.get(&format!("{SERVER}/subscriptions")).await["items"]
+            .as_array()
+            .unwrap()
+            .len()
+    };
     for _ in 0..30 {
         client.listen(notes(&["a"])).await;
     }
     assert_eq!(rows().await, 1);
-    berth.limit(json!({"streams": 3, "streams_per_principal": 3})).await;
+    berth
+        .limit(json!({"streams": 3, "streams_per_principal": 3}))
+        .await;
     for index in 0..20 {
-        until("the last stream to close", async || berth.metric("berth_streams", &[]).await == 0.0).await;
+        until("the last stream to close", async || {
+            berth.metric("berth_streams", &[]).await == 0.0
+        })
+        .await;
         client.listen(notes(&[&index.to_string()])).await;
     }
     assert_eq!(rows().await, 6);
-    assert_has(&berth.cli(&["subscriptions", "acme/tools"]).await.ok(), "note://19");
+    assert_has(
+        &berth.cli(&["subscriptions", "acme/tools"]).await.ok(),
+        "note://19",
+    );
 }
 
 #[tokio::test]
 async fn a_listener_that_never_reads_is_coalesced_and_delays_nobody() {
     let berth = Setup::sqlite().start().await;
     let mut client = berth.host(&[]).await;
-    let (long, mut reader) = (format!("note://{}", "x".repeat(2000)), client.listen(notes(&["end"])).await);
+    let (long, mut reader) = (
+        format!("note://{}", "x".repeat(2000)),
+        client.listen(notes(&["end"])).await,
+    );
     let filter = json!({"resourceSubscriptions": [long, "note://end"]});
     // HTTP/2's window stands in for the socket's buffers, which would take megabytes to fill.
-    client.http = http_client().http2_prior_knowledge().http2_initial_stream_window_size(4096).build().unwrap();
+    client.http = http_client()
+        .http2_prior_knowledge()
+        .http2_initial_stream_window_size(4096)
+        .build()
+        .unwrap();
     let mut stalled = client.listen(filter).await;
     for _ in 0..600 {
         berth.notify(&long).await;

@@ -12,14 +12,21 @@ use crate::{
 const LONG: &str = "3600d";
 
 fn fixture(release: &str, name: &str) -> PathBuf {
-    [env!("CARGO_MANIFEST_DIR"), "tests/fixtures", release, name].iter().collect()
+    [env!("CARGO_MANIFEST_DIR"), "tests/fixtures", release, name]
+        .iter()
+        .collect()
 }
 
 fn lasting(setup: Setup) -> Setup {
-    ["task_ttl", "subscription_ttl", "input_timeout", "audit_retention"]
-        .iter()
-        .fold(setup, |setup, name| setup.with(name, LONG))
-        .with("master_key", "11".repeat(32))
+    [
+        "task_ttl",
+        "subscription_ttl",
+        "input_timeout",
+        "audit_retention",
+    ]
+    .iter()
+    .fold(setup, |setup, name| setup.with(name, LONG))
+    .with("master_key", "11".repeat(32))
 }
 
 fn filter() -> Value {
@@ -39,18 +46,39 @@ async fn write_the_fixture() {
             json!({"instructions": "Kept.", "rules": [{"keys": ["first"], "tools": ["*"], "resources": ["*"]}]}),
         )
         .await;
-    berth.put(&format!("{TENANT}/secrets/token"), json!({"value": "sealed"})).await;
-    berth.configure("tiny", json!({"prefix": "my_", "secrets": ["token"]})).await;
+    berth
+        .put(
+            &format!("{TENANT}/secrets/token"),
+            json!({"value": "sealed"}),
+        )
+        .await;
+    berth
+        .configure("tiny", json!({"prefix": "my_", "secrets": ["token"]}))
+        .await;
     for version in 1..=2 {
-        berth.upload("tiny", tiny_component("version", version)).await.ok();
+        berth
+            .upload("tiny", tiny_component("version", version))
+            .await
+            .ok();
     }
     drop(client.listen(filter()).await);
     let session = client.session("2025-11-25").await;
-    session.ask("resources/subscribe", json!({"uri": "note://kept"})).await.result();
-    client.call("note_set", json!({"name": "kept", "text": "milk"})).await.text();
-    let finished = client.start_task("countdown", json!({"steps": 1, "interval_ms": 1})).await;
+    session
+        .ask("resources/subscribe", json!({"uri": "note://kept"}))
+        .await
+        .result();
+    client
+        .call("note_set", json!({"name": "kept", "text": "milk"}))
+        .await
+        .text();
+    let finished = client
+        .start_task("countdown", json!({"steps": 1, "interval_ms": 1}))
+        .await;
     let waiting = session
-        .ask("tools/call", json!({"name": "note_delete", "arguments": {"name": "a"}, "task": {}}))
+        .ask(
+            "tools/call",
+            json!({"name": "note_delete", "arguments": {"name": "a"}, "task": {}}),
+        )
         .await
         .result()["task"]["taskId"]
         .clone();
@@ -65,7 +93,10 @@ async fn write_the_fixture() {
     });
     let release = env!("CARGO_PKG_VERSION");
     std::fs::create_dir_all(fixture(release, "")).unwrap();
-    berth.cli(&["backup", fixture(release, "berth.db").to_str().unwrap()]).await.ok();
+    berth
+        .cli(&["backup", fixture(release, "berth.db").to_str().unwrap()])
+        .await
+        .ok();
     std::fs::write(fixture(release, "clients.json"), format!("{held:#}\n")).unwrap();
 }
 
@@ -73,30 +104,68 @@ async fn write_the_fixture() {
 async fn the_store_of_0_1_0_opens_whole() {
     let setup = lasting(Setup::sqlite());
     std::fs::copy(fixture("0.1.0", "berth.db"), setup.file("berth.db")).unwrap();
-    let held: Value = serde_json::from_slice(&std::fs::read(fixture("0.1.0", "clients.json")).unwrap()).unwrap();
+    let held: Value =
+        serde_json::from_slice(&std::fs::read(fixture("0.1.0", "clients.json")).unwrap()).unwrap();
     let (berth, text) = (setup.start().await, |key: &str| held[key].as_str().unwrap());
-    let client = berth.client("acme/tools").header("authorization", text("authorization")).capable();
+    let client = berth
+        .client("acme/tools")
+        .header("authorization", text("authorization"))
+        .capable();
 
     assert_eq!(
-        (&berth.get(TENANT).await["limits"], &berth.get(SERVER).await["instructions"]),
+        (
+            &berth.get(TENANT).await["limits"],
+            &berth.get(SERVER).await["instructions"]
+        ),
         (&json!({"weight": 2}), &json!("Kept."))
     );
-    assert_eq!(each(&berth.get(&format!("{TENANT}/secrets")).await["items"], "name"), ["token"]);
-    assert_eq!(each(&berth.get("/v1/audit").await["items"], "action").len(), 10);
+    assert_eq!(
+        each(
+            &berth.get(&format!("{TENANT}/secrets")).await["items"],
+            "name"
+        ),
+        ["token"]
+    );
+    assert_eq!(
+        each(&berth.get("/v1/audit").await["items"], "action").len(),
+        10
+    );
     assert_eq!(client.call("my_version", json!({})).await.text(), "2");
-    berth.post(&format!("{SERVER}/plugins/tiny/rollback"), json!({})).await;
+    berth
+        .post(&format!("{SERVER}/plugins/tiny/rollback"), json!({}))
+        .await;
     assert_eq!(client.call("my_version", json!({})).await.text(), "1");
     assert_eq!(
-        client.ask("resources/read", json!({"uri": "note://kept"})).await.result()["contents"][0]["text"],
+        client
+            .ask("resources/read", json!({"uri": "note://kept"}))
+            .await
+            .result()["contents"][0]["text"],
         "milk"
     );
     assert_eq!(client.listen(filter()).await.updated().await, "note://kept");
-    let session = client.header("mcp-protocol-version", "2025-11-25").header("mcp-session-id", text("session"));
-    assert_eq!(Events::open(session.bare(Method::GET)).await.updated().await, "note://kept");
-    assert_eq!(client.ask("tools/call", retry(&held, "b")).await.text(), "deleted b");
-    assert_eq!(text_of(&client.settled(text("finished")).await), "counted down from 1");
+    let session = client
+        .header("mcp-protocol-version", "2025-11-25")
+        .header("mcp-session-id", text("session"));
+    assert_eq!(
+        Events::open(session.bare(Method::GET))
+            .await
+            .updated()
+            .await,
+        "note://kept"
+    );
+    assert_eq!(
+        client.ask("tools/call", retry(&held, "b")).await.text(),
+        "deleted b"
+    );
+    assert_eq!(
+        text_of(&client.settled(text("finished")).await),
+        "counted down from 1"
+    );
     client
-        .ask("tasks/update", json!({"taskId": text("waiting"), "inputResponses": {"r1-confirm": confirmed()}}))
+        .ask(
+            "tasks/update",
+            json!({"taskId": text("waiting"), "inputResponses": {"r1-confirm": confirmed()}}),
+        )
         .await
         .result();
     assert_eq!(text_of(&client.settled(text("waiting")).await), "deleted a");

@@ -26,11 +26,19 @@ pub enum Expected {
 
 impl Call {
     fn new(method: &'static str, params: Value, expected: Expected) -> Self {
-        Self { method, params: Arc::new(params), expected: Arc::new(expected) }
+        Self {
+            method,
+            params: Arc::new(params),
+            expected: Arc::new(expected),
+        }
     }
 
     pub fn tool(name: &str, arguments: Value, expected: Expected) -> Self {
-        Self::new("tools/call", json!({"name": name, "arguments": arguments}), expected)
+        Self::new(
+            "tools/call",
+            json!({"name": name, "arguments": arguments}),
+            expected,
+        )
     }
 
     pub fn echo(bytes: usize) -> Self {
@@ -43,12 +51,22 @@ impl Call {
     }
 
     pub fn count_primes(below: u32) -> Self {
-        let primes = (2..below).filter(|number| (2..=number.isqrt()).all(|divisor| number % divisor != 0)).count();
-        Self::tool("count_primes", json!({"below": below}), Expected::Text(primes.to_string()))
+        let primes = (2..below)
+            .filter(|number| (2..=number.isqrt()).all(|divisor| number % divisor != 0))
+            .count();
+        Self::tool(
+            "count_primes",
+            json!({"below": below}),
+            Expected::Text(primes.to_string()),
+        )
     }
 
     pub fn countdown_task(steps: u32, interval_ms: u64) -> Self {
-        Self::tool("countdown", json!({"steps": steps, "interval_ms": interval_ms}), Expected::Task)
+        Self::tool(
+            "countdown",
+            json!({"steps": steps, "interval_ms": interval_ms}),
+            Expected::Task,
+        )
     }
 
     pub fn get_task(id: &Value) -> Self {
@@ -56,11 +74,19 @@ impl Call {
     }
 
     pub fn list_tools(count: usize) -> Self {
-        Self::new("tools/list", json!({}), Expected::Tools(tool_definitions(count)))
+        Self::new(
+            "tools/list",
+            json!({}),
+            Expected::Tools(tool_definitions(count)),
+        )
     }
 
     pub(super) fn listen(uris: &[&str]) -> Self {
-        Self::new("subscriptions/listen", json!({"notifications": {"resourceSubscriptions": uris}}), Expected::Stream)
+        Self::new(
+            "subscriptions/listen",
+            json!({"notifications": {"resourceSubscriptions": uris}}),
+            Expected::Stream,
+        )
     }
 
     pub(super) fn capabilities(&self) -> Value {
@@ -74,7 +100,9 @@ impl Call {
 impl Expected {
     pub(super) fn is_met_by(&self, result: &Value) -> bool {
         match self {
-            Self::Text(text) => result["isError"] != true && result["content"] == text_content(text),
+            Self::Text(text) => {
+                result["isError"] != true && result["content"] == text_content(text)
+            }
             Self::Tools(tools) => result["tools"].as_array() == Some(tools),
             Self::Task => result["taskId"].is_string() && result["status"] == "working",
             Self::ToolError => result["isError"] == true,
@@ -85,10 +113,12 @@ impl Expected {
     /// A result that passes, where one can be written in advance.
     pub fn example(&self) -> Option<Value> {
         match self {
-            Self::Text(text) => Some(json!({"resultType": "complete", "content": text_content(text)})),
-            Self::Tools(tools) => {
-                Some(json!({"resultType": "complete", "tools": tools, "ttlMs": 0, "cacheScope": "public"}))
+            Self::Text(text) => {
+                Some(json!({"resultType": "complete", "content": text_content(text)}))
             }
+            Self::Tools(tools) => Some(
+                json!({"resultType": "complete", "tools": tools, "ttlMs": 0, "cacheScope": "public"}),
+            ),
             Self::Task | Self::ToolError | Self::Stream => None,
         }
     }

@@ -13,8 +13,17 @@ use super::{Head, Response};
 
 const READ_BYTES: usize = 4096;
 
-pub fn encode(method: &str, address: SocketAddr, path: &str, headers: &[(&str, String)], body: &[u8]) -> Bytes {
-    let mut head = format!("{method} {path} HTTP/1.1\r\nhost: {address}\r\ncontent-length: {}\r\n", body.len());
+pub fn encode(
+    method: &str,
+    address: SocketAddr,
+    path: &str,
+    headers: &[(&str, String)],
+    body: &[u8],
+) -> Bytes {
+    let mut head = format!(
+        "{method} {path} HTTP/1.1\r\nhost: {address}\r\ncontent-length: {}\r\n",
+        body.len()
+    );
     for (name, value) in headers {
         head.extend([name, ": ", value, "\r\n"]);
     }
@@ -33,14 +42,22 @@ pub struct Connection {
 
 impl Connection {
     pub async fn open(address: SocketAddr) -> Result<Self> {
-        let socket = TcpStream::connect(address).await.with_context(|| format!("cannot connect to {address}"))?;
+        let socket = TcpStream::connect(address)
+            .await
+            .with_context(|| format!("cannot connect to {address}"))?;
         socket.set_nodelay(true)?;
-        Ok(Self { socket, unread: BytesMut::new() })
+        Ok(Self {
+            socket,
+            unread: BytesMut::new(),
+        })
     }
 
     pub async fn exchange(&mut self, request: &[u8]) -> Result<Response> {
         let (head, framing) = self.begin(request).await?;
-        Ok(Response { head, body: self.body(framing).await? })
+        Ok(Response {
+            head,
+            body: self.body(framing).await?,
+        })
     }
 
     /// Sends the request and reads the answer up to its body.
@@ -48,8 +65,18 @@ impl Connection {
         self.socket.write_all(request).await?;
         let text = self.take_until(b"\r\n\r\n").await?;
         let mut lines = str::from_utf8(&text)?.lines();
-        let status = lines.next().and_then(|line| line.split(' ').nth(1)).context("no status line")?.parse()?;
-        let (mut head, mut framing) = (Head { status, ..Head::default() }, Framing::Length(0));
+        let status = lines
+            .next()
+            .and_then(|line| line.split(' ').nth(1))
+            .context("no status line")?
+            .parse()?;
+        let (mut head, mut framing) = (
+            Head {
+                status,
+                ..Head::default()
+            },
+            Framing::Length(0),
+        );
         for (name, value) in lines.filter_map(|line| line.split_once(':')) {
             if name.eq_ignore_ascii_case("content-length") {
                 framing = Framing::Length(value.trim().parse()?);
@@ -89,7 +116,11 @@ impl Connection {
 
     async fn take_until(&mut self, delimiter: &[u8]) -> Result<BytesMut> {
         loop {
-            if let Some(length) = self.unread.windows(delimiter.len()).position(|window| window == delimiter) {
+            if let Some(length) = self
+                .unread
+                .windows(delimiter.len())
+                .position(|window| window == delimiter)
+            {
                 let taken = self.unread.split_to(length);
                 self.unread.advance(delimiter.len());
                 return Ok(taken);
@@ -100,7 +131,10 @@ impl Connection {
 
     async fn read(&mut self, room: usize) -> Result<()> {
         self.unread.reserve(room);
-        ensure!(self.socket.read_buf(&mut self.unread).await? > 0, "the server closed the connection");
+        ensure!(
+            self.socket.read_buf(&mut self.unread).await? > 0,
+            "the server closed the connection"
+        );
         Ok(())
     }
 }

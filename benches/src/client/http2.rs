@@ -27,10 +27,16 @@ impl Connection {
     pub async fn exchange(&mut self, request: hyper::Request<Full<Bytes>>) -> Result<Response> {
         self.0.ready().await?;
         let (parts, body) = self.0.send_request(request).await?.into_parts();
-        let mut head = Head { status: parts.status.as_u16(), ..Head::default() };
+        let mut head = Head {
+            status: parts.status.as_u16(),
+            ..Head::default()
+        };
         for (name, value) in &parts.headers {
             head.note(name.as_str(), value.to_str()?);
         }
-        Ok(Response { head, body: body.collect().await?.to_bytes() })
+        Ok(Response {
+            head,
+            body: body.collect().await?.to_bytes(),
+        })
     }
 }

@@ -96,7 +96,12 @@ pub struct Crowd {
 
 impl Crowd {
     pub fn new(endpoint: &Endpoint, call: &Call, clients: usize) -> Self {
-        Self { endpoints: vec![endpoint.clone()], call: call.clone(), clients, protocol: Protocol::Http1 }
+        Self {
+            endpoints: vec![endpoint.clone()],
+            call: call.clone(),
+            clients,
+            protocol: Protocol::Http1,
+        }
     }
 
     pub async fn connect(&self) -> Result<Vec<Client>> {
@@ -112,8 +117,13 @@ impl Crowd {
                 Some(connection) => Transport::Http2(connection.clone()),
             };
             let ids = (client..self.clients.max(self.endpoints.len())).step_by(self.clients);
-            let requests = ids.map(|id| Request::new(&self.endpoints[id % self.endpoints.len()], &self.call, id));
-            clients.push(Client { transport, requests: requests.collect(), turn: 0 });
+            let requests = ids
+                .map(|id| Request::new(&self.endpoints[id % self.endpoints.len()], &self.call, id));
+            clients.push(Client {
+                transport,
+                requests: requests.collect(),
+                turn: 0,
+            });
         }
         Ok(clients)
     }

@@ -12,7 +12,10 @@ use crate::client::Client;
 /// are waited for and counted, so that all the server's work in the run belongs to a counted call.
 pub async fn drive(clients: &mut Vec<Client>, window: Duration) -> Result<Run> {
     let start = Instant::now();
-    let mut running: JoinSet<_> = clients.drain(..).map(|client| call_until(client, start + window)).collect();
+    let mut running: JoinSet<_> = clients
+        .drain(..)
+        .map(|client| call_until(client, start + window))
+        .collect();
     within(window + PATIENCE, async {
         let mut tally = Tally::default();
         while let Some(finished) = running.join_next().await {
@@ -20,7 +23,10 @@ pub async fn drive(clients: &mut Vec<Client>, window: Duration) -> Result<Run> {
             clients.push(client);
             tally.absorb(its_tally);
         }
-        Ok(Run { calls_per_second: tally.served() as f64 / start.elapsed().as_secs_f64(), tally })
+        Ok(Run {
+            calls_per_second: tally.served() as f64 / start.elapsed().as_secs_f64(),
+            tally,
+        })
     })
     .await
 }

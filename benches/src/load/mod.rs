@@ -15,7 +15,10 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// One timer around a whole run, because one for each call would slow the generator.
 pub async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::time::timeout(limit, work).await.ok().with_context(|| format!("no answer within {limit:.0?}"))?
+    tokio::time::timeout(limit, work)
+        .await
+        .ok()
+        .with_context(|| format!("no answer within {limit:.0?}"))?
 }
 
 #[derive(Default)]
@@ -31,7 +34,10 @@ impl Tally {
     fn record(&mut self, outcome: Outcome, latency: Duration) {
         match outcome {
             Outcome::Served => self.latencies.push(latency),
-            Outcome::Refused { status, has_retry_after } => {
+            Outcome::Refused {
+                status,
+                has_retry_after,
+            } => {
                 *self.refusals.entry(status).or_default() += 1;
                 self.refusals_without_retry_after += usize::from(!has_retry_after);
             }
@@ -56,8 +62,15 @@ impl Tally {
 
     /// Refusals are cheap, so a run with any would flatter the server.
     pub fn ensure_all_served(&self) -> Result<()> {
-        ensure!(self.refusals.is_empty(), "calls were refused, by status: {:?}", self.refusals);
-        ensure!(self.served() > 0, "no call was made; give the run more seconds");
+        ensure!(
+            self.refusals.is_empty(),
+            "calls were refused, by status: {:?}",
+            self.refusals
+        );
+        ensure!(
+            self.served() > 0,
+            "no call was made; give the run more seconds"
+        );
         Ok(())
     }
 }

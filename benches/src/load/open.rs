@@ -12,7 +12,11 @@ use super::{PATIENCE, Run, Tally, metronome::Metronome};
 use crate::client::{Client, Outcome};
 
 /// Calls that fell due before `until` finished are all made and tallied. The rate counts those served by then.
-pub async fn drive(clients: Vec<Client>, calls_per_second: f64, until: impl Future<Output = ()>) -> Result<Run> {
+pub async fn drive(
+    clients: Vec<Client>,
+    calls_per_second: f64,
+    until: impl Future<Output = ()>,
+) -> Result<Run> {
     let mut idle = VecDeque::from(clients);
     let mut in_flight = FuturesUnordered::new();
     let (mut until, mut given_up) = (pin!(until), pin!(sleep(PATIENCE)));
@@ -26,7 +30,10 @@ pub async fn drive(clients: Vec<Client>, calls_per_second: f64, until: impl Futu
             in_flight.push(call(client, metronome.time_of(sent)));
         }
         if let Some(calls_per_second) = rate_at_end.filter(|_| in_flight.is_empty()) {
-            return Ok(Run { tally, calls_per_second });
+            return Ok(Run {
+                tally,
+                calls_per_second,
+            });
         }
         tokio::select! {
             Some(answered) = in_flight.next() => {

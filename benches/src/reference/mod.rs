@@ -55,15 +55,28 @@ impl Reference {
         let mut http = http1::Builder::new();
         http.writev(!self.join_writes);
         let Err(error) = match self.server {
-            Server::Rmcp { tools } => accept(listener, http, TowerToHyperService::new(native::service(tools)?)).await,
-            Server::Hyper { result } => accept(listener, http, bare::service(std::fs::read(result)?)).await,
+            Server::Rmcp { tools } => {
+                accept(
+                    listener,
+                    http,
+                    TowerToHyperService::new(native::service(tools)?),
+                )
+                .await
+            }
+            Server::Hyper { result } => {
+                accept(listener, http, bare::service(std::fs::read(result)?)).await
+            }
         };
         Err(error)
     }
 }
 
 /// Serves HTTP/1.1 until the listener fails.
-pub async fn accept<S, B>(listener: TcpListener, http: http1::Builder, service: S) -> Result<Infallible>
+pub async fn accept<S, B>(
+    listener: TcpListener,
+    http: http1::Builder,
+    service: S,
+) -> Result<Infallible>
 where
     S: Service<Request<Incoming>, Response = Response<B>, Future: Send> + Clone + Send + 'static,
     S::Error: Into<Box<dyn Error + Send + Sync>>,

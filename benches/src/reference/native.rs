@@ -20,21 +20,34 @@ use serde::Deserialize;
 
 use crate::client::tool_definitions;
 
-pub fn service(tool_count: Option<usize>) -> Result<StreamableHttpService<Tools, NeverSessionManager>> {
+pub fn service(
+    tool_count: Option<usize>,
+) -> Result<StreamableHttpService<Tools, NeverSessionManager>> {
     let router = match tool_count {
         None => Tools::tool_router(),
         Some(count) => listed_tools(count)?,
     };
     // rmcp asks for a new handler for every request, so making one must cost nothing.
-    let tools = Tools { router: Box::leak(Box::new(router)) };
-    let config = StreamableHttpServerConfig::default().with_legacy_session_mode(false).with_json_response(true);
-    Ok(StreamableHttpService::new(move || Ok(tools), Arc::default(), config))
+    let tools = Tools {
+        router: Box::leak(Box::new(router)),
+    };
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true);
+    Ok(StreamableHttpService::new(
+        move || Ok(tools),
+        Arc::default(),
+        config,
+    ))
 }
 
 fn listed_tools(count: usize) -> Result<ToolRouter<Tools>> {
     let mut router = ToolRouter::new();
     for definition in tool_definitions(count) {
-        router.add_route(ToolRoute::new(serde_json::from_value::<Tool>(definition)?, Tools::echo));
+        router.add_route(ToolRoute::new(
+            serde_json::from_value::<Tool>(definition)?,
+            Tools::echo,
+        ));
     }
     Ok(router)
 }

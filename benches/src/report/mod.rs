@@ -33,11 +33,17 @@ pub struct Report {
 impl Report {
     pub fn new(options: &Options) -> Result<Self> {
         let cpuinfo = std::fs::read_to_string("/proc/cpuinfo")?;
-        let model = cpuinfo.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+        let model = cpuinfo
+            .lines()
+            .find_map(|line| line.strip_prefix("model name")?.split_once(": "));
         Ok(Self {
-            processor: model.map_or(std::env::consts::ARCH, |(_, name)| name).to_owned(),
+            processor: model
+                .map_or(std::env::consts::ARCH, |(_, name)| name)
+                .to_owned(),
             cores: std::thread::available_parallelism()?.get(),
-            kernel: std::fs::read_to_string("/proc/sys/kernel/osrelease")?.trim().to_owned(),
+            kernel: std::fs::read_to_string("/proc/sys/kernel/osrelease")?
+                .trim()
+                .to_owned(),
             rounds: options.rounds,
             seconds: options.window.as_secs_f64(),
             sections: Vec::new(),
@@ -58,7 +64,12 @@ pub struct Section {
 
 impl Section {
     pub fn new(title: impl Into<String>, rows: impl IntoIterator<Item = Row>) -> Self {
-        Self { title: title.into(), rows: rows.into_iter().collect(), targets: Vec::new(), is_charted: false }
+        Self {
+            title: title.into(),
+            rows: rows.into_iter().collect(),
+            targets: Vec::new(),
+            is_charted: false,
+        }
     }
 
     pub fn target(mut self, target: Target) -> Self {
@@ -67,7 +78,10 @@ impl Section {
     }
 
     pub fn charted(self) -> Self {
-        Self { is_charted: true, ..self }
+        Self {
+            is_charted: true,
+            ..self
+        }
     }
 }
 
@@ -86,7 +100,10 @@ struct Figure {
 
 impl Row {
     pub fn new(label: impl Into<String>) -> Self {
-        Self { label: label.into(), figures: Vec::new() }
+        Self {
+            label: label.into(),
+            figures: Vec::new(),
+        }
     }
 
     pub fn figure(mut self, name: &'static str, series: Series) -> Self {

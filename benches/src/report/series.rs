@@ -26,7 +26,13 @@ impl Series {
 
     /// Divides round by round, so that a slow spell of the machine falls on both sides.
     pub fn over(&self, divisor: &Self) -> Self {
-        Self(self.0.iter().zip(&divisor.0).map(|(dividend, divisor)| dividend / divisor).collect())
+        Self(
+            self.0
+                .iter()
+                .zip(&divisor.0)
+                .map(|(dividend, divisor)| dividend / divisor)
+                .collect(),
+        )
     }
 
     pub fn median(&self) -> f64 {
@@ -81,7 +87,10 @@ mod tests {
     #[test]
     fn percentiles_take_the_nearest_rank() {
         let mut latencies: Vec<_> = (1..=200).rev().map(Duration::from_secs).collect();
-        assert_eq!([50, 99, 100].map(|percent| percentile_ms(&mut latencies, percent)), [100e3, 198e3, 200e3]);
+        assert_eq!(
+            [50, 99, 100].map(|percent| percentile_ms(&mut latencies, percent)),
+            [100e3, 198e3, 200e3]
+        );
         assert!(percentile_ms(&mut [], 99).is_nan());
     }
 }

@@ -45,7 +45,12 @@ impl Target {
     }
 
     fn new(figure: String, measured: Series, bound: Bound) -> Self {
-        Self { met: bound.admits(measured.median()), figure, bound, measured }
+        Self {
+            met: bound.admits(measured.median()),
+            figure,
+            bound,
+            measured,
+        }
     }
 
     /// Whether rounds fell on both sides of the bound.

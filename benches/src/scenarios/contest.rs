@@ -21,17 +21,28 @@ pub struct Contender<'a> {
 
 impl<'a> Contender<'a> {
     pub fn new(label: impl Into<String>, process: &'a Process, crowd: Crowd) -> Self {
-        Self { label: label.into(), process, crowd }
+        Self {
+            label: label.into(),
+            process,
+            crowd,
+        }
     }
 
     pub fn rival(label: &str, rival: &'a Rival, call: &Call, clients: usize) -> Self {
-        Self::new(label, &rival.process, Crowd::new(&rival.endpoint, call, clients))
+        Self::new(
+            label,
+            &rival.process,
+            Crowd::new(&rival.endpoint, call, clients),
+        )
     }
 
     async fn measure(&self, bench: &Bench<'_>, pace: Pace, score: &mut Score) -> Result<()> {
         let window = bench.options.window;
         let mut clients = self.crowd.connect().await?;
-        closed::drive(&mut clients, window / 5).await?.tally.ensure_all_served()?;
+        closed::drive(&mut clients, window / 5)
+            .await?
+            .tally
+            .ensure_all_served()?;
 
         let cpu_before = self.process.cpu_time()?;
         let mut run = match pace {
@@ -42,9 +53,15 @@ impl<'a> Contender<'a> {
         run.tally.ensure_all_served()?;
 
         score.calls_per_second.push(run.calls_per_second);
-        score.p50_ms.push(percentile_ms(&mut run.tally.latencies, 50));
-        score.p99_ms.push(percentile_ms(&mut run.tally.latencies, 99));
-        score.cpu_micros.push(cpu.as_secs_f64() * 1e6 / run.tally.served() as f64);
+        score
+            .p50_ms
+            .push(percentile_ms(&mut run.tally.latencies, 50));
+        score
+            .p99_ms
+            .push(percentile_ms(&mut run.tally.latencies, 99));
+        score
+            .cpu_micros
+            .push(cpu.as_secs_f64() * 1e6 / run.tally.served() as f64);
         Ok(())
     }
 }
@@ -79,16 +96,22 @@ pub async fn compare<const N: usize>(
     pace: Pace,
     contenders: [Contender<'_>; N],
 ) -> Result<[Score; N]> {
-    let mut scores =
-        contenders.each_ref().map(|contender| Score { label: contender.label.clone(), ..Score::default() });
+    let mut scores = contenders.each_ref().map(|contender| Score {
+        label: contender.label.clone(),
+        ..Score::default()
+    });
     for turn in turns(bench, N) {
         let contender = &contenders[turn];
-        contender.measure(bench, pace, &mut scores[turn]).await.with_context(|| contender.label.clone())?;
+        contender
+            .measure(bench, pace, &mut scores[turn])
+            .await
+            .with_context(|| contender.label.clone())?;
     }
     Ok(scores)
 }
 
 /// Every index below `count` once per round. Each round starts one further on, so that none is always first.
 pub fn turns(bench: &Bench, count: usize) -> impl Iterator<Item = usize> + use<> {
-    (0..bench.options.rounds).flat_map(move |round| (0..count).map(move |place| (round + place) % count))
+    (0..bench.options.rounds)
+        .flat_map(move |round| (0..count).map(move |place| (round + place) % count))
 }

@@ -33,64 +33,109 @@ impl Field {
     pub async fn start(bench: &Bench<'_>, plugin: &str, call: Call) -> Result<Self> {
         let berth = Berth::start(bench, 1).await?;
         let endpoint = berth.host(TENANT, &bench.plugin(plugin)?).await?;
-        let (rmcp, hyper) = (Rival::rmcp(bench, &call).await?, Rival::hyper(bench, &call).await?);
-        Ok(Self { berth, endpoint, rmcp, hyper, call })
+        let (rmcp, hyper) = (
+            Rival::rmcp(bench, &call).await?,
+            Rival::hyper(bench, &call).await?,
+        );
+        Ok(Self {
+            berth,
+            endpoint,
+            rmcp,
+            hyper,
+            call,
+        })
     }
 
     /// berth, rmcp and hyper, in that order.
     pub fn contenders(&self, clients: usize) -> [Contender<'_>; 3] {
         [
-            Contender::new("berth", &self.berth.process, Crowd::new(&self.endpoint, &self.call, clients)),
+            Contender::new(
+                "berth",
+                &self.berth.process,
+                Crowd::new(&self.endpoint, &self.call, clients),
+            ),
             Contender::rival("rmcp", &self.rmcp, &self.call, clients),
             Contender::rival("bare hyper", &self.hyper, &self.call, clients),
         ]
     }
 
     async fn with_settings(self, settings: Value) -> Result<Self> {
-        self.berth.admin().await?.put_plugin_settings(TENANT, settings).await?;
+        self.berth
+            .admin()
+            .await?
+            .put_plugin_settings(TENANT, settings)
+            .await?;
         Ok(self)
     }
 
-    async fn hold_to(&self, bench: &Bench<'_>, title: &str, share_of_rmcp: f64) -> Result<Vec<Section>> {
+    async fn hold_to(
+        &self,
+        bench: &Bench<'_>,
+        title: &str,
+        share_of_rmcp: f64,
+    ) -> Result<Vec<Section>> {
         let scores = compare(bench, Pace::Peak, self.contenders(CLIENTS)).await?;
-        Ok(vec![table(title, &scores).target(against_rmcp(title, &scores, share_of_rmcp))])
+        Ok(vec![table(title, &scores).target(against_rmcp(
+            title,
+            &scores,
+            share_of_rmcp,
+        ))])
     }
 }
 
 pub async fn echo(bench: &Bench<'_>) -> Result<Vec<Section>> {
-    Field::start(bench, "demo.wasm", Call::short_echo()).await?.hold_to(bench, "echo", 1.0 / 3.0).await
+    Field::start(bench, "demo.wasm", Call::short_echo())
+        .await?
+        .hold_to(bench, "echo", 1.0 / 3.0)
+        .await
 }
 
 pub async fn isolated(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let field = Field::start(bench, "demo.wasm", Call::short_echo()).await?;
     let field = field.with_settings(json!({"isolation": "call"})).await?;
-    field.hold_to(bench, "echo, new instance per call", 1.0).await
+    field
+        .hold_to(bench, "echo, new instance per call", 1.0)
+        .await
 }
 
 pub async fn list(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let manifest = json!({"tools": tool_definitions(LISTED_TOOLS)}).to_string();
     let field = Field::start(bench, "hostile.wasm", Call::list_tools(LISTED_TOOLS)).await?;
-    let field = field.with_settings(json!({"config": {"manifest": manifest}})).await?;
-    field.hold_to(bench, &format!("tools/list of {LISTED_TOOLS} tools"), 1.0 / 5.0).await
+    let field = field
+        .with_settings(json!({"config": {"manifest": manifest}}))
+        .await?;
+    field
+        .hold_to(
+            bench,
+            &format!("tools/list of {LISTED_TOOLS} tools"),
+            1.0 / 5.0,
+        )
+        .await
 }
 
 pub async fn large(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let (smaller_bytes, larger_bytes) = (100 * KIB, 1024 * KIB);
     let smaller = Field::start(bench, "demo.wasm", Call::echo(smaller_bytes)).await?;
     let larger = Field::start(bench, "demo.wasm", Call::echo(larger_bytes)).await?;
-    let ([a, b, c], [d, e, f]) = (smaller.contenders(LARGE_CLIENTS), larger.contenders(LARGE_CLIENTS));
+    let ([a, b, c], [d, e, f]) = (
+        smaller.contenders(LARGE_CLIENTS),
+        larger.contenders(LARGE_CLIENTS),
+    );
     let scores = compare(bench, Pace::Peak, [a, b, c, d, e, f]).await?;
     let (smaller, larger) = scores.split_at(3);
 
-    let per_byte = |scores: &[Score], bytes: usize| scores[0].cpu_micros.map(|micros| micros / bytes as f64);
+    let per_byte =
+        |scores: &[Score], bytes: usize| scores[0].cpu_micros.map(|micros| micros / bytes as f64);
     let growth = per_byte(larger, larger_bytes).over(&per_byte(smaller, smaller_bytes));
     Ok(vec![
         table("echo of 100 KiB", smaller),
-        table("echo of 1 MiB", larger).target(against_rmcp("echo of 1 MiB", larger, 1.0)).target(Target::at_most(
-            "echo, CPU per byte at 1 MiB over that at 100 KiB",
-            growth,
-            LINEAR_TOLERANCE,
-        )),
+        table("echo of 1 MiB", larger)
+            .target(against_rmcp("echo of 1 MiB", larger, 1.0))
+            .target(Target::at_most(
+                "echo, CPU per byte at 1 MiB over that at 100 KiB",
+                growth,
+                LINEAR_TOLERANCE,
+            )),
     ])
 }
 

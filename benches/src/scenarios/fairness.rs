@@ -64,8 +64,14 @@ struct Score {
 
 pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let (berth, demo) = (Berth::start(bench, 2).await?, bench.plugin("demo.wasm")?);
-    let victim = Crowd::new(&berth.host("victim", &demo).await?, &Call::short_echo(), CLIENTS);
-    let hostile = berth.host(NEIGHBOUR, &bench.plugin("hostile.wasm")?).await?;
+    let victim = Crowd::new(
+        &berth.host("victim", &demo).await?,
+        &Call::short_echo(),
+        CLIENTS,
+    );
+    let hostile = berth
+        .host(NEIGHBOUR, &bench.plugin("hostile.wasm")?)
+        .await?;
     let large = components::padded(&demo, UPLOAD_BYTES);
 
     let mut scores = NEIGHBOURS.map(|_| Score::default());
@@ -73,22 +79,42 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
         sleep(SETTLING).await;
         let neighbour = NEIGHBOURS[turn];
         let mut clients = victim.connect().await?;
-        closed::drive(&mut clients, Duration::ZERO).await?.tally.ensure_all_served()?;
+        closed::drive(&mut clients, Duration::ZERO)
+            .await?
+            .tally
+            .ensure_all_served()?;
         let (start, cpu_before) = (Instant::now(), berth.process.cpu_time()?);
         let run = match neighbour {
-            Neighbour::Quiet => open::drive(clients, VICTIM_CALLS_PER_SECOND, sleep(bench.options.window)).await,
-            Neighbour::Calling(tool) => {
-                beside(clients, keep_calling(hostile.clone(), tool, bench.options.window)).await
+            Neighbour::Quiet => {
+                open::drive(
+                    clients,
+                    VICTIM_CALLS_PER_SECOND,
+                    sleep(bench.options.window),
+                )
+                .await
             }
-            Neighbour::Uploading => beside_upload(clients, &berth, components::salted(&large, salt)).await,
+            Neighbour::Calling(tool) => {
+                beside(
+                    clients,
+                    keep_calling(hostile.clone(), tool, bench.options.window),
+                )
+                .await
+            }
+            Neighbour::Uploading => {
+                beside_upload(clients, &berth, components::salted(&large, salt)).await
+            }
         };
         let mut tally = run.with_context(|| neighbour.label())?.tally;
         let (score, elapsed) = (&mut scores[turn], start.elapsed());
-        score.busy_cores.push((berth.process.cpu_time()? - cpu_before).div_duration_f64(elapsed));
+        score
+            .busy_cores
+            .push((berth.process.cpu_time()? - cpu_before).div_duration_f64(elapsed));
         score.seconds.push(elapsed.as_secs_f64());
         score.p50_ms.push(percentile_ms(&mut tally.latencies, 50));
         score.p99_ms.push(percentile_ms(&mut tally.latencies, 99));
-        score.worst_ms.push(percentile_ms(&mut tally.latencies, 100));
+        score
+            .worst_ms
+            .push(percentile_ms(&mut tally.latencies, 100));
         score.refused.push(tally.refused() as f64);
     }
     Ok(vec![section(&scores)])
@@ -96,13 +122,23 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
 
 /// Measures the victim for as long as the neighbour works, from its first moment. The neighbour has a thread of its
 /// own, so that its share of the load generator does not delay the victim's.
-async fn beside(victim: Vec<Client>, neighbour: impl Future<Output = Result<()>> + Send + 'static) -> Result<Run> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+async fn beside(
+    victim: Vec<Client>,
+    neighbour: impl Future<Output = Result<()>> + Send + 'static,
+) -> Result<Run> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let (finished, outcome) = oneshot::channel();
     std::thread::spawn(move || finished.send(runtime.block_on(neighbour)));
     let mut neighbour_outcome = None;
-    let run = open::drive(victim, VICTIM_CALLS_PER_SECOND, async { neighbour_outcome = outcome.await.ok() }).await?;
-    neighbour_outcome.context("the neighbour's thread panicked")?.context("the neighbour")?;
+    let run = open::drive(victim, VICTIM_CALLS_PER_SECOND, async {
+        neighbour_outcome = outcome.await.ok()
+    })
+    .await?;
+    neighbour_outcome
+        .context("the neighbour's thread panicked")?
+        .context("the neighbour")?;
     Ok(run)
 }
 
@@ -113,7 +149,13 @@ async fn keep_calling(endpoint: Endpoint, tool: &str, window: Duration) -> Resul
             client.call().await?;
         }
     }
-    let clients = Crowd::new(&endpoint, &Call::tool(tool, json!({}), Expected::ToolError), CLIENTS).connect().await?;
+    let clients = Crowd::new(
+        &endpoint,
+        &Call::tool(tool, json!({}), Expected::ToolError),
+        CLIENTS,
+    )
+    .connect()
+    .await?;
     tokio::select! {
         Err(error) = try_join_all(clients.into_iter().map(without_end)) => Err(error),
         () = sleep(window) => Ok(()),
@@ -121,13 +163,24 @@ async fn keep_calling(endpoint: Endpoint, tool: &str, window: Duration) -> Resul
 }
 
 async fn beside_upload(victim: Vec<Client>, berth: &Berth, component: Vec<u8>) -> Result<Run> {
-    berth.admin().await?.put_server(NEIGHBOUR, UPLOAD_SERVER).await?;
+    berth
+        .admin()
+        .await?
+        .put_server(NEIGHBOUR, UPLOAD_SERVER)
+        .await?;
     let (admin_address, mcp_address) = (berth.admin_address, berth.mcp_address);
     let upload = async move {
-        Admin::connect(admin_address, mcp_address).await?.upload(NEIGHBOUR, UPLOAD_SERVER, &component).await
+        Admin::connect(admin_address, mcp_address)
+            .await?
+            .upload(NEIGHBOUR, UPLOAD_SERVER, &component)
+            .await
     };
     let run = beside(victim, upload).await?;
-    berth.admin().await?.delete_server(NEIGHBOUR, UPLOAD_SERVER).await?;
+    berth
+        .admin()
+        .await?
+        .delete_server(NEIGHBOUR, UPLOAD_SERVER)
+        .await?;
     Ok(run)
 }
 
@@ -140,11 +193,17 @@ fn section(scores: &[Score]) -> Section {
             .figure("seconds", score.seconds.clone())
             .figure("berth's busy cores", score.busy_cores.clone())
     });
-    let mut section = Section::new(format!("a victim's echo at {VICTIM_CALLS_PER_SECOND} calls/s"), rows);
+    let mut section = Section::new(
+        format!("a victim's echo at {VICTIM_CALLS_PER_SECOND} calls/s"),
+        rows,
+    );
     let allowed_ms = 2.0 * scores[0].p99_ms.median() + 5.0;
     for (neighbour, score) in NEIGHBOURS.iter().zip(scores).skip(1) {
         let figure = format!("the victim's p99 {}, ms", neighbour.label());
         section = section.target(Target::at_most(figure, score.p99_ms.clone(), allowed_ms));
     }
-    section.target(Target::never("the victim's refused calls", &Series::of(scores, |score| score.refused.sum())))
+    section.target(Target::never(
+        "the victim's refused calls",
+        &Series::of(scores, |score| score.refused.sum()),
+    ))
 }

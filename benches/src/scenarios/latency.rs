@@ -21,6 +21,12 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let scores = compare(bench, Pace::CallsPerSecond(rate), field.contenders(CLIENTS)).await?;
     let [berth, rmcp, _] = &scores;
     let title = format!("echo, open loop at half of rmcp's peak ({rate:.0} calls/s)");
-    let target = Target::at_most("echo in an open loop, p99 over rmcp's", berth.p99_ms.over(&rmcp.p99_ms), 1.0);
-    Ok(vec![Section::new(title, scores.iter().map(Score::row)).target(target)])
+    let target = Target::at_most(
+        "echo in an open loop, p99 over rmcp's",
+        berth.p99_ms.over(&rmcp.p99_ms),
+        1.0,
+    );
+    Ok(vec![
+        Section::new(title, scores.iter().map(Score::row)).target(target),
+    ])
 }

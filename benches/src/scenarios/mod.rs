@@ -74,7 +74,9 @@ impl Scenario {
             | Self::Latency
             | Self::Tenants
             | Self::Overload => Placement::Pinned,
-            Self::Scaling | Self::Streams | Self::Tasks | Self::Fairness | Self::Soak => Placement::Free,
+            Self::Scaling | Self::Streams | Self::Tasks | Self::Fairness | Self::Soak => {
+                Placement::Free
+            }
         }
     }
 

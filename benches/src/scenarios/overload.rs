@@ -55,10 +55,10 @@ async fn measure(bench: &Bench<'_>, berth: &Berth, endpoint: &Endpoint) -> Resul
     peak.tally.ensure_all_served()?;
 
     let clients = Crowd::new(endpoint, &call, CONNECTIONS).connect().await?;
-    let (mut run, (first_half, second_half)) =
-        tokio::try_join!(open::drive(clients, OVERLOAD * peak.calls_per_second, sleep(2 * window)), async {
-            Ok((watch(berth, window).await?, watch(berth, window).await?))
-        },)?;
+    let (mut run, (first_half, second_half)) = tokio::try_join!(
+        open::drive(clients, OVERLOAD * peak.calls_per_second, sleep(2 * window)),
+        async { Ok((watch(berth, window).await?, watch(berth, window).await?)) },
+    )?;
     Ok(Round {
         peak_rate: peak.calls_per_second,
         goodput: run.calls_per_second,
@@ -85,7 +85,13 @@ async fn watch(berth: &Berth, period: Duration) -> Result<Vitals> {
 fn sections(rounds: &[Round]) -> Vec<Section> {
     let of = |figure: fn(&Round) -> f64| Series::of(rounds, figure);
     let refusals = |status| {
-        Series::of(rounds, |round| round.tally.refusals.get(&status).map_or(0.0, |count| *count as f64 / round.seconds))
+        Series::of(rounds, |round| {
+            round
+                .tally
+                .refusals
+                .get(&status)
+                .map_or(0.0, |count| *count as f64 / round.seconds)
+        })
     };
     let (peak_rate, goodput) = (of(|round| round.peak_rate), of(|round| round.goodput));
     let unadvised = of(|round| round.tally.refusals_without_retry_after as f64);
@@ -96,7 +102,10 @@ fn sections(rounds: &[Round]) -> Vec<Section> {
         .figure("503/s", refusals(503))
         .figure("served p99 ms", of(|round| round.served_p99_ms));
 
-    let (earlier, later) = (of(|round| round.first_half.resident_mib), of(|round| round.second_half.resident_mib));
+    let (earlier, later) = (
+        of(|round| round.first_half.resident_mib),
+        of(|round| round.second_half.resident_mib),
+    );
     let admin_ms = of(|round| round.first_half.admin_ms.max(round.second_half.admin_ms));
     let vitals = Row::new("berth")
         .figure("RSS MiB, first half", earlier.clone())
@@ -104,11 +113,30 @@ fn sections(rounds: &[Round]) -> Vec<Section> {
         .figure("slowest admin request ms", admin_ms.clone());
     vec![
         Section::new("count_primes at ten times the peak rate", [answers])
-            .target(Target::at_least("overload, goodput over the peak rate", goodput.over(&peak_rate), 0.8))
-            .target(Target::at_least("overload, calls refused", of(|round| round.tally.refused() as f64), 1.0))
-            .target(Target::never("overload, refusals without Retry-After", &unadvised)),
+            .target(Target::at_least(
+                "overload, goodput over the peak rate",
+                goodput.over(&peak_rate),
+                0.8,
+            ))
+            .target(Target::at_least(
+                "overload, calls refused",
+                of(|round| round.tally.refused() as f64),
+                1.0,
+            ))
+            .target(Target::never(
+                "overload, refusals without Retry-After",
+                &unadvised,
+            )),
         Section::new("health under that load", [vitals])
-            .target(Target::at_most("overload, RSS in the second half over the first", later.over(&earlier), 1.1))
-            .target(Target::at_most("overload, slowest admin request, ms", admin_ms, 1000.0)),
+            .target(Target::at_most(
+                "overload, RSS in the second half over the first",
+                later.over(&earlier),
+                1.1,
+            ))
+            .target(Target::at_most(
+                "overload, slowest admin request, ms",
+                admin_ms,
+                1000.0,
+            )),
     ]
 }

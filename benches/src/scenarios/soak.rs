@@ -34,26 +34,54 @@ struct Period {
 pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let (length, demo) = (bench.options.soak, bench.plugin("demo.wasm")?);
     // Tasks must expire within the run for the store to reach a steady size.
-    let berth = Launch::new(bench, 2)?.flag("--task-ttl", "60s").start(bench).await?;
+    let berth = Launch::new(bench, 2)?
+        .flag("--task-ttl", "60s")
+        .start(bench)
+        .await?;
     let endpoint = berth.host(TENANT, &demo).await?;
-    let note = Call::tool("note_set", json!({"name": "soak", "text": "hello"}), Expected::Text("saved soak".into()));
+    let note = Call::tool(
+        "note_set",
+        json!({"name": "soak", "text": "hello"}),
+        Expected::Text("saved soak".into()),
+    );
 
     let end = Instant::now() + length;
     let (periods, echoes, notes, tasks, uploads, reconnects) = tokio::try_join!(
         watch(&berth, length),
         call_steadily(Crowd::new(&endpoint, &Call::short_echo(), 32), 1000.0, end),
         call_steadily(Crowd::new(&endpoint, &note, 4), 20.0, end),
-        call_steadily(Crowd::new(&endpoint, &Call::countdown_task(3, 500), 4), 20.0, end),
+        call_steadily(
+            Crowd::new(&endpoint, &Call::countdown_task(3, 500), 4),
+            20.0,
+            end
+        ),
         repeat(UPLOAD_PAUSE, end, async |salt| {
-            berth.admin().await?.upload(TENANT, SERVER, &components::salted(&demo, salt)).await
+            berth
+                .admin()
+                .await?
+                .upload(TENANT, SERVER, &components::salted(&demo, salt))
+                .await
         }),
-        repeat(RECONNECT_PAUSE, end, async |id| within(PATIENCE, reconnect(&berth, &endpoint, id)).await),
+        repeat(RECONNECT_PAUSE, end, async |id| within(
+            PATIENCE,
+            reconnect(&berth, &endpoint, id)
+        )
+        .await),
     )?;
 
-    let counts =
-        [("echoes", echoes), ("notes", notes), ("tasks", tasks), ("uploads", uploads), ("reconnects", reconnects)];
-    let work = counts.map(|(kind, count)| Row::new(kind).figure("count", Series::single(count as f64)));
-    Ok(vec![Section::new("soak, work done", work), section(&periods, length)])
+    let counts = [
+        ("echoes", echoes),
+        ("notes", notes),
+        ("tasks", tasks),
+        ("uploads", uploads),
+        ("reconnects", reconnects),
+    ];
+    let work =
+        counts.map(|(kind, count)| Row::new(kind).figure("count", Series::single(count as f64)));
+    Ok(vec![
+        Section::new("soak, work done", work),
+        section(&periods, length),
+    ])
 }
 
 async fn call_steadily(crowd: Crowd, calls_per_second: f64, end: Instant) -> Result<usize> {
@@ -62,7 +90,11 @@ async fn call_steadily(crowd: Crowd, calls_per_second: f64, end: Instant) -> Res
     Ok(run.tally.served())
 }
 
-async fn repeat(pause: Duration, end: Instant, work: impl AsyncFn(usize) -> Result<()>) -> Result<usize> {
+async fn repeat(
+    pause: Duration,
+    end: Instant,
+    work: impl AsyncFn(usize) -> Result<()>,
+) -> Result<usize> {
     let mut count = 0;
     while Instant::now() < end {
         work(count).await?;
@@ -77,13 +109,19 @@ async fn reconnect(berth: &Berth, endpoint: &Endpoint, id: usize) -> Result<()> 
     let uri = format!("note://visitor-{}", id % 50);
     let mut listener = Listener::open(endpoint, id, &[&uri]).await?;
     berth.admin().await?.notify(TENANT, &uri).await?;
-    listener.expect_update(&uri).await.context("a listener that came back")?;
+    listener
+        .expect_update(&uri)
+        .await
+        .context("a listener that came back")?;
     exchange_once(endpoint, &Call::short_echo()).await.map(drop)
 }
 
 async fn watch(berth: &Berth, length: Duration) -> Result<[Period; PERIODS]> {
     let mut periods = <[Period; PERIODS]>::default();
-    let (start, step) = (Instant::now(), length / (PERIODS * SAMPLES_PER_PERIOD) as u32);
+    let (start, step) = (
+        Instant::now(),
+        length / (PERIODS * SAMPLES_PER_PERIOD) as u32,
+    );
     for sample in 0..PERIODS * SAMPLES_PER_PERIOD {
         sleep_until(start + step * sample as u32).await;
         let period = &mut periods[sample / SAMPLES_PER_PERIOD];
@@ -95,14 +133,25 @@ async fn watch(berth: &Berth, length: Duration) -> Result<[Period; PERIODS]> {
 
 fn section(periods: &[Period; PERIODS], length: Duration) -> Section {
     let rows = periods.iter().zip(1..).map(|(period, number)| {
-        Row::new(format!("to {} s", (length * number / PERIODS as u32).as_secs_f32()))
-            .figure("RSS MiB", period.resident_mib.clone())
-            .figure("descriptors", period.descriptors.clone())
+        Row::new(format!(
+            "to {} s",
+            (length * number / PERIODS as u32).as_secs_f32()
+        ))
+        .figure("RSS MiB", period.resident_mib.clone())
+        .figure("descriptors", period.descriptors.clone())
     });
     let (warm, last) = (&periods[FIRST_WARM_PERIOD], &periods[PERIODS - 1]);
     let memory_growth = Series::single(last.resident_mib.median() / warm.resident_mib.median());
     let descriptors_gained = Series::single(last.descriptors.median() - warm.descriptors.median());
     Section::new("soak, over time", rows)
-        .target(Target::at_most("soak, RSS at the end over that after warm-up", memory_growth, 1.1))
-        .target(Target::at_most("soak, descriptors gained after warm-up", descriptors_gained, DESCRIPTOR_TOLERANCE))
+        .target(Target::at_most(
+            "soak, RSS at the end over that after warm-up",
+            memory_growth,
+            1.1,
+        ))
+        .target(Target::at_most(
+            "soak, descriptors gained after warm-up",
+            descriptors_gained,
+            DESCRIPTOR_TOLERANCE,
+        ))
 }

@@ -32,15 +32,28 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
         rounds.push(measure(bench).await?);
     }
     let label = format!("{} streams", bench.options.population);
-    let (kib_each, fan_out) =
-        (Series::of(&rounds, |round| round.kib_each), Series::of(&rounds, |round| round.fan_out_ms));
+    let (kib_each, fan_out) = (
+        Series::of(&rounds, |round| round.kib_each),
+        Series::of(&rounds, |round| round.fan_out_ms),
+    );
     let row = Row::new(&label)
-        .figure("opened/s", Series::of(&rounds, |round| round.opened_per_second))
+        .figure(
+            "opened/s",
+            Series::of(&rounds, |round| round.opened_per_second),
+        )
         .figure("KiB each", kib_each.clone())
         .figure("ms to reach all", fan_out.clone());
     let section = Section::new("listen streams", [row])
-        .target(Target::at_most(format!("{label}, KiB each"), kib_each, 16.0))
-        .target(Target::at_most(format!("{label}, ms for one change to reach all"), fan_out, 500.0));
+        .target(Target::at_most(
+            format!("{label}, KiB each"),
+            kib_each,
+            16.0,
+        ))
+        .target(Target::at_most(
+            format!("{label}, ms for one change to reach all"),
+            fan_out,
+            500.0,
+        ));
     Ok(vec![section])
 }
 
@@ -49,10 +62,17 @@ async fn measure(bench: &Bench<'_>) -> Result<Round> {
     let count = bench.options.population;
     let berth = Berth::start(bench, 2).await?;
     let limits = json!({"streams": count, "streams_per_principal": count});
-    let endpoint = berth.admin().await?.host(TENANT, limits, &bench.plugin("demo.wasm")?).await?;
+    let endpoint = berth
+        .admin()
+        .await?
+        .host(TENANT, limits, &bench.plugin("demo.wasm")?)
+        .await?;
     // For the same reason, the memory that the compiler used must not be there to reuse.
     let berth = berth.restart(bench).await?;
-    let endpoint = Endpoint { address: berth.mcp_address, ..endpoint };
+    let endpoint = Endpoint {
+        address: berth.mcp_address,
+        ..endpoint
+    };
     sleep(SETTLING).await;
 
     let (resident_before, start) = (berth.process.resident_kib()?, Instant::now());
@@ -73,7 +93,11 @@ async fn measure(bench: &Bench<'_>) -> Result<Round> {
 
     sleep(SETTLING).await;
     let kib_each = (berth.process.resident_kib()? - resident_before) / reached.len() as f64;
-    Ok(Round { opened_per_second, kib_each, fan_out_ms })
+    Ok(Round {
+        opened_per_second,
+        kib_each,
+        fan_out_ms,
+    })
 }
 
 /// A URI of its own makes each stream a separate stored subscription, as those of separate clients are.

@@ -21,10 +21,14 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
         Some(url) => {
             // The same key in every run, so that the database can be used again.
             let key = std::env::var("BERTH_MASTER_KEY").unwrap_or_else(|_| "be".repeat(32));
-            let launch = Launch::new(bench, 2)?.flag("--database-url", url).variable("BERTH_MASTER_KEY", &key);
+            let launch = Launch::new(bench, 2)?
+                .flag("--database-url", url)
+                .variable("BERTH_MASTER_KEY", &key);
             sections.push(measure(bench, "Postgres", launch).await?);
         }
-        None => eprintln!("\ntasks: leaving out Postgres, because BERTH_BENCH_DATABASE_URL is not set"),
+        None => {
+            eprintln!("\ntasks: leaving out Postgres, because BERTH_BENCH_DATABASE_URL is not set")
+        }
     }
     Ok(sections)
 }
@@ -34,20 +38,36 @@ async fn measure(bench: &Bench<'_>, store: &str, launch: Launch) -> Result<Secti
     // A Postgres database may hold the tenant of a run that was cut short.
     let tenant = format!("bench-{}", std::process::id());
     let limits = json!({"tasks": 100_000_000, "stored_bytes": 1_u64 << 40});
-    let endpoint = berth.admin().await?.host(&tenant, limits, &bench.plugin("demo.wasm")?).await?;
+    let endpoint = berth
+        .admin()
+        .await?
+        .host(&tenant, limits, &bench.plugin("demo.wasm")?)
+        .await?;
 
     let call = Call::countdown_task(1, WAIT_MS);
     let created = within(PATIENCE, exchange_once(&endpoint, &call)).await?;
     let contenders = [
         Contender::new("1 client", &berth.process, Crowd::new(&endpoint, &call, 1)),
-        Contender::new(format!("{CLIENTS} clients"), &berth.process, Crowd::new(&endpoint, &call, CLIENTS)),
+        Contender::new(
+            format!("{CLIENTS} clients"),
+            &berth.process,
+            Crowd::new(&endpoint, &call, CLIENTS),
+        ),
     ];
     let [one, many] = compare(bench, Pace::Peak, contenders).await?;
-    within(PATIENCE, exchange_once(&endpoint, &Call::get_task(&created["taskId"]))).await?;
+    within(
+        PATIENCE,
+        exchange_once(&endpoint, &Call::get_task(&created["taskId"])),
+    )
+    .await?;
     berth.admin().await?.delete_tenant(&tenant).await?;
 
     let title = format!("task creation on {store}");
     let gain = many.calls_per_second.over(&one.calls_per_second);
-    let target = Target::at_least(format!("{title}, rate of {CLIENTS} clients over that of 1"), gain, 5.0);
+    let target = Target::at_least(
+        format!("{title}, rate of {CLIENTS} clients over that of 1"),
+        gain,
+        5.0,
+    );
     Ok(Section::new(title, [one.row(), many.row()]).target(target))
 }

@@ -32,7 +32,11 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let full = Estate::build(bench, population, &demo).await?;
     // Memory comes first, while every tenant is still idle.
     let ([single, full], footprint) = footprint(bench, [single, full]).await?;
-    Ok(vec![footprint, calls(bench, &single, &full).await?, uploads(bench, [&tenth, &full], &demo).await?])
+    Ok(vec![
+        footprint,
+        calls(bench, &single, &full).await?,
+        uploads(bench, [&tenth, &full], &demo).await?,
+    ])
 }
 
 impl Estate {
@@ -44,17 +48,28 @@ impl Estate {
             let mut share = Vec::new();
             let mut admin = berth.admin().await?;
             for tenant in (first..tenants).step_by(ADMIN_CONNECTIONS) {
-                share.push(admin.host(&tenant_name(tenant), serde_json::json!({}), demo).await?);
+                share.push(
+                    admin
+                        .host(&tenant_name(tenant), serde_json::json!({}), demo)
+                        .await?,
+                );
             }
             anyhow::Ok(share)
         };
-        endpoints.extend(try_join_all((1..=ADMIN_CONNECTIONS).map(host_share)).await?.into_iter().flatten());
+        endpoints.extend(
+            try_join_all((1..=ADMIN_CONNECTIONS).map(host_share))
+                .await?
+                .into_iter()
+                .flatten(),
+        );
         Ok(Self { berth, endpoints })
     }
 
     async fn restart(mut self, bench: &Bench<'_>) -> Result<Self> {
         self.berth = self.berth.restart(bench).await?;
-        self.endpoints.iter_mut().for_each(|endpoint| endpoint.address = self.berth.mcp_address);
+        self.endpoints
+            .iter_mut()
+            .for_each(|endpoint| endpoint.address = self.berth.mcp_address);
         Ok(self)
     }
 
@@ -67,8 +82,15 @@ impl Estate {
 
     /// Wall and CPU milliseconds per upload of a plugin that is already compiled, each to a new server.
     async fn time_uploads(&self, demo: &[u8]) -> Result<(f64, f64)> {
-        let spread = |upload| (tenant_name(upload % self.endpoints.len()), format!("extra-{upload}"));
-        let servers: Vec<_> = (0..UPLOADS_PER_ROUND.min(self.endpoints.len() * 50)).map(spread).collect();
+        let spread = |upload| {
+            (
+                tenant_name(upload % self.endpoints.len()),
+                format!("extra-{upload}"),
+            )
+        };
+        let servers: Vec<_> = (0..UPLOADS_PER_ROUND.min(self.endpoints.len() * 50))
+            .map(spread)
+            .collect();
         let mut admin = self.berth.admin().await?;
         for (tenant, server) in &servers {
             admin.put_server(tenant, server).await?;
@@ -112,15 +134,30 @@ async fn footprint(bench: &Bench<'_>, mut estates: [Estate; 2]) -> Result<([Esta
         .figure("RSS MiB, restarted", resident)
         .figure("seconds to ready", ready.clone());
     let section = Section::new("idle tenants", [row])
-        .target(Target::at_most(format!("{label}, KiB per idle tenant as created"), as_created, 20.0))
-        .target(Target::at_most(format!("{label}, KiB per idle tenant after a restart"), restarted, 20.0))
-        .target(Target::at_most(format!("{label}, seconds from start to ready"), ready, 5.0));
+        .target(Target::at_most(
+            format!("{label}, KiB per idle tenant as created"),
+            as_created,
+            20.0,
+        ))
+        .target(Target::at_most(
+            format!("{label}, KiB per idle tenant after a restart"),
+            restarted,
+            20.0,
+        ))
+        .target(Target::at_most(
+            format!("{label}, seconds from start to ready"),
+            ready,
+            5.0,
+        ));
     Ok((estates, section))
 }
 
 async fn calls(bench: &Bench<'_>, single: &Estate, full: &Estate) -> Result<Section> {
     let alone = Crowd::new(&single.endpoints[0], &Call::short_echo(), CLIENTS);
-    let spread = Crowd { endpoints: full.endpoints.iter().step_by(10).cloned().collect(), ..alone.clone() };
+    let spread = Crowd {
+        endpoints: full.endpoints.iter().step_by(10).cloned().collect(),
+        ..alone.clone()
+    };
     let label = format!("{} of {}", spread.endpoints.len(), full.label());
     let contenders = [
         Contender::new(single.label(), &single.berth.process, alone),
@@ -140,7 +177,20 @@ async fn uploads(bench: &Bench<'_>, estates: [&Estate; 2], demo: &[u8]) -> Resul
         cpu[turn].push(cpu_ms);
     }
     let labels = estates.map(Estate::label);
-    let row = |at: usize| Row::new(&labels[at]).figure("ms", wall[at].clone()).figure("CPU ms", cpu[at].clone());
-    let figure = format!("an upload, CPU time with {} over that with {}", labels[1], labels[0]);
-    Ok(Section::new("one upload", [0, 1].map(row)).target(Target::at_most(figure, cpu[1].over(&cpu[0]), 1.0)))
+    let row = |at: usize| {
+        Row::new(&labels[at])
+            .figure("ms", wall[at].clone())
+            .figure("CPU ms", cpu[at].clone())
+    };
+    let figure = format!(
+        "an upload, CPU time with {} over that with {}",
+        labels[1], labels[0]
+    );
+    Ok(
+        Section::new("one upload", [0, 1].map(row)).target(Target::at_most(
+            figure,
+            cpu[1].over(&cpu[0]),
+            1.0,
+        )),
+    )
 }

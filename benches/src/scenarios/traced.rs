@@ -25,14 +25,21 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let collector = format!("http://{}", listener.local_addr()?);
     let exported = Arc::new(Notify::new());
     let on_export = exported.clone();
-    let sink = accept(listener, http1::Builder::new(), service_fn(move |request| discard(request, on_export.clone())));
+    let sink = accept(
+        listener,
+        http1::Builder::new(),
+        service_fn(move |request| discard(request, on_export.clone())),
+    );
     tokio::select! {
         Err(error) = sink => Err(error),
         sections = measure(bench, &collector, &exported) => sections,
     }
 }
 
-async fn discard(request: Request<Incoming>, exported: Arc<Notify>) -> hyper::Result<Response<String>> {
+async fn discard(
+    request: Request<Incoming>,
+    exported: Arc<Notify>,
+) -> hyper::Result<Response<String>> {
     if !request.into_body().collect().await?.to_bytes().is_empty() {
         exported.notify_one();
     }
@@ -54,17 +61,29 @@ async fn measure(bench: &Bench<'_>, collector: &str, exported: &Notify) -> Resul
     let demo = bench.plugin("demo.wasm")?;
     let crowd = |endpoint| Crowd::new(&endpoint, &Call::short_echo(), CLIENTS);
     let contenders = [
-        Contender::new("tracing off", &untraced.process, crowd(untraced.host(TENANT, &demo).await?)),
-        Contender::new("1% sampled", &traced.process, crowd(traced.host(TENANT, &demo).await?)),
+        Contender::new(
+            "tracing off",
+            &untraced.process,
+            crowd(untraced.host(TENANT, &demo).await?),
+        ),
+        Contender::new(
+            "1% sampled",
+            &traced.process,
+            crowd(traced.host(TENANT, &demo).await?),
+        ),
     ];
     let [off, on] = compare(bench, Pace::Peak, contenders).await?;
     let first_export = async {
         exported.notified().await;
         Ok(())
     };
-    within(PATIENCE, first_export).await.context("berth exported no spans")?;
+    within(PATIENCE, first_export)
+        .await
+        .context("berth exported no spans")?;
 
     let figure = "echo with 1% traced, CPU per call over tracing off";
     let target = Target::at_most(figure, on.cpu_micros.over(&off.cpu_micros), 1.1);
-    Ok(vec![Section::new("echo with traces", [off.row(), on.row()]).target(target)])
+    Ok(vec![
+        Section::new("echo with traces", [off.row(), on.row()]).target(target),
+    ])
 }

@@ -26,59 +26,129 @@ pub struct Admin {
 
 impl Admin {
     pub async fn connect(address: SocketAddr, mcp_address: SocketAddr) -> Result<Self> {
-        Ok(Self { connection: Connection::open(address).await?, address, mcp_address })
+        Ok(Self {
+            connection: Connection::open(address).await?,
+            address,
+            mcp_address,
+        })
     }
 
     /// Makes a tenant with a key, and a server that needs the key and has `component` as its plugin.
-    pub async fn host(&mut self, tenant: &str, limits: Value, component: &[u8]) -> Result<Endpoint> {
-        self.send_json("PUT", tenant, json!({"limits": limits})).await?;
-        let created = self.send_json("POST", &format!("{tenant}/keys"), json!({"name": "bench"})).await?;
-        let key = serde_json::from_slice::<Value>(&created)?["key"].as_str().context("no key was returned")?.to_owned();
+    pub async fn host(
+        &mut self,
+        tenant: &str,
+        limits: Value,
+        component: &[u8],
+    ) -> Result<Endpoint> {
+        self.send_json("PUT", tenant, json!({"limits": limits}))
+            .await?;
+        let created = self
+            .send_json("POST", &format!("{tenant}/keys"), json!({"name": "bench"}))
+            .await?;
+        let key = serde_json::from_slice::<Value>(&created)?["key"]
+            .as_str()
+            .context("no key was returned")?
+            .to_owned();
         self.put_server(tenant, SERVER).await?;
         self.upload(tenant, SERVER, component).await?;
-        Ok(Endpoint { address: self.mcp_address, path: format!("/mcp/{tenant}/{SERVER}"), key })
+        Ok(Endpoint {
+            address: self.mcp_address,
+            path: format!("/mcp/{tenant}/{SERVER}"),
+            key,
+        })
     }
 
     pub async fn put_server(&mut self, tenant: &str, server: &str) -> Result<()> {
-        self.send_json("PUT", &format!("{tenant}/servers/{server}"), json!({"auth": "key"})).await.map(drop)
+        self.send_json(
+            "PUT",
+            &format!("{tenant}/servers/{server}"),
+            json!({"auth": "key"}),
+        )
+        .await
+        .map(drop)
     }
 
     pub async fn upload(&mut self, tenant: &str, server: &str, component: &[u8]) -> Result<()> {
         let path = format!("{tenant}/servers/{server}/plugins/{PLUGIN}");
-        self.send("PUT", &path, "application/wasm", component).await.map(drop)
+        self.send("PUT", &path, "application/wasm", component)
+            .await
+            .map(drop)
     }
 
     pub async fn put_plugin_settings(&mut self, tenant: &str, settings: Value) -> Result<()> {
-        self.send_json("PUT", &format!("{tenant}/servers/{SERVER}/plugins/{PLUGIN}/settings"), settings).await.map(drop)
+        self.send_json(
+            "PUT",
+            &format!("{tenant}/servers/{SERVER}/plugins/{PLUGIN}/settings"),
+            settings,
+        )
+        .await
+        .map(drop)
     }
 
     pub async fn notify(&mut self, tenant: &str, uri: &str) -> Result<()> {
-        self.send_json("POST", &format!("{tenant}/servers/{SERVER}/notify"), json!({"uri": uri})).await.map(drop)
+        self.send_json(
+            "POST",
+            &format!("{tenant}/servers/{SERVER}/notify"),
+            json!({"uri": uri}),
+        )
+        .await
+        .map(drop)
     }
 
     pub async fn get_tenant(&mut self, tenant: &str) -> Result<()> {
-        self.send("GET", tenant, "application/json", &[]).await.map(drop)
+        self.send("GET", tenant, "application/json", &[])
+            .await
+            .map(drop)
     }
 
     pub async fn delete_tenant(&mut self, tenant: &str) -> Result<()> {
-        self.send("DELETE", tenant, "application/json", &[]).await.map(drop)
+        self.send("DELETE", tenant, "application/json", &[])
+            .await
+            .map(drop)
     }
 
     pub async fn delete_server(&mut self, tenant: &str, server: &str) -> Result<()> {
-        self.send("DELETE", &format!("{tenant}/servers/{server}"), "application/json", &[]).await.map(drop)
+        self.send(
+            "DELETE",
+            &format!("{tenant}/servers/{server}"),
+            "application/json",
+            &[],
+        )
+        .await
+        .map(drop)
     }
 
     async fn send_json(&mut self, method: &str, path: &str, body: Value) -> Result<Bytes> {
-        self.send(method, path, "application/json", body.to_string().as_bytes()).await
+        self.send(
+            method,
+            path,
+            "application/json",
+            body.to_string().as_bytes(),
+        )
+        .await
     }
 
-    async fn send(&mut self, method: &str, below_tenants: &str, content_type: &str, body: &[u8]) -> Result<Bytes> {
+    async fn send(
+        &mut self,
+        method: &str,
+        below_tenants: &str,
+        content_type: &str,
+        body: &[u8],
+    ) -> Result<Bytes> {
         let path = format!("/v1/tenants/{below_tenants}");
-        let headers = [("authorization", format!("Bearer {ADMIN_TOKEN}")), ("content-type", content_type.to_owned())];
+        let headers = [
+            ("authorization", format!("Bearer {ADMIN_TOKEN}")),
+            ("content-type", content_type.to_owned()),
+        ];
         let request = encode(method, self.address, &path, &headers, body);
         let response = within(TIME_LIMIT, self.connection.exchange(&request)).await;
         let Response { head, body } = response.with_context(|| format!("{method} {path}"))?;
-        ensure!(head.status / 100 == 2, "{method} {path}: {} {}", head.status, String::from_utf8_lossy(&body));
+        ensure!(
+            head.status / 100 == 2,
+            "{method} {path}: {} {}",
+            head.status,
+            String::from_utf8_lossy(&body)
+        );
         Ok(body)
     }
 }

@@ -22,7 +22,10 @@ impl Launch {
         let mut command = Command::new(&bench.options.berth);
         // The caller's own berth settings must not change the figures, or point the benchmark at real data.
         for (name, _) in std::env::vars_os() {
-            if ["BERTH_", "OTEL_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            if ["BERTH_", "OTEL_"]
+                .iter()
+                .any(|prefix| name.to_string_lossy().starts_with(prefix))
+            {
                 command.env_remove(name);
             }
         }
@@ -50,7 +53,13 @@ impl Launch {
         let (mcp_address, _) = process.wait_for_url("mcp").await?;
         let (admin_address, _) = process.wait_for_url("admin").await?;
         process.wait_for_line("berth is ready").await?;
-        Ok(Berth { process, time_to_ready: start.elapsed(), mcp_address, admin_address, launch: self })
+        Ok(Berth {
+            process,
+            time_to_ready: start.elapsed(),
+            mcp_address,
+            admin_address,
+            launch: self,
+        })
     }
 }
 

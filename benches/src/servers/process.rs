@@ -23,11 +23,21 @@ pub struct Process {
 
 impl Process {
     pub fn start(bench: &Bench, command: &mut Command) -> Result<Self> {
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(bench.new_log()?).kill_on_drop(true);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(bench.new_log()?)
+            .kill_on_drop(true);
         let child = bench.on_server_cores(|| command.spawn())?;
-        let mut child = child.with_context(|| format!("cannot start {}", command.as_std().get_program().display()))?;
+        let mut child = child.with_context(|| {
+            format!("cannot start {}", command.as_std().get_program().display())
+        })?;
         let stdout = BufReader::new(child.stdout.take().context("no standard output")?).lines();
-        Ok(Self { id: child.id().context("no process id")?, child, stdout })
+        Ok(Self {
+            id: child.id().context("no process id")?,
+            child,
+            stdout,
+        })
     }
 
     /// Skips output up to the line that starts with `prefix`, and returns the rest of that line.
@@ -40,21 +50,31 @@ impl Process {
             }
             bail!("it ended: {}", self.child.wait().await?)
         });
-        found.await.with_context(|| format!("the server did not print {prefix:?}"))
+        found
+            .await
+            .with_context(|| format!("the server did not print {prefix:?}"))
     }
 
     /// Reads the address and the path from a line like `mcp http://127.0.0.1:7400/path`.
     pub async fn wait_for_url(&mut self, name: &str) -> Result<(SocketAddr, String)> {
         let url = self.wait_for_line(&format!("{name} ")).await?;
-        let rest = url.strip_prefix("http://").with_context(|| format!("{url} is not an HTTP URL"))?;
+        let rest = url
+            .strip_prefix("http://")
+            .with_context(|| format!("{url} is not an HTTP URL"))?;
         let (address, path) = rest.split_once('/').unwrap_or((rest, ""));
         Ok((address.parse()?, format!("/{path}")))
     }
 
     pub async fn terminate(&mut self) -> Result<()> {
-        kill_process(Pid::from_raw(self.id.try_into()?).context("no process id")?, Signal::TERM)?;
+        kill_process(
+            Pid::from_raw(self.id.try_into()?).context("no process id")?,
+            Signal::TERM,
+        )?;
         let status = within(PATIENCE, async { Ok(self.child.wait().await?) }).await?;
-        ensure!(status.success(), "after SIGTERM the server ended with {status}");
+        ensure!(
+            status.success(),
+            "after SIGTERM the server ended with {status}"
+        );
         Ok(())
     }
 
@@ -62,14 +82,26 @@ impl Process {
     pub fn cpu_time(&self) -> Result<Duration> {
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.id))?;
         // The command's name may hold spaces. After it, utime and stime are the twelfth and thirteenth fields.
-        let (_, fields) = stat.rsplit_once(") ").context("cannot read the process's stat")?;
-        let ticks: u64 = fields.split(' ').skip(11).take(2).map(str::parse::<u64>).sum::<Result<_, _>>()?;
-        Ok(Duration::from_secs_f64(ticks as f64 / rustix::param::clock_ticks_per_second() as f64))
+        let (_, fields) = stat
+            .rsplit_once(") ")
+            .context("cannot read the process's stat")?;
+        let ticks: u64 = fields
+            .split(' ')
+            .skip(11)
+            .take(2)
+            .map(str::parse::<u64>)
+            .sum::<Result<_, _>>()?;
+        Ok(Duration::from_secs_f64(
+            ticks as f64 / rustix::param::clock_ticks_per_second() as f64,
+        ))
     }
 
     pub fn resident_kib(&self) -> Result<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.id))?;
-        let size = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("the server has ended")?;
+        let size = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmRSS:"))
+            .context("the server has ended")?;
         Ok(size.trim_end_matches("kB").trim().parse()?)
     }
 

@@ -23,7 +23,14 @@ impl Rival {
         let mut process = Process::start(bench, command)?;
         let (address, path) = process.wait_for_url("mcp").await?;
         // It checks no key, but gets one so that its requests are like berth's.
-        Ok(Self { process, endpoint: Endpoint { address, path, key: "k".repeat(48) } })
+        Ok(Self {
+            process,
+            endpoint: Endpoint {
+                address,
+                path,
+                key: "k".repeat(48),
+            },
+        })
     }
 
     /// rmcp, with the tools that `call` needs.
@@ -38,14 +45,26 @@ impl Rival {
     /// Bare hyper, with the answer to `call` ready.
     pub async fn hyper(bench: &Bench<'_>, call: &Call) -> Result<Self> {
         let result = bench.new_folder()?.join("result.json");
-        std::fs::write(&result, call.expected.example().context("the call has no fixed result")?.to_string())?;
+        std::fs::write(
+            &result,
+            call.expected
+                .example()
+                .context("the call has no fixed result")?
+                .to_string(),
+        )?;
         Self::start(bench, built_in("hyper", call)?.arg(result)).await
     }
 }
 
 fn built_in(name: &str, call: &Call) -> Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
-    let is_small = call.expected.example().is_some_and(|result| result.to_string().len() <= JOINED_BYTES);
-    command.arg("reference").args(is_small.then_some("--join-writes")).arg(name);
+    let is_small = call
+        .expected
+        .example()
+        .is_some_and(|result| result.to_string().len() <= JOINED_BYTES);
+    command
+        .arg("reference")
+        .args(is_small.then_some("--join-writes"))
+        .arg(name);
     Ok(command)
 }

@@ -2,17 +2,28 @@
 
 #![no_main]
 
-use berth::protocol::{Decoder, Encoder, Incoming, Message, Reply, Version, error_message, headers::McpHeaders, split};
+use berth::protocol::{
+    Decoder, Encoder, Incoming, Message, Reply, Version, error_message, headers::McpHeaders, split,
+};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::value::RawValue;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let head_end = input.windows(2).position(|pair| pair == b"\n\n").unwrap_or(0);
+    let head_end = input
+        .windows(2)
+        .position(|pair| pair == b"\n\n")
+        .unwrap_or(0);
     let header = |line: &[u8]| {
         let (name, value) = line.split_at(line.iter().position(|byte| *byte == b':')?);
-        Some((HeaderName::from_bytes(name).ok()?, HeaderValue::from_bytes(&value[1..]).ok()?))
+        Some((
+            HeaderName::from_bytes(name).ok()?,
+            HeaderValue::from_bytes(&value[1..]).ok()?,
+        ))
     };
-    let headers: HeaderMap = input[..head_end].split(|byte| *byte == b'\n').filter_map(header).collect();
+    let headers: HeaderMap = input[..head_end]
+        .split(|byte| *byte == b'\n')
+        .filter_map(header)
+        .collect();
     let decoder = Decoder {
         headers: McpHeaders::of(&headers),
         versions: Version::ALL.into_iter().collect(),

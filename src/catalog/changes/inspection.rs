@@ -27,12 +27,23 @@ impl Catalog {
         let account = tenant.map_or_else(|| Account::new(0), |tenant| tenant.account.clone());
         account.memory.set_limit(limits.memory_bytes as usize);
         let (library, hashed) = (&self.sandbox.library, component.clone());
-        let digest = self.compute.run(&account, async move { digest(&hashed) }).await;
-        self.check_not_blocked(&digest).map_err(ChangeError::Forbidden)?;
+        let digest = self
+            .compute
+            .run(&account, async move { digest(&hashed) })
+            .await;
+        self.check_not_blocked(&digest)
+            .map_err(ChangeError::Forbidden)?;
         let shelf = library.load_upload(&digest, component.clone()).await?;
-        let (connections, journal) =
-            (Connections::new(self.config.egress.clone()), self.sandbox.journals.open(0, "inspect".into()));
-        let tenancy = Tenancy { account: account.clone(), connections, server_id: 0, journal };
+        let (connections, journal) = (
+            Connections::new(self.config.egress.clone()),
+            self.sandbox.journals.open(0, "inspect".into()),
+        );
+        let tenancy = Tenancy {
+            account: account.clone(),
+            connections,
+            server_id: 0,
+            journal,
+        };
         let program = Program::new(
             &self.sandbox,
             shelf.clone(),
@@ -40,11 +51,19 @@ impl Catalog {
             self.program_limits(limits, &PluginSettings::default()),
             Grants::default(),
         );
-        let text = self.compute.run(&account, manifest_of(program, Some(component))).await?.unwrap_or_default();
+        let text = self
+            .compute
+            .run(&account, manifest_of(program, Some(component)))
+            .await?
+            .unwrap_or_default();
         let checked = library.in_background(move || {
-            Manifest::parse(&text).and_then(|manifest| manifest.compile_schemas().map(|()| manifest))
+            Manifest::parse(&text)
+                .and_then(|manifest| manifest.compile_schemas().map(|()| manifest))
         });
-        let (manifest, code) = (checked.await?.map_err(invalid_manifest)?, shelf.loaded().expect("it was loaded"));
+        let (manifest, code) = (
+            checked.await?.map_err(invalid_manifest)?,
+            shelf.loaded().expect("it was loaded"),
+        );
         // Spares the upload that usually follows a second compilation. A tenant could fill the disk this way.
         if tenant.is_none() {
             library.keep(&shelf).await;

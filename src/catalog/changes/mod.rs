@@ -65,21 +65,24 @@ pub struct PluginPath {
 
 impl Tenant {
     pub fn find_server(&self, name: &str) -> Changed<&Arc<Server>> {
-        self.servers.get(name).ok_or_else(|| ChangeError::NotFound(format!("server {}/{name}", self.name)))
+        self.servers
+            .get(name)
+            .ok_or_else(|| ChangeError::NotFound(format!("server {}/{name}", self.name)))
     }
 }
 
 impl Server {
     pub fn find_plugin(&self, name: &str) -> Changed<&Arc<Plugin>> {
-        self.plugins
-            .get(name)
-            .ok_or_else(|| ChangeError::NotFound(format!("plugin {}/{}/{name}", self.tenant, self.name)))
+        self.plugins.get(name).ok_or_else(|| {
+            ChangeError::NotFound(format!("plugin {}/{}/{name}", self.tenant, self.name))
+        })
     }
 }
 
 impl Catalog {
     pub fn find_tenant(&self, name: &str) -> Changed<Arc<Tenant>> {
-        self.tenant(name).ok_or_else(|| ChangeError::NotFound(format!("tenant {name}")))
+        self.tenant(name)
+            .ok_or_else(|| ChangeError::NotFound(format!("tenant {name}")))
     }
 }
 
@@ -102,47 +105,79 @@ struct Intent<'a> {
 
 impl<'a> Intent<'a> {
     fn quick(action: &'static str, subject: &'a str) -> Self {
-        Self { action, subject, runs_plugin: false }
+        Self {
+            action,
+            subject,
+            runs_plugin: false,
+        }
     }
 }
 
 impl Editor {
     /// When this returns, the change holds on this node.
-    async fn change<T, Plan>(&self, tenant: &str, intent: Intent<'_>, plan: impl Fn(Arc<Tenant>) -> Plan) -> Changed<T>
+    async fn change<T, Plan>(
+        &self,
+        tenant: &str,
+        intent: Intent<'_>,
+        plan: impl Fn(Arc<Tenant>) -> Plan,
+    ) -> Changed<T>
     where
         Plan: Future<Output = Changed<(Vec<Edit>, T)>>,
     {
         self.catalog.sync().await?;
         let throttles = self.catalog.find_tenant(tenant)?.throttles.clone();
-        let turn = tokio::time::timeout(TURN_PATIENCE, throttles.turns[usize::from(intent.runs_plugin)].lock()).await;
-        let _turn =
-            turn.map_err(|_| ChangeError::Busy("earlier changes of this tenant are still being made".into()))?;
+        let turn = tokio::time::timeout(
+            TURN_PATIENCE,
+            throttles.turns[usize::from(intent.runs_plugin)].lock(),
+        )
+        .await;
+        let _turn = turn.map_err(|_| {
+            ChangeError::Busy("earlier changes of this tenant are still being made".into())
+        })?;
         for attempt in 0..MAX_ATTEMPTS {
             let current = self.catalog.find_tenant(tenant)?;
             self.check_mandate(&current)?;
             let (edits, output) = plan(current.clone()).await?;
-            let (growth, limit) = (edits.iter().map(Edit::bytes).sum::<usize>(), current.limits.catalog_bytes);
+            let (growth, limit) = (
+                edits.iter().map(Edit::bytes).sum::<usize>(),
+                current.limits.catalog_bytes,
+            );
             if growth > 0 && (current.bytes + growth) as u64 > limit {
-                return Err(ChangeError::Forbidden(format!("the tenant's catalog_bytes limit is {limit}")));
+                return Err(ChangeError::Forbidden(format!(
+                    "the tenant's catalog_bytes limit is {limit}"
+                )));
             }
-            match self.commit(Some((current.id, current.name.clone())), Some(current.revision), edits, &intent).await {
+            match self
+                .commit(
+                    Some((current.id, current.name.clone())),
+                    Some(current.revision),
+                    edits,
+                    &intent,
+                )
+                .await
+            {
                 Err(StoreError::Outdated) => {
                     let [jitter] = crate::access::random();
-                    tokio::time::sleep(Duration::from_micros(attempt * 20 * u64::from(jitter))).await;
+                    tokio::time::sleep(Duration::from_micros(attempt * 20 * u64::from(jitter)))
+                        .await;
                     self.catalog.sync().await?;
                 }
                 committed => return Ok(committed.map(|()| output)?),
             }
         }
-        Err(ChangeError::Busy("the tenant keeps changing; try again".into()))
+        Err(ChangeError::Busy(
+            "the tenant keeps changing; try again".into(),
+        ))
     }
 
     fn check_mandate(&self, tenant: &Tenant) -> Changed {
         match &self.mandate {
-            Some((id, _)) if *id != tenant.id => Err(ChangeError::Conflict("the tenant was deleted meanwhile".into())),
-            Some((_, Some(principal))) if !tenant.still_admits(principal) => {
-                Err(ChangeError::Forbidden("the key was revoked or has expired".into()))
-            }
+            Some((id, _)) if *id != tenant.id => Err(ChangeError::Conflict(
+                "the tenant was deleted meanwhile".into(),
+            )),
+            Some((_, Some(principal))) if !tenant.still_admits(principal) => Err(
+                ChangeError::Forbidden("the key was revoked or has expired".into()),
+            ),
             _ => Ok(()),
         }
     }
@@ -154,8 +189,19 @@ impl Editor {
         edits: Vec<Edit>,
         intent: &Intent<'_>,
     ) -> Result<(), StoreError> {
-        let audit = self.actor.clone().map(|actor| [actor, intent.action.to_owned(), intent.subject.to_owned()]);
-        self.catalog.store.commit(Change { tenant, based_on, edits, audit }).await?;
+        let audit = self
+            .actor
+            .clone()
+            .map(|actor| [actor, intent.action.to_owned(), intent.subject.to_owned()]);
+        self.catalog
+            .store
+            .commit(Change {
+                tenant,
+                based_on,
+                edits,
+                audit,
+            })
+            .await?;
         self.catalog.sync().await
     }
 }
@@ -164,6 +210,8 @@ fn check_room(what: &str, count: usize, limit: u64) -> Changed {
     if (count as u64) < limit {
         Ok(())
     } else {
-        Err(ChangeError::Forbidden(format!("the tenant's {what} limit is {limit}")))
+        Err(ChangeError::Forbidden(format!(
+            "the tenant's {what} limit is {limit}"
+        )))
     }
 }

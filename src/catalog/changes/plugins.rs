@@ -23,10 +23,21 @@ pub struct Upload {
 
 impl Editor {
     pub async fn upload(&self, path: &PluginPath, upload: Upload) -> Changed<Arc<Plugin>> {
-        let (library, tenant) = (&self.catalog.sandbox.library, self.catalog.find_tenant(&path.tenant)?);
-        let Upload { component, signature, stage } = &upload;
+        let (library, tenant) = (
+            &self.catalog.sandbox.library,
+            self.catalog.find_tenant(&path.tenant)?,
+        );
+        let Upload {
+            component,
+            signature,
+            stage,
+        } = &upload;
         stage.map(check_percent).transpose()?;
-        let (bytes, signed, keys) = (component.clone(), signature.clone(), tenant.settings.signing_keys.clone());
+        let (bytes, signed, keys) = (
+            component.clone(),
+            signature.clone(),
+            tenant.settings.signing_keys.clone(),
+        );
         let (digest, is_signed) = self
             .catalog
             .compute
@@ -34,11 +45,15 @@ impl Editor {
                 (
                     digest(&bytes),
                     keys.is_empty()
-                        || signed.is_some_and(|signed| keys.iter().any(|key| key.has_signed(&bytes, &signed))),
+                        || signed.is_some_and(|signed| {
+                            keys.iter().any(|key| key.has_signed(&bytes, &signed))
+                        }),
                 )
             })
             .await;
-        self.catalog.check_not_blocked(&digest).map_err(ChangeError::Forbidden)?;
+        self.catalog
+            .check_not_blocked(&digest)
+            .map_err(ChangeError::Forbidden)?;
         if !is_signed {
             let fault = if signature.is_some() {
                 "the signature is not of this file by any of them"
@@ -59,26 +74,40 @@ impl Editor {
             manifest: String::new(),
         };
         let (row, detail) = (&row, &format!(" {}", row.digest));
-        let uploaded = self.change_plugin(path, "plugin.upload", detail, |tenant, server| async move {
-            let mut plugin = existing_or_new(&tenant, &server, &path.plugin)?;
-            plugin.latest_version += 1;
-            let row = VersionRow { version: plugin.latest_version, ..row.clone() };
-            (plugin.active, plugin.staged) = match (stage, plugin.active) {
-                (None, _) => (Some(row), None),
-                (Some(percent), Some(active)) => (Some(active), Some((row, *percent))),
-                (Some(_), None) => {
-                    return Err(ChangeError::Conflict("a plugin's first version cannot be staged".into()));
-                }
-            };
-            Ok(Draft { describe: vec![plugin.latest_version], upload: Some(component.clone()), plugin })
-        });
+        let uploaded =
+            self.change_plugin(path, "plugin.upload", detail, |tenant, server| async move {
+                let mut plugin = existing_or_new(&tenant, &server, &path.plugin)?;
+                plugin.latest_version += 1;
+                let row = VersionRow {
+                    version: plugin.latest_version,
+                    ..row.clone()
+                };
+                (plugin.active, plugin.staged) = match (stage, plugin.active) {
+                    (None, _) => (Some(row), None),
+                    (Some(percent), Some(active)) => (Some(active), Some((row, *percent))),
+                    (Some(_), None) => {
+                        return Err(ChangeError::Conflict(
+                            "a plugin's first version cannot be staged".into(),
+                        ));
+                    }
+                };
+                Ok(Draft {
+                    describe: vec![plugin.latest_version],
+                    upload: Some(component.clone()),
+                    plugin,
+                })
+            });
         let plugin = uploaded.await?;
         library.keep(&shelf).await;
         Ok(plugin)
     }
 
     /// Settings may come before the first upload, which then goes live under them.
-    pub async fn put_plugin_settings(&self, path: &PluginPath, settings: &PluginSettings) -> Changed<Arc<Plugin>> {
+    pub async fn put_plugin_settings(
+        &self,
+        path: &PluginPath,
+        settings: &PluginSettings,
+    ) -> Changed<Arc<Plugin>> {
         settings.check().map_err(ChangeError::Invalid)?;
         self.change_plugin(path, "plugin.settings", "", |tenant, server| async move {
             let (own, ceilings) = (&settings.limits, &tenant.limits);
@@ -105,13 +134,26 @@ impl Editor {
             let mut plugin = row_of(server.find_plugin(&path.plugin)?);
             let version = match (version, plugin.staged.take()) {
                 (Some(version), _) => version,
-                (None, Some(_)) => return Ok(Draft { plugin, describe: Vec::new(), upload: None }),
+                (None, Some(_)) => {
+                    return Ok(Draft {
+                        plugin,
+                        describe: Vec::new(),
+                        upload: None,
+                    });
+                }
                 (None, None) => {
-                    let earlier =
-                        store.versions(plugin.id, plugin.active.as_ref().map_or(0, |row| row.version), 1).await?;
+                    let earlier = store
+                        .versions(
+                            plugin.id,
+                            plugin.active.as_ref().map_or(0, |row| row.version),
+                            1,
+                        )
+                        .await?;
                     earlier
                         .first()
-                        .ok_or_else(|| ChangeError::Conflict("the plugin has no earlier version".into()))?
+                        .ok_or_else(|| {
+                            ChangeError::Conflict("the plugin has no earlier version".into())
+                        })?
                         .version
                 }
             };
@@ -121,7 +163,11 @@ impl Editor {
                     .await?
                     .ok_or_else(|| ChangeError::NotFound(format!("version {version}")))?,
             );
-            Ok(Draft { plugin, describe: vec![version], upload: None })
+            Ok(Draft {
+                plugin,
+                describe: vec![version],
+                upload: None,
+            })
         })
         .await
     }
@@ -131,19 +177,26 @@ impl Editor {
         percent.map(check_percent).transpose()?;
         self.change_plugin(
             path,
-            if percent.is_some() { "plugin.stage" } else { "plugin.promote" },
+            if percent.is_some() {
+                "plugin.stage"
+            } else {
+                "plugin.promote"
+            },
             "",
             |_, server| async move {
                 let mut plugin = row_of(server.find_plugin(&path.plugin)?);
-                let (row, _) = plugin
-                    .staged
-                    .take()
-                    .ok_or_else(|| ChangeError::Conflict("the plugin has no staged version".into()))?;
+                let (row, _) = plugin.staged.take().ok_or_else(|| {
+                    ChangeError::Conflict("the plugin has no staged version".into())
+                })?;
                 match percent {
                     Some(percent) => plugin.staged = Some((row, percent)),
                     None => plugin.active = Some(row),
                 }
-                Ok(Draft { plugin, describe: Vec::new(), upload: None })
+                Ok(Draft {
+                    plugin,
+                    describe: Vec::new(),
+                    upload: None,
+                })
             },
         )
         .await
@@ -152,9 +205,15 @@ impl Editor {
     /// After a step of that version has said that its manifest changed.
     pub async fn describe_again(&self, path: &PluginPath, version: i64) -> Changed {
         let draft = |_, server: Arc<Server>| async move {
-            Ok(Draft { plugin: row_of(server.find_plugin(&path.plugin)?), describe: vec![version], upload: None })
+            Ok(Draft {
+                plugin: row_of(server.find_plugin(&path.plugin)?),
+                describe: vec![version],
+                upload: None,
+            })
         };
-        self.change_plugin(path, "plugin.describe", "", draft).await.map(drop)
+        self.change_plugin(path, "plugin.describe", "", draft)
+            .await
+            .map(drop)
     }
 
     pub async fn delete_plugin(&self, path: &PluginPath) -> Changed {
@@ -165,11 +224,21 @@ impl Editor {
                 let server = tenant.find_server(&path.server)?;
                 if server.settings.filters.contains(&path.plugin) {
                     return Err(ChangeError::Conflict(
-                        "the plugin is among the server's filters; take it out of them first".into(),
+                        "the plugin is among the server's filters; take it out of them first"
+                            .into(),
                     ));
                 }
-                let announce = Edit::Announce { server_id: server.id, topics: Kind::ALL.map(Topic::List).into() };
-                Ok((vec![Edit::DeletePlugin(server.find_plugin(&path.plugin)?.id), announce], ()))
+                let announce = Edit::Announce {
+                    server_id: server.id,
+                    topics: Kind::ALL.map(Topic::List).into(),
+                };
+                Ok((
+                    vec![
+                        Edit::DeletePlugin(server.find_plugin(&path.plugin)?.id),
+                        announce,
+                    ],
+                    (),
+                ))
             },
         )
         .await
@@ -186,11 +255,19 @@ impl Editor {
         Drafting: Future<Output = Changed<Draft>>,
     {
         let (subject, draft) = (format!("{}/{}{detail}", path.server, path.plugin), &draft);
-        self.change(&path.tenant, Intent { action, subject: &subject, runs_plugin: true }, |tenant| async move {
-            let server = tenant.find_server(&path.server)?.clone();
-            let draft = draft(tenant.clone(), server.clone()).await?;
-            self.catalog.vet(&tenant, &server, draft).await
-        })
+        self.change(
+            &path.tenant,
+            Intent {
+                action,
+                subject: &subject,
+                runs_plugin: true,
+            },
+            |tenant| async move {
+                let server = tenant.find_server(&path.server)?.clone();
+                let draft = draft(tenant.clone(), server.clone()).await?;
+                self.catalog.vet(&tenant, &server, draft).await
+            },
+        )
         .await
     }
 }
@@ -208,7 +285,11 @@ fn existing_or_new(tenant: &Tenant, server: &Server, name: &str) -> Changed<Plug
         return Ok(row_of(plugin));
     }
     check_name(name).map_err(ChangeError::Invalid)?;
-    check_room("plugins_per_server", server.plugins.len(), tenant.limits.plugins_per_server)?;
+    check_room(
+        "plugins_per_server",
+        server.plugins.len(),
+        tenant.limits.plugins_per_server,
+    )?;
     Ok(PluginRow {
         id: random_id(),
         name: name.to_owned(),
@@ -226,6 +307,9 @@ fn row_of(plugin: &Plugin) -> PluginRow {
         settings: to_text(&plugin.settings),
         latest_version: plugin.latest_version,
         active: plugin.active.as_ref().map(|release| release.row.clone()),
-        staged: plugin.staged.as_ref().map(|(release, percent)| (release.row.clone(), *percent)),
+        staged: plugin
+            .staged
+            .as_ref()
+            .map(|(release, percent)| (release.row.clone(), *percent)),
     }
 }

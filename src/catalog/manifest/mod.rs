@@ -79,11 +79,21 @@ impl Manifest {
         if !text.trim_start().starts_with('{') {
             return Err("it is not a JSON object".into());
         }
-        if declared.instructions.as_ref().is_some_and(|text| text.len() > MAX_INSTRUCTION_BYTES) {
-            return Err(format!("its instructions are over {MAX_INSTRUCTION_BYTES} bytes"));
+        if declared
+            .instructions
+            .as_ref()
+            .is_some_and(|text| text.len() > MAX_INSTRUCTION_BYTES)
+        {
+            return Err(format!(
+                "its instructions are over {MAX_INSTRUCTION_BYTES} bytes"
+            ));
         }
-        if declared.resource_templates.len() > MAX_TEMPLATES || declared.skills.len() > MAX_TEMPLATES {
-            return Err(format!("it has over {MAX_TEMPLATES} resource templates or skills"));
+        if declared.resource_templates.len() > MAX_TEMPLATES
+            || declared.skills.len() > MAX_TEMPLATES
+        {
+            return Err(format!(
+                "it has over {MAX_TEMPLATES} resource templates or skills"
+            ));
         }
         let skills = declared.skills.into_iter().map(|skill| {
             let path = clip(&skill.path, 128).to_owned();
@@ -94,11 +104,24 @@ impl Manifest {
             tools: read_all("tool", "name", declared.tools, Tool::read)?,
             prompts: read_all("prompt", "name", declared.prompts, Prompt::read)?,
             resources: read_all("resource", "uri", declared.resources, |uri, definition| {
-                Ok(Resource { uri, definition, template: None })
+                Ok(Resource {
+                    uri,
+                    definition,
+                    template: None,
+                })
             })?,
-            templates: read_all("template", "uriTemplate", declared.resource_templates, |uri, definition| {
-                Ok(Resource { template: Some(UriTemplate::parse(&uri)?), uri, definition })
-            })?,
+            templates: read_all(
+                "template",
+                "uriTemplate",
+                declared.resource_templates,
+                |uri, definition| {
+                    Ok(Resource {
+                        template: Some(UriTemplate::parse(&uri)?),
+                        uri,
+                        definition,
+                    })
+                },
+            )?,
             skills: skills.collect::<Result<_, _>>()?,
             completions: declared.completions,
             filters: declared.filters,
@@ -109,7 +132,9 @@ impl Manifest {
     pub fn compile_schemas(&self) -> Result<(), String> {
         let mut patterns = 0;
         for tool in &self.tools {
-            patterns += tool.compile().map_err(|error| format!("tool {:?}: {error}", tool.name))?;
+            patterns += tool
+                .compile()
+                .map_err(|error| format!("tool {:?}: {error}", tool.name))?;
             if patterns > MAX_PATTERNS {
                 return Err(format!("its schemas have over {MAX_PATTERNS} patterns"));
             }
@@ -118,12 +143,18 @@ impl Manifest {
     }
 
     pub fn warnings(&self, prefix: &str) -> Vec<String> {
-        self.tools.iter().flat_map(|tool| tool.warnings(prefix)).collect()
+        self.tools
+            .iter()
+            .flat_map(|tool| tool.warnings(prefix))
+            .collect()
     }
 
     pub fn has_any(&self, kind: Kind) -> bool {
-        [self.tools.len(), self.prompts.len(), self.resources.len() + self.templates.len() + self.skills.len()]
-            [kind as usize]
+        [
+            self.tools.len(),
+            self.prompts.len(),
+            self.resources.len() + self.templates.len() + self.skills.len(),
+        ][kind as usize]
             > 0
     }
 }
@@ -139,24 +170,36 @@ fn read_all<T>(
     }
     let mut seen = HashSet::new();
     let items = definitions.into_iter().map(|mut definition| {
-        let id =
-            definition.get(key).and_then(Value::as_str).ok_or_else(|| format!("a {what} has no {key}"))?.to_owned();
+        let id = definition
+            .get(key)
+            .and_then(Value::as_str)
+            .ok_or_else(|| format!("a {what} has no {key}"))?
+            .to_owned();
         definition.retain(|_, value| !value.is_null());
         let checked = match key {
             _ if !seen.insert(id.clone()) => Err("it is declared twice".into()),
             "name" => check_item_name(&id),
             _ => check_uri(&id),
         };
-        let item = checked.and_then(|()| check_members(&definition)).and_then(|()| read(id.clone(), definition));
-        item.map(Arc::new).map_err(|error| format!("{what} {:?}: {error}", clip(&id, 128)))
+        let item = checked
+            .and_then(|()| check_members(&definition))
+            .and_then(|()| read(id.clone(), definition));
+        item.map(Arc::new)
+            .map_err(|error| format!("{what} {:?}: {error}", clip(&id, 128)))
     });
     items.collect()
 }
 
 fn check_item_name(name: &str) -> Result<(), String> {
     let is_legal = (1..=128).contains(&name.len())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./".contains(&byte));
-    if is_legal { Ok(()) } else { Err("a name has 1 to 128 letters, digits, '_', '-', '.' or '/'".into()) }
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-./".contains(&byte));
+    if is_legal {
+        Ok(())
+    } else {
+        Err("a name has 1 to 128 letters, digits, '_', '-', '.' or '/'".into())
+    }
 }
 
 /// One member of the wrong type would make clients refuse the whole list.
@@ -178,15 +221,25 @@ fn check_members(definition: &Definition) -> Result<(), String> {
 impl Prompt {
     fn read(name: String, definition: Definition) -> Result<Self, String> {
         let mut required = Vec::new();
-        for argument in definition.get("arguments").and_then(Value::as_array).into_iter().flatten() {
+        for argument in definition
+            .get("arguments")
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten()
+        {
             let name = argument["name"].as_str().ok_or("an argument has no name")?;
             required.extend((argument["required"] == true).then(|| name.to_owned()));
         }
-        Ok(Self { name, definition, required })
+        Ok(Self {
+            name,
+            definition,
+            required,
+        })
     }
 
     pub fn check_arguments(&self, arguments: &str) -> Result<(), String> {
-        let given: std::collections::HashMap<String, String> = crate::protocol::json::read_with_path(arguments)?;
+        let given: std::collections::HashMap<String, String> =
+            crate::protocol::json::read_with_path(arguments)?;
         self.required
             .iter()
             .find(|name| !given.contains_key(*name))

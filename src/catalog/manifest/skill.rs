@@ -48,16 +48,25 @@ impl Skill {
         if files.len() > MAX_FILES {
             return Err(format!("it has over {MAX_FILES} files"));
         }
-        let main = files.get(MAIN_FILE).and_then(|file| file.text.as_deref()).ok_or("it has no SKILL.md as text")?;
+        let main = files
+            .get(MAIN_FILE)
+            .and_then(|file| file.text.as_deref())
+            .ok_or("it has no SKILL.md as text")?;
         let frontmatter = frontmatter(main)?;
-        if frontmatter["name"].as_str() != path.rsplit('/').next() || !frontmatter["description"].is_string() {
+        if frontmatter["name"].as_str() != path.rsplit('/').next()
+            || !frontmatter["description"].is_string()
+        {
             return Err("its frontmatter needs a description, and a name that equals the path's last segment".into());
         }
         let (mut listed, mut served) = (Vec::new(), Vec::new());
         for (name, file) in files {
             let uri = format!("skill://{path}/{name}");
             check_uri(&uri)?;
-            if path.split('/').chain(name.split('/')).any(|segment| matches!(segment, "" | "." | "..")) {
+            if path
+                .split('/')
+                .chain(name.split('/'))
+                .any(|segment| matches!(segment, "" | "." | ".."))
+            {
                 return Err(format!("{uri} has an empty or dot segment"));
             }
             let (bytes, member, content, usual_type) = match (file.text, file.blob) {
@@ -65,26 +74,46 @@ impl Skill {
                     text.clone().into_bytes(),
                     "text",
                     text,
-                    if name.ends_with(".md") { "text/markdown" } else { "text/plain" },
+                    if name.ends_with(".md") {
+                        "text/markdown"
+                    } else {
+                        "text/plain"
+                    },
                 ),
                 (None, Some(blob)) => (
-                    STANDARD.decode(&blob).map_err(|_| format!("{name} is not Base64"))?,
+                    STANDARD
+                        .decode(&blob)
+                        .map_err(|_| format!("{name} is not Base64"))?,
                     "blob",
                     blob,
                     "application/octet-stream",
                 ),
                 _ => return Err(format!("{name} needs either text or blob")),
             };
-            let mime_type = file.mime_type.as_deref().filter(|_| name != MAIN_FILE).unwrap_or(usual_type);
-            let mut definition =
-                json!({"uri": uri, "name": name.rsplit('/').next(), "mimeType": mime_type, "size": bytes.len()});
+            let mime_type = file
+                .mime_type
+                .as_deref()
+                .filter(|_| name != MAIN_FILE)
+                .unwrap_or(usual_type);
+            let mut definition = json!({"uri": uri, "name": name.rsplit('/').next(), "mimeType": mime_type, "size": bytes.len()});
             if name == MAIN_FILE {
-                (definition["name"], definition["description"]) =
-                    (frontmatter["name"].clone(), frontmatter["description"].clone());
+                (definition["name"], definition["description"]) = (
+                    frontmatter["name"].clone(),
+                    frontmatter["description"].clone(),
+                );
             }
             listed.push(json!({"uri": uri, "digest": digest(&bytes), "size": bytes.len()}));
-            let result = json!({"contents": [{"uri": uri, "mimeType": mime_type, member: content}]}).to_string();
-            served.push(SkillFile { uri, definition: object(definition), result }.into());
+            let result =
+                json!({"contents": [{"uri": uri, "mimeType": mime_type, member: content}]})
+                    .to_string();
+            served.push(
+                SkillFile {
+                    uri,
+                    definition: object(definition),
+                    result,
+                }
+                .into(),
+            );
         }
         let uri = format!("skill://{path}/{MAIN_FILE}");
         Ok(Self {
@@ -96,24 +125,34 @@ impl Skill {
 }
 
 fn object(value: Value) -> Definition {
-    let Value::Object(members) = value else { unreachable!("it is written as an object") };
+    let Value::Object(members) = value else {
+        unreachable!("it is written as an object")
+    };
     members
 }
 
 fn frontmatter(text: &str) -> Result<Value, String> {
-    let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim_end);
+    let mut lines = text
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .map(str::trim_end);
     if lines.next() != Some("---") || !lines.clone().any(|line| line == "---") {
         return Err("SKILL.md does not start with frontmatter between --- lines".into());
     }
-    let yaml = lines.take_while(|line| *line != "---").collect::<Vec<_>>().join("\n");
+    let yaml = lines
+        .take_while(|line| *line != "---")
+        .collect::<Vec<_>>()
+        .join("\n");
     if yaml.len() > MAX_FRONTMATTER_BYTES {
-        return Err(format!("its frontmatter is over {MAX_FRONTMATTER_BYTES} bytes"));
+        return Err(format!(
+            "its frontmatter is over {MAX_FRONTMATTER_BYTES} bytes"
+        ));
     }
     // A few aliases can stand for gigabytes.
-    let mut anchors = yaml
-        .split('&')
-        .skip(1)
-        .filter_map(|rest| rest.split(|next: char| !next.is_ascii_alphanumeric() && !"-_".contains(next)).next());
+    let mut anchors = yaml.split('&').skip(1).filter_map(|rest| {
+        rest.split(|next: char| !next.is_ascii_alphanumeric() && !"-_".contains(next))
+            .next()
+    });
     if anchors.any(|anchor| !anchor.is_empty() && yaml.contains(&format!("*{anchor}"))) {
         return Err("its frontmatter uses YAML aliases".into());
     }

@@ -20,15 +20,28 @@ impl UriTemplate {
         let (mut parts, mut query, mut rest) = (Vec::new(), Vec::new(), text);
         while let Some((literal, after)) = rest.split_once('{') {
             let (expression, after) = after.split_once('}').ok_or("a { is not closed")?;
-            let (operator, names) = expression.split_at(usize::from(expression.starts_with(['+', '?', '&'])));
+            let (operator, names) =
+                expression.split_at(usize::from(expression.starts_with(['+', '?', '&'])));
             let is_name = |name: &str| {
-                !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+                !name.is_empty()
+                    && name
+                        .bytes()
+                        .all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
             };
             parts.extend((!literal.is_empty()).then(|| Part::Literal(literal.to_owned())));
             match operator {
-                "?" | "&" if names.split(',').all(is_name) => query.extend(names.split(',').map(str::to_owned)),
-                "" | "+" if is_name(names) && matches!(parts.last(), Some(Part::Literal(_))) && query.is_empty() => {
-                    parts.push(Part::Variable { name: names.to_owned(), spans_segments: operator == "+" });
+                "?" | "&" if names.split(',').all(is_name) => {
+                    query.extend(names.split(',').map(str::to_owned))
+                }
+                "" | "+"
+                    if is_name(names)
+                        && matches!(parts.last(), Some(Part::Literal(_)))
+                        && query.is_empty() =>
+                {
+                    parts.push(Part::Variable {
+                        name: names.to_owned(),
+                        spans_segments: operator == "+",
+                    });
                 }
                 _ => {
                     return Err(format!(
@@ -48,7 +61,10 @@ impl UriTemplate {
     /// The variables' values. Each ends where the text after it first fits, or the last one where
     /// the URI's end does, so that matching never backtracks.
     pub fn matches(&self, uri: &str) -> Option<Map<String, Value>> {
-        let (mut rest, query) = uri.split_once('?').filter(|_| !self.query.is_empty()).unwrap_or((uri, ""));
+        let (mut rest, query) = uri
+            .split_once('?')
+            .filter(|_| !self.query.is_empty())
+            .unwrap_or((uri, ""));
         let mut values = Map::new();
         for (index, part) in self.parts.iter().enumerate() {
             let (name, spans_segments) = match part {
@@ -56,7 +72,10 @@ impl UriTemplate {
                     rest = rest.strip_prefix(literal)?;
                     continue;
                 }
-                Part::Variable { name, spans_segments } => (name, spans_segments),
+                Part::Variable {
+                    name,
+                    spans_segments,
+                } => (name, spans_segments),
             };
             let end = match &self.parts[index + 1..] {
                 [Part::Literal(last)] => rest.strip_suffix(last)?.len(),
@@ -67,7 +86,10 @@ impl UriTemplate {
             if value.is_empty() || (!spans_segments && value.contains(['/', '?', '#'])) {
                 return None;
             }
-            values.insert(name.clone(), percent_decode_str(value).decode_utf8_lossy().into());
+            values.insert(
+                name.clone(),
+                percent_decode_str(value).decode_utf8_lossy().into(),
+            );
             rest = after;
         }
         let given = url::form_urlencoded::parse(query.as_bytes())
@@ -89,13 +111,25 @@ mod tests {
             ("note://{name}", "note://a%20b", json!({"name": "a b"})),
             ("note://{name}", "note://a/b", Value::Null),
             ("note://{name}", "note://", Value::Null),
-            ("file:///{+path}.md", "file:///a.md/b.md", json!({"path": "a.md/b"})),
+            (
+                "file:///{+path}.md",
+                "file:///a.md/b.md",
+                json!({"path": "a.md/b"}),
+            ),
             ("t://{a}/x/{b}", "t://1/x/2", json!({"a": "1", "b": "2"})),
             ("t://{a}/data", "t://1/data/more", Value::Null),
-            ("t://find{?q,n}", "t://find?q=a+b&other=1", json!({"q": "a b"})),
+            (
+                "t://find{?q,n}",
+                "t://find?q=a+b&other=1",
+                json!({"q": "a b"}),
+            ),
             ("t://find{?q}", "t://find", json!({})),
         ] {
-            assert_eq!(json!(UriTemplate::parse(template).unwrap().matches(uri)), expected, "{template} {uri}");
+            assert_eq!(
+                json!(UriTemplate::parse(template).unwrap().matches(uri)),
+                expected,
+                "{template} {uri}"
+            );
         }
         for template in ["t://{a", "t://{a}{b}", "t://{/a}", "t://{}"] {
             assert!(UriTemplate::parse(template).is_err(), "{template}");

@@ -36,18 +36,35 @@ impl Tool {
             value if value.is_null() || value == "forbidden" => TaskSupport::Forbidden,
             value if value == "optional" => TaskSupport::Optional,
             value if value == "required" => TaskSupport::Required,
-            _ => return Err("execution.taskSupport must be forbidden, optional or required".into()),
+            _ => {
+                return Err("execution.taskSupport must be forbidden, optional or required".into());
+            }
         };
-        let is_repeatable = ["idempotentHint", "readOnlyHint"].iter().any(|hint| member("annotations")[hint] == true);
+        let is_repeatable = ["idempotentHint", "readOnlyHint"]
+            .iter()
+            .any(|hint| member("annotations")[hint] == true);
         let mirrored = MirroredArgument::find_all(member("inputSchema"))?;
-        let output = definition.contains_key("outputSchema").then(Schema::default);
-        Ok(Self { name, definition, task_support, is_repeatable, mirrored, input: Schema::default(), output })
+        let output = definition
+            .contains_key("outputSchema")
+            .then(Schema::default);
+        Ok(Self {
+            name,
+            definition,
+            task_support,
+            is_repeatable,
+            mirrored,
+            input: Schema::default(),
+            output,
+        })
     }
 
     /// Returns the number of patterns that it holds compiled.
     pub(super) fn compile(&self) -> Result<usize, String> {
         let mut patterns = 0;
-        for (key, compiled) in [("inputSchema", Some(&self.input)), ("outputSchema", self.output.as_ref())] {
+        for (key, compiled) in [
+            ("inputSchema", Some(&self.input)),
+            ("outputSchema", self.output.as_ref()),
+        ] {
             if let Some(compiled) = compiled {
                 patterns += compiled
                     .compile(|| &self.definition[key])
@@ -59,12 +76,17 @@ impl Tool {
     }
 
     pub async fn check_arguments(&self, arguments: &str) -> Result<(), String> {
-        self.input.validate(|| &self.definition["inputSchema"], arguments).await
+        self.input
+            .validate(|| &self.definition["inputSchema"], arguments)
+            .await
     }
 
     pub async fn check_output(&self, structured: Option<&str>) -> Result<(), String> {
-        let Some(output) = &self.output else { return Ok(()) };
-        let structured = structured.ok_or("the tool has an outputSchema, but gave no structuredContent")?;
+        let Some(output) = &self.output else {
+            return Ok(());
+        };
+        let structured =
+            structured.ok_or("the tool has an outputSchema, but gave no structuredContent")?;
         Box::pin(output.validate(|| &self.definition["outputSchema"], structured))
             .await
             .map_err(|error| format!("structuredContent breaks the outputSchema: {error}"))
@@ -72,20 +94,44 @@ impl Tool {
 
     /// What is legal, but makes some clients drop every tool of the server.
     pub(super) fn warnings(&self, prefix: &str) -> Vec<String> {
-        let (name, input, output) =
-            (format!("{prefix}{}", self.name), &self.definition["inputSchema"], self.definition.get("outputSchema"));
-        let mut properties = input["properties"].as_object().into_iter().flat_map(|properties| properties.values());
-        let is_old_draft = |schema: &Value| schema["$schema"].as_str().is_some_and(|draft| draft.contains("/draft-0"));
+        let (name, input, output) = (
+            format!("{prefix}{}", self.name),
+            &self.definition["inputSchema"],
+            self.definition.get("outputSchema"),
+        );
+        let mut properties = input["properties"]
+            .as_object()
+            .into_iter()
+            .flat_map(|properties| properties.values());
+        let is_old_draft = |schema: &Value| {
+            schema["$schema"]
+                .as_str()
+                .is_some_and(|draft| draft.contains("/draft-0"))
+        };
         let faults = [
             (name.contains(['.', '/']), "a name with a dot or a slash"),
-            (name.len() > PORTABLE_NAME_BYTES, "a name of more than 40 characters"),
             (
-                ["anyOf", "oneOf", "allOf"].iter().any(|key| input.get(key).is_some()),
+                name.len() > PORTABLE_NAME_BYTES,
+                "a name of more than 40 characters",
+            ),
+            (
+                ["anyOf", "oneOf", "allOf"]
+                    .iter()
+                    .any(|key| input.get(key).is_some()),
                 "anyOf, oneOf or allOf at the root of inputSchema",
             ),
-            (properties.any(Value::is_boolean), "true or false as a property's schema"),
-            (output.is_some_and(|schema| schema["type"] != "object"), "an outputSchema whose type is not object"),
-            (is_old_draft(input) || output.is_some_and(is_old_draft), "a $schema of draft-07 or older"),
+            (
+                properties.any(Value::is_boolean),
+                "true or false as a property's schema",
+            ),
+            (
+                output.is_some_and(|schema| schema["type"] != "object"),
+                "an outputSchema whose type is not object",
+            ),
+            (
+                is_old_draft(input) || output.is_some_and(is_old_draft),
+                "a $schema of draft-07 or older",
+            ),
         ];
         faults
             .into_iter()

@@ -40,15 +40,25 @@ impl Build {
     /// Returns the component's path.
     pub async fn run(&self) -> Result<PathBuf> {
         let file = self.folder.join("berth-plugin.toml");
-        let text = std::fs::read_to_string(&file)
-            .with_context(|| format!("cannot read {}; `berth new` starts a project", file.display()))?;
+        let text = std::fs::read_to_string(&file).with_context(|| {
+            format!(
+                "cannot read {}; `berth new` starts a project",
+                file.display()
+            )
+        })?;
         let recipe: Recipe = toml::from_str(&text).with_context(|| file.display().to_string())?;
         for need in &recipe.needs {
             let checked = self.command(&need.check)?.output().await;
             let is_there = checked.is_ok_and(|output| {
-                output.status.success() && String::from_utf8_lossy(&output.stdout).contains(&need.contains)
+                output.status.success()
+                    && String::from_utf8_lossy(&output.stdout).contains(&need.contains)
             });
-            ensure!(is_there, "the build needs {}. To install it: {}", need.name, need.install);
+            ensure!(
+                is_there,
+                "the build needs {}. To install it: {}",
+                need.name,
+                need.install
+            );
         }
         let status = self
             .command(&recipe.command)?
@@ -56,17 +66,30 @@ impl Build {
             .await
             .with_context(|| format!("cannot run {}", recipe.command[0]))?;
         ensure!(status.success(), "the build failed ({status})");
-        let (built, plugin) = (self.folder.join(recipe.output), self.folder.join("plugin.wasm"));
-        let component = std::fs::read(&built).with_context(|| format!("the build left no {}", built.display()))?;
+        let (built, plugin) = (
+            self.folder.join(recipe.output),
+            self.folder.join("plugin.wasm"),
+        );
+        let component = std::fs::read(&built)
+            .with_context(|| format!("the build left no {}", built.display()))?;
         std::fs::write(&plugin, &component)?;
-        say(format!("built {} ({})", plugin.display(), ByteSize(component.len() as u64)));
+        say(format!(
+            "built {} ({})",
+            plugin.display(),
+            ByteSize(component.len() as u64)
+        ));
         Ok(plugin)
     }
 
     fn command(&self, words: &[String]) -> Result<Command> {
-        let [program, arguments @ ..] = words else { bail!("a command in berth-plugin.toml is empty") };
+        let [program, arguments @ ..] = words else {
+            bail!("a command in berth-plugin.toml is empty")
+        };
         let mut command = Command::new(program);
-        command.args(arguments).current_dir(&self.folder).kill_on_drop(true);
+        command
+            .args(arguments)
+            .current_dir(&self.folder)
+            .kill_on_drop(true);
         Ok(command)
     }
 }

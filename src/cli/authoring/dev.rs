@@ -42,15 +42,31 @@ pub struct Dev {
 
 impl Dev {
     pub async fn run(self) -> Result<()> {
-        let flags =
-            [&[format!("--listen={}", self.listen), "--drain-timeout=1s".into()], &self.serve_flags[..]].concat();
+        let flags = [
+            &[
+                format!("--listen={}", self.listen),
+                "--drain-timeout=1s".into(),
+            ],
+            &self.serve_flags[..],
+        ]
+        .concat();
         super::with_private_daemon(&flags, false, async |client| self.serve(client).await).await
     }
 
     async fn serve(&self, client: &Client) -> Result<()> {
-        client.send(Method::PUT, &route(&NAMES[..1]), &json!({})).await?;
-        client.send(Method::PUT, &route(&NAMES[..2]), &json!({"auth": "none"})).await?;
-        client.send(Method::PUT, &format!("{}/settings", route(&NAMES)), &json!({})).await?;
+        client
+            .send(Method::PUT, &route(&NAMES[..1]), &json!({}))
+            .await?;
+        client
+            .send(Method::PUT, &route(&NAMES[..2]), &json!({"auth": "none"}))
+            .await?;
+        client
+            .send(
+                Method::PUT,
+                &format!("{}/settings", route(&NAMES)),
+                &json!({}),
+            )
+            .await?;
         tokio::try_join!(self.rebuild_forever(client), print_log_forever(client)).map(drop)
     }
 
@@ -63,7 +79,10 @@ impl Dev {
             if built.as_ref() != Some(&sources) {
                 built = Some(sources);
                 if let Err(error) = self.rebuild(client).await {
-                    eprintln!("error: {}\nwaiting for a change", printable(&format!("{error:#}")));
+                    eprintln!(
+                        "error: {}\nwaiting for a change",
+                        printable(&format!("{error:#}"))
+                    );
                 }
             }
             tokio::time::sleep(POLL_INTERVAL).await;
@@ -74,17 +93,44 @@ impl Dev {
     async fn rebuild(&self, client: &Client) -> Result<()> {
         let component = std::fs::read(self.build.run().await?)?;
         if let Some(file) = &self.settings {
-            let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
-            let settings: PluginSettings = toml::from_str(&text).with_context(|| file.display().to_string())?;
-            for (name, value) in settings.secret_names().filter_map(|name| Some((name, std::env::var(name).ok()?))) {
+            let text = std::fs::read_to_string(file)
+                .with_context(|| format!("cannot read {}", file.display()))?;
+            let settings: PluginSettings =
+                toml::from_str(&text).with_context(|| file.display().to_string())?;
+            for (name, value) in settings
+                .secret_names()
+                .filter_map(|name| Some((name, std::env::var(name).ok()?)))
+            {
                 client
-                    .send(Method::PUT, &format!("{}/secrets/{name}", route(&NAMES[..1])), &json!({"value": value}))
+                    .send(
+                        Method::PUT,
+                        &format!("{}/secrets/{name}", route(&NAMES[..1])),
+                        &json!({"value": value}),
+                    )
                     .await?;
             }
-            client.send(Method::PUT, &format!("{}/settings", route(&NAMES)), &settings).await?;
+            client
+                .send(
+                    Method::PUT,
+                    &format!("{}/settings", route(&NAMES)),
+                    &settings,
+                )
+                .await?;
         }
-        let plugin = upload(client, &NAMES.map(str::to_owned), component.into(), None, None).await?;
-        say(format!("serving version {} at {}{}", plugin["version"], plain(&plugin["url"]), offers(&plugin)));
+        let plugin = upload(
+            client,
+            &NAMES.map(str::to_owned),
+            component.into(),
+            None,
+            None,
+        )
+        .await?;
+        say(format!(
+            "serving version {} at {}{}",
+            plugin["version"],
+            plain(&plugin["url"]),
+            offers(&plugin)
+        ));
         Ok(())
     }
 }
@@ -93,7 +139,11 @@ async fn print_log_forever(client: &Client) -> Result<()> {
     let mut after = 0;
     loop {
         // It fails only while the daemon is stopping.
-        new_log_lines(client, &route(&NAMES), &mut after).await.iter().flatten().for_each(|line| say(log_line(line)));
+        new_log_lines(client, &route(&NAMES), &mut after)
+            .await
+            .iter()
+            .flatten()
+            .for_each(|line| say(log_line(line)));
         tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
@@ -102,15 +152,27 @@ async fn print_log_forever(client: &Client) -> Result<()> {
 fn scan(folder: &Path, found: &mut BTreeMap<PathBuf, SystemTime>) -> std::io::Result<()> {
     for entry in folder.read_dir()?.flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
-        let is_generated = ["target", "node_modules", "__pycache__", "build", "dist", "venv", "berth-data"]
-            .contains(&name.as_str())
-            || [".wasm", ".lock", "-lock.json", ".log", "~"].iter().any(|ending| name.ends_with(ending));
+        let is_generated = [
+            "target",
+            "node_modules",
+            "__pycache__",
+            "build",
+            "dist",
+            "venv",
+            "berth-data",
+        ]
+        .contains(&name.as_str())
+            || [".wasm", ".lock", "-lock.json", ".log", "~"]
+                .iter()
+                .any(|ending| name.ends_with(ending));
         match entry.metadata() {
             _ if is_generated || name.starts_with('.') => {}
             Ok(metadata) if metadata.is_dir() => drop(scan(&entry.path(), found)),
-            metadata => {
-                found.extend(metadata.and_then(|metadata| metadata.modified()).map(|modified| (entry.path(), modified)))
-            }
+            metadata => found.extend(
+                metadata
+                    .and_then(|metadata| metadata.modified())
+                    .map(|modified| (entry.path(), modified)),
+            ),
         }
     }
     Ok(())

@@ -26,18 +26,28 @@ impl Inspect {
     pub async fn run(self) -> Result<()> {
         let component = load(&self.source, Path::new("")).await?;
         let flags = ["--listen=127.0.0.1:0", "--max-instances=4"].map(str::to_owned);
-        super::with_private_daemon(&flags, self.json, async |client| self.show(client, component).await).await
+        super::with_private_daemon(&flags, self.json, async |client| {
+            self.show(client, component).await
+        })
+        .await
     }
 
     async fn show(&self, client: &Client, component: bytes::Bytes) -> Result<()> {
-        let (size, request) =
-            (ByteSize(component.len() as u64), client.request(Method::POST, "/v1/inspect").body(component));
+        let (size, request) = (
+            ByteSize(component.len() as u64),
+            client.request(Method::POST, "/v1/inspect").body(component),
+        );
         let found = client.answer(request).await.map_err(|error| {
-            error.downcast::<Refused>().map_or_else(|other| other, |refused| anyhow::anyhow!(refused.detail))
+            error
+                .downcast::<Refused>()
+                .map_or_else(|other| other, |refused| anyhow::anyhow!(refused.detail))
         })?;
         let imports = plain(&found["imports"]);
         let grants = [
-            ("wasi:http/outgoing-handler", "allowed_hosts, if it makes HTTP requests"),
+            (
+                "wasi:http/outgoing-handler",
+                "allowed_hosts, if it makes HTTP requests",
+            ),
             ("berth:plugin/kv", "key-value state, if it keeps any"),
         ];
         let needs: String = grants

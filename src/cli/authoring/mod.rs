@@ -30,10 +30,21 @@ async fn with_private_daemon(
         &format!("--data-dir={}", folder.path().display()),
     ]
     .map(str::to_owned);
-    let command = Config::augment_args(clap::Command::new("berth serve").no_binary_name(true).args_override_self(true));
-    let daemon =
-        Daemon::start(Config::from_arg_matches(&command.get_matches_from(own.iter().chain(serve_flags)))?).await?;
-    let client = Client::new(&daemon.urls[1], daemon.admin_token.clone(), None, prints_json)?;
+    let command = Config::augment_args(
+        clap::Command::new("berth serve")
+            .no_binary_name(true)
+            .args_override_self(true),
+    );
+    let daemon = Daemon::start(Config::from_arg_matches(
+        &command.get_matches_from(own.iter().chain(serve_flags)),
+    )?)
+    .await?;
+    let client = Client::new(
+        &daemon.urls[1],
+        daemon.admin_token.clone(),
+        None,
+        prints_json,
+    )?;
     tokio::select! {
         stopped = tokio::spawn(daemon.run()) => Ok(stopped?),
         worked = work(&client) => worked,

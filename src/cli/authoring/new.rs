@@ -29,8 +29,15 @@ pub struct New {
 
 impl New {
     pub fn run(self) -> Result<()> {
-        let (folder, name) = (&self.name, self.name.file_name().and_then(|name| name.to_str()).unwrap_or_default());
-        let is_inner = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte);
+        let (folder, name) = (
+            &self.name,
+            self.name
+                .file_name()
+                .and_then(|name| name.to_str())
+                .unwrap_or_default(),
+        );
+        let is_inner =
+            |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte);
         let is_package_name = name.len() <= 64
             && name.starts_with(|first: char| first.is_ascii_lowercase())
             && name.bytes().all(is_inner);
@@ -50,10 +57,17 @@ impl New {
             Language::Python => ("python", &PYTHON_SDK),
             Language::Typescript => ("typescript", &TYPESCRIPT_SDK),
         };
-        let fill = |text: &str| text.replace("{{name}}", name).replace("{{snake_name}}", &name.replace('-', "_"));
+        let fill = |text: &str| {
+            text.replace("{{name}}", name)
+                .replace("{{snake_name}}", &name.replace('-', "_"))
+        };
         copy(template(language), folder, &fill)?;
         copy(&WIT, &folder.join("berth/wit"), &str::to_owned)?;
-        copy(sdk, &folder.join("berth/sdk").join(language), &str::to_owned)?;
+        copy(
+            sdk,
+            &folder.join("berth/sdk").join(language),
+            &str::to_owned,
+        )?;
         say(format!(
             "created {0}\n\n  cd {0}\n  berth dev                # serve it, and rebuild on change\n  berth build && berth push TENANT/SERVER",
             folder.display()
@@ -65,13 +79,22 @@ impl New {
 fn copy(from: &Dir, to: &Path, fill: &dyn Fn(&str) -> String) -> Result<()> {
     std::fs::create_dir_all(to).with_context(|| format!("cannot create {}", to.display()))?;
     for entry in from.entries() {
-        let name = entry.path().file_name().and_then(|name| name.to_str()).expect("it has a name");
-        let target = to.join(if name == "gitignore" { ".gitignore" } else { name.trim_end_matches(".in") });
+        let name = entry
+            .path()
+            .file_name()
+            .and_then(|name| name.to_str())
+            .expect("it has a name");
+        let target = to.join(if name == "gitignore" {
+            ".gitignore"
+        } else {
+            name.trim_end_matches(".in")
+        });
         match entry {
             DirEntry::Dir(folder) => copy(folder, &target, fill)?,
             DirEntry::File(file) => std::fs::write(
                 target,
-                file.contents_utf8().map_or(file.contents().into(), |text| fill(text).into_bytes()),
+                file.contents_utf8()
+                    .map_or(file.contents().into(), |text| fill(text).into_bytes()),
             )?,
         }
     }

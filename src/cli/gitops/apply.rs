@@ -41,25 +41,36 @@ impl Apply {
         );
         let current = state::fetch(client, |name| wanted.contains_key(name)).await?;
         let steps = plan(&current, &wanted, self.prune);
-        self.check_components(client, &current, &wanted, &steps).await?;
+        self.check_components(client, &current, &wanted, &steps)
+            .await?;
         for (done, step) in steps.iter().enumerate() {
             if !client.prints_json {
                 say(format!(
                     "{} {}{}",
                     step.verb,
                     step.names.join("/"),
-                    step.details.iter().map(|detail| format!("\n    {detail}")).collect::<String>()
+                    step.details
+                        .iter()
+                        .map(|detail| format!("\n    {detail}"))
+                        .collect::<String>()
                 ));
             }
             if !self.dry_run {
                 take(client, step).await.with_context(|| {
-                    format!("stopped after {done} of {} changes, at {}", steps.len(), step.names.join("/"))
+                    format!(
+                        "stopped after {done} of {} changes, at {}",
+                        steps.len(),
+                        step.names.join("/")
+                    )
                 })?;
             }
         }
         let summary = match steps.len() {
             0 => "no changes".to_owned(),
-            count => format!("changes {}: {count}", if self.dry_run { "to make" } else { "made" }),
+            count => format!(
+                "changes {}: {count}",
+                if self.dry_run { "to make" } else { "made" }
+            ),
         };
         client.print(&json!({"dry_run": self.dry_run, "changes": steps}), summary);
         Ok(())
@@ -74,8 +85,11 @@ impl Apply {
         steps: &[Step<'_>],
     ) -> Result<()> {
         let mut inspected = HashMap::new();
-        let mut touched: Vec<_> =
-            steps.iter().filter(|step| step.names.len() == 3).map(|step| (&step.names[0], &step.names[1])).collect();
+        let mut touched: Vec<_> = steps
+            .iter()
+            .filter(|step| step.names.len() == 3)
+            .map(|step| (&step.names[0], &step.names[1]))
+            .collect();
         touched.dedup();
         for (tenant_name, server_name) in touched {
             let (tenant, mut owners) = (&wanted[tenant_name], HashMap::new());
@@ -84,19 +98,28 @@ impl Apply {
                 .and_then(|tenant| tenant.servers.get(server_name))
                 .map(|server| &server.plugins);
             let plugins = &tenant.servers[server_name].plugins;
-            for (name, kept) in
-                existing.into_iter().flatten().filter(|(name, _)| !self.prune && !plugins.contains_key(*name))
+            for (name, kept) in existing
+                .into_iter()
+                .flatten()
+                .filter(|(name, _)| !self.prune && !plugins.contains_key(*name))
             {
                 owners.extend(offered_names(&kept.view, "").map(|offered| (offered, name)));
             }
             for (name, plugin) in plugins {
-                let Some((component, place)) = &plugin.component else { continue };
-                let is_new =
-                    existing.and_then(|plugins| plugins.get(name)).is_none_or(|live| live.digest != plugin.digest);
-                let (keys, signature) =
-                    (&tenant.settings.signing_keys, plugin.signature.as_deref().unwrap_or_default().trim());
+                let Some((component, place)) = &plugin.component else {
+                    continue;
+                };
+                let is_new = existing
+                    .and_then(|plugins| plugins.get(name))
+                    .is_none_or(|live| live.digest != plugin.digest);
+                let (keys, signature) = (
+                    &tenant.settings.signing_keys,
+                    plugin.signature.as_deref().unwrap_or_default().trim(),
+                );
                 ensure!(
-                    !is_new || keys.is_empty() || keys.iter().any(|key| key.has_signed(component, signature)),
+                    !is_new
+                        || keys.is_empty()
+                        || keys.iter().any(|key| key.has_signed(component, signature)),
                     "{place}: the component has no signature by the tenant's signing_keys"
                 );
                 for offered in inspect(client, plugin, &mut inspected)
@@ -123,20 +146,42 @@ async fn inspect(
     plugin: &Plugin,
     known: &mut HashMap<Option<String>, Result<Value, String>>,
 ) -> Result<Option<Value>> {
-    let Some((component, place)) = &plugin.component else { return Ok(None) };
+    let Some((component, place)) = &plugin.component else {
+        return Ok(None);
+    };
     if !known.contains_key(&plugin.digest) {
-        let answer = client.answer(client.request(Method::POST, "/v1/inspect").body(component.clone())).await;
-        known.insert(plugin.digest.clone(), answer.map_err(|error| error.to_string()));
+        let answer = client
+            .answer(
+                client
+                    .request(Method::POST, "/v1/inspect")
+                    .body(component.clone()),
+            )
+            .await;
+        known.insert(
+            plugin.digest.clone(),
+            answer.map_err(|error| error.to_string()),
+        );
     }
     let is_configured = !plugin.settings.config.is_empty() || !plugin.settings.secrets.is_empty();
     match &known[&plugin.digest] {
-        Err(error) if !(is_configured && error.starts_with("the plugin")) => bail!("{place}: {error}"),
+        Err(error) if !(is_configured && error.starts_with("the plugin")) => {
+            bail!("{place}: {error}")
+        }
         found => Ok(found.clone().ok().filter(|_| !is_configured)),
     }
 }
 
-fn offered_names<'a>(view: &'a Value, prefix: &'a str) -> impl Iterator<Item = (&'static str, String)> {
-    let lists = [("tools", prefix), ("prompts", prefix), ("resources", ""), ("resource_templates", ""), ("skills", "")];
+fn offered_names<'a>(
+    view: &'a Value,
+    prefix: &'a str,
+) -> impl Iterator<Item = (&'static str, String)> {
+    let lists = [
+        ("tools", prefix),
+        ("prompts", prefix),
+        ("resources", ""),
+        ("resource_templates", ""),
+        ("skills", ""),
+    ];
     lists.into_iter().flat_map(|(kind, prefix)| {
         view["offers"][kind]
             .as_array()
@@ -150,13 +195,26 @@ async fn take(client: &Client, step: &Step<'_>) -> Result<Value> {
     let route = route(&step.names);
     match &step.action {
         Action::Put(settings) if step.names.len() == 3 => {
-            client.send(Method::PUT, &format!("{route}/settings"), settings).await
+            client
+                .send(Method::PUT, &format!("{route}/settings"), settings)
+                .await
         }
         Action::Put(settings) => client.send(Method::PUT, &route, settings).await,
         Action::Delete => client.delete(&route).await,
         Action::Upload(plugin) => {
-            let (component, place) = plugin.component.clone().expect("a file's digest comes from a component");
-            upload(client, &step.names, component, plugin.signature.as_deref(), None).await.context(place)
+            let (component, place) = plugin
+                .component
+                .clone()
+                .expect("a file's digest comes from a component");
+            upload(
+                client,
+                &step.names,
+                component,
+                plugin.signature.as_deref(),
+                None,
+            )
+            .await
+            .context(place)
         }
     }
 }

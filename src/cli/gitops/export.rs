@@ -22,7 +22,11 @@ pub struct Export {
 
 impl Export {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let folder = self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let folder = self
+            .file
+            .as_deref()
+            .and_then(Path::parent)
+            .unwrap_or(Path::new(""));
         let mut document = json!({"tenants": {}});
         for (tenant_name, tenant) in state::fetch(client, |_| true).await? {
             let tenant_table = &mut document["tenants"][&tenant_name];
@@ -32,8 +36,13 @@ impl Export {
                 *server_table = unusual(&server.settings);
                 for (name, plugin) in server.plugins {
                     let mut table = unusual(&plugin.settings);
-                    if let Some(source) =
-                        save_component(client, &[&tenant_name, &server_name, &name], &plugin, folder).await?
+                    if let Some(source) = save_component(
+                        client,
+                        &[&tenant_name, &server_name, &name],
+                        &plugin,
+                        folder,
+                    )
+                    .await?
                     {
                         table["source"] = source.into();
                     }
@@ -57,26 +66,44 @@ impl Export {
 
 /// The settings that are not at their defaults.
 fn unusual<T: Default + Serialize>(settings: &T) -> Value {
-    differences(&T::default(), settings).into_iter().map(|(key, _, value)| (key, value)).collect::<Map<_, _>>().into()
+    differences(&T::default(), settings)
+        .into_iter()
+        .map(|(key, _, value)| (key, value))
+        .collect::<Map<_, _>>()
+        .into()
 }
 
 /// Returns its path from `folder`.
-async fn save_component(client: &Client, names: &[&String], plugin: &Plugin, folder: &Path) -> Result<Option<String>> {
-    let Some(wanted) = &plugin.digest else { return Ok(None) };
+async fn save_component(
+    client: &Client,
+    names: &[&String],
+    plugin: &Plugin,
+    folder: &Path,
+) -> Result<Option<String>> {
+    let Some(wanted) = &plugin.digest else {
+        return Ok(None);
+    };
     let source = format!(
         "plugins/{}-{}.wasm",
         plugin.view["name"].as_str().unwrap_or_default(),
         &wanted.trim_start_matches("sha256:")[..32]
     );
     if !std::fs::read(folder.join(&source)).is_ok_and(|bytes| digest(&bytes) == *wanted) {
-        let route = format!("{}/versions/{}/component", route(names), plugin.view["version"]);
-        write(&folder.join(&source), &client.fetch(client.request(Method::GET, &route)).await?)?;
+        let route = format!(
+            "{}/versions/{}/component",
+            route(names),
+            plugin.view["version"]
+        );
+        write(
+            &folder.join(&source),
+            &client.fetch(client.request(Method::GET, &route)).await?,
+        )?;
     }
     Ok(Some(source))
 }
 
 fn write(file: &Path, bytes: &[u8]) -> Result<()> {
-    let written =
-        std::fs::create_dir_all(file.parent().unwrap_or(Path::new(""))).and_then(|()| std::fs::write(file, bytes));
+    let written = std::fs::create_dir_all(file.parent().unwrap_or(Path::new("")))
+        .and_then(|()| std::fs::write(file, bytes));
     written.with_context(|| format!("cannot write {}", file.display()))
 }

@@ -21,30 +21,48 @@ struct File<'a> {
 type Table<'a> = Spanned<DeTable<'a>>;
 
 pub async fn read(path: &Path) -> Result<Tenants> {
-    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let text =
+        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
     let (file, mut sources) = (File { path, text: &text }, HashMap::new());
-    let mut root =
-        DeTable::parse(&text).map_err(|error| file.fault(error.span().unwrap_or_default(), error.message()))?;
+    let mut root = DeTable::parse(&text)
+        .map_err(|error| file.fault(error.span().unwrap_or_default(), error.message()))?;
     let mut tenants = Tenants::new();
     let listed = file.children(&mut root, "tenants")?;
     if let Some((key, _)) = root.get_ref().iter().next() {
-        return Err(file.fault(key.span(), format!("unknown key `{key}`, expected `tenants`")));
+        return Err(file.fault(
+            key.span(),
+            format!("unknown key `{key}`, expected `tenants`"),
+        ));
     }
     for (name, mut table) in listed {
         let servers = file.children(&mut table, "servers")?;
         let mut tenant = Tenant {
-            settings: file.settings(table, |settings: &crate::catalog::TenantSettings| settings.limits.check())?,
+            settings: file.settings(table, |settings: &crate::catalog::TenantSettings| {
+                settings.limits.check()
+            })?,
             ..Tenant::default()
         };
         for (name, mut table) in servers {
             let (plugins, span) = (file.children(&mut table, "plugins")?, table.span());
-            let mut server =
-                Server { settings: file.settings(table, crate::catalog::ServerSettings::check)?, ..Server::default() };
+            let mut server = Server {
+                settings: file.settings(table, crate::catalog::ServerSettings::check)?,
+                ..Server::default()
+            };
             for (name, table) in plugins {
-                server.plugins.insert(name, file.plugin(table, &mut sources).await?);
+                server
+                    .plugins
+                    .insert(name, file.plugin(table, &mut sources).await?);
             }
-            if let Some(filter) = server.settings.filters.iter().find(|filter| !server.plugins.contains_key(*filter)) {
-                return Err(file.fault(span, format!("the filter {filter} is not among the server's plugins")));
+            if let Some(filter) = server
+                .settings
+                .filters
+                .iter()
+                .find(|filter| !server.plugins.contains_key(*filter))
+            {
+                return Err(file.fault(
+                    span,
+                    format!("the filter {filter} is not among the server's plugins"),
+                ));
             }
             tenant.servers.insert(name, server);
         }
@@ -55,27 +73,44 @@ pub async fn read(path: &Path) -> Result<Tenants> {
 
 impl<'a> File<'a> {
     fn place(&self, span: Range<usize>) -> String {
-        format!("{}:{}", self.path.display(), self.text[..span.start].matches('\n').count() + 1)
+        format!(
+            "{}:{}",
+            self.path.display(),
+            self.text[..span.start].matches('\n').count() + 1
+        )
     }
 
     fn fault(&self, span: Range<usize>, message: impl std::fmt::Display) -> anyhow::Error {
         anyhow!("{}: {message}", self.place(span))
     }
 
-    fn table(&self, value: Spanned<DeValue<'a>>, key: &Spanned<toml::de::DeString>) -> Result<Table<'a>> {
+    fn table(
+        &self,
+        value: Spanned<DeValue<'a>>,
+        key: &Spanned<toml::de::DeString>,
+    ) -> Result<Table<'a>> {
         match value.into_inner() {
             DeValue::Table(table) => Ok(Spanned::new(key.span(), table)),
-            other => Err(self.fault(key.span(), format!("`{key}` must be a table, not {}", other.type_str()))),
+            other => Err(self.fault(
+                key.span(),
+                format!("`{key}` must be a table, not {}", other.type_str()),
+            )),
         }
     }
 
     /// Takes a table of named tables out of `parent`.
     fn children(&self, parent: &mut Table<'a>, key: &str) -> Result<Vec<(String, Table<'a>)>> {
-        let Some((key, value)) = parent.get_mut().remove_entry(key) else { return Ok(Vec::new()) };
-        let named = self.table(value, &key)?.into_inner().into_iter().map(|(name, child)| {
-            check_name(name.get_ref()).map_err(|error| self.fault(name.span(), error))?;
-            Ok((name.get_ref().to_string(), self.table(child, &name)?))
-        });
+        let Some((key, value)) = parent.get_mut().remove_entry(key) else {
+            return Ok(Vec::new());
+        };
+        let named = self
+            .table(value, &key)?
+            .into_inner()
+            .into_iter()
+            .map(|(name, child)| {
+                check_name(name.get_ref()).map_err(|error| self.fault(name.span(), error))?;
+                Ok((name.get_ref().to_string(), self.table(child, &name)?))
+            });
         named.collect()
     }
 
@@ -85,15 +120,30 @@ impl<'a> File<'a> {
             .map_err(|error| self.fault(error.span().unwrap_or(span), error.message()))
     }
 
-    fn settings<T: DeserializeOwned>(&self, table: Table<'a>, check: impl Fn(&T) -> Result<(), String>) -> Result<T> {
+    fn settings<T: DeserializeOwned>(
+        &self,
+        table: Table<'a>,
+        check: impl Fn(&T) -> Result<(), String>,
+    ) -> Result<T> {
         let span = table.span();
-        let settings = self.value(Spanned::new(span.clone(), DeValue::Table(table.into_inner())))?;
-        check(&settings).map(|()| settings).map_err(|error| self.fault(span, error))
+        let settings = self.value(Spanned::new(
+            span.clone(),
+            DeValue::Table(table.into_inner()),
+        ))?;
+        check(&settings)
+            .map(|()| settings)
+            .map_err(|error| self.fault(span, error))
     }
 
-    async fn plugin(&self, mut table: Table<'a>, sources: &mut HashMap<String, (Bytes, String)>) -> Result<Plugin> {
+    async fn plugin(
+        &self,
+        mut table: Table<'a>,
+        sources: &mut HashMap<String, (Bytes, String)>,
+    ) -> Result<Plugin> {
         let [source, signature] = ["source", "signature"].map(|key| table.get_mut().remove(key));
-        let signature = signature.map(|signature| self.value(signature)).transpose()?;
+        let signature = signature
+            .map(|signature| self.value(signature))
+            .transpose()?;
         let mut plugin = Plugin {
             settings: self.settings(table, crate::catalog::PluginSettings::check)?,
             signature,
@@ -102,8 +152,9 @@ impl<'a> File<'a> {
         if let Some(source) = source {
             let (place, source): (_, String) = (self.place(source.span()), self.value(source)?);
             if !sources.contains_key(&source) {
-                let component =
-                    load(&source, self.path.parent().unwrap_or(Path::new(""))).await.with_context(|| place.clone())?;
+                let component = load(&source, self.path.parent().unwrap_or(Path::new("")))
+                    .await
+                    .with_context(|| place.clone())?;
                 sources.insert(source.clone(), (component.clone(), digest(&component)));
             }
             let (component, digest) = sources[&source].clone();

@@ -28,24 +28,47 @@ struct Plan<'a> {
 }
 
 pub fn plan<'a>(current: &Tenants, wanted: &'a Tenants, prunes: bool) -> Vec<Step<'a>> {
-    let mut plan = Plan { prunes, ..Plan::default() };
+    let mut plan = Plan {
+        prunes,
+        ..Plan::default()
+    };
     for (name, tenant) in wanted {
         let existing = current.get(name);
-        plan.put(&[name], existing.map(|tenant| &tenant.settings), &tenant.settings);
-        let servers = existing.into_iter().flat_map(|tenant| tenant.servers.keys());
-        servers.filter(|server| !tenant.servers.contains_key(*server)).for_each(|server| plan.delete(&[name, server]));
+        plan.put(
+            &[name],
+            existing.map(|tenant| &tenant.settings),
+            &tenant.settings,
+        );
+        let servers = existing
+            .into_iter()
+            .flat_map(|tenant| tenant.servers.keys());
+        servers
+            .filter(|server| !tenant.servers.contains_key(*server))
+            .for_each(|server| plan.delete(&[name, server]));
         for (server_name, server) in &tenant.servers {
-            plan.server([name, server_name], existing.and_then(|tenant| tenant.servers.get(server_name)), server);
+            plan.server(
+                [name, server_name],
+                existing.and_then(|tenant| tenant.servers.get(server_name)),
+                server,
+            );
         }
     }
-    current.keys().filter(|name| !wanted.contains_key(*name)).for_each(|name| plan.delete(&[name]));
+    current
+        .keys()
+        .filter(|name| !wanted.contains_key(*name))
+        .for_each(|name| plan.delete(&[name]));
     plan.steps
 }
 
 impl<'a> Plan<'a> {
     /// Plugins go before those that take over their names come. A filter comes before the settings
     /// that name it, and goes after them.
-    fn server(&mut self, [tenant, name]: [&String; 2], current: Option<&Server>, wanted: &'a Server) {
+    fn server(
+        &mut self,
+        [tenant, name]: [&String; 2],
+        current: Option<&Server>,
+        wanted: &'a Server,
+    ) {
         let Some(current) = current else {
             self.put(&[tenant, name], None, &wanted.settings);
             return wanted
@@ -53,24 +76,40 @@ impl<'a> Plan<'a> {
                 .iter()
                 .for_each(|(plugin, wanted)| self.plugin([tenant, name, plugin], None, wanted));
         };
-        let unwanted = current.plugins.keys().filter(|plugin| !wanted.plugins.contains_key(*plugin));
+        let unwanted = current
+            .plugins
+            .keys()
+            .filter(|plugin| !wanted.plugins.contains_key(*plugin));
         let (filters, others): (Vec<_>, Vec<_>) =
             unwanted.partition(|plugin| current.settings.filters.contains(plugin));
-        others.into_iter().for_each(|plugin| self.delete(&[tenant, name, plugin]));
-        let (known, new): (Vec<_>, Vec<_>) =
-            wanted.plugins.iter().partition(|(plugin, _)| current.plugins.contains_key(*plugin));
-        known
+        others
             .into_iter()
-            .chain(new)
-            .for_each(|(plugin, wanted)| self.plugin([tenant, name, plugin], current.plugins.get(plugin), wanted));
+            .for_each(|plugin| self.delete(&[tenant, name, plugin]));
+        let (known, new): (Vec<_>, Vec<_>) = wanted
+            .plugins
+            .iter()
+            .partition(|(plugin, _)| current.plugins.contains_key(*plugin));
+        known.into_iter().chain(new).for_each(|(plugin, wanted)| {
+            self.plugin([tenant, name, plugin], current.plugins.get(plugin), wanted)
+        });
         self.put(&[tenant, name], Some(&current.settings), &wanted.settings);
-        filters.into_iter().for_each(|plugin| self.delete(&[tenant, name, plugin]));
+        filters
+            .into_iter()
+            .for_each(|plugin| self.delete(&[tenant, name, plugin]));
     }
 
     fn plugin(&mut self, names: [&String; 3], current: Option<&Plugin>, wanted: &'a Plugin) {
-        self.put(&names, current.map(|plugin| &plugin.settings), &wanted.settings);
+        self.put(
+            &names,
+            current.map(|plugin| &plugin.settings),
+            &wanted.settings,
+        );
         let before = current.and_then(|plugin| plugin.digest.as_deref());
-        if let Some(digest) = wanted.digest.as_deref().filter(|digest| before != Some(digest)) {
+        if let Some(digest) = wanted
+            .digest
+            .as_deref()
+            .filter(|digest| before != Some(digest))
+        {
             self.push(
                 "upload",
                 &names,
@@ -83,9 +122,20 @@ impl<'a> Plan<'a> {
     fn put<T: Default + Serialize>(&mut self, names: &[&String], current: Option<&T>, wanted: &T) {
         let changed = differences(current.unwrap_or(&T::default()), wanted);
         if current.is_none() || !changed.is_empty() {
-            let details =
-                changed.into_iter().map(|(key, before, after)| format!("{key}: {before} -> {after}")).collect();
-            self.push(if current.is_none() { "create" } else { "update" }, names, details, Action::Put(json!(wanted)));
+            let details = changed
+                .into_iter()
+                .map(|(key, before, after)| format!("{key}: {before} -> {after}"))
+                .collect();
+            self.push(
+                if current.is_none() {
+                    "create"
+                } else {
+                    "update"
+                },
+                names,
+                details,
+                Action::Put(json!(wanted)),
+            );
         }
     }
 
@@ -95,7 +145,18 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn push(&mut self, verb: &'static str, names: &[&String], details: Vec<String>, action: Action<'a>) {
-        self.steps.push(Step { verb, names: names.iter().map(|name| (*name).clone()).collect(), details, action });
+    fn push(
+        &mut self,
+        verb: &'static str,
+        names: &[&String],
+        details: Vec<String>,
+        action: Action<'a>,
+    ) {
+        self.steps.push(Step {
+            verb,
+            names: names.iter().map(|name| (*name).clone()).collect(),
+            details,
+            action,
+        });
     }
 }

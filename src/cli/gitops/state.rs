@@ -41,18 +41,43 @@ pub struct Plugin {
 pub async fn fetch(client: &Client, wanted: impl Fn(&str) -> bool) -> Result<Tenants> {
     let mut tenants = Tenants::new();
     for view in client.list("/v1/tenants").await? {
-        let (name, mut tenant) = (plain(&view["name"]), Tenant { settings: settings_in(&view)?, ..Tenant::default() });
-        let servers =
-            if wanted(&name) { client.list(&format!("{}/servers", route(&[&name]))).await? } else { Vec::new() };
+        let (name, mut tenant) = (
+            plain(&view["name"]),
+            Tenant {
+                settings: settings_in(&view)?,
+                ..Tenant::default()
+            },
+        );
+        let servers = if wanted(&name) {
+            client.list(&format!("{}/servers", route(&[&name]))).await?
+        } else {
+            Vec::new()
+        };
         for view in servers {
-            let (server_name, mut server) =
-                (plain(&view["name"]), Server { settings: settings_in(&view)?, ..Server::default() });
-            for view in client.list(&format!("{}/plugins", route(&[&name, &server_name]))).await? {
-                let [digest, signature] = ["digest", "signature"].map(|key| view[key].as_str().map(str::to_owned));
+            let (server_name, mut server) = (
+                plain(&view["name"]),
+                Server {
+                    settings: settings_in(&view)?,
+                    ..Server::default()
+                },
+            );
+            for view in client
+                .list(&format!("{}/plugins", route(&[&name, &server_name])))
+                .await?
+            {
+                let [digest, signature] =
+                    ["digest", "signature"].map(|key| view[key].as_str().map(str::to_owned));
                 let settings = settings_in(&view["settings"])?;
-                server
-                    .plugins
-                    .insert(plain(&view["name"]), Plugin { settings, digest, signature, component: None, view });
+                server.plugins.insert(
+                    plain(&view["name"]),
+                    Plugin {
+                        settings,
+                        digest,
+                        signature,
+                        component: None,
+                        view,
+                    },
+                );
             }
             tenant.servers.insert(server_name, server);
         }
@@ -64,13 +89,19 @@ pub async fn fetch(client: &Client, wanted: impl Fn(&str) -> bool) -> Result<Ten
 /// The members of a view that are settings.
 fn settings_in<T: Default + Serialize + DeserializeOwned>(view: &Value) -> Result<T> {
     let mut settings = json!(T::default());
-    settings.as_object_mut().into_iter().flatten().for_each(|(key, value)| *value = view[key].clone());
+    settings
+        .as_object_mut()
+        .into_iter()
+        .flatten()
+        .for_each(|(key, value)| *value = view[key].clone());
     Ok(serde_json::from_value(settings)?)
 }
 
 /// Each setting that differs, with its value before and after.
 pub fn differences<T: Serialize>(before: &T, after: &T) -> Vec<(String, Value, Value)> {
-    let (before, Value::Object(after)) = (json!(before), json!(after)) else { unreachable!("settings are objects") };
+    let (before, Value::Object(after)) = (json!(before), json!(after)) else {
+        unreachable!("settings are objects")
+    };
     after
         .into_iter()
         .filter(|(key, value)| before[key] != *value)

@@ -37,9 +37,12 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 static TLS: LazyLock<ClientConfig> = LazyLock::new(|| {
     let builder = || {
-        let provider = CryptoProvider::get_default().expect("the process installs one as it starts");
+        let provider =
+            CryptoProvider::get_default().expect("the process installs one as it starts");
         let builder = ClientConfig::builder_with_provider(provider.clone());
-        builder.with_safe_default_protocol_versions().expect("ring has the default versions")
+        builder
+            .with_safe_default_protocol_versions()
+            .expect("ring has the default versions")
     };
     let roots = builder().with_native_roots().unwrap_or_else(|error| {
         tracing::warn!(%error, "no root certificates were found, so plugins' HTTPS requests will fail");
@@ -70,17 +73,37 @@ impl Connections {
     }
 
     /// Follows no redirect: the plugin may, and that request is checked like any other.
-    pub(super) async fn send(&self, request: Request<WasiBody>) -> Result<Response<WasiBody>, Error> {
+    pub(super) async fn send(
+        &self,
+        request: Request<WasiBody>,
+    ) -> Result<Response<WasiBody>, Error> {
         // hyper dials a literal address without asking the resolver.
-        let host = request.uri().host().unwrap_or_default().trim_matches(['[', ']']);
-        if host.parse::<IpAddr>().is_ok_and(|address| !self.rules.allows(address)) {
+        let host = request
+            .uri()
+            .host()
+            .unwrap_or_default()
+            .trim_matches(['[', ']']);
+        if host
+            .parse::<IpAddr>()
+            .is_ok_and(|address| !self.rules.allows(address))
+        {
             return Err(Error::DestinationIpProhibited);
         }
         let counted = self.requests.take(1).ok_or(Error::ConnectionLimitReached)?;
         let [pooled, unpooled] = &**self.clients.get_or_init(|| self.new_clients());
-        let client = if self.may_pool(request.uri().authority().cloned()) { pooled } else { unpooled };
-        let response = client.request(request).await.map_err(|error| classify(&error))?;
-        Ok(response.map(|body| body.map_err(move |error| release_with(&counted, error)).boxed_unsync()))
+        let client = if self.may_pool(request.uri().authority().cloned()) {
+            pooled
+        } else {
+            unpooled
+        };
+        let response = client
+            .request(request)
+            .await
+            .map_err(|error| classify(&error))?;
+        Ok(response.map(|body| {
+            body.map_err(move |error| release_with(&counted, error))
+                .boxed_unsync()
+        }))
     }
 
     fn may_pool(&self, host: Option<Authority>) -> bool {
@@ -92,8 +115,10 @@ impl Connections {
     }
 
     fn new_clients(&self) -> Box<[HttpClient; 2]> {
-        let mut tcp =
-            HttpConnector::new_with_resolver(Resolver { rules: self.rules.clone(), lookups: Quota::new(MAX_LOOKUPS) });
+        let mut tcp = HttpConnector::new_with_resolver(Resolver {
+            rules: self.rules.clone(),
+            lookups: Quota::new(MAX_LOOKUPS),
+        });
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_connect_timeout(Some(Duration::from_secs(10)));
@@ -103,8 +128,13 @@ impl Connections {
             .enable_all_versions()
             .wrap_connector(tcp);
         let mut client = Client::builder(TokioExecutor::new());
-        client.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT);
-        Box::new([MAX_IDLE_PER_HOST, 0].map(|idle| client.pool_max_idle_per_host(idle).build(connector.clone())))
+        client
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(IDLE_TIMEOUT);
+        Box::new(
+            [MAX_IDLE_PER_HOST, 0]
+                .map(|idle| client.pool_max_idle_per_host(idle).build(connector.clone())),
+        )
     }
 }
 
@@ -115,7 +145,9 @@ fn release_with(_counted: &Held, error: hyper::Error) -> Error {
 
 fn classify(error: &(dyn std::error::Error + 'static)) -> Error {
     for cause in std::iter::successors(Some(error), |cause| cause.source()) {
-        let Some(mut io) = cause.downcast_ref::<io::Error>() else { continue };
+        let Some(mut io) = cause.downcast_ref::<io::Error>() else {
+            continue;
+        };
         while let Some(inner) = io.get_ref().and_then(|inner| inner.downcast_ref()) {
             io = inner;
         }
@@ -152,10 +184,22 @@ impl tower_service::Service<Name> for Resolver {
         let Self { rules, lookups } = self.clone();
         Box::pin(async move {
             let counted = lookups.take(1).ok_or(io::ErrorKind::QuotaExceeded)?;
-            let lookup = move || (std::net::ToSocketAddrs::to_socket_addrs(&(name.as_str(), 0)), counted).0;
-            let found = tokio::task::spawn_blocking(lookup).await?.map_err(|_| io::ErrorKind::NotFound)?;
+            let lookup = move || {
+                (
+                    std::net::ToSocketAddrs::to_socket_addrs(&(name.as_str(), 0)),
+                    counted,
+                )
+                    .0
+            };
+            let found = tokio::task::spawn_blocking(lookup)
+                .await?
+                .map_err(|_| io::ErrorKind::NotFound)?;
             let open: Vec<_> = found.filter(|address| rules.allows(address.ip())).collect();
-            if open.is_empty() { Err(io::ErrorKind::PermissionDenied.into()) } else { Ok(open.into_iter()) }
+            if open.is_empty() {
+                Err(io::ErrorKind::PermissionDenied.into())
+            } else {
+                Ok(open.into_iter())
+            }
         })
     }
 }

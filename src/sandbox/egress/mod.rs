@@ -54,17 +54,31 @@ impl WasiHttpHooks for Outbound {
         let host = request.uri().host().unwrap_or_default().to_owned();
         span.set_attribute("http.request.method", request.method().to_string());
         span.set_attribute("server.address", host.clone());
-        call.trace.incoming.under(&span).write_to(request.headers_mut());
+        call.trace
+            .incoming
+            .under(&span)
+            .write_to(request.headers_mut());
         let trace = call.trace.clone();
         let sending = async move {
-            let sent = send(&terms, request.map(|body| body::Drained(Some(body)).boxed_unsync()), options).await;
+            let sent = send(
+                &terms,
+                request.map(|body| body::Drained(Some(body)).boxed_unsync()),
+                options,
+            )
+            .await;
             match &sent {
-                Ok(response) => tracing::Span::current()
-                    .set_attribute("http.response.status_code", i64::from(response.status().as_u16())),
+                Ok(response) => tracing::Span::current().set_attribute(
+                    "http.response.status_code",
+                    i64::from(response.status().as_u16()),
+                ),
                 Err(error) => {
                     let message = format!("a request to {} failed: {error}", clip(&host, 256));
-                    terms.tenancy.journal.log(LogLevel::Warning, "host", &message, &trace);
-                    tracing::Span::current().set_status(opentelemetry::trace::Status::error(error.to_string()));
+                    terms
+                        .tenancy
+                        .journal
+                        .log(LogLevel::Warning, "host", &message, &trace);
+                    tracing::Span::current()
+                        .set_status(opentelemetry::trace::Status::error(error.to_string()));
                 }
             }
             Ok((sent?, Box::new(async { Ok(()) }) as Completion))
@@ -80,16 +94,26 @@ async fn send(
 ) -> Result<Response<WasiBody>, Error> {
     // TRACE would echo an injected secret, and CONNECT would open a tunnel.
     let is_plain_request = !matches!(*request.method(), Method::TRACE | Method::CONNECT);
-    if !is_plain_request || !terms.grants.allowed_hosts.iter().any(|origin| origin.matches(request.uri())) {
+    if !is_plain_request
+        || !terms
+            .grants
+            .allowed_hosts
+            .iter()
+            .any(|origin| origin.matches(request.uri()))
+    {
         return Err(Error::HttpRequestDenied);
     }
     for header in &terms.grants.secret_headers {
         if header.origin.matches(request.uri()) {
-            request.headers_mut().insert(&header.name, header.value.clone());
+            request
+                .headers_mut()
+                .insert(&header.name, header.value.clone());
         }
     }
     let asked = options.and_then(|options| options.first_byte_timeout);
-    let patience = asked.map_or(terms.limits.timeout, |asked| asked.min(terms.limits.timeout));
+    let patience = asked.map_or(terms.limits.timeout, |asked| {
+        asked.min(terms.limits.timeout)
+    });
     tokio::time::timeout(patience, terms.tenancy.connections.send(request))
         .await
         .unwrap_or(Err(Error::HttpResponseTimeout))

@@ -26,11 +26,18 @@ impl Parts {
             _ => return None,
         };
         let (authority, host) = (uri.authority()?.as_str(), uri.host()?);
-        let port = match authority.strip_prefix(host).filter(|rest| !rest.contains('@'))? {
+        let port = match authority
+            .strip_prefix(host)
+            .filter(|rest| !rest.contains('@'))?
+        {
             "" => default_port(is_secure),
             _ => uri.port_u16()?,
         };
-        Some(Self { is_secure, host: host.to_ascii_lowercase(), port })
+        Some(Self {
+            is_secure,
+            host: host.to_ascii_lowercase(),
+            port,
+        })
     }
 }
 
@@ -60,15 +67,20 @@ impl FromStr for Origin {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let uri = text.parse::<Uri>().ok().filter(|uri| uri.path() == "/" && uri.query().is_none());
+        let uri = text
+            .parse::<Uri>()
+            .ok()
+            .filter(|uri| uri.path() == "/" && uri.query().is_none());
         let is_named = |parts: &Parts| {
             let name = parts.host.strip_prefix("*.").unwrap_or(&parts.host);
             !name.is_empty() && !name.contains('*')
         };
         let parts = uri.as_ref().and_then(Parts::of).filter(is_named);
-        parts
-            .map(Self)
-            .ok_or_else(|| format!("{text:?} is not an origin like https://api.example.com or https://*.example.com"))
+        parts.map(Self).ok_or_else(|| {
+            format!(
+                "{text:?} is not an origin like https://api.example.com or https://*.example.com"
+            )
+        })
     }
 }
 
@@ -82,9 +94,21 @@ impl TryFrom<String> for Origin {
 
 impl fmt::Display for Origin {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let Parts { is_secure, host, port } = &self.0;
-        write!(formatter, "{}://{host}", if *is_secure { "https" } else { "http" })?;
-        if *port == default_port(*is_secure) { Ok(()) } else { write!(formatter, ":{port}") }
+        let Parts {
+            is_secure,
+            host,
+            port,
+        } = &self.0;
+        write!(
+            formatter,
+            "{}://{host}",
+            if *is_secure { "https" } else { "http" }
+        )?;
+        if *port == default_port(*is_secure) {
+            Ok(())
+        } else {
+            write!(formatter, ":{port}")
+        }
     }
 }
 
@@ -101,19 +125,50 @@ mod tests {
     #[test]
     fn an_origin_matches_its_own_scheme_host_and_port_only() {
         for (origin, url, expected) in [
-            ("https://api.example.com", "https://API.example.com:443/v1?x=1", true),
+            (
+                "https://api.example.com",
+                "https://API.example.com:443/v1?x=1",
+                true,
+            ),
             ("https://api.example.com", "http://api.example.com/", false),
-            ("https://api.example.com", "https://api.example.com:8443/", false),
-            ("https://api.example.com", "https://api.example.com:99999/", false),
-            ("https://api.example.com", "https://api.example.com.evil.test/", false),
-            ("https://api.example.com", "https://api.example.com@evil.test/", false),
-            ("https://api.example.com", "https://user@api.example.com/", false),
+            (
+                "https://api.example.com",
+                "https://api.example.com:8443/",
+                false,
+            ),
+            (
+                "https://api.example.com",
+                "https://api.example.com:99999/",
+                false,
+            ),
+            (
+                "https://api.example.com",
+                "https://api.example.com.evil.test/",
+                false,
+            ),
+            (
+                "https://api.example.com",
+                "https://api.example.com@evil.test/",
+                false,
+            ),
+            (
+                "https://api.example.com",
+                "https://user@api.example.com/",
+                false,
+            ),
             ("https://*.example.com", "https://a.b.example.com/", true),
             ("https://*.example.com", "https://example.com/", false),
             ("https://*.example.com", "https://evilexample.com/", false),
             ("http://[::1]:81", "http://[::1]:81/", true),
         ] {
-            assert_eq!(origin.parse::<Origin>().unwrap().matches(&url.parse().unwrap()), expected, "{origin} {url}");
+            assert_eq!(
+                origin
+                    .parse::<Origin>()
+                    .unwrap()
+                    .matches(&url.parse().unwrap()),
+                expected,
+                "{origin} {url}"
+            );
         }
     }
 

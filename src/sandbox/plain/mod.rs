@@ -42,12 +42,13 @@ pub(super) struct Functions {
 impl Functions {
     pub fn find(component: &Component) -> Result<Self, String> {
         let (engine, mut found, mut skipped) = (component.engine(), Vec::new(), Vec::new());
-        let mut add = |interface: Option<&str>, name: &str, signature: ComponentFunc| match Function::new(
-            component, interface, name, &signature,
-        ) {
-            Ok(function) => found.push(function),
-            Err(reason) => skipped.push(format!("function {name} is not a tool: {reason}")),
-        };
+        let mut add =
+            |interface: Option<&str>, name: &str, signature: ComponentFunc| match Function::new(
+                component, interface, name, &signature,
+            ) {
+                Ok(function) => found.push(function),
+                Err(reason) => skipped.push(format!("function {name} is not a tool: {reason}")),
+            };
         for (export, item) in component.component_type().exports(engine) {
             match item.ty {
                 ComponentItem::ComponentFunc(signature) => add(None, export, signature),
@@ -62,15 +63,21 @@ impl Functions {
             }
         }
         let mut uses = BTreeMap::<String, usize>::new();
-        found.iter().for_each(|function| *uses.entry(function.name.clone()).or_default() += 1);
+        found
+            .iter()
+            .for_each(|function| *uses.entry(function.name.clone()).or_default() += 1);
         let mut by_tool = BTreeMap::new();
         for function in found {
             let tool = match &function.interface {
-                Some(interface) if uses[&function.name] > 1 => format!("{interface}_{}", function.name),
+                Some(interface) if uses[&function.name] > 1 => {
+                    format!("{interface}_{}", function.name)
+                }
                 _ => function.name.clone(),
             };
             if by_tool.insert(tool.clone(), function).is_some() {
-                skipped.push(format!("one of two functions is not a tool: both would be {tool}"));
+                skipped.push(format!(
+                    "one of two functions is not a tool: both would be {tool}"
+                ));
             }
         }
         if by_tool.is_empty() {
@@ -86,7 +93,9 @@ impl Functions {
         let docs = Docs::read(component);
         let tools = self.by_tool.iter().map(|(tool, function)| {
             let mut definition = json!({"name": tool});
-            if let Some(description) = docs.of_function(function.interface.as_deref(), &function.name) {
+            if let Some(description) =
+                docs.of_function(function.interface.as_deref(), &function.name)
+            {
                 definition["description"] = description.into();
             }
             let (input, output) = function.schemas(&docs).expect("its types were checked");
@@ -99,11 +108,19 @@ impl Functions {
         json!({"tools": tools.collect::<Vec<_>>()}).to_string()
     }
 
-    pub async fn call(&self, store: &mut Store<Guest>, instance: &Instance, step: &Step) -> wasmtime::Result<Outcome> {
-        let function =
-            self.by_tool.get(&step.name).ok_or_else(|| wasmtime::format_err!("no function {}", step.name))?;
+    pub async fn call(
+        &self,
+        store: &mut Store<Guest>,
+        instance: &Instance,
+        step: &Step,
+    ) -> wasmtime::Result<Outcome> {
+        let function = self
+            .by_tool
+            .get(&step.name)
+            .ok_or_else(|| wasmtime::format_err!("no function {}", step.name))?;
         // An empty object can stand for a record of many absent fields.
-        let converted_bytes = step.arguments.len() + step.arguments.matches('{').count() * function.record_bytes;
+        let converted_bytes =
+            step.arguments.len() + step.arguments.matches('{').count() * function.record_bytes;
         if converted_bytes > MAX_CONVERTED_BYTES {
             return Ok(Outcome::Complete(
                 Payload::tool_error("invalid arguments: they hold too many records").to_json(),
@@ -112,14 +129,24 @@ impl Functions {
         if converted_bytes > CONVERTED_ON_WORKER {
             leave_worker().await;
         }
-        let arguments = match values::fields(&serde_json::from_str(&step.arguments)?, function.parameters()) {
-            Ok(fields) => fields.into_iter().map(|(_, value)| value).collect::<Vec<_>>(),
+        let arguments = match values::fields(
+            &serde_json::from_str(&step.arguments)?,
+            function.parameters(),
+        ) {
+            Ok(fields) => fields
+                .into_iter()
+                .map(|(_, value)| value)
+                .collect::<Vec<_>>(),
             Err(reason) => {
-                return Ok(Outcome::Complete(Payload::tool_error(&format!("invalid arguments: {reason}")).to_json()));
+                return Ok(Outcome::Complete(
+                    Payload::tool_error(&format!("invalid arguments: {reason}")).to_json(),
+                ));
             }
         };
         let mut results = Vec::from_iter(function.result.as_ref().map(|_| Val::Bool(false)));
-        let export = instance.get_func(&mut *store, function.index).expect("the index is of this component");
+        let export = instance
+            .get_func(&mut *store, function.index)
+            .expect("the index is of this component");
         let started = std::time::Instant::now();
         export.call_async(store, &arguments, &mut results).await?;
         // A result that was slow to lift will be slower still to write.
@@ -142,10 +169,17 @@ impl Function {
         }
         let within = interface.and_then(|interface| component.get_export_index(None, interface));
         let function = Self {
-            interface: interface.and_then(|id| id.split('@').next()?.rsplit('/').next()).map(str::to_owned),
+            interface: interface
+                .and_then(|id| id.split('@').next()?.rsplit('/').next())
+                .map(str::to_owned),
             name: name.to_owned(),
-            index: component.get_export_index(within.as_ref(), name).ok_or("it cannot be found")?,
-            parameters: signature.params().map(|(name, ty)| (name.to_owned(), ty)).collect(),
+            index: component
+                .get_export_index(within.as_ref(), name)
+                .ok_or("it cannot be found")?,
+            parameters: signature
+                .params()
+                .map(|(name, ty)| (name.to_owned(), ty))
+                .collect(),
             result: signature.results().next(),
             record_bytes: 0,
         };
@@ -153,11 +187,16 @@ impl Function {
         function.schemas(&docs)?;
         let mut parameters = schema::Builder::new(&docs);
         parameters.object(function.parameters())?;
-        Ok(Self { record_bytes: parameters.record_bytes, ..function })
+        Ok(Self {
+            record_bytes: parameters.record_bytes,
+            ..function
+        })
     }
 
     fn parameters(&self) -> impl Iterator<Item = (&str, Type)> {
-        self.parameters.iter().map(|(name, ty)| (name.as_str(), ty.clone()))
+        self.parameters
+            .iter()
+            .map(|(name, ty)| (name.as_str(), ty.clone()))
     }
 
     fn schemas(&self, docs: &Docs) -> Result<(Value, Option<Value>), String> {
@@ -180,18 +219,34 @@ impl Function {
 
 /// A record is the structured content itself; any other value is its `result`.
 fn tool_result(returned: Option<Val>) -> String {
-    let as_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let as_text = |value: &Value| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+    };
     let returned = match returned {
         Some(Val::Result(Ok(value))) => value.map(|value| *value),
         Some(Val::Result(Err(error))) => {
-            let message = error.map_or("the function failed".into(), |error| as_text(&values::to_json(*error)));
+            let message = error.map_or("the function failed".into(), |error| {
+                as_text(&values::to_json(*error))
+            });
             return Payload::tool_error(&message).to_json();
         }
         other => other,
     };
-    let Some(returned) = returned else { return json!({"content": []}).to_string() };
-    let (is_record, value) = (matches!(returned, Val::Record(_)), values::to_json(returned));
+    let Some(returned) = returned else {
+        return json!({"content": []}).to_string();
+    };
+    let (is_record, value) = (
+        matches!(returned, Val::Record(_)),
+        values::to_json(returned),
+    );
     let text = as_text(&value);
-    let structured = if is_record { value } else { json!({"result": value}) };
-    json!({"content": [{"type": "text", "text": text}], "structuredContent": structured}).to_string()
+    let structured = if is_record {
+        value
+    } else {
+        json!({"result": value})
+    };
+    json!({"content": [{"type": "text", "text": text}], "structuredContent": structured})
+        .to_string()
 }

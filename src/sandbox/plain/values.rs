@@ -11,7 +11,8 @@ pub(super) fn fields<'n>(
     fields: impl Iterator<Item = (&'n str, Type)>,
 ) -> Result<Vec<(String, Val)>, String> {
     let field = |(name, ty): (&str, Type)| {
-        let value = from_json(&object[name], &ty).ok_or_else(|| format!("{name} is out of its type's range"))?;
+        let value = from_json(&object[name], &ty)
+            .ok_or_else(|| format!("{name} is out of its type's range"))?;
         Ok((name.to_owned(), value))
     };
     fields.map(field).collect()
@@ -40,17 +41,32 @@ fn from_json(value: &Value, ty: &Type) -> Option<Val> {
         Type::String => Val::String(value.as_str()?.to_owned()),
         Type::List(list) => {
             let ty = list.ty();
-            Val::List(value.as_array()?.iter().map(|item| from_json(item, &ty)).collect::<Option<_>>()?)
+            Val::List(
+                value
+                    .as_array()?
+                    .iter()
+                    .map(|item| from_json(item, &ty))
+                    .collect::<Option<_>>()?,
+            )
         }
         Type::Tuple(tuple) => Val::Tuple(
-            tuple.types().zip(value.as_array()?).map(|(ty, item)| from_json(item, &ty)).collect::<Option<_>>()?,
+            tuple
+                .types()
+                .zip(value.as_array()?)
+                .map(|(ty, item)| from_json(item, &ty))
+                .collect::<Option<_>>()?,
         ),
-        Type::Record(record) => Val::Record(fields(value, record.fields().map(|field| (field.name, field.ty))).ok()?),
+        Type::Record(record) => {
+            Val::Record(fields(value, record.fields().map(|field| (field.name, field.ty))).ok()?)
+        }
         Type::Enum(_) => Val::Enum(value.as_str()?.to_owned()),
         Type::Flags(_) => Val::Flags(serde_json::from_value(value.clone()).ok()?),
         Type::Variant(variant) => {
             let (name, payload) = case()?;
-            Val::Variant(name.clone(), boxed(payload, variant.cases().find(|case| case.name == name)?.ty)?)
+            Val::Variant(
+                name.clone(),
+                boxed(payload, variant.cases().find(|case| case.name == name)?.ty)?,
+            )
         }
         Type::Result(result) => match case()? {
             (name, payload) if name == "ok" => Val::Result(Ok(boxed(payload, result.ok())?)),
@@ -69,9 +85,10 @@ fn integer<T: TryFrom<i128>>(value: &Value) -> Option<T> {
     let wide = match value {
         Value::String(digits) => digits.parse().ok()?,
         // JSON Schema takes 1.0 for an integer. A large float has lost digits, and is refused.
-        Value::Number(number) => number
-            .as_i128()
-            .or(number.as_f64().filter(|float| float.abs() <= MAX_SAFE_INTEGER as f64).map(|float| float as i128))?,
+        Value::Number(number) => number.as_i128().or(number
+            .as_f64()
+            .filter(|float| float.abs() <= MAX_SAFE_INTEGER as f64)
+            .map(|float| float as i128))?,
         _ => return None,
     };
     wide.try_into().ok()
@@ -83,8 +100,12 @@ fn float(value: &Value) -> Option<f64> {
 
 pub(super) fn to_json(value: Val) -> Value {
     let payload = |value: Option<Box<Val>>| value.map_or(Value::Null, |value| to_json(*value));
-    let float =
-        |text: String| text.parse::<f64>().ok().filter(|float| float.is_finite()).map_or(json!(text), Value::from);
+    let float = |text: String| {
+        text.parse::<f64>()
+            .ok()
+            .filter(|float| float.is_finite())
+            .map_or(json!(text), Value::from)
+    };
     match value {
         Val::Bool(flag) => flag.into(),
         Val::S8(number) => number.into(),
@@ -103,12 +124,17 @@ pub(super) fn to_json(value: Val) -> Value {
         Val::Char(character) => character.to_string().into(),
         Val::String(text) | Val::Enum(text) => text.into(),
         Val::List(items) | Val::Tuple(items) => items.into_iter().map(to_json).collect(),
-        Val::Record(fields) => fields.into_iter().map(|(name, field)| (name, to_json(field))).collect(),
+        Val::Record(fields) => fields
+            .into_iter()
+            .map(|(name, field)| (name, to_json(field)))
+            .collect(),
         Val::Flags(names) => names.into(),
         Val::Variant(name, value) => json!({name: payload(value)}),
         Val::Result(Ok(value)) => json!({"ok": payload(value)}),
         Val::Result(Err(value)) => json!({"err": payload(value)}),
-        Val::Option(Some(nested)) if matches!(*nested, Val::Option(_)) => json!({"some": to_json(*nested)}),
+        Val::Option(Some(nested)) if matches!(*nested, Val::Option(_)) => {
+            json!({"some": to_json(*nested)})
+        }
         Val::Option(value) => payload(value),
         // Functions with any other type are not tools.
         _ => Value::Null,

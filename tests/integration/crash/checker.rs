@@ -25,23 +25,44 @@ pub struct Task {
 }
 
 pub fn violations(history: &History) -> Vec<String> {
-    let tasks = history.tasks.iter().filter_map(|(id, task)| Some(format!("task {id} {}", fault_of(task)?)));
-    let unheard = history.heard.iter().enumerate().flat_map(|(subscriber, heard)| {
-        history.changes.difference(heard).map(move |uri| format!("subscriber {subscriber} never heard of {uri}"))
-    });
-    let lost = history.uploads.iter().filter(|(route, digest)| history.found_uploads.get(*route) != Some(digest));
-    tasks.chain(unheard).chain(lost.map(|(route, _)| format!("the upload to {route} is lost"))).collect()
+    let tasks = history
+        .tasks
+        .iter()
+        .filter_map(|(id, task)| Some(format!("task {id} {}", fault_of(task)?)));
+    let unheard = history
+        .heard
+        .iter()
+        .enumerate()
+        .flat_map(|(subscriber, heard)| {
+            history
+                .changes
+                .difference(heard)
+                .map(move |uri| format!("subscriber {subscriber} never heard of {uri}"))
+        });
+    let lost = history
+        .uploads
+        .iter()
+        .filter(|(route, digest)| history.found_uploads.get(*route) != Some(digest));
+    tasks
+        .chain(unheard)
+        .chain(lost.map(|(route, _)| format!("the upload to {route} is lost")))
+        .collect()
 }
 
 fn fault_of(task: &Task) -> Option<String> {
-    let mut settled = task.seen.iter().skip_while(|answer| answer["result"]["status"] == "working");
-    let Some(first) = settled.next() else { return Some("never ended".into()) };
+    let mut settled = task
+        .seen
+        .iter()
+        .skip_while(|answer| answer["result"]["status"] == "working");
+    let Some(first) = settled.next() else {
+        return Some("never ended".into());
+    };
     if let Some(later) = settled.find(|later| later["result"] != first["result"]) {
         return Some(format!("went from {first} to {later}"));
     }
     let ending = &first["result"];
-    let is_right =
-        ending["status"] == "completed" && ending["result"]["content"][0]["text"] == task.expected_text.as_str();
+    let is_right = ending["status"] == "completed"
+        && ending["result"]["content"][0]["text"] == task.expected_text.as_str();
     let was_cut_off = task.may_be_cut_off
         && ending["status"] == "failed"
         && ending["error"]["message"].to_string().contains("cut off");

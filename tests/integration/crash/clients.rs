@@ -14,7 +14,11 @@ pub struct Clients {
 }
 
 async fn answered(request: reqwest::RequestBuilder) -> Option<Value> {
-    Answer::try_of(request).await.ok().filter(|answer| (200..300).contains(&answer.status)).map(|answer| answer.body)
+    Answer::try_of(request)
+        .await
+        .ok()
+        .filter(|answer| (200..300).contains(&answer.status))
+        .map(|answer| answer.body)
 }
 
 impl Clients {
@@ -27,7 +31,10 @@ impl Clients {
     }
 
     fn any_node(&self) -> (String, String) {
-        self.rng.borrow_mut().choice(self.urls.borrow().clone()).unwrap()
+        self.rng
+            .borrow_mut()
+            .choice(self.urls.borrow().clone())
+            .unwrap()
     }
 
     fn anywhere(&self, client: &Mcp) -> Mcp {
@@ -37,23 +44,42 @@ impl Clients {
     }
 
     fn admin(&self, method: Method, route: &str) -> reqwest::RequestBuilder {
-        self.caller.http.request(method, format!("{}{route}", self.any_node().1)).bearer_auth(ADMIN_TOKEN)
+        self.caller
+            .http
+            .request(method, format!("{}{route}", self.any_node().1))
+            .bearer_auth(ADMIN_TOKEN)
     }
 
     pub async fn create_tasks(&self, is_over: &Cell<bool>) {
         while !is_over.get() {
             let (steps, may_be_cut_off) = (1 + self.below(4), self.below(3) == 0);
             let (tool, arguments, expected_text) = match may_be_cut_off {
-                true => {
-                    ("slow_write_once", json!({"key": self.below(u64::MAX).to_string(), "ms": 40}), "run 1".to_owned())
-                }
-                false => {
-                    ("countdown", json!({"steps": steps, "interval_ms": 20}), format!("counted down from {steps}"))
-                }
+                true => (
+                    "slow_write_once",
+                    json!({"key": self.below(u64::MAX).to_string(), "ms": 40}),
+                    "run 1".to_owned(),
+                ),
+                false => (
+                    "countdown",
+                    json!({"steps": steps, "interval_ms": 20}),
+                    format!("counted down from {steps}"),
+                ),
             };
-            if let Some(created) = answered(self.anywhere(&self.caller).calling(tool, arguments)).await {
-                let id = created["result"]["taskId"].as_str().unwrap_or_else(|| panic!("{created}")).to_owned();
-                self.history.borrow_mut().tasks.insert(id, Task { expected_text, may_be_cut_off, seen: Vec::new() });
+            if let Some(created) =
+                answered(self.anywhere(&self.caller).calling(tool, arguments)).await
+            {
+                let id = created["result"]["taskId"]
+                    .as_str()
+                    .unwrap_or_else(|| panic!("{created}"))
+                    .to_owned();
+                self.history.borrow_mut().tasks.insert(
+                    id,
+                    Task {
+                        expected_text,
+                        may_be_cut_off,
+                        seen: Vec::new(),
+                    },
+                );
             }
             self.pause(40).await;
         }
@@ -61,7 +87,14 @@ impl Clients {
 
     pub async fn watch_tasks(&self, is_over: &Cell<bool>) {
         while !is_over.get() {
-            let recent = self.history.borrow().tasks.keys().rev().nth(self.below(30) as usize).cloned();
+            let recent = self
+                .history
+                .borrow()
+                .tasks
+                .keys()
+                .rev()
+                .nth(self.below(30) as usize)
+                .cloned();
             if let Some(id) = recent {
                 self.look_at_task(&id).await;
             }
@@ -71,12 +104,22 @@ impl Clients {
 
     /// Returns whether it was seen to have stopped working.
     async fn look_at_task(&self, id: &str) -> bool {
-        let Some(answer) = answered(self.anywhere(&self.caller).asking("tasks/get", json!({"taskId": id}))).await
+        let Some(answer) = answered(
+            self.anywhere(&self.caller)
+                .asking("tasks/get", json!({"taskId": id})),
+        )
+        .await
         else {
             return false;
         };
         let has_stopped = answer["result"]["status"] != "working";
-        self.history.borrow_mut().tasks.get_mut(id).unwrap().seen.push(answer);
+        self.history
+            .borrow_mut()
+            .tasks
+            .get_mut(id)
+            .unwrap()
+            .seen
+            .push(answer);
         has_stopped
     }
 
@@ -84,12 +127,18 @@ impl Clients {
     pub async fn publish(&self, uris: &[String]) {
         for uri in uris {
             let request = || match self.below(2) {
-                0 => self.admin(Method::POST, &format!("{SERVER}/notify")).json(&json!({"uri": uri})),
-                _ => self
-                    .anywhere(&self.caller)
-                    .calling("note_set", json!({"name": uri.trim_start_matches("note://"), "text": ""})),
+                0 => self
+                    .admin(Method::POST, &format!("{SERVER}/notify"))
+                    .json(&json!({"uri": uri})),
+                _ => self.anywhere(&self.caller).calling(
+                    "note_set",
+                    json!({"name": uri.trim_start_matches("note://"), "text": ""}),
+                ),
             };
-            eventually("a change to be acknowledged", async || answered(request()).await).await;
+            eventually("a change to be acknowledged", async || {
+                answered(request()).await
+            })
+            .await;
             self.history.borrow_mut().changes.insert(uri.clone());
             self.pause(60).await;
         }
@@ -97,10 +146,15 @@ impl Clients {
 
     pub async fn upload(&self, server: &str, is_over: &Cell<bool>) {
         for index in (0..).take_while(|_| !is_over.get()) {
-            let (route, component) =
-                (format!("{server}/plugins/p{index}"), tiny_component(&format!("t{index}"), index));
+            let (route, component) = (
+                format!("{server}/plugins/p{index}"),
+                tiny_component(&format!("t{index}"), index),
+            );
             if let Some(plugin) = answered(self.admin(Method::PUT, &route).body(component)).await {
-                self.history.borrow_mut().uploads.insert(route, plugin["digest"].clone());
+                self.history
+                    .borrow_mut()
+                    .uploads
+                    .insert(route, plugin["digest"].clone());
             }
             self.pause(60).await;
         }
@@ -109,8 +163,11 @@ impl Clients {
     pub async fn listen(&self, subscriber: &Mcp, uris: &[String]) -> Events {
         let params = json!({"notifications": {"resourceSubscriptions": uris}});
         eventually("a stream", async || {
-            let mut events =
-                Events::try_open(self.anywhere(subscriber).asking("subscriptions/listen", params.clone())).await?;
+            let mut events = Events::try_open(
+                self.anywhere(subscriber)
+                    .asking("subscriptions/listen", params.clone()),
+            )
+            .await?;
             events.try_next().await.map(|_| events)
         })
         .await
@@ -128,7 +185,10 @@ impl Clients {
     ) {
         let published = || until("all to be published", async || is_published.get());
         let listening = async {
-            while !uris.iter().all(|uri| self.history.borrow().heard[index].contains(uri)) {
+            while !uris
+                .iter()
+                .all(|uri| self.history.borrow().heard[index].contains(uri))
+            {
                 match events.try_next().await {
                     Some(message) => {
                         _ = self.history.borrow_mut().heard[index]
@@ -150,8 +210,10 @@ impl Clients {
     }
 
     pub async fn look_at_everything(&self, node: &Berth) {
-        let (ids, deadline): (Vec<_>, _) =
-            (self.history.borrow().tasks.keys().cloned().collect(), std::time::Instant::now() + PATIENCE);
+        let (ids, deadline): (Vec<_>, _) = (
+            self.history.borrow().tasks.keys().cloned().collect(),
+            std::time::Instant::now() + PATIENCE,
+        );
         for id in ids {
             while !self.look_at_task(&id).await && std::time::Instant::now() < deadline {
                 self.pause(100).await;
@@ -159,10 +221,15 @@ impl Clients {
         }
         let routes: Vec<_> = self.history.borrow().uploads.keys().cloned().collect();
         for route in routes {
-            let component =
-                node.admin_request(Method::GET, &format!("{route}/versions/1/component")).bearer_auth(ADMIN_TOKEN);
-            let digest = berth::access::digest(&component.send().await.unwrap().bytes().await.unwrap());
-            self.history.borrow_mut().found_uploads.insert(route, digest.into());
+            let component = node
+                .admin_request(Method::GET, &format!("{route}/versions/1/component"))
+                .bearer_auth(ADMIN_TOKEN);
+            let digest =
+                berth::access::digest(&component.send().await.unwrap().bytes().await.unwrap());
+            self.history
+                .borrow_mut()
+                .found_uploads
+                .insert(route, digest.into());
         }
     }
 }

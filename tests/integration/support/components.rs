@@ -1,7 +1,11 @@
 //! Components to upload.
 
 pub fn bundled(name: &str) -> Vec<u8> {
-    std::fs::read(format!("{}/plugins/dist/{name}.wasm", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    std::fs::read(format!(
+        "{}/plugins/dist/{name}.wasm",
+        env!("CARGO_MANIFEST_DIR")
+    ))
+    .unwrap()
 }
 
 /// Knows nothing of berth, compiles in no time, and has one tool that returns `number`.
@@ -19,7 +23,20 @@ pub fn tiny_component(tool: &str, number: u32) -> Vec<u8> {
 pub fn component_from(wit: &str, module: &str) -> Vec<u8> {
     let mut resolve = wit_parser::Resolve::new();
     let package = resolve.push_str("plain.wit", wit).unwrap();
-    let (world, mut module) = (resolve.select_world(&[package], None).unwrap(), wat::parse_str(module).unwrap());
-    wit_component::embed_component_metadata(&mut module, &resolve, world, wit_component::StringEncoding::UTF8).unwrap();
-    wit_component::ComponentEncoder::default().module(&module).unwrap().encode().unwrap()
+    let (world, mut module) = (
+        resolve.select_world(&[package], None).unwrap(),
+        wat::parse_str(module).unwrap(),
+    );
+    wit_component::embed_component_metadata(
+        &mut module,
+        &resolve,
+        world,
+        wit_component::StringEncoding::UTF8,
+    )
+    .unwrap();
+    wit_component::ComponentEncoder::default()
+        .module(&module)
+        .unwrap()
+        .encode()
+        .unwrap()
 }

@@ -39,7 +39,11 @@ impl Setup {
     }
 
     pub fn with_empty_cache() -> Self {
-        let setup = Self { data: Arc::new(tempfile::tempdir().unwrap()), variables: Vec::new(), prelude: None };
+        let setup = Self {
+            data: Arc::new(tempfile::tempdir().unwrap()),
+            variables: Vec::new(),
+            prelude: None,
+        };
         let setup = ["listen", "admin_listen", "metrics_listen"]
             .iter()
             .fold(setup, |setup, name| setup.with(name, "127.0.0.1:0"));
@@ -52,7 +56,9 @@ impl Setup {
     }
 
     pub fn postgres(url: &str) -> Self {
-        Self::sqlite().with("database_url", url).with("master_key", "11".repeat(32))
+        Self::sqlite()
+            .with("database_url", url)
+            .with("master_key", "11".repeat(32))
     }
 
     pub fn with(self, setting: &str, value: impl ToString) -> Self {
@@ -60,7 +66,8 @@ impl Setup {
     }
 
     pub fn without(mut self, setting: &str) -> Self {
-        self.variables.retain(|(name, _)| *name != format!("BERTH_{}", setting.to_uppercase()));
+        self.variables
+            .retain(|(name, _)| *name != format!("BERTH_{}", setting.to_uppercase()));
         self
     }
 
@@ -71,7 +78,10 @@ impl Setup {
 
     /// Runs the daemon after this line of shell.
     pub fn after(self, line: &str) -> Self {
-        Self { prelude: Some(line.to_owned()), ..self }
+        Self {
+            prelude: Some(line.to_owned()),
+            ..self
+        }
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
@@ -90,7 +100,11 @@ impl Setup {
         let mut command = berth_command(&[]);
         if let Some(line) = &self.prelude {
             command = command_of("sh");
-            command.args(["-c", &format!("{line}; exec \"$0\" \"$@\""), env!("CARGO_BIN_EXE_berth")]);
+            command.args([
+                "-c",
+                &format!("{line}; exec \"$0\" \"$@\""),
+                env!("CARGO_BIN_EXE_berth"),
+            ]);
         }
         command.args(arguments).envs(self.variables.clone());
         command
@@ -102,14 +116,29 @@ impl Setup {
 
     pub async fn start_with(&self, flags: &[&str]) -> Berth {
         let log = tempfile::NamedTempFile::new().unwrap();
-        let mut child =
-            self.command(&["serve"]).args(flags).stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
-        let (mut lines, mut urls) = (BufReader::new(child.stdout.take().unwrap()).lines(), Vec::new());
+        let mut child = self
+            .command(&["serve"])
+            .args(flags)
+            .stdout(Stdio::piped())
+            .stderr(log.reopen().unwrap())
+            .spawn()
+            .unwrap();
+        let (mut lines, mut urls) = (
+            BufReader::new(child.stdout.take().unwrap()).lines(),
+            Vec::new(),
+        );
         loop {
-            match tokio::time::timeout(PATIENCE, lines.next_line()).await.unwrap().unwrap() {
+            match tokio::time::timeout(PATIENCE, lines.next_line())
+                .await
+                .unwrap()
+                .unwrap()
+            {
                 Some(line) if line == "berth is ready" => break,
                 Some(line) => urls.push(line.split_whitespace().last().unwrap().to_owned()),
-                None => panic!("berth did not start: {}", std::fs::read_to_string(log.path()).unwrap()),
+                None => panic!(
+                    "berth did not start: {}",
+                    std::fs::read_to_string(log.path()).unwrap()
+                ),
             }
         }
         let [mcp_url, admin_url, metrics_url] = urls.try_into().unwrap();
@@ -129,7 +158,11 @@ impl Setup {
     /// What a start that must fail says.
     pub async fn refusal(&self, flags: &[&str]) -> String {
         let ran = run(self.command(&["serve"]).args(flags)).await;
-        assert!(!ran.succeeded && ran.stdout.is_empty(), "it started: {}", ran.stdout);
+        assert!(
+            !ran.succeeded && ran.stdout.is_empty(),
+            "it started: {}",
+            ran.stdout
+        );
         ran.stderr
     }
 }
@@ -171,7 +204,10 @@ impl Ran {
 }
 
 pub async fn run(command: &mut Command) -> Ran {
-    let output = tokio::time::timeout(PATIENCE, command.output()).await.expect("it ends").unwrap();
+    let output = tokio::time::timeout(PATIENCE, command.output())
+        .await
+        .expect("it ends")
+        .unwrap();
     Ran {
         succeeded: output.status.success(),
         stdout: String::from_utf8(output.stdout).unwrap(),
@@ -193,11 +229,17 @@ pub struct Berth {
 
 impl Berth {
     pub fn admin_request(&self, method: Method, route: &str) -> reqwest::RequestBuilder {
-        self.http.request(method, format!("{}{route}", self.admin_url))
+        self.http
+            .request(method, format!("{}{route}", self.admin_url))
     }
 
     pub async fn admin(&self, method: Method, route: &str, body: Value) -> Answer {
-        Answer::of(self.admin_request(method, route).bearer_auth(ADMIN_TOKEN).json(&body)).await
+        Answer::of(
+            self.admin_request(method, route)
+                .bearer_auth(ADMIN_TOKEN)
+                .json(&body),
+        )
+        .await
     }
 
     pub async fn get(&self, route: &str) -> Value {
@@ -218,15 +260,22 @@ impl Berth {
 
     /// To acme/tools.
     pub async fn upload(&self, plugin: &str, component: Vec<u8>) -> Answer {
-        self.upload_to(&format!("{SERVER}/plugins/{plugin}"), component).await
+        self.upload_to(&format!("{SERVER}/plugins/{plugin}"), component)
+            .await
     }
 
     pub async fn upload_to(&self, route: &str, component: Vec<u8>) -> Answer {
-        Answer::of(self.admin_request(Method::PUT, route).bearer_auth(ADMIN_TOKEN).body(component)).await
+        Answer::of(
+            self.admin_request(Method::PUT, route)
+                .bearer_auth(ADMIN_TOKEN)
+                .body(component),
+        )
+        .await
     }
 
     pub async fn configure(&self, plugin: &str, settings: Value) -> Value {
-        self.put(&format!("{SERVER}/plugins/{plugin}/settings"), settings).await
+        self.put(&format!("{SERVER}/plugins/{plugin}/settings"), settings)
+            .await
     }
 
     pub async fn limit(&self, limits: Value) {
@@ -234,7 +283,8 @@ impl Berth {
     }
 
     pub async fn notify(&self, uri: &str) {
-        self.post(&format!("{SERVER}/notify"), json!({"uri": uri})).await;
+        self.post(&format!("{SERVER}/notify"), json!({"uri": uri}))
+            .await;
     }
 
     /// Makes acme/tools with these bundled plugins, and returns a client with a key.
@@ -244,19 +294,32 @@ impl Berth {
 
     pub async fn host_for(&self, tenant: &str, plugins: &[&str]) -> Mcp {
         self.put(&format!("/v1/tenants/{tenant}"), json!({})).await;
-        self.put(&format!("/v1/tenants/{tenant}/servers/tools"), json!({})).await;
+        self.put(&format!("/v1/tenants/{tenant}/servers/tools"), json!({}))
+            .await;
         for plugin in plugins {
-            self.upload_to(&format!("/v1/tenants/{tenant}/servers/tools/plugins/{plugin}"), bundled(plugin)).await.ok();
+            self.upload_to(
+                &format!("/v1/tenants/{tenant}/servers/tools/plugins/{plugin}"),
+                bundled(plugin),
+            )
+            .await
+            .ok();
         }
-        let key = self.post(&format!("/v1/tenants/{tenant}/keys"), json!({"name": "first"})).await;
-        self.client(&format!("{tenant}/tools")).token(key["key"].as_str().unwrap())
+        let key = self
+            .post(
+                &format!("/v1/tenants/{tenant}/keys"),
+                json!({"name": "first"}),
+            )
+            .await;
+        self.client(&format!("{tenant}/tools"))
+            .token(key["key"].as_str().unwrap())
     }
 
     /// A client of acme/tools with a new key, and that key's route.
     pub async fn new_key(&self, settings: Value) -> (Mcp, String) {
         let key = self.post(&format!("{TENANT}/keys"), settings).await;
         (
-            self.client("acme/tools").token(key["key"].as_str().unwrap()),
+            self.client("acme/tools")
+                .token(key["key"].as_str().unwrap()),
             format!("{TENANT}/keys/{}", key["id"].as_str().unwrap()),
         )
     }
@@ -273,9 +336,12 @@ impl Berth {
     pub async fn metric(&self, name: &str, labels: &[&str]) -> f64 {
         let text = self.probe("/metrics").await.raw;
         let series = text.lines().filter(|line| {
-            line.split(['{', ' ']).next() == Some(name) && labels.iter().all(|label| line.contains(label))
+            line.split(['{', ' ']).next() == Some(name)
+                && labels.iter().all(|label| line.contains(label))
         });
-        series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+        series
+            .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
+            .sum()
     }
 
     pub async fn cli(&self, arguments: &[&str]) -> Ran {
@@ -303,14 +369,26 @@ impl Berth {
     pub async fn hot_restart(&mut self) {
         let handovers = self.log().matches("handed over").count();
         self.signal(Signal::USR2);
-        until("the hand-over", async || self.log().matches("handed over").count() > handovers).await;
-        self.pid =
-            Pid::from_raw(std::fs::read_to_string(self.setup.file("berth.pid")).unwrap().trim().parse().unwrap())
-                .unwrap();
+        until("the hand-over", async || {
+            self.log().matches("handed over").count() > handovers
+        })
+        .await;
+        self.pid = Pid::from_raw(
+            std::fs::read_to_string(self.setup.file("berth.pid"))
+                .unwrap()
+                .trim()
+                .parse()
+                .unwrap(),
+        )
+        .unwrap();
     }
 
     pub async fn exited(&mut self) -> bool {
-        tokio::time::timeout(PATIENCE, self.child.wait()).await.expect("it exits").unwrap().success()
+        tokio::time::timeout(PATIENCE, self.child.wait())
+            .await
+            .expect("it exits")
+            .unwrap()
+            .success()
     }
 }
 

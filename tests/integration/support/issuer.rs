@@ -17,7 +17,9 @@ pub struct Issuer {
 
 impl Issuer {
     pub async fn start() -> Self {
-        let keys = Arc::new(Mutex::new(vec![rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap()]));
+        let keys = Arc::new(Mutex::new(vec![
+            rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap(),
+        ]));
         let published = keys.clone();
         let mock = Mock::start(move |request| {
             let url = format!("http://{}", request.headers()["host"].to_str().unwrap());
@@ -31,16 +33,24 @@ impl Issuer {
             })
             .into_response()
         });
-        Self { mock: mock.await, keys }
+        Self {
+            mock: mock.await,
+            keys,
+        }
     }
 
     pub fn rotate(&self) {
-        self.keys.lock().push(rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap());
+        self.keys
+            .lock()
+            .push(rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap());
     }
 
     fn claims(&self, audience: &str, overrides: Value) -> Value {
         let mut claims = json!({"iss": self.mock.url, "aud": audience, "sub": "user-1", "exp": Self::now() + 600});
-        claims.as_object_mut().unwrap().extend(overrides.as_object().unwrap().clone());
+        claims
+            .as_object_mut()
+            .unwrap()
+            .extend(overrides.as_object().unwrap().clone());
         claims
     }
 
@@ -50,7 +60,10 @@ impl Issuer {
 
     pub fn token(&self, audience: &str, overrides: Value) -> String {
         let keys = self.keys.lock();
-        let header = Header { kid: Some((keys.len() - 1).to_string()), ..Header::new(Algorithm::ES256) };
+        let header = Header {
+            kid: Some((keys.len() - 1).to_string()),
+            ..Header::new(Algorithm::ES256)
+        };
         jsonwebtoken::encode(
             &header,
             &self.claims(audience, overrides),

@@ -9,7 +9,10 @@ pub const MODERN: &str = "2026-07-28";
 
 pub fn http_client() -> reqwest::ClientBuilder {
     berth::access::tls_provider();
-    reqwest::Client::builder().no_proxy().tls_certs_only([]).read_timeout(PATIENCE)
+    reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .read_timeout(PATIENCE)
 }
 
 #[derive(Debug)]
@@ -30,21 +33,43 @@ impl Answer {
 
     pub async fn try_of(request: RequestBuilder) -> reqwest::Result<Self> {
         let response = request.send().await?;
-        let (status, headers, raw) = (response.status().as_u16(), response.headers().clone(), response.text().await?);
+        let (status, headers, raw) = (
+            response.status().as_u16(),
+            response.headers().clone(),
+            response.text().await?,
+        );
         let mut earlier: Vec<_> = raw.lines().filter_map(message_in).collect();
-        let body = earlier.pop().unwrap_or_else(|| serde_json::from_str(&raw).unwrap_or_default());
-        Ok(Self { status, headers, raw, body, earlier })
+        let body = earlier
+            .pop()
+            .unwrap_or_else(|| serde_json::from_str(&raw).unwrap_or_default());
+        Ok(Self {
+            status,
+            headers,
+            raw,
+            body,
+            earlier,
+        })
     }
 
     #[track_caller]
     pub fn ok(self) -> Value {
-        assert!((200..300).contains(&self.status), "{} {}", self.status, self.raw);
+        assert!(
+            (200..300).contains(&self.status),
+            "{} {}",
+            self.status,
+            self.raw
+        );
         self.body
     }
 
     #[track_caller]
     pub fn result(&self) -> Value {
-        assert!(self.status == 200 && self.body["result"].is_object(), "{} {}", self.status, self.raw);
+        assert!(
+            self.status == 200 && self.body["result"].is_object(),
+            "{} {}",
+            self.status,
+            self.raw
+        );
         self.body["result"].clone()
     }
 
@@ -67,13 +92,21 @@ impl Answer {
     fn content(&self, is_error: bool) -> String {
         let result = self.result();
         assert_eq!(result["isError"] == true, is_error, "{}", self.raw);
-        result["content"][0]["text"].as_str().unwrap_or_else(|| panic!("no text in {}", self.raw)).to_owned()
+        result["content"][0]["text"]
+            .as_str()
+            .unwrap_or_else(|| panic!("no text in {}", self.raw))
+            .to_owned()
     }
 
     /// Checks the status and the JSON-RPC code, and returns the message.
     #[track_caller]
     pub fn error(&self, status: u16, code: i64) -> String {
-        assert_eq!((self.status, self.body["error"]["code"].as_i64()), (status, Some(code)), "{}", self.raw);
+        assert_eq!(
+            (self.status, self.body["error"]["code"].as_i64()),
+            (status, Some(code)),
+            "{}",
+            self.raw
+        );
         self.body["error"]["message"].as_str().unwrap().to_owned()
     }
 
@@ -93,17 +126,25 @@ impl Answer {
     /// Checks an admin error's status and form, and returns its detail.
     #[track_caller]
     pub fn problem(&self, status: u16) -> String {
-        assert_eq!((self.status, self.header("content-type")), (status, "application/problem+json"), "{}", self.raw);
+        assert_eq!(
+            (self.status, self.header("content-type")),
+            (status, "application/problem+json"),
+            "{}",
+            self.raw
+        );
         self.body["detail"].as_str().unwrap().to_owned()
     }
 
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+        self.headers
+            .get(name)
+            .map_or("", |value| value.to_str().unwrap())
     }
 }
 
 fn message_in(line: &str) -> Option<Value> {
-    line.strip_prefix("data: ").map(|data| serde_json::from_str(data).unwrap())
+    line.strip_prefix("data: ")
+        .map(|data| serde_json::from_str(data).unwrap())
 }
 
 pub struct Events {
@@ -118,9 +159,15 @@ impl Events {
 
     pub async fn try_open(request: RequestBuilder) -> Option<Self> {
         let response = request.send().await.ok().filter(|response| {
-            response.headers().get("content-type").is_some_and(|kind| kind == "text/event-stream")
+            response
+                .headers()
+                .get("content-type")
+                .is_some_and(|kind| kind == "text/event-stream")
         })?;
-        Some(Self { response, unread: Vec::new() })
+        Some(Self {
+            response,
+            unread: Vec::new(),
+        })
     }
 
     /// `None` when the stream ends or breaks.
@@ -128,14 +175,18 @@ impl Events {
         let reading = async {
             loop {
                 while let Some(end) = self.unread.iter().position(|byte| *byte == b'\n') {
-                    if let Some(message) = message_in(str::from_utf8(self.unread.drain(..=end).as_slice()).unwrap()) {
+                    if let Some(message) =
+                        message_in(str::from_utf8(self.unread.drain(..=end).as_slice()).unwrap())
+                    {
                         return Some(message);
                     }
                 }
                 self.unread.extend(self.response.chunk().await.ok()??);
             }
         };
-        tokio::time::timeout(PATIENCE, reading).await.expect("a message or the stream's end")
+        tokio::time::timeout(PATIENCE, reading)
+            .await
+            .expect("a message or the stream's end")
     }
 
     pub async fn next(&mut self) -> Value {
@@ -164,7 +215,12 @@ pub struct Mcp {
 
 impl Mcp {
     pub fn new(http: reqwest::Client, url: String) -> Self {
-        let client = Self { http, url, headers: HeaderMap::new(), capabilities: json!({}) };
+        let client = Self {
+            http,
+            url,
+            headers: HeaderMap::new(),
+            capabilities: json!({}),
+        };
         client
             .header("accept", "application/json, text/event-stream")
             .header("content-type", "application/json")
@@ -173,7 +229,9 @@ impl Mcp {
 
     pub fn header(&self, name: &'static str, value: &str) -> Self {
         let mut client = self.clone();
-        client.headers.insert(name, HeaderValue::from_str(value).unwrap());
+        client
+            .headers
+            .insert(name, HeaderValue::from_str(value).unwrap());
         client
     }
 
@@ -189,11 +247,17 @@ impl Mcp {
 
     /// With the other's credential.
     pub fn as_holder(&self, other: &Self) -> Self {
-        self.header("authorization", other.headers["authorization"].to_str().unwrap())
+        self.header(
+            "authorization",
+            other.headers["authorization"].to_str().unwrap(),
+        )
     }
 
     pub fn able(&self, capabilities: Value) -> Self {
-        Self { capabilities, ..self.clone() }
+        Self {
+            capabilities,
+            ..self.clone()
+        }
     }
 
     /// With tasks and elicitation.
@@ -203,13 +267,26 @@ impl Mcp {
 
     /// The same client at another node.
     pub fn at(&self, node: &Berth) -> Self {
-        Self { url: format!("{}{}", node.mcp_url, &self.url[self.url.find("/mcp/").unwrap()..]), ..self.clone() }
+        Self {
+            url: format!(
+                "{}{}",
+                node.mcp_url,
+                &self.url[self.url.find("/mcp/").unwrap()..]
+            ),
+            ..self.clone()
+        }
     }
 
     pub fn message(&self, method: &str, mut params: Value) -> Value {
-        if self.headers.get("mcp-protocol-version").is_some_and(|version| version == MODERN) {
-            for (key, value) in [("protocolVersion", json!(MODERN)), ("clientCapabilities", self.capabilities.clone())]
-            {
+        if self
+            .headers
+            .get("mcp-protocol-version")
+            .is_some_and(|version| version == MODERN)
+        {
+            for (key, value) in [
+                ("protocolVersion", json!(MODERN)),
+                ("clientCapabilities", self.capabilities.clone()),
+            ] {
                 let slot = &mut params["_meta"][format!("io.modelcontextprotocol/{key}")];
                 if slot.is_null() {
                     *slot = value;
@@ -220,17 +297,27 @@ impl Mcp {
     }
 
     pub fn bare(&self, method: Method) -> RequestBuilder {
-        self.http.request(method, &self.url).headers(self.headers.clone())
+        self.http
+            .request(method, &self.url)
+            .headers(self.headers.clone())
     }
 
     /// Adds the headers that mirror the message, unless they are set.
     pub fn posting(&self, message: &Value) -> RequestBuilder {
-        let (params, mut request) = (&message["params"], self.bare(Method::POST).body(message.to_string()));
-        let name = ["name", "uri", "taskId"].iter().find_map(|key| params[key].as_str());
-        for (header, value) in [("mcp-method", message["method"].as_str()), ("mcp-name", name)] {
-            if let Some(value) =
-                value.filter(|_| !self.headers.contains_key(header) && !self.headers.contains_key("mcp-session-id"))
-            {
+        let (params, mut request) = (
+            &message["params"],
+            self.bare(Method::POST).body(message.to_string()),
+        );
+        let name = ["name", "uri", "taskId"]
+            .iter()
+            .find_map(|key| params[key].as_str());
+        for (header, value) in [
+            ("mcp-method", message["method"].as_str()),
+            ("mcp-name", name),
+        ] {
+            if let Some(value) = value.filter(|_| {
+                !self.headers.contains_key(header) && !self.headers.contains_key("mcp-session-id")
+            }) {
                 request = request.header(header, berth::protocol::headers::encode(value));
             }
         }
@@ -262,24 +349,34 @@ impl Mcp {
     }
 
     pub async fn tools(&self) -> Vec<String> {
-        each(&self.ask("tools/list", json!({})).await.result()["tools"], "name")
+        each(
+            &self.ask("tools/list", json!({})).await.result()["tools"],
+            "name",
+        )
     }
 
     pub async fn initialize(&self, version: &str) -> Answer {
         let params = json!({"protocolVersion": version, "capabilities": self.capabilities, "clientInfo": {"name": "tests", "version": "1"}});
-        self.without("mcp-protocol-version").ask("initialize", params).await
+        self.without("mcp-protocol-version")
+            .ask("initialize", params)
+            .await
     }
 
     pub async fn session(&self, version: &str) -> Self {
         let answer = self.initialize(version).await;
         assert_eq!(answer.result()["protocolVersion"], version);
-        self.header("mcp-protocol-version", version).header("mcp-session-id", answer.header("mcp-session-id"))
+        self.header("mcp-protocol-version", version)
+            .header("mcp-session-id", answer.header("mcp-session-id"))
     }
 
     /// Past its acknowledgement.
     pub async fn listen(&self, filter: Value) -> Events {
-        let mut events = Events::open(self.asking("subscriptions/listen", json!({"notifications": filter}))).await;
-        events.expect("notifications/subscriptions/acknowledged").await;
+        let mut events =
+            Events::open(self.asking("subscriptions/listen", json!({"notifications": filter})))
+                .await;
+        events
+            .expect("notifications/subscriptions/acknowledged")
+            .await;
         events
     }
 
@@ -296,7 +393,8 @@ impl Mcp {
     /// The task, once it is no longer working.
     pub async fn settled(&self, id: &str) -> Value {
         eventually("the task to settle", async || {
-            Some(self.task("tasks/get", id).await.result()).filter(|task| task["status"] != "working")
+            Some(self.task("tasks/get", id).await.result())
+                .filter(|task| task["status"] != "working")
         })
         .await
     }

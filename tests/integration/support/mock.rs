@@ -15,11 +15,17 @@ pub struct Mock {
 }
 
 impl Mock {
-    pub async fn start(answer: impl Fn(&http::Request<Bytes>) -> Response + Clone + Send + Sync + 'static) -> Self {
+    pub async fn start(
+        answer: impl Fn(&http::Request<Bytes>) -> Response + Clone + Send + Sync + 'static,
+    ) -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
-        let mock =
-            Self { url: format!("http://{address}"), address, requests: Arc::default(), connections: Arc::default() };
+        let mock = Self {
+            url: format!("http://{address}"),
+            address,
+            requests: Arc::default(),
+            connections: Arc::default(),
+        };
         let (requests, connections) = (mock.requests.clone(), mock.connections.clone());
         let router = axum::Router::new().fallback(async move |request: Request| {
             let (head, body) = request.into_parts();
@@ -29,8 +35,11 @@ impl Mock {
             response
         });
         tokio::spawn(
-            axum::serve(axum::serve::ListenerExt::tap_io(listener, move |_| *connections.lock() += 1), router)
-                .into_future(),
+            axum::serve(
+                axum::serve::ListenerExt::tap_io(listener, move |_| *connections.lock() += 1),
+                router,
+            )
+            .into_future(),
         );
         mock
     }
@@ -40,6 +49,12 @@ impl Mock {
     }
 
     pub fn last_header(&self, name: &str) -> Option<String> {
-        self.requests.lock().last().unwrap().headers().get(name).map(|value| value.to_str().unwrap().to_owned())
+        self.requests
+            .lock()
+            .last()
+            .unwrap()
+            .headers()
+            .get(name)
+            .map(|value| value.to_str().unwrap().to_owned())
     }
 }

@@ -46,7 +46,10 @@ pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>
         if let Some(value) = check().await {
             return value;
         }
-        assert!(tokio::time::Instant::now() < deadline, "gave up waiting for {what}");
+        assert!(
+            tokio::time::Instant::now() < deadline,
+            "gave up waiting for {what}"
+        );
         tokio::time::sleep(Duration::from_millis(25)).await;
     }
 }
@@ -62,6 +65,15 @@ pub fn assert_has(text: &str, part: &str) {
 
 /// One member of each item of a list.
 pub fn each(list: &Value, key: &str) -> Vec<String> {
-    let items = list.as_array().unwrap_or_else(|| panic!("not a list: {list}"));
-    items.iter().map(|item| item[key].as_str().map_or_else(|| item[key].to_string(), str::to_owned)).collect()
+    let items = list
+        .as_array()
+        .unwrap_or_else(|| panic!("not a list: {list}"));
+    items
+        .iter()
+        .map(|item| {
+            item[key]
+                .as_str()
+                .map_or_else(|| item[key].to_string(), str::to_owned)
+        })
+        .collect()
 }

@@ -41,7 +41,10 @@ fn find(program: &str) -> Option<PathBuf> {
         .map(|folder| folder.join(program))
         .find(|file| file.exists());
     if found.is_none() {
-        assert!(std::env::var_os("BERTH_REQUIRE_POSTGRES").is_none(), "{program} is not installed");
+        assert!(
+            std::env::var_os("BERTH_REQUIRE_POSTGRES").is_none(),
+            "{program} is not installed"
+        );
         // Past the test harness, which hides what a passing test prints.
         let _ = writeln!(
             std::io::stderr(),
@@ -54,7 +57,10 @@ fn find(program: &str) -> Option<PathBuf> {
 
 fn unprivileged(program: impl AsRef<OsStr>, folder: &Path) -> Command {
     let mut command = Command::new(program);
-    command.current_dir(folder).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+        .current_dir(folder)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     if getuid().is_root() {
         command.uid(NOBODY).gid(NOBODY);
     }
@@ -69,17 +75,36 @@ fn free_port() -> u16 {
 }
 
 async fn wait_for(url: &str) {
-    let options = url.parse::<sqlx::postgres::PgConnectOptions>().unwrap().extra_float_digits(None);
-    until("Postgres", async || PgConnection::connect_with(&options).await.is_ok()).await;
+    let options = url
+        .parse::<sqlx::postgres::PgConnectOptions>()
+        .unwrap()
+        .extra_float_digits(None);
+    until("Postgres", async || {
+        PgConnection::connect_with(&options).await.is_ok()
+    })
+    .await;
 }
 
 impl Postgres {
     pub async fn any() -> Option<Self> {
-        let Ok(shared) = std::env::var("BERTH_TEST_DATABASE_URL") else { return Self::own().await };
-        let (name, mut url) = (format!("berth_test_{}", fastrand::u64(..)), url::Url::parse(&shared).unwrap());
-        Self { url: shared, own: None }.execute(&format!("CREATE DATABASE {name}")).await;
+        let Ok(shared) = std::env::var("BERTH_TEST_DATABASE_URL") else {
+            return Self::own().await;
+        };
+        let (name, mut url) = (
+            format!("berth_test_{}", fastrand::u64(..)),
+            url::Url::parse(&shared).unwrap(),
+        );
+        Self {
+            url: shared,
+            own: None,
+        }
+        .execute(&format!("CREATE DATABASE {name}"))
+        .await;
         url.set_path(&name);
-        Some(Self { url: url.into(), own: None })
+        Some(Self {
+            url: url.into(),
+            own: None,
+        })
     }
 
     /// One that the test may stop.
@@ -88,13 +113,31 @@ impl Postgres {
         give_away(folder.path());
         assert!(
             unprivileged(&initdb, folder.path())
-                .args(["-D", "data", "-U", "berth", "-A", "trust", "-E", "UTF8", "--no-sync"])
+                .args([
+                    "-D",
+                    "data",
+                    "-U",
+                    "berth",
+                    "-A",
+                    "trust",
+                    "-E",
+                    "UTF8",
+                    "--no-sync"
+                ])
                 .status()
                 .unwrap()
                 .success()
         );
-        let cluster = Cluster { folder, binaries: initdb.parent().unwrap().into(), port, processes: Vec::new() };
-        let mut postgres = Self { url: format!("postgres://berth@127.0.0.1:{port}/postgres"), own: Some(cluster) };
+        let cluster = Cluster {
+            folder,
+            binaries: initdb.parent().unwrap().into(),
+            port,
+            processes: Vec::new(),
+        };
+        let mut postgres = Self {
+            url: format!("postgres://berth@127.0.0.1:{port}/postgres"),
+            own: Some(cluster),
+        };
         postgres.start(&[]).await;
         Some(postgres)
     }
@@ -102,13 +145,32 @@ impl Postgres {
     pub async fn start(&mut self, settings: &[&str]) {
         let cluster = self.own.as_mut().unwrap();
         let mut command = unprivileged(cluster.binaries.join("postgres"), cluster.folder.path());
-        command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-F", "-p", &cluster.port.to_string()]);
-        cluster.processes.push(command.args(settings.iter().flat_map(|setting| ["-c", setting])).spawn().unwrap());
+        command.args([
+            "-D",
+            "data",
+            "-h",
+            "127.0.0.1",
+            "-k",
+            "",
+            "-F",
+            "-p",
+            &cluster.port.to_string(),
+        ]);
+        cluster.processes.push(
+            command
+                .args(settings.iter().flat_map(|setting| ["-c", setting]))
+                .spawn()
+                .unwrap(),
+        );
         wait_for(&self.url).await;
     }
 
     pub fn stop(&mut self) {
-        for mut process in self.own.iter_mut().flat_map(|cluster| cluster.processes.drain(..).rev()) {
+        for mut process in self
+            .own
+            .iter_mut()
+            .flat_map(|cluster| cluster.processes.drain(..).rev())
+        {
             kill_process(Pid::from_child(&process), Signal::INT).unwrap();
             process.wait().unwrap();
         }
@@ -116,30 +178,53 @@ impl Postgres {
 
     /// Writes a file into its data directory.
     pub fn add_file(&self, name: &str, text: &str) -> PathBuf {
-        let file = self.own.as_ref().unwrap().folder.path().join("data").join(name);
+        let file = self
+            .own
+            .as_ref()
+            .unwrap()
+            .folder
+            .path()
+            .join("data")
+            .join(name);
         std::fs::write(&file, text).unwrap();
-        std::fs::set_permissions(&file, std::os::unix::fs::PermissionsExt::from_mode(0o600)).unwrap();
+        std::fs::set_permissions(&file, std::os::unix::fs::PermissionsExt::from_mode(0o600))
+            .unwrap();
         give_away(&file);
         file
     }
 
     /// The URL of a pgbouncer in transaction mode.
     pub async fn pooled(&mut self) -> Option<String> {
-        let (program, port, users) = (find("pgbouncer")?, free_port(), self.add_file("users", "\"berth\" \"\"\n"));
+        let (program, port, users) = (
+            find("pgbouncer")?,
+            free_port(),
+            self.add_file("users", "\"berth\" \"\"\n"),
+        );
         let (backend, users) = (self.own.as_ref().unwrap().port, users.display());
         let settings = format!(
             "[databases]\npostgres = host=127.0.0.1 port={backend}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
              unix_socket_dir =\nauth_type = trust\nauth_file = {users}\npool_mode = transaction\ndefault_pool_size = 4\n"
         );
-        let (file, cluster) = (self.add_file("pgbouncer.ini", &settings), self.own.as_mut().unwrap());
-        cluster.processes.push(unprivileged(program, cluster.folder.path()).arg(file).spawn().unwrap());
+        let (file, cluster) = (
+            self.add_file("pgbouncer.ini", &settings),
+            self.own.as_mut().unwrap(),
+        );
+        cluster.processes.push(
+            unprivileged(program, cluster.folder.path())
+                .arg(file)
+                .spawn()
+                .unwrap(),
+        );
         let url = format!("postgres://berth@127.0.0.1:{port}/postgres");
         wait_for(&url).await;
         Some(url)
     }
 
     pub async fn execute(&self, sql: &str) {
-        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut PgConnection::connect(&self.url).await.unwrap()).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(sql))
+            .execute(&mut PgConnection::connect(&self.url).await.unwrap())
+            .await
+            .unwrap();
     }
 }
 

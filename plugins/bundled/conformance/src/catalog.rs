@@ -3,12 +3,18 @@
 use berth_sdk::{NoArgs, Plugin, Result, catalog_changed, kv};
 
 pub fn declare(p: &mut Plugin) {
-    p.tool("test_trigger_tool_change", |_, _: NoArgs| revise("tools")).description("Changes the list of tools.");
-    p.tool("test_trigger_prompt_change", |_, _: NoArgs| revise("prompts")).description("Changes the list of prompts.");
+    p.tool("test_trigger_tool_change", |_, _: NoArgs| revise("tools"))
+        .description("Changes the list of tools.");
+    p.tool("test_trigger_prompt_change", |_, _: NoArgs| {
+        revise("prompts")
+    })
+    .description("Changes the list of prompts.");
     p.tool("test_changing_tool", |_, _: NoArgs| Ok(revision("tools")))
         .field("description", || revision("tools").into());
-    p.prompt("test_changing_prompt", |_, _: NoArgs| Ok(revision("prompts")))
-        .field("description", || revision("prompts").into());
+    p.prompt("test_changing_prompt", |_, _: NoArgs| {
+        Ok(revision("prompts"))
+    })
+    .field("description", || revision("prompts").into());
 }
 
 fn revise(list: &str) -> Result<String> {

@@ -5,11 +5,17 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub fn declare(p: &mut Plugin) {
-    p.tool("test_elicitation", |ctx, Ask { message }| Ok(format!("User response: {}", fill(ctx, &message, account)?)));
-    p.tool("test_elicitation_sep1034_defaults", |ctx, _: NoArgs| completed(ctx, defaults))
-        .description("Shows a form whose fields have defaults.");
-    p.tool("test_elicitation_sep1330_enums", |ctx, _: NoArgs| completed(ctx, enums))
-        .description("Shows a form with each kind of choice.");
+    p.tool("test_elicitation", |ctx, Ask { message }| {
+        Ok(format!("User response: {}", fill(ctx, &message, account)?))
+    });
+    p.tool("test_elicitation_sep1034_defaults", |ctx, _: NoArgs| {
+        completed(ctx, defaults)
+    })
+    .description("Shows a form whose fields have defaults.");
+    p.tool("test_elicitation_sep1330_enums", |ctx, _: NoArgs| {
+        completed(ctx, enums)
+    })
+    .description("Shows a form with each kind of choice.");
 }
 
 /// Asks for a user name and an e-mail address.
@@ -20,7 +26,10 @@ struct Ask {
 }
 
 fn completed(ctx: &mut Context, schema: fn() -> Value) -> Result<String> {
-    Ok(format!("Elicitation completed: {}", fill(ctx, "Please review these fields.", schema)?))
+    Ok(format!(
+        "Elicitation completed: {}",
+        fill(ctx, "Please review these fields.", schema)?
+    ))
 }
 
 fn fill(ctx: &mut Context, message: &str, schema: fn() -> Value) -> Result<String> {
@@ -51,7 +60,9 @@ fn defaults() -> Value {
 
 fn enums() -> Value {
     let untitled = json!({"type": "string", "enum": ["option1", "option2", "option3"]});
-    let titled: Value = (1..=3).map(|n| json!({"const": format!("value{n}"), "title": format!("Value {n}")})).collect();
+    let titled: Value = (1..=3)
+        .map(|n| json!({"const": format!("value{n}"), "title": format!("Value {n}")}))
+        .collect();
     json!({"type": "object", "properties": {
         "untitledSingle": untitled,
         "titledSingle": {"type": "string", "oneOf": titled},

@@ -9,20 +9,33 @@ use serde::de::DeserializeOwned;
 const MARK: &str = "asked";
 
 pub fn declare(p: &mut Plugin) {
-    p.tool("test_sampling", |ctx, Sample { prompt }| Ok(format!("LLM response: {}", sample(ctx, "reply", &prompt)?)));
-    p.tool("test_missing_capability", needs_sampling).description("Fails unless the client declares sampling.");
-    p.tool("test_streaming_elicitation", hello).description("Asks for a name.");
-    p.tool("test_input_required_result_elicitation", hello).description("Asks for a name.");
-    p.tool("test_input_required_result_sampling", capital).description("Asks the client's model a question.");
-    p.tool("test_input_required_result_list_roots", |ctx, _: NoArgs| roots(ctx))
-        .description("Asks for the client's roots.");
-    p.tool("test_input_required_result_request_state", stateful).description("Keeps state while it asks.");
-    p.tool("test_input_required_result_tampered_state", stateful).description("Keeps state while it asks.");
-    p.tool("test_input_required_result_multiple_inputs", all_at_once).description("Asks three things at once.");
-    p.tool("test_input_required_result_multi_round", one_by_one).description("Asks two things, one after the other.");
+    p.tool("test_sampling", |ctx, Sample { prompt }| {
+        Ok(format!("LLM response: {}", sample(ctx, "reply", &prompt)?))
+    });
+    p.tool("test_missing_capability", needs_sampling)
+        .description("Fails unless the client declares sampling.");
+    p.tool("test_streaming_elicitation", hello)
+        .description("Asks for a name.");
+    p.tool("test_input_required_result_elicitation", hello)
+        .description("Asks for a name.");
+    p.tool("test_input_required_result_sampling", capital)
+        .description("Asks the client's model a question.");
+    p.tool("test_input_required_result_list_roots", |ctx, _: NoArgs| {
+        roots(ctx)
+    })
+    .description("Asks for the client's roots.");
+    p.tool("test_input_required_result_request_state", stateful)
+        .description("Keeps state while it asks.");
+    p.tool("test_input_required_result_tampered_state", stateful)
+        .description("Keeps state while it asks.");
+    p.tool("test_input_required_result_multiple_inputs", all_at_once)
+        .description("Asks three things at once.");
+    p.tool("test_input_required_result_multi_round", one_by_one)
+        .description("Asks two things, one after the other.");
     p.tool("test_input_required_result_capabilities", only_supported)
         .description("Asks only what the client can answer.");
-    p.prompt("test_input_required_result_prompt", prompt).description("Asks what the prompt should be about.");
+    p.prompt("test_input_required_result_prompt", prompt)
+        .description("Asks what the prompt should be about.");
 }
 
 /// Sends a prompt to the client's model.
@@ -53,8 +66,14 @@ struct ContextForm {
 }
 
 /// A form that the call cannot do without.
-pub fn require<T: DeserializeOwned + JsonSchema>(ctx: &mut Context, key: &str, message: &str) -> Result<T> {
-    ctx.elicit(key, message)?.accepted().ok_or_else(|| Error::new(format!("the user did not answer {key}")))
+pub fn require<T: DeserializeOwned + JsonSchema>(
+    ctx: &mut Context,
+    key: &str,
+    message: &str,
+) -> Result<T> {
+    ctx.elicit(key, message)?
+        .accepted()
+        .ok_or_else(|| Error::new(format!("the user did not answer {key}")))
 }
 
 pub fn name(ctx: &mut Context) -> Result<String> {
@@ -66,7 +85,11 @@ fn sample(ctx: &mut Context, key: &str, prompt: &str) -> Result<String> {
 }
 
 fn roots(ctx: &mut Context) -> Result<String> {
-    let uris: Vec<_> = ctx.roots("client_roots")?.into_iter().map(|root| root.uri).collect();
+    let uris: Vec<_> = ctx
+        .roots("client_roots")?
+        .into_iter()
+        .map(|root| root.uri)
+        .collect();
     Ok(format!("Roots: {}", uris.join(", ")))
 }
 
@@ -97,7 +120,11 @@ fn stateful(ctx: &mut Context, _: NoArgs) -> Result<String> {
 
 fn all_at_once(ctx: &mut Context, _: NoArgs) -> Result<String> {
     ctx.set_state(&MARK)?;
-    let (name, greeting, roots) = (name(ctx), sample(ctx, "greeting", "Generate a greeting"), roots(ctx));
+    let (name, greeting, roots) = (
+        name(ctx),
+        sample(ctx, "greeting", "Generate a greeting"),
+        roots(ctx),
+    );
     Ok(format!("{} {}. {}", greeting?, name?, roots?))
 }
 
@@ -111,7 +138,8 @@ fn one_by_one(ctx: &mut Context, _: NoArgs) -> Result<String> {
 fn only_supported(ctx: &mut Context, _: NoArgs) -> Result<String> {
     let asked = [
         ctx.client_supports("elicitation").then(|| name(ctx)),
-        ctx.client_supports("sampling").then(|| sample(ctx, "greeting", "Generate a greeting")),
+        ctx.client_supports("sampling")
+            .then(|| sample(ctx, "greeting", "Generate a greeting")),
         ctx.client_supports("roots").then(|| roots(ctx)),
     ];
     let answers = asked.into_iter().flatten().collect::<Result<Vec<_>>>()?;
@@ -119,6 +147,7 @@ fn only_supported(ctx: &mut Context, _: NoArgs) -> Result<String> {
 }
 
 fn prompt(ctx: &mut Context, _: NoArgs) -> Result<String> {
-    let ContextForm { context } = require(ctx, "user_context", "What context should the prompt use?")?;
+    let ContextForm { context } =
+        require(ctx, "user_context", "What context should the prompt use?")?;
     Ok(format!("Answer with this in mind: {context}"))
 }

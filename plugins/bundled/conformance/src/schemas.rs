@@ -5,11 +5,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub fn declare(p: &mut Plugin) {
-    p.tool("add", |_, Add { a, b }| Ok(Json(Sum { sum: a + b }))).read_only();
-    p.tool("test_param_header", |_, Routed { region }| Ok(format!("Region: {region}")));
-    p.tool("json_schema_2020_12_tool", |_, contact: Value| Ok(contact.to_string()))
-        .description("Tool with JSON Schema 2020-12 features")
-        .input_schema(contact_schema);
+    p.tool("add", |_, Add { a, b }| Ok(Json(Sum { sum: a + b })))
+        .read_only();
+    p.tool("test_param_header", |_, Routed { region }| {
+        Ok(format!("Region: {region}"))
+    });
+    p.tool("json_schema_2020_12_tool", |_, contact: Value| {
+        Ok(contact.to_string())
+    })
+    .description("Tool with JSON Schema 2020-12 features")
+    .input_schema(contact_schema);
 }
 
 /// Adds two numbers and returns the sum as structured content.

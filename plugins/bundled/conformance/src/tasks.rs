@@ -11,12 +11,22 @@ use crate::input;
 
 pub fn declare(p: &mut Plugin) {
     p.tool("greet", |_, Greet { name }| Ok(format!("Hello, {name}!")));
-    p.tool("slow_compute", slow_compute).read_only().task(Optional);
-    p.tool("failing_job", failing_job).description("Ends in a tool error after a second.").task(Required);
-    p.tool("protocol_error_job", protocol_error_job).description("Ends in a JSON-RPC error.").task(Optional);
+    p.tool("slow_compute", slow_compute)
+        .read_only()
+        .task(Optional);
+    p.tool("failing_job", failing_job)
+        .description("Ends in a tool error after a second.")
+        .task(Required);
+    p.tool("protocol_error_job", protocol_error_job)
+        .description("Ends in a JSON-RPC error.")
+        .task(Optional);
     p.tool("confirm_delete", confirm_delete).task(Optional);
-    p.tool("multi_input", multi_input).description("Asks two things at once from inside a task.").task(Optional);
-    p.tool("test_tool_with_task", ask_then_work).description("Asks for a name, then becomes a task.").task(Required);
+    p.tool("multi_input", multi_input)
+        .description("Asks two things at once from inside a task.")
+        .task(Optional);
+    p.tool("test_tool_with_task", ask_then_work)
+        .description("Asks for a name, then becomes a task.")
+        .task(Required);
 }
 
 /// Greets someone, without a task.
@@ -62,7 +72,10 @@ fn slow_compute(ctx: &mut Context, SlowCompute { seconds, label }: SlowCompute) 
     if seconds > 0.0 {
         wait(ctx, Duration::try_from_secs_f64(seconds)?)?;
     }
-    Ok(format!("Computed {} in {seconds} s.", label.as_deref().unwrap_or("the answer")))
+    Ok(format!(
+        "Computed {} in {seconds} s.",
+        label.as_deref().unwrap_or("the answer")
+    ))
 }
 
 fn failing_job(ctx: &mut Context, _: NoArgs) -> Result<String> {
@@ -78,13 +91,20 @@ fn protocol_error_job(ctx: &mut Context, _: NoArgs) -> Result<String> {
 fn confirm_delete(ctx: &mut Context, ConfirmDelete { filename }: ConfirmDelete) -> Result<String> {
     wait(ctx, Duration::ZERO)?;
     let answer = ctx.elicit::<ConfirmForm>("confirm", &format!("Delete {filename}?"))?;
-    let verb = if answer.accepted().is_some_and(|form| form.confirm) { "Deleted" } else { "Kept" };
+    let verb = if answer.accepted().is_some_and(|form| form.confirm) {
+        "Deleted"
+    } else {
+        "Kept"
+    };
     Ok(format!("{verb} {filename}."))
 }
 
 fn multi_input(ctx: &mut Context, _: NoArgs) -> Result<String> {
     wait(ctx, Duration::ZERO)?;
-    let (name, form) = (input::name(ctx), input::require::<ConfirmForm>(ctx, "confirm", "Go ahead?"));
+    let (name, form) = (
+        input::name(ctx),
+        input::require::<ConfirmForm>(ctx, "confirm", "Go ahead?"),
+    );
     Ok(format!("{} answered {}.", name?, form?.confirm))
 }
 

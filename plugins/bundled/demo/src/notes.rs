@@ -1,8 +1,8 @@
 //! Notes in the key-value store, offered as tools, resources, a prompt and a skill.
 
 use berth_sdk::{
-    Completion, Content, Context, Error, Message, Plugin, ResourceContents, Result, TaskSupport, http, kv,
-    resource_updated,
+    Completion, Content, Context, Error, Message, Plugin, ResourceContents, Result, TaskSupport,
+    http, kv, resource_updated,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -17,9 +17,11 @@ pub fn declare(p: &mut Plugin) {
         .destructive(true)
         .open_world(false)
         .task(TaskSupport::Optional);
-    p.resource_template(TEMPLATE, "note", "text/plain", read).description("A note saved with note_set.");
+    p.resource_template(TEMPLATE, "note", "text/plain", read)
+        .description("A note saved with note_set.");
     p.completion(TEMPLATE, names);
-    p.prompt("summarize_note", summarize).description("Asks for a summary of a note.");
+    p.prompt("summarize_note", summarize)
+        .description("Asks for a summary of a note.");
     p.completion("summarize_note", names);
     p.skill("note-taking", include_str!("../skill/SKILL.md"));
 }
@@ -67,15 +69,20 @@ fn read(ctx: &mut Context, Note { name }: Note) -> Result<String> {
 }
 
 fn summarize(_: &mut Context, Note { name }: Note) -> Result<Vec<Message>> {
-    let text = load(&name).ok_or_else(|| Error::invalid_params(format!("there is no note named {name}")))?;
+    let text = load(&name)
+        .ok_or_else(|| Error::invalid_params(format!("there is no note named {name}")))?;
     Ok(vec![
         Message::user(format!("Summarize the note \"{name}\" in one sentence.")),
-        Message::user(Content::resource(ResourceContents::text(uri(&name), text).mime_type("text/plain"))),
+        Message::user(Content::resource(
+            ResourceContents::text(uri(&name), text).mime_type("text/plain"),
+        )),
     ])
 }
 
 fn names(_: &mut Context, typed: Completion) -> Result<Vec<String>> {
-    Ok(kv::keys(&key(&typed.value)).map(|mut key| key.split_off(KEY_PREFIX.len())).collect())
+    Ok(kv::keys(&key(&typed.value))
+        .map(|mut key| key.split_off(KEY_PREFIX.len()))
+        .collect())
 }
 
 fn load(name: &str) -> Option<String> {

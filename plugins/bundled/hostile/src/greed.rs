@@ -9,9 +9,12 @@ use serde::Deserialize;
 
 pub fn declare(p: &mut Plugin) {
     p.tool("spin", spin).description("Computes without end.");
-    p.tool("hog", hog).description("Allocates and touches memory without end.");
-    p.tool("hoard_handles", hoard_handles).description("Creates WASI resources without end.");
-    p.tool("trap", |_, _: NoArgs| -> Result<String> { trap() }).description("Traps.");
+    p.tool("hog", hog)
+        .description("Allocates and touches memory without end.");
+    p.tool("hoard_handles", hoard_handles)
+        .description("Creates WASI resources without end.");
+    p.tool("trap", |_, _: NoArgs| -> Result<String> { trap() })
+        .description("Traps.");
     p.tool("sleep", sleep);
     p.tool("chatter", chatter);
 }
@@ -38,7 +41,9 @@ fn hog(_: &mut Context, _: NoArgs) -> Result<String> {
 
 fn hoard_handles(_: &mut Context, _: NoArgs) -> Result<String> {
     loop {
-        std::mem::forget(wasip2::clocks::monotonic_clock::subscribe_duration(3_600_000_000_000));
+        std::mem::forget(wasip2::clocks::monotonic_clock::subscribe_duration(
+            3_600_000_000_000,
+        ));
     }
 }
 

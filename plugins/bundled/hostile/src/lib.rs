@@ -43,8 +43,10 @@ fn plugin(p: &mut Plugin) {
     store::declare(p);
     verbatim::declare(p);
     filter::declare(p);
-    p.tool("counter", |_, _: NoArgs| Ok(CALLS.load(Ordering::Relaxed).to_string()))
-        .description("Counts the steps that this instance has run, this one included.");
+    p.tool("counter", |_, _: NoArgs| {
+        Ok(CALLS.load(Ordering::Relaxed).to_string())
+    })
+    .description("Counts the steps that this instance has run, this one included.");
 }
 
 /// Answers for what only a replaced manifest declares.

@@ -10,8 +10,11 @@ use serde::Deserialize;
 
 pub fn declare(p: &mut Plugin) {
     p.tool("fetch", fetch);
-    p.tool("probe", probe).description("Reports whether the environment, arguments, files and sockets are reachable.");
-    p.tool("context", context).description("Reports what the host says about the call.");
+    p.tool("probe", probe).description(
+        "Reports whether the environment, arguments, files and sockets are reachable.",
+    );
+    p.tool("context", context)
+        .description("Reports what the host says about the call.");
     p.tool("setting", setting);
 }
 
@@ -31,13 +34,21 @@ struct Fetch {
 }
 
 fn fetch(_: &mut Context, args: Fetch) -> Result<String> {
-    let request = http::Request::new(args.method.as_deref().unwrap_or("GET"), args.url).body(args.body);
-    let response = args.headers.iter().fold(request, |request, (name, value)| request.header(name, value)).send()?;
+    let request =
+        http::Request::new(args.method.as_deref().unwrap_or("GET"), args.url).body(args.body);
+    let response = args
+        .headers
+        .iter()
+        .fold(request, |request, (name, value)| {
+            request.header(name, value)
+        })
+        .send()?;
     Ok(format!("{} {}", response.status, response.text()))
 }
 
 fn probe(_: &mut Context, _: NoArgs) -> Result<String> {
-    let files = !wasip2::filesystem::preopens::get_directories().is_empty() || std::fs::read_dir("/").is_ok();
+    let files = !wasip2::filesystem::preopens::get_directories().is_empty()
+        || std::fs::read_dir("/").is_ok();
     // Nothing listens on port 1, so a refusal means that the attempt reached the network stack.
     let sockets = match TcpStream::connect((Ipv4Addr::LOCALHOST, 1)) {
         Ok(_) => true,

@@ -9,8 +9,11 @@ use serde::Deserialize;
 
 pub fn declare(p: &mut Plugin) {
     p.tool("kv", operate);
-    p.tool("slow_write", slow_write).idempotent().task(TaskSupport::Optional);
-    p.tool("slow_write_once", slow_write).task(TaskSupport::Optional);
+    p.tool("slow_write", slow_write)
+        .idempotent()
+        .task(TaskSupport::Optional);
+    p.tool("slow_write_once", slow_write)
+        .task(TaskSupport::Optional);
 }
 
 /// Runs one key-value operation.
@@ -40,7 +43,17 @@ enum Op {
     List,
 }
 
-fn operate(_: &mut Context, Operation { op, key, value, bytes, expected, ttl_ms }: Operation) -> Result<String> {
+fn operate(
+    _: &mut Context,
+    Operation {
+        op,
+        key,
+        value,
+        bytes,
+        expected,
+        ttl_ms,
+    }: Operation,
+) -> Result<String> {
     let value = bytes.map_or(value, |bytes| "x".repeat(bytes));
     let ttl = ttl_ms.map(Duration::from_millis);
     let answer = match op {
@@ -80,7 +93,9 @@ fn slow_write(ctx: &mut Context, SlowWrite { key, ms }: SlowWrite) -> Result<Str
         ctx.set_state(&true)?;
         return Err(Pause::new(Duration::ZERO).into());
     }
-    let run = kv::update(&format!("{key}:runs"), |runs: Option<u64>| runs.unwrap_or(0) + 1)?;
+    let run = kv::update(&format!("{key}:runs"), |runs: Option<u64>| {
+        runs.unwrap_or(0) + 1
+    })?;
     if run == 1 {
         std::thread::sleep(Duration::from_millis(ms));
     }

@@ -22,13 +22,17 @@ pub fn declare(p: &mut Plugin) {
 pub fn intercept(request: &Request) -> Option<Outcome> {
     match (request.method.as_str(), request.name.as_str()) {
         ("tools/call", "flood") => arguments(request).map(flood),
-        ("tools/call", "garbage") => {
-            arguments(request).map(|Garbage { json }| Outcome::Complete(json.unwrap_or_else(|| "{not json".into())))
+        ("tools/call", "garbage") => arguments(request)
+            .map(|Garbage { json }| Outcome::Complete(json.unwrap_or_else(|| "{not json".into()))),
+        ("tools/call", "ask") => {
+            arguments(request).map(|Ask { requests }| match &request.responses {
+                Some(responses) => crate::text(responses),
+                None => Outcome::NeedInput(InputNeeded {
+                    requests: requests.to_string(),
+                    state: None,
+                }),
+            })
         }
-        ("tools/call", "ask") => arguments(request).map(|Ask { requests }| match &request.responses {
-            Some(responses) => crate::text(responses),
-            None => Outcome::NeedInput(InputNeeded { requests: requests.to_string(), state: None }),
-        }),
         _ => None,
     }
 }
@@ -40,7 +44,10 @@ fn arguments<A: DeserializeOwned>(request: &Request) -> Option<A> {
 /// Gives an intercepted tool its schema. Only arguments that do not parse get past `intercept`, and the SDK
 /// reports those itself.
 fn intercepted<A>(ctx: &mut Context, _: A) -> Result<String> {
-    Err(Error::internal(format!("{} was not intercepted", ctx.name())))
+    Err(Error::internal(format!(
+        "{} was not intercepted",
+        ctx.name()
+    )))
 }
 
 /// Returns a very long text.
@@ -54,7 +61,11 @@ struct Flood {
 fn flood(Flood { bytes }: Flood) -> Outcome {
     const OPEN: &str = r#"{"content":[{"type":"text","text":""#;
     const CLOSE: &str = r#""}]}"#;
-    let mut json = "x".repeat(bytes.unwrap_or(32 << 20).saturating_add(OPEN.len() + CLOSE.len()));
+    let mut json = "x".repeat(
+        bytes
+            .unwrap_or(32 << 20)
+            .saturating_add(OPEN.len() + CLOSE.len()),
+    );
     json.replace_range(..OPEN.len(), OPEN);
     json.replace_range(json.len() - CLOSE.len().., CLOSE);
     Outcome::Complete(json)
@@ -93,7 +104,9 @@ mod tests {
 
     #[test]
     fn a_flood_is_a_valid_result_of_the_asked_length() {
-        let Outcome::Complete(json) = flood(Flood { bytes: Some(3) }) else { panic!("not complete") };
+        let Outcome::Complete(json) = flood(Flood { bytes: Some(3) }) else {
+            panic!("not complete")
+        };
         assert_eq!(json, r#"{"content":[{"type":"text","text":"xxx"}]}"#);
     }
 }

@@ -11,10 +11,15 @@ pub fn emails(text: &str) -> Vec<Span> {
     let in_domain = |c: char| c.is_alphanumeric() || ".-".contains(c);
     let address = |(at, _): (usize, &str)| {
         let (before, after) = (&text[..at], &text[at + 1..]);
-        let local = before[before.trim_end_matches(in_local).len()..].trim_start_matches(['.', '\'']);
-        let domain = after[..after.len() - after.trim_start_matches(in_domain).len()].trim_end_matches(['.', '-']);
+        let local =
+            before[before.trim_end_matches(in_local).len()..].trim_start_matches(['.', '\'']);
+        let domain = after[..after.len() - after.trim_start_matches(in_domain).len()]
+            .trim_end_matches(['.', '-']);
         // A top-level domain starts with a letter, which tells an address from `package@1.2.3`.
-        let has_top_level = domain.split('.').skip(1).any(|label| label.starts_with(char::is_alphabetic));
+        let has_top_level = domain
+            .split('.')
+            .skip(1)
+            .any(|label| label.starts_with(char::is_alphabetic));
         (!local.is_empty() && has_top_level).then(|| at - local.len()..at + 1 + domain.len())
     };
     text.match_indices('@').filter_map(address).collect()
@@ -45,8 +50,22 @@ pub fn cards(text: &str) -> Vec<Span> {
 }
 
 fn luhn(digits: &[u8]) -> bool {
-    let weigh = |(place, &digit): (usize, &u8)| if place % 2 == 0 { digit } else { digit * 2 % 10 + digit / 5 };
-    digits.iter().rev().enumerate().map(weigh).map(u32::from).sum::<u32>() % 10 == 0
+    let weigh = |(place, &digit): (usize, &u8)| {
+        if place % 2 == 0 {
+            digit
+        } else {
+            digit * 2 % 10 + digit / 5
+        }
+    };
+    digits
+        .iter()
+        .rev()
+        .enumerate()
+        .map(weigh)
+        .map(u32::from)
+        .sum::<u32>()
+        % 10
+        == 0
 }
 
 /// Whole occurrences of a word or phrase, in any case.
@@ -56,7 +75,10 @@ pub fn word(text: &str, word: &str) -> Vec<Span> {
             return None;
         }
         let mut rest = text[start..].chars();
-        let same = word.chars().all(|want| rest.next().is_some_and(|c| c.to_lowercase().eq(want.to_lowercase())));
+        let same = word.chars().all(|want| {
+            rest.next()
+                .is_some_and(|c| c.to_lowercase().eq(want.to_lowercase()))
+        });
         let rest = rest.as_str();
         (same && !rest.starts_with(char::is_alphanumeric)).then(|| start..text.len() - rest.len())
     };

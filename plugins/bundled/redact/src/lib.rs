@@ -35,7 +35,17 @@ fn prose(masker: &mut Masker, value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(|item| prose(masker, item)),
         Value::Object(fields) => fields
             .iter_mut()
-            .filter(|(key, _)| ["content", "resource", "text", "name", "title", "description"].contains(&key.as_str()))
+            .filter(|(key, _)| {
+                [
+                    "content",
+                    "resource",
+                    "text",
+                    "name",
+                    "title",
+                    "description",
+                ]
+                .contains(&key.as_str())
+            })
             .for_each(|(_, field)| prose(masker, field)),
         _ => {}
     }
@@ -60,7 +70,10 @@ mod tests {
                 json!({"description": text, "messages": [{"role": "user", "content": block}]}),
             ]
         };
-        for (result, masked) in results("ada@example.com").into_iter().zip(results("[redacted]")) {
+        for (result, masked) in results("ada@example.com")
+            .into_iter()
+            .zip(results("[redacted]"))
+        {
             assert_eq!(redact(result, "user"), Some(masked));
         }
     }

@@ -13,7 +13,14 @@ pub struct Masker<'a> {
 
 impl<'a> Masker<'a> {
     pub fn new(words: &'a str) -> Self {
-        Self { words: words.split(',').map(str::trim).filter(|word| !word.is_empty()).collect(), edits: 0 }
+        Self {
+            words: words
+                .split(',')
+                .map(str::trim)
+                .filter(|word| !word.is_empty())
+                .collect(),
+            edits: 0,
+        }
     }
 
     pub fn changed(&self) -> bool {
@@ -39,7 +46,9 @@ impl<'a> Masker<'a> {
         match value {
             Value::String(text) => self.text(text),
             // Zero rather than the mask, so that the value keeps the type that its schema promises.
-            Value::Number(number) if !number.is_f64() && !find::cards(&number.to_string()).is_empty() => {
+            Value::Number(number)
+                if !number.is_f64() && !find::cards(&number.to_string()).is_empty() =>
+            {
                 *number = 0.into();
                 self.edits += 1;
             }
@@ -95,8 +104,14 @@ mod tests {
 
     #[test]
     fn addresses_are_masked_without_their_punctuation() {
-        assert_eq!(masked("Ask <a.b+c@mail.example.org>, or josé@bücher.de."), "Ask <#>, or #.");
-        assert_eq!(masked("@ada, root@localhost, serde@1.0.2"), "@ada, root@localhost, serde@1.0.2");
+        assert_eq!(
+            masked("Ask <a.b+c@mail.example.org>, or josé@bücher.de."),
+            "Ask <#>, or #."
+        );
+        assert_eq!(
+            masked("@ada, root@localhost, serde@1.0.2"),
+            "@ada, root@localhost, serde@1.0.2"
+        );
     }
 
     #[test]
@@ -107,20 +122,30 @@ mod tests {
 
     #[test]
     fn other_numbers_stay() {
-        for text in ["4111 1111 1111 1112", "41111111111111110000", "1700000000004", "0.4111111111111111"] {
+        for text in [
+            "4111 1111 1111 1112",
+            "41111111111111110000",
+            "1700000000004",
+            "0.4111111111111111",
+        ] {
             assert_eq!(masked(text), text);
         }
     }
 
     #[test]
     fn words_match_whole_and_in_any_case() {
-        assert_eq!(masked("ZÜRICH runs Project X; examples stay"), "# runs #; examples stay");
+        assert_eq!(
+            masked("ZÜRICH runs Project X; examples stay"),
+            "# runs #; examples stay"
+        );
     }
 
     #[test]
     fn json_in_text_stays_json() {
         assert_eq!(
-            masked(r#"{"note": "a\nexample\tb\u0040c.org", "card": 4111111111111111, "a@c.org": 1, "b@c.org": 2}"#),
+            masked(
+                r#"{"note": "a\nexample\tb\u0040c.org", "card": 4111111111111111, "a@c.org": 1, "b@c.org": 2}"#
+            ),
             r##"{"note":"a\n#\t#","card":0,"#":1,"# 4":2}"##
         );
     }

@@ -81,34 +81,58 @@ fn list(_: &mut Context, args: List) -> Result<Json<Page>> {
         Some(State::Closed) => "closed",
         Some(State::All) => "all",
     };
-    let mut request = api(&issues_path(&args.repository)?)?.query("state", state).query("page", &page.to_string());
+    let mut request = api(&issues_path(&args.repository)?)?
+        .query("state", state)
+        .query("page", &page.to_string());
     if !args.labels.is_empty() {
         request = request.query("labels", &args.labels.join(","));
     }
     let response = request.send()?.success()?;
-    let more = response.header("link").is_some_and(|links| links.contains(r#"rel="next""#));
-    let issues = response.json::<Vec<Issue>>()?.into_iter().filter(|issue| issue.pull_request.is_none());
-    let issues = issues.map(|issue| Issue { body: None, ..issue }).collect();
-    Ok(Json(Page { issues, next_page: more.then_some(page + 1) }))
+    let more = response
+        .header("link")
+        .is_some_and(|links| links.contains(r#"rel="next""#));
+    let issues = response
+        .json::<Vec<Issue>>()?
+        .into_iter()
+        .filter(|issue| issue.pull_request.is_none());
+    let issues = issues
+        .map(|issue| Issue {
+            body: None,
+            ..issue
+        })
+        .collect();
+    Ok(Json(Page {
+        issues,
+        next_page: more.then_some(page + 1),
+    }))
 }
 
 fn get(_: &mut Context, Get { repository, number }: Get) -> Result<Json<Issue>> {
-    api(&format!("{}/{number}", issues_path(&repository)?))?.send()?.success()?.json().map(Json)
+    api(&format!("{}/{number}", issues_path(&repository)?))?
+        .send()?
+        .success()?
+        .json()
+        .map(Json)
 }
 
 fn api(path: &str) -> Result<http::Request> {
-    let base = config("base_url").ok_or_else(|| Error::new("the plugin's config has no base_url"))?;
-    Ok(http::Request::get(format!("{}{path}", base.trim_end_matches('/')))
-        .header("accept", "application/vnd.github+json")
-        .header("user-agent", "berth-issues")
-        .timeout(Duration::from_secs(10)))
+    let base =
+        config("base_url").ok_or_else(|| Error::new("the plugin's config has no base_url"))?;
+    Ok(
+        http::Request::get(format!("{}{path}", base.trim_end_matches('/')))
+            .header("accept", "application/vnd.github+json")
+            .header("user-agent", "berth-issues")
+            .timeout(Duration::from_secs(10)),
+    )
 }
 
 /// The token goes with every request to the origin, so an argument must not be able to choose another endpoint.
 fn issues_path(repository: &str) -> Result<String> {
     let is_name = |name: &str| !matches!(name, "" | "." | "..") && http::encode(name) == name;
     match repository.split_once('/') {
-        Some((owner, name)) if is_name(owner) && is_name(name) => Ok(format!("/repos/{owner}/{name}/issues")),
+        Some((owner, name)) if is_name(owner) && is_name(name) => {
+            Ok(format!("/repos/{owner}/{name}/issues"))
+        }
         _ => Err(Error::new("repository must have the form owner/name")),
     }
 }
@@ -119,8 +143,18 @@ mod tests {
 
     #[test]
     fn a_repository_cannot_change_the_endpoint() {
-        assert_eq!(issues_path("acme/web.js").unwrap(), "/repos/acme/web.js/issues");
-        for repository in ["acme", "acme/", "../user", "acme/web/keys", "acme/web?x=", "acme/%2e%2e"] {
+        assert_eq!(
+            issues_path("acme/web.js").unwrap(),
+            "/repos/acme/web.js/issues"
+        );
+        for repository in [
+            "acme",
+            "acme/",
+            "../user",
+            "acme/web/keys",
+            "acme/web?x=",
+            "acme/%2e%2e",
+        ] {
             assert!(issues_path(repository).is_err(), "{repository}");
         }
     }

@@ -37,12 +37,26 @@ struct Filled {
 
 impl Plugin<'_> {
     /// Suggests arguments for `target`, a prompt's name or a URI template. The first 100 values are sent.
-    pub fn completion(&mut self, target: &str, suggest: impl FnOnce(&mut Context, Completion) -> Result<Vec<String>>) {
+    pub fn completion(
+        &mut self,
+        target: &str,
+        suggest: impl FnOnce(&mut Context, Completion) -> Result<Vec<String>>,
+    ) {
         if let Some(request) = self.request_for("completion/complete", target) {
             self.answer(request, |ctx| {
                 let Params { argument, context } = ctx.arguments()?;
-                let filled = context.and_then(|context| context.arguments).unwrap_or_default();
-                suggest(ctx, Completion { argument: argument.name, value: argument.value, filled }).map(result)
+                let filled = context
+                    .and_then(|context| context.arguments)
+                    .unwrap_or_default();
+                suggest(
+                    ctx,
+                    Completion {
+                        argument: argument.name,
+                        value: argument.value,
+                        filled,
+                    },
+                )
+                .map(result)
             });
         }
         self.set("completions", || true.into());
@@ -52,5 +66,6 @@ impl Plugin<'_> {
 pub(crate) fn result(mut values: Vec<String>) -> String {
     let total = values.len();
     values.truncate(MAX_VALUES);
-    json!({"completion": {"values": values, "total": total, "hasMore": total > MAX_VALUES}}).to_string()
+    json!({"completion": {"values": values, "total": total, "hasMore": total > MAX_VALUES}})
+        .to_string()
 }

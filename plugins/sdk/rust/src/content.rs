@@ -16,7 +16,11 @@ pub struct Content {
 }
 
 #[derive(Clone, Debug, Serialize)]
-#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "type",
+    rename_all = "snake_case",
+    rename_all_fields = "camelCase"
+)]
 enum Block {
     Text {
         text: String,
@@ -42,7 +46,11 @@ enum Block {
 
 impl Content {
     fn new(block: Block) -> Self {
-        Self { block, annotations: None, meta: None }
+        Self {
+            block,
+            annotations: None,
+            meta: None,
+        }
     }
 
     pub fn text(text: impl Into<String>) -> Self {
@@ -50,26 +58,41 @@ impl Content {
     }
 
     pub fn image(bytes: impl AsRef<[u8]>, mime_type: &str) -> Self {
-        Self::new(Block::Image { data: encode(bytes.as_ref()), mime_type: mime_type.into() })
+        Self::new(Block::Image {
+            data: encode(bytes.as_ref()),
+            mime_type: mime_type.into(),
+        })
     }
 
     pub fn audio(bytes: impl AsRef<[u8]>, mime_type: &str) -> Self {
-        Self::new(Block::Audio { data: encode(bytes.as_ref()), mime_type: mime_type.into() })
+        Self::new(Block::Audio {
+            data: encode(bytes.as_ref()),
+            mime_type: mime_type.into(),
+        })
     }
 
     /// A resource's contents, embedded.
     pub fn resource(contents: ResourceContents) -> Self {
-        Self::new(Block::Resource { resource: Box::new(contents) })
+        Self::new(Block::Resource {
+            resource: Box::new(contents),
+        })
     }
 
     /// A resource that the client may read if it wants to.
     pub fn link(uri: impl Into<String>, name: impl Into<String>, mime_type: Option<&str>) -> Self {
-        Self::new(Block::ResourceLink { uri: uri.into(), name: name.into(), mime_type: mime_type.map(Into::into) })
+        Self::new(Block::ResourceLink {
+            uri: uri.into(),
+            name: name.into(),
+            mime_type: mime_type.map(Into::into),
+        })
     }
 
     /// MCP `Annotations`: `audience`, `priority` and `lastModified`.
     pub fn annotations(self, annotations: Value) -> Self {
-        Self { annotations: Some(annotations), ..self }
+        Self {
+            annotations: Some(annotations),
+            ..self
+        }
     }
 
     /// Sets one key of the block's `_meta`.
@@ -107,11 +130,17 @@ pub struct Message {
 
 impl Message {
     pub fn user(content: impl Into<Content>) -> Self {
-        Self { role: Role::User, content: content.into() }
+        Self {
+            role: Role::User,
+            content: content.into(),
+        }
     }
 
     pub fn assistant(content: impl Into<Content>) -> Self {
-        Self { role: Role::Assistant, content: content.into() }
+        Self {
+            role: Role::Assistant,
+            content: content.into(),
+        }
     }
 }
 

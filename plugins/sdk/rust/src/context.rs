@@ -36,7 +36,12 @@ impl<'a> Context<'a> {
 
     /// What an earlier step of this call gave to [`set_state`](Self::set_state).
     pub fn state<T: DeserializeOwned>(&self) -> Result<Option<T>> {
-        Ok(self.carried.state.as_ref().map(T::deserialize).transpose()?)
+        Ok(self
+            .carried
+            .state
+            .as_ref()
+            .map(T::deserialize)
+            .transpose()?)
     }
 
     /// Keeps a value for the later steps of this call. With the kept answers, it may take 256 KiB.
@@ -49,7 +54,11 @@ impl<'a> Context<'a> {
     ///
     /// An answer is kept for the rest of the call. To ask several things in one round, make all the
     /// calls before applying `?` to any.
-    pub fn ask<T: DeserializeOwned>(&mut self, key: &str, request: impl FnOnce() -> Value) -> Result<T> {
+    pub fn ask<T: DeserializeOwned>(
+        &mut self,
+        key: &str,
+        request: impl FnOnce() -> Value,
+    ) -> Result<T> {
         if let Some((key, answer)) = self.offered.remove_entry(key) {
             // The handler may have acted on an earlier answer, so the client cannot replace it.
             self.carried.answers.entry(key).or_insert(answer);
@@ -70,9 +79,14 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn resume(request: &'a Request) -> Result<Self, Failure> {
-        fn parse<T: DeserializeOwned + Default>(what: &str, json: Option<&str>) -> Result<T, Failure> {
+        fn parse<T: DeserializeOwned + Default>(
+            what: &str,
+            json: Option<&str>,
+        ) -> Result<T, Failure> {
             json.map_or_else(|| Ok(T::default()), serde_json::from_str)
-                .map_err(|error| Error::invalid_params(format!("invalid {what}: {error}")).into_failure())
+                .map_err(|error| {
+                    Error::invalid_params(format!("invalid {what}: {error}")).into_failure()
+                })
         }
         Ok(Self {
             request,
@@ -89,7 +103,11 @@ impl<'a> Context<'a> {
     fn bad_arguments(&self, error: &serde_json::Error) -> Error {
         let message = format!("invalid arguments: {error}");
         // A model can correct a tool call, but only if it gets to see the error.
-        if self.request.method == "tools/call" { Error::new(message) } else { Error::invalid_params(message) }
+        if self.request.method == "tools/call" {
+            Error::new(message)
+        } else {
+            Error::invalid_params(message)
+        }
     }
 
     pub(crate) fn finish(self, result: Result<String>) -> Result<Outcome, Failure> {
@@ -101,19 +119,24 @@ impl<'a> Context<'a> {
 
     fn stop(self, error: Error) -> Result<Outcome> {
         let empty = self.carried.state.is_none() && self.carried.answers.is_empty();
-        let state = || (!empty).then(|| serde_json::to_string(&self.carried)).transpose();
+        let state = || {
+            (!empty)
+                .then(|| serde_json::to_string(&self.carried))
+                .transpose()
+        };
         match error.0 {
-            Stop::NeedInput => {
-                Ok(Outcome::NeedInput(InputNeeded { requests: serde_json::to_string(&self.wanted)?, state: state()? }))
-            }
+            Stop::NeedInput => Ok(Outcome::NeedInput(InputNeeded {
+                requests: serde_json::to_string(&self.wanted)?,
+                state: state()?,
+            })),
             Stop::Paused(pause) => Ok(Outcome::Pending(raw::Pause {
                 state: state()?,
                 resume_after_ms: pause.delay.as_millis().try_into().unwrap_or(u64::MAX),
                 message: pause.message,
             })),
-            Stop::Failed(message) if self.request.method == "tools/call" => {
-                Ok(Outcome::Complete(serde_json::to_string(&crate::ToolResult::error(message))?))
-            }
+            Stop::Failed(message) if self.request.method == "tools/call" => Ok(Outcome::Complete(
+                serde_json::to_string(&crate::ToolResult::error(message))?,
+            )),
             other => Err(Error(other)),
         }
     }

@@ -12,7 +12,10 @@ pub struct Entry<'a, Kind> {
 
 impl<'a, Kind> Entry<'a, Kind> {
     pub(crate) fn new(definition: Option<&'a mut Value>) -> Self {
-        Self { definition, kind: PhantomData }
+        Self {
+            definition,
+            kind: PhantomData,
+        }
     }
 
     pub(crate) fn edit(mut self, change: impl FnOnce(&mut Value)) -> Self {

@@ -30,7 +30,11 @@ impl Error {
 
     /// A JSON-RPC error. It fails a task, and from a filter it refuses the message.
     pub fn rpc(code: i32, message: impl Into<String>, data: Option<Value>) -> Self {
-        Self(Stop::Rpc(Failure { code, message: message.into(), data: data.map(|data| data.to_string()) }))
+        Self(Stop::Rpc(Failure {
+            code,
+            message: message.into(),
+            data: data.map(|data| data.to_string()),
+        }))
     }
 
     pub fn invalid_params(message: impl Into<String>) -> Self {
@@ -42,18 +46,30 @@ impl Error {
     }
 
     pub fn resource_not_found(uri: &str) -> Self {
-        Self::rpc(-32002, format!("resource not found: {uri}"), Some(json!({"uri": uri})))
+        Self::rpc(
+            -32002,
+            format!("resource not found: {uri}"),
+            Some(json!({"uri": uri})),
+        )
     }
 
     /// `required` has the shape of client capabilities, such as `{"sampling": {}}`.
     pub fn missing_capabilities(required: Value) -> Self {
-        Self::rpc(-32021, "the client lacks a required capability", Some(json!({"requiredCapabilities": required})))
+        Self::rpc(
+            -32021,
+            "the client lacks a required capability",
+            Some(json!({"requiredCapabilities": required})),
+        )
     }
 
     pub(crate) fn into_failure(self) -> Failure {
         match self.0 {
             Stop::Rpc(failure) => failure,
-            _ => Failure { code: -32603, message: self.to_string(), data: None },
+            _ => Failure {
+                code: -32603,
+                message: self.to_string(),
+                data: None,
+            },
         }
     }
 }
@@ -86,12 +102,18 @@ pub struct Pause {
 
 impl Pause {
     pub fn new(delay: Duration) -> Self {
-        Self { delay, message: None }
+        Self {
+            delay,
+            message: None,
+        }
     }
 
     /// The task's status message meanwhile.
     pub fn message(self, message: impl Into<String>) -> Self {
-        Self { message: Some(message.into()), ..self }
+        Self {
+            message: Some(message.into()),
+            ..self
+        }
     }
 }
 

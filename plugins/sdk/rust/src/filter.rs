@@ -23,12 +23,18 @@ pub struct FilteredResult {
 
 impl Plugin<'_> {
     /// Lets the plugin filter requests. `filter` returns `None` to pass, new arguments, or an error to refuse.
-    pub fn request_filter(&mut self, filter: impl FnOnce(&mut Context, FilteredRequest) -> Result<Option<Value>>) {
+    pub fn request_filter(
+        &mut self,
+        filter: impl FnOnce(&mut Context, FilteredRequest) -> Result<Option<Value>>,
+    ) {
         self.filter("filter/request", "request", filter);
     }
 
     /// Lets the plugin filter results. `filter` returns `None` to pass, a new result, or an error to refuse.
-    pub fn result_filter(&mut self, filter: impl FnOnce(&mut Context, FilteredResult) -> Result<Option<Value>>) {
+    pub fn result_filter(
+        &mut self,
+        filter: impl FnOnce(&mut Context, FilteredResult) -> Result<Option<Value>>,
+    ) {
         self.filter("filter/result", "result", filter);
     }
 

@@ -47,7 +47,8 @@ impl Context<'_> {
 
     /// Whether the client declared a capability, such as `elicitation`, `sampling` or `roots`.
     pub fn client_supports(&self, capability: &str) -> bool {
-        self.client_capabilities().is_ok_and(|declared| !declared[capability].is_null())
+        self.client_capabilities()
+            .is_ok_and(|declared| !declared[capability].is_null())
     }
 
     /// The request's `_meta`.

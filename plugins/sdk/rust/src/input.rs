@@ -77,8 +77,14 @@ pub struct Sampled {
 impl Sampled {
     /// The reply's text blocks, joined.
     pub fn text(&self) -> String {
-        let blocks = self.content.as_array().map_or(std::slice::from_ref(&self.content), Vec::as_slice);
-        blocks.iter().filter_map(|block| block["text"].as_str()).collect()
+        let blocks = self
+            .content
+            .as_array()
+            .map_or(std::slice::from_ref(&self.content), Vec::as_slice);
+        blocks
+            .iter()
+            .filter_map(|block| block["text"].as_str())
+            .collect()
     }
 }
 
@@ -91,7 +97,11 @@ pub struct Root {
 
 impl Context<'_> {
     /// Has the user fill in a form with the fields of `T`: strings, numbers, booleans and unit enums.
-    pub fn elicit<T: DeserializeOwned + JsonSchema>(&mut self, key: &str, message: &str) -> Result<Elicited<T>> {
+    pub fn elicit<T: DeserializeOwned + JsonSchema>(
+        &mut self,
+        key: &str,
+        message: &str,
+    ) -> Result<Elicited<T>> {
         self.elicit_with(key, message, schema::form::<T>)
     }
 
@@ -103,16 +113,25 @@ impl Context<'_> {
         schema: impl FnOnce() -> Value,
     ) -> Result<Elicited<T>> {
         // Form is the default mode, and the only way to say so that every revision knows.
-        self.elicitation(key, || json!({"message": message, "requestedSchema": schema()}))
+        self.elicitation(
+            key,
+            || json!({"message": message, "requestedSchema": schema()}),
+        )
     }
 
     /// Sends the user to a web page, for what must not pass through the client.
     pub fn elicit_url(&mut self, key: &str, message: &str, url: &str) -> Result<Elicited<NoArgs>> {
-        self.elicitation(key, || json!({"mode": "url", "message": message, "url": url}))
+        self.elicitation(
+            key,
+            || json!({"mode": "url", "message": message, "url": url}),
+        )
     }
 
     pub fn sample(&mut self, key: &str, request: Sampling) -> Result<Sampled> {
-        self.ask(key, || json!({"method": "sampling/createMessage", "params": request.0}))
+        self.ask(
+            key,
+            || json!({"method": "sampling/createMessage", "params": request.0}),
+        )
     }
 
     pub fn roots(&mut self, key: &str) -> Result<Vec<Root>> {
@@ -120,11 +139,19 @@ impl Context<'_> {
         struct Listed {
             roots: Vec<Root>,
         }
-        self.ask(key, || json!({"method": "roots/list", "params": {}})).map(|listed: Listed| listed.roots)
+        self.ask(key, || json!({"method": "roots/list", "params": {}}))
+            .map(|listed: Listed| listed.roots)
     }
 
-    fn elicitation<T: DeserializeOwned>(&mut self, key: &str, params: impl FnOnce() -> Value) -> Result<Elicited<T>> {
-        let answer: ElicitResult = self.ask(key, || json!({"method": "elicitation/create", "params": params()}))?;
+    fn elicitation<T: DeserializeOwned>(
+        &mut self,
+        key: &str,
+        params: impl FnOnce() -> Value,
+    ) -> Result<Elicited<T>> {
+        let answer: ElicitResult = self.ask(
+            key,
+            || json!({"method": "elicitation/create", "params": params()}),
+        )?;
         match answer.action {
             Action::Accept => T::deserialize(&answer.content.unwrap_or_else(|| json!({})))
                 .map(Elicited::Accepted)

@@ -47,7 +47,9 @@ pub fn keys(prefix: &str) -> impl Iterator<Item = String> {
 }
 
 pub fn get_json<T: DeserializeOwned>(key: &str) -> Result<Option<T>> {
-    Ok(get(key).map(|entry| serde_json::from_slice(&entry.value)).transpose()?)
+    Ok(get(key)
+        .map(|entry| serde_json::from_slice(&entry.value))
+        .transpose()?)
 }
 
 pub fn set_json(key: &str, value: &impl Serialize, ttl: Option<Duration>) -> Result<u64> {
@@ -56,11 +58,23 @@ pub fn set_json(key: &str, value: &impl Serialize, ttl: Option<Duration>) -> Res
 
 /// Changes a JSON value atomically and returns the new one, which does not expire.
 /// `change` runs again if another call wrote first.
-pub fn update<T: Serialize + DeserializeOwned>(key: &str, mut change: impl FnMut(Option<T>) -> T) -> Result<T> {
+pub fn update<T: Serialize + DeserializeOwned>(
+    key: &str,
+    mut change: impl FnMut(Option<T>) -> T,
+) -> Result<T> {
     loop {
         let old = get(key);
-        let new = change(old.as_ref().map(|entry| serde_json::from_slice(&entry.value)).transpose()?);
-        match compare_and_swap(key, old.map(|entry| entry.version), serde_json::to_vec(&new)?, None) {
+        let new = change(
+            old.as_ref()
+                .map(|entry| serde_json::from_slice(&entry.value))
+                .transpose()?,
+        );
+        match compare_and_swap(
+            key,
+            old.map(|entry| entry.version),
+            serde_json::to_vec(&new)?,
+            None,
+        ) {
             Ok(_) => return Ok(new),
             Err(WriteError::Conflict) => {}
             Err(error) => return Err(error.into()),

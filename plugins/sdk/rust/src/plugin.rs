@@ -14,7 +14,10 @@ pub struct Plugin<'a> {
 
 enum Mode<'a> {
     Describe(&'a mut Map<String, Value>),
-    Find { request: &'a Request, templates: bool },
+    Find {
+        request: &'a Request,
+        templates: bool,
+    },
     Answered(Result<Outcome, Failure>),
 }
 
@@ -31,13 +34,20 @@ impl<'a> Plugin<'a> {
 
     pub(crate) fn manifest(declare: fn(&mut Plugin)) -> Map<String, Value> {
         let mut manifest = Map::new();
-        declare(&mut Plugin { mode: Mode::Describe(&mut manifest) });
+        declare(&mut Plugin {
+            mode: Mode::Describe(&mut manifest),
+        });
         manifest
     }
 
-    pub(crate) fn dispatch(declare: fn(&mut Plugin), request: &Request) -> Option<Result<Outcome, Failure>> {
+    pub(crate) fn dispatch(
+        declare: fn(&mut Plugin),
+        request: &Request,
+    ) -> Option<Result<Outcome, Failure>> {
         let find = |templates| {
-            let mut plugin = Plugin { mode: Mode::Find { request, templates } };
+            let mut plugin = Plugin {
+                mode: Mode::Find { request, templates },
+            };
             declare(&mut plugin);
             match plugin.mode {
                 Mode::Answered(answer) => Some(answer),
@@ -45,13 +55,22 @@ impl<'a> Plugin<'a> {
             }
         };
         // Templates get a pass of their own, so that a fixed URI wins wherever it was declared.
-        find(false).or_else(|| if request.method == "resources/read" { find(true) } else { None })
+        find(false).or_else(|| {
+            if request.method == "resources/read" {
+                find(true)
+            } else {
+                None
+            }
+        })
     }
 
     /// The unanswered request, if it is for `method`.
     pub(crate) fn request(&self, method: &str) -> Option<&'a Request> {
         match self.mode {
-            Mode::Find { request, templates: false } if request.method == method => Some(request),
+            Mode::Find {
+                request,
+                templates: false,
+            } if request.method == method => Some(request),
             _ => None,
         }
     }
@@ -63,12 +82,19 @@ impl<'a> Plugin<'a> {
     /// The read that no fixed resource answered.
     pub(crate) fn template_request(&self) -> Option<&'a Request> {
         match self.mode {
-            Mode::Find { request, templates: true } => Some(request),
+            Mode::Find {
+                request,
+                templates: true,
+            } => Some(request),
             _ => None,
         }
     }
 
-    pub(crate) fn answer(&mut self, request: &Request, handler: impl FnOnce(&mut Context) -> Result<String>) {
+    pub(crate) fn answer(
+        &mut self,
+        request: &Request,
+        handler: impl FnOnce(&mut Context) -> Result<String>,
+    ) {
         self.mode = Mode::Answered(Context::resume(request).and_then(|mut ctx| {
             let result = handler(&mut ctx);
             ctx.finish(result)
@@ -83,8 +109,13 @@ impl<'a> Plugin<'a> {
 
     /// Appends to one of the manifest's lists. In a step `item` is not called.
     pub(crate) fn push(&mut self, list: &str, item: impl FnOnce() -> Value) -> Option<&mut Value> {
-        let Mode::Describe(manifest) = &mut self.mode else { return None };
-        let items = manifest.entry(list).or_insert_with(|| json!([])).as_array_mut()?;
+        let Mode::Describe(manifest) = &mut self.mode else {
+            return None;
+        };
+        let items = manifest
+            .entry(list)
+            .or_insert_with(|| json!([]))
+            .as_array_mut()?;
         items.push(item());
         items.last_mut()
     }

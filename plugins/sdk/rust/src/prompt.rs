@@ -10,7 +10,11 @@ pub enum Prompt {}
 
 impl Plugin<'_> {
     /// Declares a prompt. `A` has a `String` or `Option<String>` field for each argument.
-    pub fn prompt<A, R>(&mut self, name: &str, get: impl FnOnce(&mut Context, A) -> Result<R>) -> Entry<'_, Prompt>
+    pub fn prompt<A, R>(
+        &mut self,
+        name: &str,
+        get: impl FnOnce(&mut Context, A) -> Result<R>,
+    ) -> Entry<'_, Prompt>
     where
         A: DeserializeOwned + JsonSchema,
         R: Into<PromptResult>,
@@ -27,16 +31,23 @@ impl Plugin<'_> {
 
 fn definition(name: &str, mut input: Value) -> Value {
     let mut prompt = schema::definition(name, &mut input);
-    let arguments = input["properties"].as_object().into_iter().flatten().map(|(name, property)| {
-        let required = input["required"].as_array().is_some_and(|names| names.iter().any(|other| other == name));
-        let mut argument = json!({"name": name, "required": required});
-        for key in ["title", "description"] {
-            if let Some(text) = property.get(key) {
-                argument[key] = text.clone();
-            }
-        }
-        argument
-    });
+    let arguments =
+        input["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, property)| {
+                let required = input["required"]
+                    .as_array()
+                    .is_some_and(|names| names.iter().any(|other| other == name));
+                let mut argument = json!({"name": name, "required": required});
+                for key in ["title", "description"] {
+                    if let Some(text) = property.get(key) {
+                        argument[key] = text.clone();
+                    }
+                }
+                argument
+            });
     prompt["arguments"] = arguments.collect();
     prompt
 }
@@ -51,7 +62,10 @@ pub struct PromptResult {
 
 impl From<Vec<Message>> for PromptResult {
     fn from(messages: Vec<Message>) -> Self {
-        Self { description: None, messages }
+        Self {
+            description: None,
+            messages,
+        }
     }
 }
 

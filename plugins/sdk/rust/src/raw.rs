@@ -2,7 +2,10 @@
 
 use crate::{Error, Plugin, Value, completion};
 
-#[allow(clippy::too_many_arguments, reason = "the generated export takes a request field by field")]
+#[allow(
+    clippy::too_many_arguments,
+    reason = "the generated export takes a request field by field"
+)]
 pub mod bindings {
     wit_bindgen::generate!({
         path: "../../wit",
@@ -27,7 +30,11 @@ pub fn handle(declare: fn(&mut Plugin), request: &Request) -> Result<Outcome, Fa
     try_handle(declare, request).unwrap_or_else(|| match request.method.as_str() {
         "completion/complete" => Ok(Outcome::Complete(completion::result(Vec::new()))),
         "resources/read" => Err(Error::resource_not_found(&request.name).into_failure()),
-        method => Err(Error::invalid_params(format!("nothing handles {method} of {}", request.name)).into_failure()),
+        method => Err(Error::invalid_params(format!(
+            "nothing handles {method} of {}",
+            request.name
+        ))
+        .into_failure()),
     })
 }
 

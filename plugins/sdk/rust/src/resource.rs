@@ -21,7 +21,10 @@ impl Plugin<'_> {
         if let Some(request) = self.request_for("resources/read", uri) {
             self.answer(request, |ctx| read(ctx)?.into().into_json(uri, mime_type));
         }
-        Entry::new(self.push("resources", || json!({"uri": uri, "name": name, "mimeType": mime_type})))
+        Entry::new(self.push(
+            "resources",
+            || json!({"uri": uri, "name": name, "mimeType": mime_type}),
+        ))
     }
 
     /// Declares the resources that match a URI template. `A` has a string field for each variable.
@@ -37,7 +40,9 @@ impl Plugin<'_> {
         {
             self.answer(request, |ctx| {
                 let variables = ctx.arguments()?;
-                read(ctx, variables)?.into().into_json(&request.name, mime_type)
+                read(ctx, variables)?
+                    .into()
+                    .into_json(&request.name, mime_type)
             });
         }
         let definition = || json!({"uriTemplate": template, "name": name, "mimeType": mime_type});
@@ -67,15 +72,28 @@ enum Body {
 
 impl ResourceContents {
     pub fn text(uri: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { uri: uri.into(), mime_type: None, body: Body::Text(text.into()), meta: None }
+        Self {
+            uri: uri.into(),
+            mime_type: None,
+            body: Body::Text(text.into()),
+            meta: None,
+        }
     }
 
     pub fn blob(uri: impl Into<String>, bytes: impl AsRef<[u8]>) -> Self {
-        Self { uri: uri.into(), mime_type: None, body: Body::Blob(content::encode(bytes.as_ref())), meta: None }
+        Self {
+            uri: uri.into(),
+            mime_type: None,
+            body: Body::Blob(content::encode(bytes.as_ref())),
+            meta: None,
+        }
     }
 
     pub fn mime_type(self, mime_type: &str) -> Self {
-        Self { mime_type: Some(mime_type.into()), ..self }
+        Self {
+            mime_type: Some(mime_type.into()),
+            ..self
+        }
     }
 
     /// Sets one key of the contents' `_meta`.
@@ -96,12 +114,18 @@ pub struct ResourceResult {
 
 impl ResourceResult {
     pub fn new(contents: Vec<ResourceContents>) -> Self {
-        Self { contents, ttl_ms: None }
+        Self {
+            contents,
+            ttl_ms: None,
+        }
     }
 
     /// How long a client may cache the contents.
     pub fn ttl(self, ttl: Duration) -> Self {
-        Self { ttl_ms: Some(ttl.as_millis().try_into().unwrap_or(u64::MAX)), ..self }
+        Self {
+            ttl_ms: Some(ttl.as_millis().try_into().unwrap_or(u64::MAX)),
+            ..self
+        }
     }
 
     fn into_json(mut self, uri: &str, mime_type: &str) -> Result<String> {

@@ -22,7 +22,12 @@ pub(crate) fn input<T: JsonSchema>() -> Value {
 }
 
 pub(crate) fn output<T: JsonSchema>() -> Value {
-    tidy(settings().for_serialize().into_generator().into_root_schema_for::<T>())
+    tidy(
+        settings()
+            .for_serialize()
+            .into_generator()
+            .into_root_schema_for::<T>(),
+    )
 }
 
 /// Elicitation allows only flat fields of one primitive type each, and wants a title on every choice.
@@ -39,10 +44,14 @@ pub(crate) fn form<T: JsonSchema>() -> Value {
 }
 
 fn form_field(mut field: Value) -> Value {
-    let Some(keys) = field.as_object_mut() else { return field };
+    let Some(keys) = field.as_object_mut() else {
+        return field;
+    };
     // An `Option` shows as an alternative of null; in a form it is just not required.
     if let Some(Value::Array(alternatives)) = keys.shift_remove("anyOf") {
-        let some = alternatives.iter().find(|alternative| alternative["type"] != "null");
+        let some = alternatives
+            .iter()
+            .find(|alternative| alternative["type"] != "null");
         for (key, value) in some.and_then(Value::as_object).into_iter().flatten() {
             keys.entry(key).or_insert_with(|| value.clone());
         }
@@ -73,7 +82,10 @@ fn choices(variants: &[Value]) -> Value {
         .iter()
         .flat_map(|variant| {
             let title = variant.get("title").or(variant.get("description"));
-            let values = variant.get("const").into_iter().chain(variant["enum"].as_array().into_iter().flatten());
+            let values = variant
+                .get("const")
+                .into_iter()
+                .chain(variant["enum"].as_array().into_iter().flatten());
             values.map(move |value| json!({"const": value, "title": title.unwrap_or(value)}))
         })
         .collect()
@@ -82,7 +94,10 @@ fn choices(variants: &[Value]) -> Value {
 /// Starts a definition, moving the argument struct's doc comment to it.
 pub(crate) fn definition(name: &str, input: &mut Value) -> Value {
     let mut definition = json!({"name": name});
-    if let Some(description) = input.as_object_mut().and_then(|schema| schema.shift_remove("description")) {
+    if let Some(description) = input
+        .as_object_mut()
+        .and_then(|schema| schema.shift_remove("description"))
+    {
         definition["description"] = description;
     }
     definition
@@ -98,14 +113,22 @@ fn settings() -> SchemaSettings {
 
 /// Formats like `uint32` are schemars' own, and strict validators refuse them.
 fn drop_number_format(schema: &mut Schema) {
-    let format = schema.get("format").and_then(Value::as_str).unwrap_or_default();
-    if ["int", "uint", "float", "double"].iter().any(|prefix| format.starts_with(prefix)) {
+    let format = schema
+        .get("format")
+        .and_then(Value::as_str)
+        .unwrap_or_default();
+    if ["int", "uint", "float", "double"]
+        .iter()
+        .any(|prefix| format.starts_with(prefix))
+    {
         schema.remove("format");
     }
 }
 
 fn tidy(mut schema: Schema) -> Value {
     // The title is the Rust type's name, which tells a model nothing.
-    schema.ensure_object().retain(|key, value| key != "title" && !(key == "description" && value == ""));
+    schema
+        .ensure_object()
+        .retain(|key, value| key != "title" && !(key == "description" && value == ""));
     schema.to_value()
 }

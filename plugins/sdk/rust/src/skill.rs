@@ -18,7 +18,10 @@ impl Skill<'_> {
     }
 
     pub fn blob(self, file: &str, bytes: &[u8], mime_type: &str) -> Self {
-        self.file(file, || json!({"blob": content::encode(bytes), "mimeType": mime_type}))
+        self.file(
+            file,
+            || json!({"blob": content::encode(bytes), "mimeType": mime_type}),
+        )
     }
 
     fn file(mut self, file: &str, contents: impl FnOnce() -> Value) -> Self {

@@ -29,7 +29,11 @@ struct Name {
 
 fn sample(p: &mut Plugin) {
     p.tool("add", |_, Add { a, b }| {
-        Ok(Json(Sum { sum: a.checked_add(b.unwrap_or(0)).ok_or_else(|| Error::new("too large"))? }))
+        Ok(Json(Sum {
+            sum: a
+                .checked_add(b.unwrap_or(0))
+                .ok_or_else(|| Error::new("too large"))?,
+        }))
     })
     .read_only()
     .task(TaskSupport::Optional)
@@ -42,11 +46,14 @@ fn sample(p: &mut Plugin) {
         ctx.set_state(&"again")?;
         Err(Pause::new(Duration::from_secs(2)).message("wait").into())
     });
-    p.resource_template("a://{name}", "any", "text/plain", |_, Name { name }| Ok(name));
+    p.resource_template("a://{name}", "any", "text/plain", |_, Name { name }| {
+        Ok(name)
+    });
     p.resource("a://fixed", "fixed", "image/png", |_| Ok(vec![1, 2, 3]));
     p.prompt("hello", |_, Name { name }| Ok(name));
     p.completion("hello", |_, typed| Ok(vec![typed.value; 101]));
-    p.skill("team/review", "# Review").blob("logo.png", &[0], "image/png");
+    p.skill("team/review", "# Review")
+        .blob("logo.png", &[0], "image/png");
     p.request_filter(|_, request| match request.name.as_str() {
         "secret" => Err(Error::rpc(4003, "no", None)),
         _ => Ok(None),
@@ -61,7 +68,13 @@ fn interview(ctx: &mut Context, _: NoArgs) -> Result<String> {
 }
 
 fn request(method: &str, name: &str, arguments: Value) -> Request {
-    Request { method: method.into(), name: name.into(), arguments: arguments.to_string(), state: None, responses: None }
+    Request {
+        method: method.into(),
+        name: name.into(),
+        arguments: arguments.to_string(),
+        state: None,
+        responses: None,
+    }
 }
 
 fn complete(request: &Request) -> Value {
@@ -77,9 +90,15 @@ fn failure(request: &Request) -> Failure {
 
 /// Returns the keys that were asked for, and keeps the state for the next round.
 fn round(request: &mut Request) -> Vec<String> {
-    let Ok(Outcome::NeedInput(needed)) = raw::handle(sample, request) else { panic!("no input needed") };
+    let Ok(Outcome::NeedInput(needed)) = raw::handle(sample, request) else {
+        panic!("no input needed")
+    };
     request.state = needed.state;
-    serde_json::from_str::<serde_json::Map<_, _>>(&needed.requests).unwrap().keys().cloned().collect()
+    serde_json::from_str::<serde_json::Map<_, _>>(&needed.requests)
+        .unwrap()
+        .keys()
+        .cloned()
+        .collect()
 }
 
 #[test]
@@ -95,22 +114,34 @@ fn the_manifest_comes_from_types_and_doc_comments() {
     assert_eq!(add["annotations"], json!({"readOnlyHint": true}));
     assert_eq!(add["execution"], json!({"taskSupport": "optional"}));
     assert_eq!(add["_meta"]["ui"]["resourceUri"], "ui://add");
-    assert_eq!(manifest["tools"][1], json!({"name": "interview", "inputSchema": {"type": "object", "properties": {}}}));
+    assert_eq!(
+        manifest["tools"][1],
+        json!({"name": "interview", "inputSchema": {"type": "object", "properties": {}}})
+    );
     assert_eq!(
         manifest["prompts"][0]["arguments"],
         json!([{"name": "name", "required": true, "description": "Your name."}])
     );
-    assert_eq!(manifest["skills"][0]["files"]["logo.png"], json!({"blob": "AA==", "mimeType": "image/png"}));
-    assert_eq!((&manifest["completions"], &manifest["filters"]), (&json!(true), &json!(["request"])));
+    assert_eq!(
+        manifest["skills"][0]["files"]["logo.png"],
+        json!({"blob": "AA==", "mimeType": "image/png"})
+    );
+    assert_eq!(
+        (&manifest["completions"], &manifest["filters"]),
+        (&json!(true), &json!(["request"]))
+    );
 }
 
 #[test]
 fn a_step_builds_no_definitions() {
     fn lazy(p: &mut Plugin) {
-        p.tool("t", |_, _: Value| Ok("ran")).input_schema(|| panic!("built in a step"));
+        p.tool("t", |_, _: Value| Ok("ran"))
+            .input_schema(|| panic!("built in a step"));
     }
     let outcome = raw::handle(lazy, &request("tools/call", "t", json!({})));
-    assert!(matches!(outcome, Ok(Outcome::Complete(json)) if json == r#"{"content":[{"type":"text","text":"ran"}]}"#));
+    assert!(
+        matches!(outcome, Ok(Outcome::Complete(json)) if json == r#"{"content":[{"type":"text","text":"ran"}]}"#)
+    );
 }
 
 #[test]
@@ -127,10 +158,22 @@ fn only_tools_report_errors_as_results() {
         complete(&request("tools/call", "add", json!({"a": 255, "b": 1}))),
         json!({"content": [{"type": "text", "text": "too large"}], "isError": true})
     );
-    assert_eq!(complete(&request("tools/call", "add", json!({})))["isError"], true);
-    assert_eq!(failure(&request("prompts/get", "hello", json!({}))).code, -32602);
-    assert_eq!(failure(&request("tools/call", "hello", json!({}))).code, -32602);
-    assert_eq!(failure(&request("resources/read", "b://x", json!({}))).code, -32002);
+    assert_eq!(
+        complete(&request("tools/call", "add", json!({})))["isError"],
+        true
+    );
+    assert_eq!(
+        failure(&request("prompts/get", "hello", json!({}))).code,
+        -32602
+    );
+    assert_eq!(
+        failure(&request("tools/call", "hello", json!({}))).code,
+        -32602
+    );
+    assert_eq!(
+        failure(&request("resources/read", "b://x", json!({}))).code,
+        -32002
+    );
 }
 
 #[test]
@@ -143,15 +186,23 @@ fn missing_answers_are_asked_again_and_given_ones_are_final() {
     assert_eq!(round(&mut call), ["reply"]);
     assert!(!call.state.as_ref().unwrap().contains("unasked"));
 
-    let reply = json!({"role": "assistant", "model": "m", "content": {"type": "text", "text": "Hi"}});
+    let reply =
+        json!({"role": "assistant", "model": "m", "content": {"type": "text", "text": "Hi"}});
     call.responses = Some(json!({"who": who("Eve"), "reply": reply}).to_string());
     assert_eq!(complete(&call)["content"][0]["text"], "Hi, Ada");
 }
 
 #[test]
 fn a_malformed_answer_is_refused() {
-    for responses in [json!({"who": 1}), json!({"who": {"action": "accept"}}), json!([])] {
-        let call = Request { responses: Some(responses.to_string()), ..request("tools/call", "interview", json!({})) };
+    for responses in [
+        json!({"who": 1}),
+        json!({"who": {"action": "accept"}}),
+        json!([]),
+    ] {
+        let call = Request {
+            responses: Some(responses.to_string()),
+            ..request("tools/call", "interview", json!({}))
+        };
         assert_eq!(failure(&call).code, -32602, "{responses}");
     }
 }
@@ -159,8 +210,13 @@ fn a_malformed_answer_is_refused() {
 #[test]
 fn state_crosses_a_pause() {
     let mut call = request("tools/call", "twice", json!({}));
-    let Ok(Outcome::Pending(pause)) = raw::handle(sample, &call) else { panic!("not pending") };
-    assert_eq!((pause.resume_after_ms, pause.message.as_deref()), (2000, Some("wait")));
+    let Ok(Outcome::Pending(pause)) = raw::handle(sample, &call) else {
+        panic!("not pending")
+    };
+    assert_eq!(
+        (pause.resume_after_ms, pause.message.as_deref()),
+        (2000, Some("wait"))
+    );
     call.state = pause.state;
     assert_eq!(complete(&call)["content"][0]["text"], "again");
 }
@@ -184,12 +240,21 @@ fn completions_are_capped_and_default_to_none() {
         complete(&request("completion/complete", "hello", typed.clone()))["completion"],
         json!({"values": vec!["A"; 100], "total": 101, "hasMore": true})
     );
-    assert_eq!(complete(&request("completion/complete", "other", typed))["completion"]["values"], json!([]));
+    assert_eq!(
+        complete(&request("completion/complete", "other", typed))["completion"]["values"],
+        json!([])
+    );
 }
 
 #[test]
 fn a_filter_passes_or_refuses() {
-    let message = |name| request("filter/request", "tools/call", json!({"name": name, "arguments": {}}));
+    let message = |name| {
+        request(
+            "filter/request",
+            "tools/call",
+            json!({"name": name, "arguments": {}}),
+        )
+    };
     assert_eq!(complete(&message("add")), Value::Null);
     assert_eq!(failure(&message("secret")).code, 4003);
 }

@@ -10,7 +10,11 @@ pub enum Tool {}
 
 impl Plugin<'_> {
     /// Declares a tool. Its input schema and description come from `A` and its doc comments.
-    pub fn tool<A, R>(&mut self, name: &str, handler: impl FnOnce(&mut Context, A) -> Result<R>) -> Entry<'_, Tool>
+    pub fn tool<A, R>(
+        &mut self,
+        name: &str,
+        handler: impl FnOnce(&mut Context, A) -> Result<R>,
+    ) -> Entry<'_, Tool>
     where
         A: DeserializeOwned + JsonSchema,
         R: ToolOutput,
@@ -18,10 +22,14 @@ impl Plugin<'_> {
         if let Some(request) = self.request_for("tools/call", name) {
             self.answer(request, |ctx| {
                 let arguments = ctx.arguments()?;
-                Ok(serde_json::to_string(&handler(ctx, arguments)?.into_result()?)?)
+                Ok(serde_json::to_string(
+                    &handler(ctx, arguments)?.into_result()?,
+                )?)
             });
         }
-        Entry::new(self.push("tools", || definition(name, schema::input::<A>(), R::schema())))
+        Entry::new(self.push("tools", || {
+            definition(name, schema::input::<A>(), R::schema())
+        }))
     }
 }
 
@@ -98,15 +106,24 @@ pub struct ToolResult {
 
 impl ToolResult {
     pub fn new(content: Vec<Content>) -> Self {
-        Self { content, ..Self::default() }
+        Self {
+            content,
+            ..Self::default()
+        }
     }
 
     pub fn error(content: impl Into<Content>) -> Self {
-        Self { is_error: true, ..Self::new(vec![content.into()]) }
+        Self {
+            is_error: true,
+            ..Self::new(vec![content.into()])
+        }
     }
 
     pub fn structured(self, value: Value) -> Self {
-        Self { structured_content: Some(value), ..self }
+        Self {
+            structured_content: Some(value),
+            ..self
+        }
     }
 
     /// Sets one key of the result's `_meta`.

@@ -1,12 +1,15 @@
 //! The host passes a template's variables but does not name the template, so the SDK has to tell which one fits.
 
 pub(crate) fn matches(template: &str, uri: &str) -> bool {
-    let Some((literal, (expression, template))) =
-        template.split_once('{').and_then(|(literal, rest)| Some((literal, rest.split_once('}')?)))
+    let Some((literal, (expression, template))) = template
+        .split_once('{')
+        .and_then(|(literal, rest)| Some((literal, rest.split_once('}')?)))
     else {
         return template == uri;
     };
-    let Some(uri) = uri.strip_prefix(literal) else { return false };
+    let Some(uri) = uri.strip_prefix(literal) else {
+        return false;
+    };
     let stops: &[char] = match expression.chars().next() {
         Some('?') if uri.starts_with('?') => &['#'],
         Some('?') => return matches(template, uri),
@@ -14,7 +17,10 @@ pub(crate) fn matches(template: &str, uri: &str) -> bool {
         _ => &['/', '?', '#'],
     };
     let longest = uri.find(stops).unwrap_or(uri.len());
-    (1..=longest).rev().filter_map(|end| uri.get(end..)).any(|rest| matches(template, rest))
+    (1..=longest)
+        .rev()
+        .filter_map(|end| uri.get(end..))
+        .any(|rest| matches(template, rest))
 }
 
 #[cfg(test)]

@@ -26,7 +26,13 @@ pub struct Request {
 
 impl Request {
     pub fn new(method: &str, url: impl Into<String>) -> Self {
-        Self { method: method.into(), url: url.into(), headers: Vec::new(), body: Vec::new(), timeout: None }
+        Self {
+            method: method.into(),
+            url: url.into(),
+            headers: Vec::new(),
+            body: Vec::new(),
+            timeout: None,
+        }
     }
 
     pub fn get(url: impl Into<String>) -> Self {
@@ -49,16 +55,24 @@ impl Request {
     }
 
     pub fn body(self, body: impl Into<Vec<u8>>) -> Self {
-        Self { body: body.into(), ..self }
+        Self {
+            body: body.into(),
+            ..self
+        }
     }
 
     pub fn json(self, body: &impl Serialize) -> Result<Self> {
-        Ok(self.header("content-type", "application/json").body(serde_json::to_vec(body)?))
+        Ok(self
+            .header("content-type", "application/json")
+            .body(serde_json::to_vec(body)?))
     }
 
     /// Limits the waits for the connection, for the response and between its chunks, each on its own.
     pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout: Some(timeout), ..self }
+        Self {
+            timeout: Some(timeout),
+            ..self
+        }
     }
 
     /// Sends the request and reads the whole response. Every status is `Ok`; see [`Response::success`].
@@ -76,7 +90,10 @@ pub struct Response {
 
 impl Response {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(other, _)| other.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .find(|(other, _)| other.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.as_str())
     }
 
     pub fn text(&self) -> Cow<'_, str> {
@@ -84,7 +101,8 @@ impl Response {
     }
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(&self.body).map_err(|error| Error::new(format!("unexpected response body: {error}")))
+        serde_json::from_slice(&self.body)
+            .map_err(|error| Error::new(format!("unexpected response body: {error}")))
     }
 
     /// Turns a status outside 2xx into an error that quotes the start of the body.
@@ -92,6 +110,10 @@ impl Response {
         if (200..300).contains(&self.status) {
             return Ok(self);
         }
-        Err(Error::new(format!("HTTP {}: {:.500}", self.status, self.text())))
+        Err(Error::new(format!(
+            "HTTP {}: {:.500}",
+            self.status,
+            self.text()
+        )))
     }
 }

@@ -2,7 +2,8 @@
 
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
-    ErrorCode, Fields, IncomingResponse, Method, OutgoingBody, OutgoingRequest, RequestOptions, Scheme, http_error_code,
+    ErrorCode, Fields, IncomingResponse, Method, OutgoingBody, OutgoingRequest, RequestOptions,
+    Scheme, http_error_code,
 };
 use wasip2::io::streams::StreamError;
 
@@ -29,12 +30,16 @@ fn head(request: &Request) -> Result<OutgoingRequest, String> {
     let (scheme, authority, target) = url::split(&request.url).ok_or("the URL has no scheme")?;
     let headers = Fields::new();
     for (name, value) in &request.headers {
-        headers.append(name, value.as_bytes()).map_err(|error| format!("header {name}: {error:?}"))?;
+        headers
+            .append(name, value.as_bytes())
+            .map_err(|error| format!("header {name}: {error:?}"))?;
     }
     // Without a length the body is chunked, which some servers refuse.
     if !request.body.is_empty() && !headers.has("content-length") {
         let length = request.body.len().to_string();
-        headers.append("content-length", length.as_bytes()).map_err(|error| format!("content-length: {error:?}"))?;
+        headers
+            .append("content-length", length.as_bytes())
+            .map_err(|error| format!("content-length: {error:?}"))?;
     }
     let scheme = match scheme.to_ascii_lowercase().as_str() {
         "http" => Scheme::Http,
@@ -42,10 +47,14 @@ fn head(request: &Request) -> Result<OutgoingRequest, String> {
         other => Scheme::Other(other.into()),
     };
     let head = OutgoingRequest::new(headers);
-    head.set_method(&method(&request.method)).map_err(|()| "invalid method")?;
-    head.set_scheme(Some(&scheme)).map_err(|()| "invalid scheme")?;
-    head.set_authority(Some(authority)).map_err(|()| "invalid host")?;
-    head.set_path_with_query(Some(&target)).map_err(|()| "invalid path")?;
+    head.set_method(&method(&request.method))
+        .map_err(|()| "invalid method")?;
+    head.set_scheme(Some(&scheme))
+        .map_err(|()| "invalid scheme")?;
+    head.set_authority(Some(authority))
+        .map_err(|()| "invalid host")?;
+    head.set_path_with_query(Some(&target))
+        .map_err(|()| "invalid path")?;
     Ok(head)
 }
 
@@ -65,7 +74,9 @@ fn method(name: &str) -> Method {
 }
 
 fn options(request: &Request) -> Result<Option<RequestOptions>, String> {
-    let Some(timeout) = request.timeout else { return Ok(None) };
+    let Some(timeout) = request.timeout else {
+        return Ok(None);
+    };
     let nanos = Some(timeout.as_nanos().try_into().unwrap_or(u64::MAX));
     let options = RequestOptions::new();
     options
@@ -77,9 +88,13 @@ fn options(request: &Request) -> Result<Option<RequestOptions>, String> {
 }
 
 fn write(body: OutgoingBody, bytes: &[u8]) -> Result<(), String> {
-    let stream = body.write().map_err(|()| "the request has no body stream")?;
+    let stream = body
+        .write()
+        .map_err(|()| "the request has no body stream")?;
     for chunk in bytes.chunks(WRITE_CHUNK) {
-        stream.blocking_write_and_flush(chunk).map_err(stream_error)?;
+        stream
+            .blocking_write_and_flush(chunk)
+            .map_err(stream_error)?;
     }
     // Finishing a body whose stream is still alive traps.
     drop(stream);
@@ -88,14 +103,25 @@ fn write(body: OutgoingBody, bytes: &[u8]) -> Result<(), String> {
 
 fn read(response: &IncomingResponse) -> Result<Response, String> {
     let headers = response.headers().entries();
-    let headers = headers.into_iter().map(|(name, value)| (name, String::from_utf8_lossy(&value).into())).collect();
-    let incoming = response.consume().map_err(|()| "the response has no body")?;
+    let headers = headers
+        .into_iter()
+        .map(|(name, value)| (name, String::from_utf8_lossy(&value).into()))
+        .collect();
+    let incoming = response
+        .consume()
+        .map_err(|()| "the response has no body")?;
     let stream = incoming.stream().map_err(|()| "the response has no body")?;
     let mut body = Vec::new();
     loop {
         match stream.blocking_read(READ_CHUNK) {
             Ok(chunk) => body.extend_from_slice(&chunk),
-            Err(StreamError::Closed) => return Ok(Response { status: response.status(), headers, body }),
+            Err(StreamError::Closed) => {
+                return Ok(Response {
+                    status: response.status(),
+                    headers,
+                    body,
+                });
+            }
             Err(error) => return Err(stream_error(error)),
         }
     }

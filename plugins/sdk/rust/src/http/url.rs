@@ -21,7 +21,15 @@ pub(super) fn with_query(url: &str, name: &str, value: &str) -> String {
 pub(super) fn split(url: &str) -> Option<(&str, &str, String)> {
     let (scheme, rest) = without_fragment(url).split_once("://")?;
     let (authority, target) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-    Some((scheme, authority, if target.starts_with('/') { target.into() } else { format!("/{target}") }))
+    Some((
+        scheme,
+        authority,
+        if target.starts_with('/') {
+            target.into()
+        } else {
+            format!("/{target}")
+        },
+    ))
 }
 
 fn without_fragment(url: &str) -> &str {
@@ -34,8 +42,14 @@ mod tests {
 
     #[test]
     fn urls_split_into_what_wasi_wants() {
-        assert_eq!(split("https://a.test"), Some(("https", "a.test", "/".into())));
-        assert_eq!(split("http://[::1]:80?x=/y#z"), Some(("http", "[::1]:80", "/?x=/y".into())));
+        assert_eq!(
+            split("https://a.test"),
+            Some(("https", "a.test", "/".into()))
+        );
+        assert_eq!(
+            split("http://[::1]:80?x=/y#z"),
+            Some(("http", "[::1]:80", "/?x=/y".into()))
+        );
         assert_eq!(split("a.test/path"), None);
     }
 
