@@ -1,19 +1,48 @@
 //! berth hosts many tenants' MCP servers, whose tools are WebAssembly components.
 //!
-//! Each module imports only those below it in `docs/architecture.md`'s list.
+//! This crate is the `berth` program, not a library. Its modules are internal, and any release may
+//! change them. What a release does promise is listed in `docs/development.md`.
+//!
+//! Each module imports only those below it in the table of `docs/architecture.md`.
 
-pub mod access;
-pub mod admin;
-pub mod catalog;
-pub mod cli;
-pub mod daemon;
-pub mod dispatch;
-pub mod invoke;
-pub mod protocol;
-pub mod sandbox;
-pub mod shard;
-pub mod store;
-pub mod subscriptions;
-pub mod tasks;
-pub mod telemetry;
-pub mod transport;
+// Proving that the admin handlers are `Send` walks through every part of a node, down to wasmtime.
+#![recursion_limit = "256"]
+
+mod access;
+mod admin;
+mod catalog;
+mod changes;
+mod cli;
+mod clock;
+mod daemon;
+mod dispatch;
+mod invoke;
+mod manifest;
+mod protocol;
+mod sandbox;
+mod scheduler;
+mod store;
+mod subscriptions;
+mod tasks;
+mod telemetry;
+mod tenancy;
+mod transport;
+
+pub use cli::run;
+pub use clock::SystemClock;
+
+/// What this repository's tests and fuzzers need beside the program.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::{
+        access::{Purpose, Sealer, digest, sha256, tls_provider},
+        clock::Clock,
+        manifest::Manifest,
+        protocol::{
+            Decoder, Encoder, Incoming, Message, Method, Reply, Version, error_message,
+            headers::{McpHeaders, encode as encode_header},
+            split,
+        },
+        tenancy::Limits,
+    };
+}

@@ -2,5 +2,6 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    berth::cli::main()
+    let arguments: Vec<_> = std::env::args_os().collect();
+    berth::run(&arguments, Box::new(berth::SystemClock))
 }

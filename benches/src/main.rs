@@ -38,7 +38,8 @@ fn main() -> Result<()> {
 
 #[tokio::main(flavor = "current_thread")]
 async fn run_until_signalled(options: &Options) -> Result<()> {
-    // Ten thousand streams need more descriptors than the usual soft limit. The servers inherit this.
+    // Ten thousand streams need more descriptors than the usual soft limit. The servers inherit
+    // this.
     let maximum = getrlimit(Resource::Nofile).maximum;
     setrlimit(
         Resource::Nofile,

@@ -175,7 +175,7 @@ tests:
               summary: Over a quarter of tasks fail.
               runbook: docs/runbook.md#berthtasksfailing
 
-  - name: "a node's queue stays full, unlike a burst or a tenant's line"
+  - name: "a node's queue stays full, unlike a burst or a tenant's queue"
     interval: 1m
     input_series:
       - series: berth_queue_depth{job="berth", instance="a", queue="store-write"}
@@ -200,7 +200,7 @@ tests:
               summary: The store-write queue on a is over half full.
               runbook: docs/runbook.md#berthqueuefilling
 
-  - name: "a node's queue keeps refusing, unlike a burst or a tenant's line"
+  - name: "a node's queue keeps refusing, unlike a burst or a tenant's queue"
     interval: 1m
     input_series:
       - series: berth_queue_rejected_total{job="berth", instance="a", queue="store-read"}

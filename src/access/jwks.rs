@@ -13,6 +13,7 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use super::Issuer;
+use crate::clock;
 
 /// How long a withdrawn key can still be accepted.
 const FRESH_FOR: Duration = Duration::from_secs(300);
@@ -29,7 +30,8 @@ pub(super) struct KeyCache {
 }
 
 impl KeyCache {
-    /// The keys that could have signed a token with this key id. `None` if the issuer's are unknown.
+    /// The keys that could have signed a token with this key id. `None` if the issuer's are
+    /// unknown.
     pub async fn candidates(
         self: &Arc<Self>,
         issuer: &Issuer,
@@ -41,7 +43,7 @@ impl KeyCache {
                 .keys
                 .lock()
                 .clone()
-                .filter(|(fetched, _)| fetched.elapsed() < age)?;
+                .filter(|(fetched, _)| clock::elapsed(*fetched) < age)?;
             Some(
                 keys.iter()
                     .filter(|key| id.is_none() || key.common.key_id.as_deref() == id)
@@ -53,19 +55,21 @@ impl KeyCache {
             return Some(keys);
         }
         let mut last_attempt = self.last_attempt.clone().lock_owned().await;
-        if last_attempt.is_none_or(|at| at.elapsed() > RETRY_AFTER) {
+        if last_attempt.is_none_or(|at| clock::elapsed(at) > RETRY_AFTER) {
             // A task of its own, so that a caller who leaves cannot waste the attempt.
-            let (cache, issuer, http) = (self.clone(), issuer.clone(), http.clone());
+            let cache = self.clone();
+            let issuer = issuer.clone();
+            let http = http.clone();
             let fetching = tokio::spawn(async move {
                 match fetch(&issuer, &http).await {
-                    Ok(keys) => *cache.keys.lock() = Some((Instant::now(), keys)),
+                    Ok(keys) => *cache.keys.lock() = Some((clock::instant(), keys)),
                     Err(error) => tracing::warn!(
                         issuer = issuer.url,
                         error = format!("{error:#}"),
                         "cannot fetch an issuer's keys"
                     ),
                 }
-                *last_attempt = Some(Instant::now());
+                *last_attempt = Some(clock::instant());
             });
             fetching.await.ok()?;
         }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Principal, random, sha256};
-use crate::{store::KeyRow, telemetry::now_ms};
+use super::{Principal, principal::KeyIdentity, random, sha256};
+use crate::{clock::now_ms, store::KeyRow};
 
 const PREFIX: &str = "berth_";
 
@@ -50,10 +50,8 @@ impl ApiKey {
     /// The secret, to show once, and the row to store.
     pub fn generate(settings: &KeySettings, expires_at: Option<i64>) -> (String, KeyRow) {
         let secret = format!("{PREFIX}{}", hex::encode(random::<24>()));
-        let (id, hash) = (
-            hex::encode(random::<8>()),
-            hex::encode(KeyHash::of(&secret).0),
-        );
+        let id = hex::encode(random::<8>());
+        let hash = hex::encode(KeyHash::of(&secret).0);
         (
             secret,
             KeyRow {
@@ -86,7 +84,10 @@ impl ApiKey {
         let principal = Principal {
             id,
             identity,
-            key: Some([row.id.clone(), name]),
+            key: Some(KeyIdentity {
+                id: row.id.clone(),
+                name,
+            }),
             scopes,
             groups,
             expires_at: row.expires_at,

@@ -10,13 +10,13 @@ mod seal;
 mod signing;
 
 pub use keys::{ApiKey, KeyHash, KeySettings, Role};
-pub use oauth::{Issuer, Issuers, TokenError};
+pub use oauth::{Issuer, Issuers};
 pub use principal::Principal;
 pub use rates::{PrincipalRates, Rate};
 use ring::rand::{SecureRandom, SystemRandom};
 pub use rules::{Access, Rule};
 use rustls::crypto::CryptoProvider;
-pub use seal::{MasterKey, Purpose, Sealer};
+pub use seal::{MasterKey, Purpose, Sealer, secret_binding};
 pub use signing::SigningKey;
 
 /// The cryptography of every TLS connection. The first call also makes it the libraries' default.

@@ -6,22 +6,27 @@ use std::{
     time::{Duration, Instant},
 };
 
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use dashmap::DashMap;
-use jsonwebtoken::{DecodingKey, Validation, errors::ErrorKind};
+use jsonwebtoken::{
+    DecodingKey, TokenData, Validation, dangerous::insecure_decode, errors::ErrorKind,
+};
+use quick_cache::sync::Cache;
 use serde_json::{Value, json};
 use url::Url;
 
 use super::{KeyHash, Principal, jwks::KeyCache};
+use crate::{
+    clock,
+    protocol::{Invalid, Refusal, Unavailable},
+};
 
-/// Checking a signature costs more than the rest of a call.
-const REMEMBERED_FOR: Duration = Duration::from_secs(60);
-const MAX_REMEMBERED: usize = 20_000;
+/// How long a verified token is cached. Checking a signature costs more than the rest of a call.
+const CACHED_FOR: Duration = Duration::from_secs(60);
+const MAX_CACHED: usize = 20_000;
 const MAX_SUBJECT_BYTES: usize = 512;
 /// Allowed for `nbf`, since the issuer's clock may be ahead. Expiry is exact.
 const CLOCK_SKEW_SECONDS: u64 = 60;
 
-/// `ISSUER` or `ISSUER=JWKS_URL`.
+/// An issuer of tokens, written as `ISSUER` or `ISSUER=JWKS_URL`.
 #[derive(Clone, Debug)]
 pub struct Issuer {
     /// Exactly as tokens have it in `iss`.
@@ -30,9 +35,9 @@ pub struct Issuer {
 }
 
 impl FromStr for Issuer {
-    type Err = String;
+    type Err = Invalid;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Invalid> {
         let parse = |text: &str| {
             Url::parse(text)
                 .ok()
@@ -50,14 +55,6 @@ impl FromStr for Issuer {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum TokenError {
-    #[error("the token {0}")]
-    Invalid(&'static str),
-    #[error("the keys of the token's issuer cannot be fetched")]
-    KeysUnavailable,
-}
-
 struct Verified {
     at: Instant,
     issuer: String,
@@ -69,7 +66,7 @@ pub struct Issuers {
     issuers: Vec<(Issuer, Arc<KeyCache>)>,
     groups_claim: String,
     http: std::sync::LazyLock<reqwest::Result<reqwest::Client>>,
-    verified: DashMap<KeyHash, Arc<Verified>>,
+    verified: Cache<KeyHash, Arc<Verified>>,
 }
 
 impl Issuers {
@@ -89,7 +86,7 @@ impl Issuers {
             issuers,
             groups_claim,
             http,
-            verified: DashMap::new(),
+            verified: Cache::new(MAX_CACHED),
         }
     }
 
@@ -103,26 +100,23 @@ impl Issuers {
         token: &str,
         accepted: &[String],
         resource: &str,
-    ) -> Result<Arc<Principal>, TokenError> {
+    ) -> Result<Arc<Principal>, Refusal> {
         let hash = KeyHash::of(token);
-        let remembered = self
+        let cached = self
             .verified
             .get(&hash)
-            .map(|entry| entry.clone())
-            .filter(|entry| entry.at.elapsed() < REMEMBERED_FOR);
-        let verified = match remembered {
+            .filter(|entry| clock::elapsed(entry.at) < CACHED_FOR);
+        let verified = match cached {
             Some(verified) => verified,
             None => {
                 let verified = Arc::new(self.check_signature(token).await?);
-                if self.verified.len() >= MAX_REMEMBERED {
-                    self.verified.clear();
-                }
+
                 self.verified.insert(hash, verified.clone());
                 verified
             }
         };
         if !accepted.is_empty() && !accepted.contains(&verified.issuer) {
-            return Err(TokenError::Invalid(
+            return Err(Refusal::InvalidToken(
                 "is from an issuer that this server does not accept",
             ));
         }
@@ -131,43 +125,35 @@ impl Issuers {
             .iter()
             .any(|audience| audience.trim_end_matches('/') == resource)
         {
-            return Err(TokenError::Invalid("is for another audience"));
+            return Err(Refusal::InvalidToken("is for another audience"));
         }
         if verified.principal.has_expired() {
-            return Err(TokenError::Invalid("has expired"));
+            return Err(Refusal::InvalidToken("has expired"));
         }
         Ok(verified.principal.clone())
     }
 
-    async fn check_signature(&self, token: &str) -> Result<Verified, TokenError> {
-        let unverified = || {
-            serde_json::from_slice::<Value>(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?)
-                .ok()
-        };
+    async fn check_signature(&self, token: &str) -> Result<Verified, Refusal> {
         // `alg: none` ends here: the library has no such algorithm.
-        let (Ok(header), Some(claims)) = (jsonwebtoken::decode_header(token), unverified()) else {
-            return Err(TokenError::Invalid("is not a signed JWT"));
+        let Ok(TokenData { header, claims }) = insecure_decode::<Value>(token) else {
+            return Err(Refusal::InvalidToken("is not a signed JWT"));
         };
+        // The unverified claims only choose the keys to verify with.
         let issuer = self
             .issuers
             .iter()
             .find(|(issuer, _)| claims["iss"] == issuer.url.as_str());
-        let (issuer, keys) = issuer.ok_or(TokenError::Invalid("is from an unknown issuer"))?;
-        let http = self
-            .http
-            .as_ref()
-            .map_err(|_| TokenError::KeysUnavailable)?;
+        let (issuer, keys) = issuer.ok_or(Refusal::InvalidToken("is from an unknown issuer"))?;
+        let http = self.http.as_ref().map_err(|_| Unavailable::IssuerKeys)?;
         let keys = keys
             .candidates(issuer, http, header.kid.as_deref())
             .await
-            .ok_or(TokenError::KeysUnavailable)?;
+            .ok_or(Unavailable::IssuerKeys)?;
         // The library refuses an algorithm of another family than the key's.
         let mut validation = Validation::new(header.alg);
-        (
-            validation.validate_aud,
-            validation.validate_nbf,
-            validation.leeway,
-        ) = (false, true, CLOCK_SKEW_SECONDS);
+        validation.validate_aud = false;
+        validation.validate_nbf = true;
+        validation.leeway = CLOCK_SKEW_SECONDS;
         let mut fault = "has a signature that does not verify";
         for key in keys
             .iter()
@@ -180,20 +166,21 @@ impl Issuers {
                 Err(ErrorKind::ExpiredSignature) => fault = "has expired",
                 Err(ErrorKind::ImmatureSignature) => fault = "is not valid yet",
                 Err(ErrorKind::MissingRequiredClaim(_)) => fault = "has no expiry",
+                Err(ErrorKind::InvalidClaimFormat(_)) => fault = "has a malformed exp or nbf",
                 Err(_) => {}
             }
         }
-        Err(TokenError::Invalid(fault))
+        Err(Refusal::InvalidToken(fault))
     }
 
-    fn read_claims(&self, issuer: &str, claims: &Value) -> Result<Verified, TokenError> {
+    fn read_claims(&self, issuer: &str, claims: &Value) -> Result<Verified, Refusal> {
         let is_usable = |subject: &&str| {
             (1..=MAX_SUBJECT_BYTES).contains(&subject.len()) && !subject.contains(char::is_control)
         };
         let subject = claims["sub"]
             .as_str()
             .filter(is_usable)
-            .ok_or(TokenError::Invalid("has no usable subject"))?;
+            .ok_or(Refusal::InvalidToken("has no usable subject"))?;
         let scopes = [&claims["scope"], &claims["scp"]]
             .into_iter()
             .flat_map(strings);
@@ -205,10 +192,8 @@ impl Issuers {
                     .collect::<Vec<_>>()
             })
             .collect();
-        let (id, groups) = (
-            format!("oauth:{issuer}#{subject}"),
-            strings(&claims[&self.groups_claim]),
-        );
+        let id = format!("oauth:{issuer}#{subject}");
+        let groups = strings(&claims[&self.groups_claim]);
         let identity = json!({"kind": "oauth", "id": id, "issuer": issuer, "subject": subject, "scopes": scopes, "groups": groups});
         let expires_at = Some(
             claims["exp"]
@@ -225,7 +210,7 @@ impl Issuers {
             is_administrator: false,
         });
         Ok(Verified {
-            at: Instant::now(),
+            at: clock::instant(),
             issuer: issuer.to_owned(),
             audiences: strings(&claims["aud"]),
             principal,

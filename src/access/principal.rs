@@ -6,17 +6,23 @@ use serde_json::json;
 
 #[derive(Debug, Default)]
 pub struct Principal {
-    /// What owns tasks, sessions and subscriptions.
+    /// Its tasks, sessions and subscriptions are stored under this id.
     pub id: String,
-    /// What a plugin learns, as JSON.
+    /// What a plugin is told about it, as JSON.
     pub identity: Arc<str>,
-    /// An API key's id and name.
-    pub key: Option<[String; 2]>,
+    /// The API key that it presented, if it presented one.
+    pub key: Option<KeyIdentity>,
     pub scopes: Vec<String>,
     pub groups: Vec<String>,
     pub expires_at: Option<i64>,
-    /// Calls through the admin API, where it could rewrite the rules anyway.
+    /// Whether it calls through the admin API. Rules do not bind it, since it could rewrite them.
     pub is_administrator: bool,
+}
+
+#[derive(Debug)]
+pub struct KeyIdentity {
+    pub id: String,
+    pub name: String,
 }
 
 const ANONYMOUS: &str = "anonymous";
@@ -57,6 +63,6 @@ impl Principal {
 
     pub fn has_expired(&self) -> bool {
         self.expires_at
-            .is_some_and(|at| at <= crate::telemetry::now_ms())
+            .is_some_and(|at| at <= crate::clock::now_ms())
     }
 }

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, RateLimiter};
 
-/// Without a limit it holds nothing.
+/// A rate limiter. One without a limit allocates nothing.
 #[derive(Default)]
 pub struct Rate(Option<Box<DefaultDirectRateLimiter>>);
 

@@ -34,15 +34,18 @@ impl Rule {
             || principal
                 .key
                 .as_ref()
-                .is_some_and(|key| shares(&self.keys, key))
+                .is_some_and(|key| self.keys.contains(&key.id) || self.keys.contains(&key.name))
             || shares(&self.scopes, &principal.scopes)
             || shares(&self.groups, &principal.groups)
     }
 
     fn grants(&self, kind: Kind, name: &str) -> bool {
-        [&self.tools, &self.prompts, &self.resources][kind as usize]
-            .iter()
-            .any(|pattern| matches(pattern, name))
+        let patterns = match kind {
+            Kind::Tool => &self.tools,
+            Kind::Prompt => &self.prompts,
+            Kind::Resource => &self.resources,
+        };
+        patterns.iter().any(|pattern| matches(pattern, name))
     }
 }
 
@@ -66,7 +69,7 @@ impl Access<'_> {
                 .any(|rule| rule.applies_to(self.principal) && rule.grants(kind, name))
     }
 
-    /// A scope that would allow it.
+    /// A scope with which the caller would be allowed to use this name.
     pub fn scope_for(self, kind: Kind, name: &str) -> Option<String> {
         self.rules
             .iter()

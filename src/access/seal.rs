@@ -46,6 +46,11 @@ pub enum Purpose {
     Session,
 }
 
+/// The binding of a tenant's sealed secret, so that it opens under no other tenant or name.
+pub fn secret_binding(tenant_id: i64, name: &str) -> String {
+    format!("{tenant_id}/{name}")
+}
+
 impl Purpose {
     fn label(self) -> &'static [u8] {
         match self {
@@ -60,17 +65,21 @@ impl Purpose {
 /// A sealed value is `<key id>.<Base64 of salt, ciphertext and tag>`.
 #[derive(Clone)]
 pub struct Sealer {
-    /// The first seals; all open.
-    keys: Vec<(String, Prk)>,
+    /// Values are sealed with the first key, and opened with whichever sealed them.
+    keys: Vec<DerivedKey>,
+}
+
+#[derive(Clone)]
+struct DerivedKey {
+    id: String,
+    master: Prk,
 }
 
 impl Sealer {
     pub fn new(current: &MasterKey, others: &[MasterKey]) -> Self {
-        let derive = |key: &MasterKey| {
-            (
-                hex::encode(&sha256(&key.0)[..4]),
-                Salt::new(HKDF_SHA256, b"berth").extract(&key.0),
-            )
+        let derive = |key: &MasterKey| DerivedKey {
+            id: hex::encode(&sha256(&key.0)[..4]),
+            master: Salt::new(HKDF_SHA256, b"berth").extract(&key.0),
         };
         Self {
             keys: std::iter::once(current).chain(others).map(derive).collect(),
@@ -79,7 +88,8 @@ impl Sealer {
 
     /// The value opens only for the same purpose and `binding`.
     pub fn seal(&self, purpose: Purpose, binding: &str, value: &impl Serialize) -> String {
-        let ((id, master), salt) = (&self.keys[0], random::<SALT_BYTES>());
+        let DerivedKey { id, master } = &self.keys[0];
+        let salt = random::<SALT_BYTES>();
         let mut bytes = serde_json::to_vec(value).expect("the value has a JSON form");
         let (key, nonce) = cipher(master, purpose, &salt);
         key.seal_in_place_append_tag(nonce, Aad::from(binding), &mut bytes)
@@ -97,7 +107,7 @@ impl Sealer {
         sealed: &str,
     ) -> Option<T> {
         let (id, encoded) = sealed.split_once('.')?;
-        let (_, master) = self.keys.iter().find(|(known, _)| known == id)?;
+        let master = &self.keys.iter().find(|key| key.id == id)?.master;
         let mut bytes = URL_SAFE_NO_PAD.decode(encoded).ok()?;
         let (salt, ciphertext) = bytes.split_at_mut_checked(SALT_BYTES)?;
         let (key, nonce) = cipher(master, purpose, salt);
@@ -111,7 +121,7 @@ impl Sealer {
     /// The same text under the current key. What is already under it comes back unchanged.
     pub fn reseal(&self, purpose: Purpose, binding: &str, sealed: &str) -> Option<String> {
         let text: String = self.open(purpose, binding, sealed)?;
-        Some(if sealed.starts_with(&self.keys[0].0) {
+        Some(if sealed.starts_with(&self.keys[0].id) {
             sealed.to_owned()
         } else {
             self.seal(purpose, binding, &text)

@@ -15,7 +15,8 @@ const P256_HEADER: &[u8] =
 pub struct SigningKey(String);
 
 impl SigningKey {
-    /// `signature` is Base64 of an ASN.1 signature over the bytes' SHA-256, as `cosign sign-blob` prints.
+    /// `signature` is Base64 of an ASN.1 signature over the bytes' SHA-256, as `cosign sign-blob`
+    /// prints.
     pub fn has_signed(&self, bytes: &[u8], signature: &str) -> bool {
         let (Some(point), Ok(signature)) = (point(&self.0), STANDARD.decode(signature)) else {
             return false;

@@ -7,14 +7,14 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{
-    Problem, Result, Routes,
-    authority::Manager,
-    input::{Asked, Page, Paging},
+    ApiError, Result, Routes,
+    authority::TenantScope,
+    input::{Page, Paging, QueryParams},
 };
 use crate::{
+    clock::format_time,
     protocol::TaskStatus,
-    store::{TaskRow, TaskSelection},
-    telemetry::format_time,
+    store::{AuditRecord, SubscriptionRow, TaskRow, TaskSelection},
 };
 
 pub fn routes() -> Routes {
@@ -40,50 +40,36 @@ struct TaskView {
 }
 
 fn view(row: TaskRow) -> TaskView {
-    let [created_at, updated_at, expires_at] =
-        [row.created_at, row.updated_at, row.expires_at].map(format_time);
-    let TaskRow {
-        id,
-        tool,
-        plugin_version,
-        owner,
-        status,
-        is_error,
-        message,
-        ..
-    } = row;
     TaskView {
-        id,
-        tool,
-        plugin_version,
-        owner,
-        status,
-        is_error,
-        message,
-        created_at,
-        updated_at,
-        expires_at,
+        id: row.id,
+        tool: row.tool,
+        plugin_version: row.plugin_version,
+        owner: row.owner,
+        status: row.status,
+        is_error: row.is_error,
+        message: row.message,
+        created_at: format_time(row.created_at),
+        updated_at: format_time(row.updated_at),
+        expires_at: format_time(row.expires_at),
     }
 }
 
 fn found(row: Option<TaskRow>) -> Result<Json<TaskView>> {
     row.map(view)
         .map(Json)
-        .ok_or_else(|| Problem::not_found("such task"))
+        .ok_or_else(|| ApiError::not_found("such task"))
 }
 
 /// List a server's tasks, oldest first.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/tasks", params(Paging), responses((status = OK, body = Page<TaskView>)))]
 async fn list_tasks(
-    manager: Manager,
-    Asked(paging): Asked<Paging>,
+    scope: TenantScope,
+    QueryParams(paging): QueryParams<Paging>,
 ) -> Result<Json<Page<TaskView>>> {
-    let rows = manager
-        .admin()
-        .catalog()
-        .store
+    let rows = scope
+        .store()
         .tasks(
-            manager.server()?.id,
+            scope.server()?.id,
             TaskSelection::All {
                 after: paging.after(),
             },
@@ -95,32 +81,29 @@ async fn list_tasks(
 
 /// Show a task.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/tasks/{task}", responses((status = OK, body = TaskView)))]
-async fn get_task(manager: Manager) -> Result<Json<TaskView>> {
+async fn get_task(scope: TenantScope) -> Result<Json<TaskView>> {
     found(
-        manager
-            .admin()
-            .catalog()
-            .store
-            .task(manager.server()?.id, manager.part("task").into())
+        scope
+            .store()
+            .task(scope.server()?.id, scope.part("task").into())
             .await?,
     )
 }
 
 /// Cancel a task. One that has ended stays as it is.
 #[utoipa::path(delete, path = "/v1/tenants/{tenant}/servers/{server}/tasks/{task}", responses((status = OK, body = TaskView)))]
-async fn cancel_task(manager: Manager) -> Result<Json<TaskView>> {
-    let (server, id) = (manager.server()?, manager.part("task"));
-    let audit = [
-        manager.asker.actor(),
-        "task.cancel".into(),
-        format!("{}/{id}", server.name),
-    ];
+async fn cancel_task(scope: TenantScope) -> Result<Json<TaskView>> {
+    let server = scope.server()?;
+    let id = scope.part("task");
+    let audit = AuditRecord {
+        actor: scope.administrator.actor(),
+        action: "task.cancel".into(),
+        subject: format!("{}/{id}", server.name),
+    };
+    let tasks = &scope.admin().tasks;
     found(
-        manager
-            .admin()
-            .dispatcher
-            .tasks
-            .cancel_any(server.id, id.into(), audit)
+        tasks
+            .cancel_any(scope.store(), server.id, id.into(), audit)
             .await?,
     )
 }
@@ -139,29 +122,25 @@ struct SubscriptionView {
 /// List a server's stored subscriptions.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/subscriptions", params(Paging), responses((status = OK, body = Page<SubscriptionView>)))]
 async fn list_subscriptions(
-    manager: Manager,
-    Asked(paging): Asked<Paging>,
+    scope: TenantScope,
+    QueryParams(paging): QueryParams<Paging>,
 ) -> Result<Json<Page<SubscriptionView>>> {
-    let rows = manager
-        .admin()
-        .catalog()
-        .store
-        .subscriptions(manager.server()?.id, paging.after(), paging.limit() as i64)
+    let rows = scope
+        .store()
+        .subscriptions(scope.server()?.id, paging.after(), paging.limit() as i64)
         .await?;
-    Ok(paging.of_next(rows.into_iter().map(|row| {
-        let (interests, expires_at) = (
-            serde_json::from_str(&row.interests).unwrap_or_default(),
-            format_time(row.expires_at),
-        );
-        (
-            row.id.clone(),
-            SubscriptionView {
-                id: row.id,
-                principal: row.principal,
-                interests,
-                caught_up_to: row.caught_up_to,
-                expires_at,
-            },
-        )
-    })))
+    Ok(paging.of_next(
+        rows.into_iter()
+            .map(|row| (row.id.clone(), subscription_view(row))),
+    ))
+}
+
+fn subscription_view(row: SubscriptionRow) -> SubscriptionView {
+    SubscriptionView {
+        id: row.id,
+        principal: row.principal,
+        interests: serde_json::from_str(&row.interests).unwrap_or_default(),
+        caught_up_to: row.caught_up_to,
+        expires_at: format_time(row.expires_at),
+    }
 }

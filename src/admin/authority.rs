@@ -3,57 +3,57 @@
 use std::{collections::HashMap, sync::Arc};
 
 use axum::extract::{FromRequestParts, Path};
-use http::{StatusCode, request::Parts};
+use http::request::Parts;
 
-use super::{Admin, Problem, Result};
+use super::{Admin, ApiError, Result};
 use crate::{
-    access::{ApiKey, KeyHash, Principal, bearer_token},
-    catalog::{Editor, Plugin, PluginPath, Server, Tenant},
+    access::{ApiKey, KeyHash, bearer_token},
+    catalog::{AdminKey, Plugin, Server, Tenant},
+    changes::{Actor, Authority, Editor, PluginPath},
+    store::TenantStore,
 };
 
 /// The operator, or the holder of a tenant-admin key.
 pub struct Administrator {
     pub admin: Arc<Admin>,
     /// `None` for the operator.
-    pub key: Option<(Arc<Tenant>, Arc<Principal>)>,
+    pub key: Option<AdminKey>,
 }
 
 impl Administrator {
     pub fn actor(&self) -> String {
-        self.key
-            .as_ref()
-            .map_or("operator".into(), |(_, principal)| principal.id.clone())
+        match &self.key {
+            Some(key) => key.principal.id.clone(),
+            None => "operator".into(),
+        }
     }
 
     pub fn editor(&self) -> Editor {
-        Editor {
-            catalog: self.admin.catalog().clone(),
-            actor: Some(self.actor()),
-            mandate: None,
-        }
+        self.admin.editor.acting_as(Actor {
+            name: Some(self.actor()),
+            authority: None,
+        })
     }
 }
 
 impl FromRequestParts<Arc<Admin>> for Administrator {
-    type Rejection = Problem;
+    type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, admin: &Arc<Admin>) -> Result<Self> {
-        let (token, catalog) = (
-            bearer_token(&request.headers).unwrap_or_default(),
-            admin.catalog(),
-        );
+        let token = bearer_token(&request.headers).unwrap_or_default();
         let hash = KeyHash::of(token);
-        if hash == admin.token || ApiKey::looks_like_one(token) {
+        let is_operator = hash == admin.config.token;
+        if is_operator || ApiKey::looks_like_one(token) {
             // So that what was written through one node is read through any.
-            catalog.sync_briefly().await;
+            admin.follower.sync_briefly().await;
         }
-        let key = catalog.managed_by(&hash).filter(|_| !catalog.is_stale());
-        if hash != admin.token && key.is_none() {
+        let key = admin
+            .catalog
+            .admin_key(&hash)
+            .filter(|_| !admin.follower.is_stale());
+        if !is_operator && key.is_none() {
             admin.denied.inc();
-            return Err(Problem::new(
-                StatusCode::UNAUTHORIZED,
-                "this needs the admin token or a tenant-admin key, as Authorization: Bearer",
-            ));
+            return Err(ApiError::Unauthenticated);
         }
         Ok(Self {
             admin: admin.clone(),
@@ -65,74 +65,76 @@ impl FromRequestParts<Arc<Admin>> for Administrator {
 pub struct Operator(pub Administrator);
 
 impl FromRequestParts<Arc<Admin>> for Operator {
-    type Rejection = Problem;
+    type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, admin: &Arc<Admin>) -> Result<Self> {
-        let asker = Administrator::from_request_parts(request, admin).await?;
-        if asker.key.is_some() {
+        let administrator = Administrator::from_request_parts(request, admin).await?;
+        if administrator.key.is_some() {
             admin.denied.inc();
-            return Err(Problem::new(
-                StatusCode::FORBIDDEN,
-                "only the operator may do this",
-            ));
+            return Err(ApiError::OperatorOnly);
         }
-        Ok(Self(asker))
+        Ok(Self(administrator))
     }
 }
 
-/// Someone who may manage the tenant in the path, which exists.
-pub struct Manager {
-    pub asker: Administrator,
+/// The tenant in the request's path, and an administrator who may manage it.
+pub struct TenantScope {
+    pub administrator: Administrator,
     pub tenant: Arc<Tenant>,
     path: HashMap<String, String>,
 }
 
-impl FromRequestParts<Arc<Admin>> for Manager {
-    type Rejection = Problem;
+impl FromRequestParts<Arc<Admin>> for TenantScope {
+    type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, admin: &Arc<Admin>) -> Result<Self> {
-        let asker = Administrator::from_request_parts(request, admin).await?;
+        let administrator = Administrator::from_request_parts(request, admin).await?;
         let Path(path) = Path::<HashMap<String, String>>::from_request_parts(request, admin)
             .await
-            .map_err(Problem::invalid)?;
+            .map_err(ApiError::invalid)?;
         if path.values().any(|part| part.contains(char::is_control)) {
-            return Err(Problem::invalid("the path holds a control character"));
+            return Err(ApiError::invalid("the path holds a control character"));
         }
         // The same answer whether or not the other tenant exists.
-        if asker
+        if administrator
             .key
             .as_ref()
-            .is_some_and(|(own, _)| own.name != path["tenant"])
+            .is_some_and(|key| key.tenant.name != path["tenant"])
         {
             admin.denied.inc();
-            return Err(Problem::new(
-                StatusCode::FORBIDDEN,
-                "the key manages only its own tenant",
-            ));
+            return Err(ApiError::OtherTenant);
         }
         Ok(Self {
-            tenant: admin.catalog().find_tenant(&path["tenant"])?,
-            asker,
+            tenant: admin.catalog.find_tenant(&path["tenant"])?,
+            administrator,
             path,
         })
     }
 }
 
-impl Manager {
+impl TenantScope {
     pub fn admin(&self) -> &Arc<Admin> {
-        &self.asker.admin
+        &self.administrator.admin
     }
 
     pub fn editor(&self) -> Editor {
         let key = self
-            .asker
+            .administrator
             .key
             .as_ref()
-            .map(|(_, principal)| principal.clone());
-        Editor {
-            mandate: Some((self.tenant.id, key)),
-            ..self.asker.editor()
-        }
+            .map(|key| key.principal.clone());
+        self.admin().editor.acting_as(Actor {
+            name: Some(self.administrator.actor()),
+            authority: Some(Authority {
+                tenant_id: self.tenant.id,
+                key,
+            }),
+        })
+    }
+
+    /// An administrator's requests do not wait behind those of the tenant's clients.
+    pub fn store(&self) -> &TenantStore {
+        self.tenant.handle.store_without_permit()
     }
 
     /// A parameter of the route.
@@ -156,10 +158,10 @@ impl Manager {
         }
     }
 
-    /// The same manager, after a change.
+    /// The same, with the tenant's snapshot from after a change.
     pub fn refreshed(self) -> Result<Self> {
         Ok(Self {
-            tenant: self.admin().catalog().find_tenant(&self.tenant.name)?,
+            tenant: self.admin().catalog.find_tenant(&self.tenant.name)?,
             ..self
         })
     }

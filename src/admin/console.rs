@@ -4,7 +4,7 @@ use axum::response::{IntoResponse, Response};
 use http::{Method, Uri, header};
 use include_dir::{Dir, include_dir};
 
-use super::{Problem, Result};
+use super::{ApiError, Result};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/admin/console");
 
@@ -20,7 +20,7 @@ pub async fn serve(method: Method, uri: Uri) -> Result<Response> {
     let file = name
         .and_then(|name| FILES.get_file(name))
         .filter(|_| matches!(method, Method::GET | Method::HEAD));
-    let file = file.ok_or_else(|| Problem::not_found("such route; /openapi.json lists them"))?;
+    let file = file.ok_or_else(|| ApiError::not_found("such route; /openapi.json lists them"))?;
     let content_type = match file
         .path()
         .extension()

@@ -7,14 +7,14 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{
-    Problem, Result, Routes,
-    authority::Manager,
-    input::{Asked, Given, Page, Paging, created_or_ok},
+    ApiError, Result, Routes,
+    authority::TenantScope,
+    input::{JsonBody, Page, Paging, QueryParams, created_or_ok},
 };
 use crate::{
     access::{ApiKey, KeySettings, Role},
     catalog::Secret,
-    telemetry::{format_time, now_ms},
+    clock::{format_time, now_ms},
 };
 
 const MAX_KEY_TEXT_BYTES: usize = 8 << 10;
@@ -55,18 +55,13 @@ struct KeyView {
 }
 
 fn view(key: &ApiKey) -> KeyView {
-    let (
-        KeySettings {
-            name,
-            role,
-            scopes,
-            groups,
-        },
-        expires_at,
-    ) = (
-        key.settings.clone(),
-        key.principal.expires_at.map(format_time),
-    );
+    let KeySettings {
+        name,
+        role,
+        scopes,
+        groups,
+    } = key.settings.clone();
+    let expires_at = key.principal.expires_at.map(format_time);
     KeyView {
         id: key.id.clone(),
         key: None,
@@ -79,21 +74,18 @@ fn view(key: &ApiKey) -> KeyView {
     }
 }
 
-fn find_key(manager: &Manager, id: &str) -> Result<KeyView> {
-    manager
-        .tenant
-        .keys
-        .values()
-        .find(|key| key.id == id)
-        .map(view)
-        .ok_or_else(|| Problem::not_found(format!("key {id}")))
+fn find_key(scope: &TenantScope, id: &str) -> Result<KeyView> {
+    Ok(view(scope.tenant.key(id)?))
 }
 
 /// List a tenant's keys.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/keys", params(Paging), responses((status = OK, body = Page<KeyView>)))]
-async fn list_keys(manager: Manager, Asked(paging): Asked<Paging>) -> Json<Page<KeyView>> {
+async fn list_keys(
+    scope: TenantScope,
+    QueryParams(paging): QueryParams<Paging>,
+) -> Json<Page<KeyView>> {
     paging.of_all(
-        manager.tenant.keys.values().map(|key| (&key.id, key)),
+        scope.tenant.keys.values().map(|key| (&key.id, key)),
         |_, key| view(key),
     )
 }
@@ -101,8 +93,8 @@ async fn list_keys(manager: Manager, Asked(paging): Asked<Paging>) -> Json<Page<
 /// Make a key.
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/keys", request_body = NewKey, responses((status = CREATED, body = KeyView)))]
 async fn create_key(
-    manager: Manager,
-    Given(new): Given<NewKey>,
+    scope: TenantScope,
+    JsonBody(new): JsonBody<NewKey>,
 ) -> Result<(StatusCode, Json<KeyView>)> {
     let NewKey {
         name,
@@ -120,19 +112,19 @@ async fn create_key(
             .sum::<usize>()
         > MAX_KEY_TEXT_BYTES
     {
-        return Err(Problem::invalid(format!(
+        return Err(ApiError::invalid(format!(
             "a key's name, scopes and groups have at most {MAX_KEY_TEXT_BYTES} bytes together"
         )));
     }
     let expires_at = match (expires_at, expires_in_seconds) {
         (Some(_), Some(_)) => {
-            return Err(Problem::invalid(
+            return Err(ApiError::invalid(
                 "give expires_at or expires_in_seconds, not both",
             ));
         }
         (Some(time), None) => {
             let time = humantime::parse_rfc3339_weak(&time)
-                .map_err(|error| Problem::invalid(format!("expires_at: {error}")))?;
+                .map_err(|error| ApiError::invalid(format!("expires_at: {error}")))?;
             Some(
                 time.duration_since(std::time::UNIX_EPOCH)
                     .map_or(0, |since| since.as_millis() as i64),
@@ -140,40 +132,33 @@ async fn create_key(
         }
         (None, seconds) => seconds.map(|seconds| now_ms() + i64::from(seconds) * 1000),
     };
-    let (id, secret) = manager
+    let settings = KeySettings {
+        name,
+        role,
+        scopes,
+        groups,
+    };
+    let created = scope
         .editor()
-        .create_key(
-            &manager.tenant.name,
-            &KeySettings {
-                name,
-                role,
-                scopes,
-                groups,
-            },
-            expires_at,
-        )
+        .create_key(&scope.tenant.name, &settings, expires_at)
         .await?;
-    Ok((
-        StatusCode::CREATED,
-        Json(KeyView {
-            key: Some(secret),
-            ..find_key(&manager.refreshed()?, &id)?
-        }),
-    ))
+    let mut view = find_key(&scope.refreshed()?, &created.id)?;
+    view.key = Some(created.secret);
+    Ok((StatusCode::CREATED, Json(view)))
 }
 
 /// Show a key.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/keys/{key}", responses((status = OK, body = KeyView)))]
-async fn get_key(manager: Manager) -> Result<Json<KeyView>> {
-    find_key(&manager, manager.part("key")).map(Json)
+async fn get_key(scope: TenantScope) -> Result<Json<KeyView>> {
+    find_key(&scope, scope.part("key")).map(Json)
 }
 
 /// Revoke a key: at once on this node, and within a second on the others.
 #[utoipa::path(delete, path = "/v1/tenants/{tenant}/keys/{key}", responses((status = NO_CONTENT)))]
-async fn delete_key(manager: Manager) -> Result<StatusCode> {
-    manager
+async fn delete_key(scope: TenantScope) -> Result<StatusCode> {
+    scope
         .editor()
-        .delete_key(&manager.tenant.name, manager.part("key"))
+        .delete_key(&scope.tenant.name, scope.part("key"))
         .await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -199,44 +184,39 @@ fn secret_view(name: &str, secret: &Secret) -> SecretView {
 
 /// List the names of a tenant's secrets.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/secrets", params(Paging), responses((status = OK, body = Page<SecretView>)))]
-async fn list_secrets(manager: Manager, Asked(paging): Asked<Paging>) -> Json<Page<SecretView>> {
-    paging.of_all(manager.tenant.secrets.iter(), secret_view)
+async fn list_secrets(
+    scope: TenantScope,
+    QueryParams(paging): QueryParams<Paging>,
+) -> Json<Page<SecretView>> {
+    paging.of_all(scope.tenant.secrets.iter(), secret_view)
 }
 
 /// Show when a secret was last set.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/secrets/{secret}", responses((status = OK, body = SecretView)))]
-async fn get_secret(manager: Manager) -> Result<Json<SecretView>> {
-    let name = manager.part("secret");
-    manager
-        .tenant
-        .secrets
-        .get(name)
-        .map(|secret| Json(secret_view(name, secret)))
-        .ok_or_else(|| Problem::not_found(format!("secret {name}")))
+async fn get_secret(scope: TenantScope) -> Result<Json<SecretView>> {
+    let name = scope.part("secret");
+    Ok(Json(secret_view(name, scope.tenant.secret(name)?)))
 }
 
 /// Set a secret. Plugins get the new value from their next call on.
 #[utoipa::path(put, path = "/v1/tenants/{tenant}/secrets/{secret}", request_body = NewSecret, responses((status = OK, body = SecretView), (status = CREATED, body = SecretView)))]
 async fn put_secret(
-    manager: Manager,
-    Given(new): Given<NewSecret>,
+    scope: TenantScope,
+    JsonBody(new): JsonBody<NewSecret>,
 ) -> Result<(StatusCode, Json<SecretView>)> {
-    let is_new = manager
+    let is_new = scope
         .editor()
-        .put_secret(&manager.tenant.name, manager.part("secret"), &new.value)
+        .put_secret(&scope.tenant.name, scope.part("secret"), &new.value)
         .await?;
-    Ok((
-        created_or_ok(is_new),
-        get_secret(manager.refreshed()?).await?,
-    ))
+    Ok((created_or_ok(is_new), get_secret(scope.refreshed()?).await?))
 }
 
 /// Delete a secret.
 #[utoipa::path(delete, path = "/v1/tenants/{tenant}/secrets/{secret}", responses((status = NO_CONTENT)))]
-async fn delete_secret(manager: Manager) -> Result<StatusCode> {
-    manager
+async fn delete_secret(scope: TenantScope) -> Result<StatusCode> {
+    scope
         .editor()
-        .delete_secret(&manager.tenant.name, manager.part("secret"))
+        .delete_secret(&scope.tenant.name, scope.part("secret"))
         .await?;
     Ok(StatusCode::NO_CONTENT)
 }

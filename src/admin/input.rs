@@ -13,63 +13,54 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Problem, Result};
+use super::{ApiError, Result};
 use crate::protocol::json::read_with_path;
 
 const MAX_JSON_BYTES: usize = 1 << 20;
-const JSON_PATIENCE: Duration = Duration::from_secs(10);
+const JSON_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_PAGE: usize = 1000;
 
-pub async fn read_body(body: Body, limit: usize, patience: Duration) -> Result<Bytes> {
-    let too_large = || {
-        Problem::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("the body is over the limit of {limit} bytes"),
-        )
-    };
+pub async fn read_body(body: Body, limit: usize, timeout: Duration) -> Result<Bytes> {
+    let too_large = || ApiError::BodyTooLarge(limit);
     if http_body::Body::size_hint(&body).lower() > limit as u64 {
         return Err(too_large());
     }
-    match tokio::time::timeout(patience, Limited::new(body, limit).collect()).await {
+    match tokio::time::timeout(timeout, Limited::new(body, limit).collect()).await {
         Ok(Ok(collected)) => Ok(collected.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(_)) => Err(Problem::new(StatusCode::BAD_REQUEST, "the body broke off")),
-        Err(_) => Err(Problem::new(
-            StatusCode::REQUEST_TIMEOUT,
-            "the body did not arrive in time",
-        )),
+        Ok(Err(_)) => Err(ApiError::BodyBrokeOff),
+        Err(_) => Err(ApiError::BodyTimeout),
     }
 }
 
 /// A JSON object, under any content type. An empty body is `{}`.
-pub struct Given<T>(pub T);
+pub struct JsonBody<T>(pub T);
 
-impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Given<T> {
-    type Rejection = Problem;
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for JsonBody<T> {
+    type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
-        let bytes = read_body(request.into_body(), MAX_JSON_BYTES, JSON_PATIENCE).await?;
+        let bytes = read_body(request.into_body(), MAX_JSON_BYTES, JSON_TIMEOUT).await?;
         let text = str::from_utf8(&bytes)
-            .map_err(|error| Problem::invalid(format!("the body is not UTF-8: {error}")))?;
-        match text.trim_start_matches('\u{feff}').trim() {
-            "" => read_with_path("{}"),
-            object if object.starts_with('{') => read_with_path(text),
-            _ => Err("the body must be a JSON object".into()),
-        }
-        .map(Self)
-        .map_err(Problem::invalid)
+            .map_err(|error| ApiError::invalid(format!("the body is not UTF-8: {error}")))?;
+        let value = match text.trim_start_matches('\u{feff}').trim() {
+            "" => read_with_path("{}")?,
+            object if object.starts_with('{') => read_with_path(text)?,
+            _ => return Err(ApiError::invalid("the body must be a JSON object")),
+        };
+        Ok(Self(value))
     }
 }
 
-pub struct Asked<T>(pub T);
+pub struct QueryParams<T>(pub T);
 
-impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Asked<T> {
-    type Rejection = Problem;
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for QueryParams<T> {
+    type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self> {
         Query::try_from_uri(&request.uri)
             .map(|Query(query)| Self(query))
-            .map_err(|error| Problem::invalid(error.body_text()))
+            .map_err(|error| ApiError::invalid(error.body_text()))
     }
 }
 
@@ -103,7 +94,7 @@ impl Paging {
         self.after
             .as_deref()
             .map_or(Ok(otherwise), str::parse)
-            .map_err(|_| Problem::invalid("after must be a previous page's next"))
+            .map_err(|_| ApiError::invalid("after must be a previous page's next"))
     }
 
     /// A page of a whole collection, in the order of its keys.

@@ -4,11 +4,12 @@ mod activity;
 mod authority;
 mod console;
 mod credentials;
+mod error;
 mod input;
 mod node;
 mod openapi;
 mod plugins;
-mod problem;
+
 mod servers;
 mod tenants;
 mod uploads;
@@ -17,62 +18,57 @@ mod views;
 use std::sync::Arc;
 
 use axum::{Json, Router, routing::get};
-use http::StatusCode;
-use problem::{Problem, Result};
+
+pub use error::DESCRIBE_FAILED;
+use error::{ApiError, Result};
 use prometheus::IntCounter;
 
 use crate::{
-    access::KeyHash,
-    catalog::{Catalog, Server},
+    access::{Issuers, KeyHash},
+    catalog::{Catalog, Follower, Server},
+    changes::Editor,
     dispatch::Dispatcher,
-    shard::Gate,
-    telemetry::Metrics,
+    sandbox::Journals,
+    store::Store,
+    tasks::Tasks,
+    telemetry::{Metrics, RequestMeters},
 };
-
-/// Components held in memory at once.
-const CONCURRENT_UPLOADS: usize = 16;
-const QUEUED_UPLOADS: usize = 512;
 
 type Routes = utoipa_axum::router::OpenApiRouter<Arc<Admin>>;
 
+pub struct AdminConfig {
+    /// The hash of the operator's token.
+    pub token: KeyHash,
+    /// The base URL at which clients reach the MCP listener.
+    pub mcp_url: String,
+    pub max_upload_bytes: usize,
+}
+
+/// What the handlers need of the node.
 pub struct Admin {
-    dispatcher: Arc<Dispatcher>,
-    token: KeyHash,
-    mcp_url: String,
-    max_upload_bytes: usize,
-    uploads: Gate,
-    metrics: Metrics,
-    denied: IntCounter,
+    pub config: AdminConfig,
+    pub catalog: Arc<Catalog>,
+    pub follower: Arc<Follower>,
+    pub editor: Editor,
+    /// For trying a tool.
+    pub dispatcher: Arc<Dispatcher>,
+    pub tasks: Arc<Tasks>,
+    pub journals: Arc<Journals>,
+    pub issuers: Arc<Issuers>,
+    /// For the operator's view of the whole store. A tenant's rows are read through its handle.
+    pub store: Store,
+    pub metrics: Metrics,
+    pub request_meters: RequestMeters,
+    /// Counts the requests that are refused for their credential.
+    pub denied: IntCounter,
 }
 
 impl Admin {
-    pub fn new(
-        dispatcher: Arc<Dispatcher>,
-        token: &str,
-        mcp_url: &str,
-        max_upload_bytes: usize,
-        metrics: &Metrics,
-    ) -> Self {
-        Self {
-            dispatcher,
-            token: KeyHash::of(token),
-            mcp_url: mcp_url.to_owned(),
-            max_upload_bytes,
-            uploads: Gate::new(CONCURRENT_UPLOADS, metrics.queue("upload", QUEUED_UPLOADS)),
-            metrics: metrics.clone(),
-            denied: metrics.counter(
-                "berth_admin_denied_total",
-                "Admin requests refused for their credential.",
-            ),
-        }
-    }
-
-    fn catalog(&self) -> &Arc<Catalog> {
-        &self.dispatcher.catalog
-    }
-
     fn url_of(&self, server: &Server) -> String {
-        format!("{}/mcp/{}/{}", self.mcp_url, server.tenant, server.name)
+        format!(
+            "{}/mcp/{}/{}",
+            self.config.mcp_url, server.tenant, server.name
+        )
     }
 }
 
@@ -94,11 +90,6 @@ pub fn router(admin: Admin) -> Router {
     router
         .route("/openapi.json", get(async move || Json(document)))
         .fallback(console::serve)
-        .method_not_allowed_fallback(async || {
-            Problem::new(
-                StatusCode::METHOD_NOT_ALLOWED,
-                "the route does not take this method",
-            )
-        })
+        .method_not_allowed_fallback(async || ApiError::MethodNotAllowed)
         .with_state(Arc::new(admin))
 }

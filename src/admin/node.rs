@@ -9,10 +9,11 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{
-    Problem, Result, Routes,
+    ApiError, Result, Routes,
     authority::{Administrator, Operator},
-    input::{Asked, Given, Page, Paging},
+    input::{JsonBody, Page, Paging, QueryParams},
 };
+use crate::telemetry::QueueStatus;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -42,31 +43,32 @@ struct QueueView {
 
 /// Show who is asking, and this node's live figures.
 #[utoipa::path(get, path = "/v1/status", responses((status = OK, body = Status)))]
-async fn get_status(asker: Administrator) -> Json<Status> {
-    let (catalog, tenant) = (asker.admin.catalog(), asker.key.map(|(tenant, _)| tenant));
-    let queues = match &tenant {
-        Some(tenant) => {
-            vec![(
-                "admission".into(),
-                tenant.throttles.calls.waiting() as i64,
-                tenant.limits.queued_calls as i64,
-            )]
-        }
-        None => asker.admin.metrics.queues(),
+async fn get_status(administrator: Administrator) -> Json<Status> {
+    let admin = &administrator.admin;
+    let tenant = administrator.key.as_ref().map(|key| &key.tenant);
+    let queues = match tenant {
+        Some(tenant) => vec![QueueStatus {
+            name: "admission".into(),
+            depth: tenant.handle.usage().calls_queued as i64,
+            capacity: tenant.limits.queued_calls as i64,
+        }],
+        None => admin.metrics.queues(),
+    };
+    let view = |QueueStatus {
+                    name,
+                    depth,
+                    capacity,
+                }| QueueView {
+        name,
+        depth,
+        capacity,
     };
     let tenant = tenant.map(|tenant| tenant.name.clone());
     Json(Status {
         version: env!("CARGO_PKG_VERSION"),
-        store_is_up: catalog.store.is_up(),
-        requests: catalog.request_meters.totals(tenant.as_deref()),
-        queues: queues
-            .into_iter()
-            .map(|(name, depth, capacity)| QueueView {
-                name,
-                depth,
-                capacity,
-            })
-            .collect(),
+        store_is_up: admin.store.is_up(),
+        requests: admin.request_meters.totals(tenant.as_deref()),
+        queues: queues.into_iter().map(view).collect(),
         tenant,
     })
 }
@@ -87,11 +89,11 @@ struct BlockView {
 /// List the blocked digests. For the operator only.
 #[utoipa::path(get, path = "/v1/blocked-digests", params(Paging), responses((status = OK, body = Page<BlockView>)))]
 async fn list_blocks(
-    Operator(asker): Operator,
-    Asked(paging): Asked<Paging>,
+    Operator(administrator): Operator,
+    QueryParams(paging): QueryParams<Paging>,
 ) -> Json<Page<BlockView>> {
     paging.of_all(
-        asker.admin.catalog().blocked_digests().iter(),
+        administrator.admin.catalog.blocked_digests().iter(),
         |digest, reason| BlockView {
             digest: digest.into(),
             reason: reason.clone(),
@@ -102,33 +104,36 @@ async fn list_blocks(
 /// Show a block. For the operator only.
 #[utoipa::path(get, path = "/v1/blocked-digests/{digest}", responses((status = OK, body = BlockView)))]
 async fn get_block(
-    Operator(asker): Operator,
+    Operator(administrator): Operator,
     Path(digest): Path<String>,
 ) -> Result<Json<BlockView>> {
-    let reason = asker
+    let reason = administrator
         .admin
-        .catalog()
+        .catalog
         .blocked_digests()
         .get(&digest)
         .cloned()
-        .ok_or_else(|| Problem::not_found("such block"))?;
+        .ok_or_else(|| ApiError::not_found("such block"))?;
     Ok(Json(BlockView { digest, reason }))
 }
 
 /// Refuse a component's uploads and calls in every tenant. For the operator only.
 #[utoipa::path(put, path = "/v1/blocked-digests/{digest}", request_body = NewBlock, responses((status = OK, body = BlockView)))]
 async fn put_block(
-    Operator(asker): Operator,
+    Operator(administrator): Operator,
     Path(digest): Path<String>,
-    Given(NewBlock { reason }): Given<NewBlock>,
+    JsonBody(NewBlock { reason }): JsonBody<NewBlock>,
 ) -> Result<Json<BlockView>> {
-    asker.editor().block(&digest, &reason).await?;
+    administrator.editor().block(&digest, &reason).await?;
     Ok(Json(BlockView { digest, reason }))
 }
 
 /// Lift a block. For the operator only.
 #[utoipa::path(delete, path = "/v1/blocked-digests/{digest}", responses((status = NO_CONTENT)))]
-async fn delete_block(Operator(asker): Operator, Path(digest): Path<String>) -> Result<StatusCode> {
-    asker.editor().unblock(&digest).await?;
+async fn delete_block(
+    Operator(administrator): Operator,
+    Path(digest): Path<String>,
+) -> Result<StatusCode> {
+    administrator.editor().unblock(&digest).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use utoipa::{PartialSchema, openapi::OpenApi};
 
-use super::Problem;
+use super::error::Problem;
 
 pub fn complete(generated: &OpenApi) -> Value {
     let mut document = json!(generated);

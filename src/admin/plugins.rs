@@ -8,12 +8,12 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{
-    Problem, Result, Routes,
-    authority::Manager,
-    input::{Asked, Given, Page, Paging},
+    ApiError, Result, Routes,
+    authority::TenantScope,
+    input::{JsonBody, Page, Paging, QueryParams},
     views::{PluginView, VersionView},
 };
-use crate::{catalog::PluginSettings, dispatch::check_buffers, store::VersionRow};
+use crate::{catalog::PluginSettings, store::VersionRow};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -36,11 +36,11 @@ pub fn routes() -> Routes {
 /// List a server's plugins.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/plugins", params(Paging), responses((status = OK, body = Page<PluginView>)))]
 async fn list_plugins(
-    manager: Manager,
-    Asked(paging): Asked<Paging>,
+    scope: TenantScope,
+    QueryParams(paging): QueryParams<Paging>,
 ) -> Result<Json<Page<PluginView>>> {
     let mut views = Vec::new();
-    for (name, plugin) in manager
+    for (name, plugin) in scope
         .server()?
         .plugins
         .iter()
@@ -49,7 +49,7 @@ async fn list_plugins(
     {
         views.push((
             name.clone(),
-            PluginView::of(&manager, plugin.clone()).await?.0,
+            PluginView::of(&scope, plugin.clone()).await?.0,
         ));
     }
     Ok(paging.of_next(views.into_iter()))
@@ -57,37 +57,34 @@ async fn list_plugins(
 
 /// Show a plugin: its active version, what that offers, and warnings.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}", responses((status = OK, body = PluginView)))]
-async fn get_plugin(manager: Manager) -> Result<Json<PluginView>> {
-    PluginView::of(&manager, manager.plugin()?.clone()).await
+async fn get_plugin(scope: TenantScope) -> Result<Json<PluginView>> {
+    PluginView::of(&scope, scope.plugin()?.clone()).await
 }
 
 /// Delete a plugin, with its versions and its key-value state.
 #[utoipa::path(delete, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}", responses((status = NO_CONTENT)))]
-async fn delete_plugin(manager: Manager) -> Result<StatusCode> {
-    manager
-        .editor()
-        .delete_plugin(&manager.plugin_path())
-        .await?;
+async fn delete_plugin(scope: TenantScope) -> Result<StatusCode> {
+    scope.editor().delete_plugin(&scope.plugin_path()).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Show a plugin's settings.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/settings", responses((status = OK, body = PluginSettings)))]
-async fn get_settings(manager: Manager) -> Result<Json<PluginSettings>> {
-    Ok(Json(PluginSettings::clone(&manager.plugin()?.settings)))
+async fn get_settings(scope: TenantScope) -> Result<Json<PluginSettings>> {
+    Ok(Json(PluginSettings::clone(&scope.plugin()?.settings)))
 }
 
 /// Replace a plugin's settings. They may be set before its first upload.
 #[utoipa::path(put, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/settings", request_body = PluginSettings, responses((status = OK, body = PluginView)))]
 async fn put_settings(
-    manager: Manager,
-    Given(settings): Given<PluginSettings>,
+    scope: TenantScope,
+    JsonBody(settings): JsonBody<PluginSettings>,
 ) -> Result<Json<PluginView>> {
     PluginView::of(
-        &manager,
-        manager
+        &scope,
+        scope
             .editor()
-            .put_plugin_settings(&manager.plugin_path(), &settings)
+            .put_plugin_settings(&scope.plugin_path(), &settings)
             .await?,
     )
     .await
@@ -96,14 +93,12 @@ async fn put_settings(
 /// List a plugin's versions, newest first.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/versions", params(Paging), responses((status = OK, body = Page<VersionView>)))]
 async fn list_versions(
-    manager: Manager,
-    Asked(paging): Asked<Paging>,
+    scope: TenantScope,
+    QueryParams(paging): QueryParams<Paging>,
 ) -> Result<Json<Page<VersionView>>> {
-    let plugin = manager.plugin()?;
-    let rows = manager
-        .admin()
-        .catalog()
-        .store
+    let plugin = scope.plugin()?;
+    let rows = scope
+        .store()
         .versions(
             plugin.id,
             paging.after_number(i64::MAX)?,
@@ -116,36 +111,35 @@ async fn list_versions(
     ))
 }
 
-async fn find_version(manager: &Manager) -> Result<VersionRow> {
-    let number = manager.part("version");
-    let row = manager
-        .admin()
-        .catalog()
-        .store
-        .version(manager.plugin()?.id, number.parse().unwrap_or(0))
+async fn find_version(scope: &TenantScope) -> Result<VersionRow> {
+    let number = scope.part("version");
+    let row = scope
+        .store()
+        .version(scope.plugin()?.id, number.parse().unwrap_or(0))
         .await?;
-    row.ok_or_else(|| Problem::not_found(format!("version {number}")))
+    row.ok_or_else(|| ApiError::not_found(format!("version {number}")))
 }
 
 /// Show a version.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/versions/{version}", responses((status = OK, body = VersionView)))]
-async fn get_version(manager: Manager) -> Result<Json<VersionView>> {
+async fn get_version(scope: TenantScope) -> Result<Json<VersionView>> {
     Ok(Json(VersionView::of(
-        manager.plugin()?,
-        &find_version(&manager).await?,
+        scope.plugin()?,
+        &find_version(&scope).await?,
     )))
 }
 
 /// Download a version's component.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/versions/{version}/component", responses((status = OK, content_type = "application/wasm")))]
-async fn get_component(manager: Manager) -> Result<impl IntoResponse> {
-    let digest = find_version(&manager).await?.digest;
-    let _place = super::uploads::wait_for_place(&manager.tenant.throttles.uploads).await?;
-    check_buffers(&manager.tenant.account)?;
-    let bytes = manager.admin().catalog().store.component(digest).await?;
+async fn get_component(scope: TenantScope) -> Result<impl IntoResponse> {
+    let digest = find_version(&scope).await?.digest;
+    let handle = &scope.tenant.handle;
+    let _permit = handle.download_permit().await?;
+    handle.check_buffers()?;
+    let bytes = scope.store().component(digest).await?;
     Ok((
         [(header::CONTENT_TYPE, "application/wasm")],
-        manager.tenant.account.buffers.count_until_sent(bytes),
+        handle.count_until_sent(bytes),
     ))
 }
 
@@ -158,14 +152,14 @@ struct Rollback {
 /// Make a version active. Without one: withdraw the staged version, or else go back by one.
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/rollback", request_body = Rollback, responses((status = OK, body = PluginView)))]
 async fn roll_back(
-    manager: Manager,
-    Given(Rollback { version }): Given<Rollback>,
+    scope: TenantScope,
+    JsonBody(Rollback { version }): JsonBody<Rollback>,
 ) -> Result<Json<PluginView>> {
     PluginView::of(
-        &manager,
-        manager
+        &scope,
+        scope
             .editor()
-            .roll_back(&manager.plugin_path(), version)
+            .roll_back(&scope.plugin_path(), version)
             .await?,
     )
     .await
@@ -180,14 +174,14 @@ struct Stage {
 /// Change the percentage of callers that the staged version takes.
 #[utoipa::path(put, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/stage", request_body = Stage, responses((status = OK, body = PluginView)))]
 async fn restage(
-    manager: Manager,
-    Given(Stage { percent }): Given<Stage>,
+    scope: TenantScope,
+    JsonBody(Stage { percent }): JsonBody<Stage>,
 ) -> Result<Json<PluginView>> {
     PluginView::of(
-        &manager,
-        manager
+        &scope,
+        scope
             .editor()
-            .restage(&manager.plugin_path(), Some(percent))
+            .restage(&scope.plugin_path(), Some(percent))
             .await?,
     )
     .await
@@ -195,13 +189,10 @@ async fn restage(
 
 /// Make the staged version the active one.
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/promote", responses((status = OK, body = PluginView)))]
-async fn promote(manager: Manager) -> Result<Json<PluginView>> {
+async fn promote(scope: TenantScope) -> Result<Json<PluginView>> {
     PluginView::of(
-        &manager,
-        manager
-            .editor()
-            .restage(&manager.plugin_path(), None)
-            .await?,
+        &scope,
+        scope.editor().restage(&scope.plugin_path(), None).await?,
     )
     .await
 }
@@ -221,21 +212,22 @@ struct LogLine {
 
 /// List a plugin's latest 200 log lines, oldest first.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/logs", params(Paging), responses((status = OK, body = Page<LogLine>)))]
-async fn list_logs(manager: Manager, Asked(paging): Asked<Paging>) -> Result<Json<Page<LogLine>>> {
-    let (catalog, plugin_id) = (manager.admin().catalog(), manager.plugin()?.id);
-    catalog.sandbox.journals.flush(|id| id == plugin_id).await;
-    let lines = catalog
-        .store
+async fn list_logs(
+    scope: TenantScope,
+    QueryParams(paging): QueryParams<Paging>,
+) -> Result<Json<Page<LogLine>>> {
+    let plugin_id = scope.plugin()?.id;
+    scope.admin().journals.flush(|id| id == plugin_id).await;
+    let rows = scope
+        .store()
         .log_lines(plugin_id, paging.after_number(0)?)
-        .await?
-        .into_iter();
-    Ok(paging.of_next(lines.filter_map(|(number, line)| {
-        Some((
-            number.to_string(),
-            LogLine {
-                number,
-                ..serde_json::from_str(&line).ok()?
-            },
-        ))
-    })))
+        .await?;
+    let lines = rows.into_iter().filter_map(|row| {
+        let line = LogLine {
+            number: row.number,
+            ..serde_json::from_str(&row.line).ok()?
+        };
+        Some((row.number.to_string(), line))
+    });
+    Ok(paging.of_next(lines))
 }

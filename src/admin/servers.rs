@@ -10,16 +10,16 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{
-    Admin, Problem, Result, Routes,
-    authority::Manager,
-    input::{Asked, Given, Page, Paging, created_or_ok},
+    Admin, ApiError, Result, Routes,
+    authority::TenantScope,
+    input::{JsonBody, Page, Paging, QueryParams, created_or_ok},
 };
 use crate::{
     access::Principal,
     catalog::{Auth, Caller, Server, ServerSettings},
+    clock::format_time,
     protocol::{ListKind, Request, check_uri},
     store::Topic,
-    telemetry::format_time,
 };
 
 pub fn routes() -> Routes {
@@ -43,11 +43,9 @@ struct ServerView {
 }
 
 fn view(admin: &Admin, server: &Server) -> ServerView {
-    let (name, plugins, settings) = (
-        server.name.clone(),
-        server.plugins.keys().cloned().collect(),
-        server.settings.clone(),
-    );
+    let name = server.name.clone();
+    let plugins = server.plugins.keys().cloned().collect();
+    let settings = server.settings.clone();
     ServerView {
         name,
         url: admin.url_of(server),
@@ -59,27 +57,30 @@ fn view(admin: &Admin, server: &Server) -> ServerView {
 
 /// List a tenant's servers.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers", params(Paging), responses((status = OK, body = Page<ServerView>)))]
-async fn list_servers(manager: Manager, Asked(paging): Asked<Paging>) -> Json<Page<ServerView>> {
-    paging.of_all(manager.tenant.servers.iter(), |_, server| {
-        view(manager.admin(), server)
+async fn list_servers(
+    scope: TenantScope,
+    QueryParams(paging): QueryParams<Paging>,
+) -> Json<Page<ServerView>> {
+    paging.of_all(scope.tenant.servers.iter(), |_, server| {
+        view(scope.admin(), server)
     })
 }
 
 /// Show a server.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}", responses((status = OK, body = ServerView)))]
-async fn get_server(manager: Manager) -> Result<Json<ServerView>> {
-    Ok(Json(view(manager.admin(), manager.server()?)))
+async fn get_server(scope: TenantScope) -> Result<Json<ServerView>> {
+    Ok(Json(view(scope.admin(), scope.server()?)))
 }
 
 /// Create a server, or replace its settings.
 #[utoipa::path(put, path = "/v1/tenants/{tenant}/servers/{server}", request_body = ServerSettings, responses((status = OK, body = ServerView), (status = CREATED, body = ServerView)))]
 async fn put_server(
-    manager: Manager,
-    Given(settings): Given<ServerSettings>,
+    scope: TenantScope,
+    JsonBody(settings): JsonBody<ServerSettings>,
 ) -> Result<(StatusCode, Json<ServerView>)> {
-    let known: Vec<_> = manager.admin().dispatcher.issuers.urls().collect();
+    let known: Vec<_> = scope.admin().issuers.urls().collect();
     if settings.auth == Auth::Oauth && known.is_empty() {
-        return Err(Problem::invalid(
+        return Err(ApiError::invalid(
             "auth is oauth, but the daemon was started without --oauth-issuer",
         ));
     }
@@ -89,27 +90,24 @@ async fn put_server(
         .iter()
         .find(|issuer| !known.contains(&issuer.as_str()))
     {
-        return Err(Problem::invalid(format!(
+        return Err(ApiError::invalid(format!(
             "{unknown:?} is not among the daemon's issuers: {}",
             known.join(", ")
         )));
     }
-    let is_new = manager
+    let is_new = scope
         .editor()
-        .put_server(&manager.tenant.name, manager.part("server"), &settings)
+        .put_server(&scope.tenant.name, scope.part("server"), &settings)
         .await?;
-    Ok((
-        created_or_ok(is_new),
-        get_server(manager.refreshed()?).await?,
-    ))
+    Ok((created_or_ok(is_new), get_server(scope.refreshed()?).await?))
 }
 
 /// Delete a server, with its plugins, their state and its tasks.
 #[utoipa::path(delete, path = "/v1/tenants/{tenant}/servers/{server}", responses((status = NO_CONTENT)))]
-async fn delete_server(manager: Manager) -> Result<StatusCode> {
-    manager
+async fn delete_server(scope: TenantScope) -> Result<StatusCode> {
+    scope
         .editor()
-        .delete_server(&manager.tenant.name, manager.part("server"))
+        .delete_server(&scope.tenant.name, scope.part("server"))
         .await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -122,39 +120,36 @@ struct Notice {
 
 /// Announce that a resource has changed. It is stored when this answers.
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/servers/{server}/notify", request_body = Notice, responses((status = NO_CONTENT)))]
-async fn notify(manager: Manager, Given(Notice { uri }): Given<Notice>) -> Result<StatusCode> {
-    check_uri(&uri).map_err(Problem::invalid)?;
-    manager
-        .admin()
-        .catalog()
-        .store
-        .announce(manager.server()?.id, Topic::Resource(uri), None)
+async fn notify(
+    scope: TenantScope,
+    JsonBody(Notice { uri }): JsonBody<Notice>,
+) -> Result<StatusCode> {
+    check_uri(&uri)?;
+    scope
+        .store()
+        .announce(scope.server()?.id, Topic::Resource(uri), None)
         .await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-fn as_caller(manager: &Manager) -> Result<Caller> {
-    let principal = Arc::new(Principal::administrator(&manager.asker.actor()));
+fn as_caller(scope: &TenantScope) -> Result<Caller> {
+    let principal = Arc::new(Principal::administrator(&scope.administrator.actor()));
     Ok(Caller {
-        tenant: manager.tenant.clone(),
-        server: manager.server()?.clone(),
+        tenant: scope.tenant.clone(),
+        server: scope.server()?.clone(),
         principal,
     })
 }
 
 /// List a server's tools, as MCP defines them.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/tools", params(Paging), responses((status = OK, body = Page<Value>)))]
-async fn list_tools(manager: Manager, Asked(paging): Asked<Paging>) -> Result<Json<Page<Value>>> {
-    let caller = as_caller(&manager)?;
-    Ok(paging.of_all(
-        manager
-            .admin()
-            .catalog()
-            .offer(&caller)
-            .await?
-            .definitions(ListKind::Tools),
-        |_, tool| json!(tool),
-    ))
+async fn list_tools(
+    scope: TenantScope,
+    QueryParams(paging): QueryParams<Paging>,
+) -> Result<Json<Page<Value>>> {
+    let caller = as_caller(&scope)?;
+    let tools = caller.index().await?.definitions(ListKind::Tools);
+    Ok(paging.of_all(tools, |_, tool| json!(tool)))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -168,12 +163,15 @@ struct ToolCall {
 
 /// Call a tool, past the server's rules but through its filters and limits. The answer is MCP's `CallToolResult`.
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/servers/{server}/call", request_body = ToolCall, responses((status = OK, body = Value)))]
-async fn call_tool(manager: Manager, Given(call): Given<ToolCall>) -> Result<Json<Box<RawValue>>> {
+async fn call_tool(
+    scope: TenantScope,
+    JsonBody(call): JsonBody<ToolCall>,
+) -> Result<Json<Box<RawValue>>> {
     let request = Request::plain_tool_call(call.name, json!(call.arguments).to_string());
-    let answer = manager
+    let answer = scope
         .admin()
         .dispatcher
-        .answer(as_caller(&manager)?, request.into(), None)
+        .answer(as_caller(&scope)?, request.into(), None)
         .await;
     if let Some(error) = answer.error {
         return Err(error.into());

@@ -7,13 +7,15 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{
-    Admin, Result, Routes,
-    authority::{Administrator, Manager, Operator},
-    input::{Asked, Given, Page, Paging, created_or_ok},
+    Result, Routes,
+    authority::{Administrator, Operator, TenantScope},
+    input::{JsonBody, Page, Paging, QueryParams, created_or_ok},
 };
 use crate::{
-    catalog::{Limits, Tenant, TenantSettings},
-    telemetry::format_time,
+    catalog::{Tenant, TenantSettings},
+    clock::format_time,
+    store::AuditRow,
+    tenancy::Limits,
 };
 
 pub fn routes() -> Routes {
@@ -47,12 +49,13 @@ fn view(tenant: &Tenant) -> TenantView {
 /// List tenants. A tenant-admin key sees only its own.
 #[utoipa::path(get, path = "/v1/tenants", params(Paging), responses((status = OK, body = Page<TenantView>)))]
 async fn list_tenants(
-    asker: Administrator,
-    Asked(paging): Asked<Paging>,
+    administrator: Administrator,
+    QueryParams(paging): QueryParams<Paging>,
 ) -> Json<Page<TenantView>> {
-    let tenants = asker
-        .key
-        .map_or_else(|| asker.admin.catalog().tenants(), |(own, _)| vec![own]);
+    let tenants = match administrator.key {
+        Some(key) => vec![key.tenant],
+        None => administrator.admin.catalog.tenants(),
+    };
     paging.of_all(
         tenants.iter().map(|tenant| (&tenant.name, tenant)),
         |_, tenant| view(tenant),
@@ -61,28 +64,31 @@ async fn list_tenants(
 
 /// Show a tenant.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}", responses((status = OK, body = TenantView)))]
-async fn get_tenant(manager: Manager) -> Json<TenantView> {
-    Json(view(&manager.tenant))
+async fn get_tenant(scope: TenantScope) -> Json<TenantView> {
+    Json(view(&scope.tenant))
 }
 
 /// Create a tenant, or replace its settings. For the operator only.
 #[utoipa::path(put, path = "/v1/tenants/{tenant}", request_body = TenantSettings, responses((status = OK, body = TenantView), (status = CREATED, body = TenantView)))]
 async fn put_tenant(
-    Operator(asker): Operator,
+    Operator(administrator): Operator,
     Path(name): Path<String>,
-    Given(settings): Given<TenantSettings>,
+    JsonBody(settings): JsonBody<TenantSettings>,
 ) -> Result<(StatusCode, Json<TenantView>)> {
-    let is_new = asker.editor().put_tenant(&name, &settings).await?;
+    let is_new = administrator.editor().put_tenant(&name, &settings).await?;
     Ok((
         created_or_ok(is_new),
-        Json(view(&*asker.admin.catalog().find_tenant(&name)?)),
+        Json(view(&*administrator.admin.catalog.find_tenant(&name)?)),
     ))
 }
 
 /// Delete a tenant and all that it holds. For the operator only.
 #[utoipa::path(delete, path = "/v1/tenants/{tenant}", responses((status = NO_CONTENT)))]
-async fn delete_tenant(Operator(asker): Operator, Path(name): Path<String>) -> Result<StatusCode> {
-    asker.editor().delete_tenant(&name).await?;
+async fn delete_tenant(
+    Operator(administrator): Operator,
+    Path(name): Path<String>,
+) -> Result<StatusCode> {
+    administrator.editor().delete_tenant(&name).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -106,38 +112,37 @@ struct PluginUsage {
 
 /// Show what a tenant stores, and its plugins' calls, errors and CPU time.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/usage", responses((status = OK, body = UsageView)))]
-async fn get_usage(manager: Manager) -> Result<Json<UsageView>> {
-    let (catalog, tenant) = (manager.admin().catalog(), &manager.tenant);
+async fn get_usage(scope: TenantScope) -> Result<Json<UsageView>> {
+    let tenant = &scope.tenant;
     let plugins: Vec<_> = tenant
         .servers
         .values()
         .flat_map(|server| server.plugins.values().map(move |plugin| (server, plugin)))
         .collect();
-    catalog
-        .sandbox
+    scope
+        .admin()
         .journals
         .flush(|id| plugins.iter().any(|(_, plugin)| plugin.id == id))
         .await;
-    let (totals, (unfinished_tasks, stored_bytes)) = (
-        catalog.store.usage(tenant.id).await?,
-        catalog.store.task_usage(tenant.id).await?,
-    );
+    let by_plugin = scope.store().plugin_usage().await?;
+    let totals = scope.store().totals().await?;
     let plugins = plugins.into_iter().filter_map(|(server, plugin)| {
-        let usage = totals.iter().find(|usage| usage.plugin_id == plugin.id)?;
-        let (calls, errors, cpu_seconds) =
-            (usage.calls, usage.errors, usage.cpu_micros as f64 / 1e6);
+        let usage = by_plugin
+            .iter()
+            .find(|usage| usage.plugin_id == plugin.id)?;
+
         Some(PluginUsage {
             server: server.name.clone(),
             plugin: plugin.name.clone(),
-            calls,
-            errors,
-            cpu_seconds,
+            calls: usage.calls,
+            errors: usage.errors,
+            cpu_seconds: usage.cpu_micros as f64 / 1e6,
             kv_bytes: usage.kv_bytes,
         })
     });
     Ok(Json(UsageView {
-        stored_bytes,
-        unfinished_tasks,
+        stored_bytes: totals.stored_bytes,
+        unfinished_tasks: totals.unfinished_tasks,
         plugins: plugins.collect(),
     }))
 }
@@ -154,45 +159,34 @@ struct AuditView {
 /// List a tenant's admin changes, newest first.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/audit", params(Paging), responses((status = OK, body = Page<AuditView>)))]
 async fn list_tenant_audit(
-    manager: Manager,
-    Asked(paging): Asked<Paging>,
+    scope: TenantScope,
+    QueryParams(paging): QueryParams<Paging>,
 ) -> Result<Json<Page<AuditView>>> {
-    audit(manager.admin(), Some(manager.tenant.id), paging).await
+    let before = paging.after_number(i64::MAX)?;
+    let rows = scope.store().audit(before, paging.limit() as i64).await?;
+    Ok(paging.of_next(rows.into_iter().map(audit_item)))
 }
 
 /// List all admin changes, newest first. For the operator only.
 #[utoipa::path(get, path = "/v1/audit", params(Paging), responses((status = OK, body = Page<AuditView>)))]
 async fn list_audit(
-    Operator(asker): Operator,
-    Asked(paging): Asked<Paging>,
+    Operator(administrator): Operator,
+    QueryParams(paging): QueryParams<Paging>,
 ) -> Result<Json<Page<AuditView>>> {
-    audit(&asker.admin, None, paging).await
+    let before = paging.after_number(i64::MAX)?;
+    let store = &administrator.admin.store;
+    let rows = store.audit(before, paging.limit() as i64).await?;
+    Ok(paging.of_next(rows.into_iter().map(audit_item)))
 }
 
-async fn audit(
-    admin: &Admin,
-    tenant_id: Option<i64>,
-    paging: Paging,
-) -> Result<Json<Page<AuditView>>> {
-    let rows = admin
-        .catalog()
-        .store
-        .audit(
-            tenant_id,
-            paging.after_number(i64::MAX)?,
-            paging.limit() as i64,
-        )
-        .await?;
-    Ok(paging.of_next(rows.into_iter().map(|row| {
-        (
-            row.revision.to_string(),
-            AuditView {
-                time: format_time(row.at),
-                tenant: row.tenant,
-                actor: row.actor,
-                action: row.action,
-                subject: row.subject,
-            },
-        )
-    })))
+/// A row's key in a page, and its view.
+fn audit_item(row: AuditRow) -> (String, AuditView) {
+    let view = AuditView {
+        time: format_time(row.at),
+        tenant: row.tenant,
+        actor: row.record.actor,
+        action: row.record.action,
+        subject: row.record.subject,
+    };
+    (row.revision.to_string(), view)
 }

@@ -3,61 +3,33 @@
 use std::time::Duration;
 
 use axum::{Json, body::Body};
-use bytes::Bytes;
-use http::{HeaderMap, StatusCode};
+
+use http::HeaderMap;
 use serde::{Deserialize, Serialize};
-use tokio::sync::SemaphorePermit;
+
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{
-    Admin, Problem, Result, Routes,
-    authority::{Administrator, Manager},
-    input::{Asked, read_body},
+    ApiError, Result, Routes,
+    authority::{Administrator, TenantScope},
+    input::{QueryParams, read_body},
     views::{Offers, PluginView},
 };
-use crate::{catalog::Upload, shard::Gate};
+use crate::changes::Upload;
 
-const QUEUE_PATIENCE: Duration = Duration::from_secs(300);
-const BODY_PATIENCE: Duration = Duration::from_secs(300);
+const BODY_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_SIGNATURE_BYTES: usize = 256;
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(inspect_component))
 }
 
-pub(super) async fn wait_for_place(gate: &Gate) -> Result<SemaphorePermit<'_>> {
-    gate.enter(QUEUE_PATIENCE).await.ok_or_else(|| {
-        Problem::new(
-            StatusCode::TOO_MANY_REQUESTS,
-            "too many uploads are waiting",
-        )
-    })
-}
-
-/// The tenant's place first, so that its backlog cannot hold the node's. Both before the body is read.
-async fn receive<'a>(
-    admin: &'a Admin,
-    of_tenant: Option<&'a Gate>,
-    body: Body,
-) -> Result<(Bytes, Vec<SemaphorePermit<'a>>)> {
-    let mut places = Vec::new();
-    for gate in of_tenant.into_iter().chain([&admin.uploads]) {
-        places.push(wait_for_place(gate).await?);
-    }
-    Ok((
-        read_body(body, admin.max_upload_bytes, BODY_PATIENCE).await?,
-        places,
-    ))
-}
-
-/// A compilation cannot be stopped, so it keeps its places even if the client goes away.
+/// A compilation cannot be stopped, so it keeps its permit even if the client goes away.
 async fn to_the_end<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<T> {
-    tokio::spawn(work)
-        .await
-        .map_err(|panic| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, panic))?
+    tokio::spawn(work).await?
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -75,45 +47,37 @@ pub(super) struct UploadOptions {
     request_body(content_type = "application/wasm"), responses((status = OK, body = PluginView)),
 )]
 pub(super) async fn upload_plugin(
-    manager: Manager,
-    Asked(options): Asked<UploadOptions>,
+    scope: TenantScope,
+    QueryParams(options): QueryParams<UploadOptions>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json<PluginView>> {
-    manager.server()?;
-    let signature = headers.get("berth-signature").map(|value| {
-        value
-            .to_str()
-            .ok()
-            .filter(|text| text.len() <= MAX_SIGNATURE_BYTES)
-    });
-    let signature = signature
-        .map(|text| {
-            text.map(str::to_owned)
-                .ok_or_else(|| Problem::invalid("Berth-Signature is not a Base64 signature"))
-        })
+    scope.server()?;
+    let signature = headers
+        .get("berth-signature")
+        .map(read_signature)
         .transpose()?;
     to_the_end(async move {
-        let (component, _places) = receive(
-            manager.admin(),
-            Some(&manager.tenant.throttles.uploads),
-            body,
-        )
-        .await?;
-        let plugin = manager
-            .editor()
-            .upload(
-                &manager.plugin_path(),
-                Upload {
-                    component,
-                    signature,
-                    stage: options.stage,
-                },
-            )
-            .await?;
-        PluginView::of(&manager, plugin).await
+        let _permit = scope.tenant.handle.upload_permit().await?;
+        let limit = scope.admin().config.max_upload_bytes;
+        let upload = Upload {
+            component: read_body(body, limit, BODY_TIMEOUT).await?,
+            signature,
+            stage: options.stage,
+        };
+        let plugin = scope.editor().upload(&scope.plugin_path(), upload).await?;
+        PluginView::of(&scope, plugin).await
     })
     .await
+}
+
+fn read_signature(header: &http::HeaderValue) -> Result<String> {
+    match header.to_str() {
+        Ok(text) if text.len() <= MAX_SIGNATURE_BYTES => Ok(text.to_owned()),
+        _ => Err(ApiError::invalid(
+            "Berth-Signature is not a Base64 signature",
+        )),
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -128,19 +92,21 @@ struct Inspection {
 
 /// Check a component as an upload would, without settings, and store nothing.
 #[utoipa::path(post, path = "/v1/inspect", request_body(content_type = "application/wasm"), responses((status = OK, body = Inspection)))]
-async fn inspect_component(asker: Administrator, body: Body) -> Result<Json<Inspection>> {
+async fn inspect_component(administrator: Administrator, body: Body) -> Result<Json<Inspection>> {
     to_the_end(async move {
-        let tenant = asker.key.as_ref().map(|(tenant, _)| &**tenant);
-        let (component, _places) = receive(
-            &asker.admin,
-            tenant.map(|tenant| &tenant.throttles.uploads),
-            body,
-        )
-        .await?;
-        let (size, found) = (
-            component.len(),
-            asker.admin.catalog().inspect(tenant, component).await?,
-        );
+        let Administrator { admin, key } = administrator;
+        let is_operator = key.is_none();
+        let tenant = match key {
+            Some(key) => key.tenant,
+            None => admin.editor.unstored_tenant(),
+        };
+        let _permit = tenant.handle.upload_permit().await?;
+        let component = read_body(body, admin.config.max_upload_bytes, BODY_TIMEOUT).await?;
+        let size = component.len();
+        let found = admin
+            .editor
+            .inspect(&tenant, component, is_operator)
+            .await?;
         let warnings = [found.manifest.warnings(""), found.skipped_functions].concat();
         Ok(Json(Inspection {
             digest: found.digest,

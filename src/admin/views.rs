@@ -6,11 +6,13 @@ use axum::Json;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Result, authority::Manager};
+use super::{Result, authority::TenantScope};
 use crate::{
-    catalog::{Manifest, Plugin, PluginSettings, Release},
+    catalog::{Plugin, PluginSettings, Release},
+    clock::format_time,
+    manifest::Manifest,
+    scheduler::Work,
     store::VersionRow,
-    telemetry::format_time,
 };
 
 #[derive(Serialize, ToSchema)]
@@ -80,39 +82,32 @@ impl Offers {
 }
 
 impl PluginView {
-    pub async fn of(manager: &Manager, plugin: Arc<Plugin>) -> Result<Json<Self>> {
-        let (catalog, newest, prefix) = (
-            manager.admin().catalog(),
-            plugin.releases().last().cloned(),
-            plugin.settings.prefix.clone(),
-        );
-        let (offers, mut warnings) = catalog
-            .compute
-            .run(&manager.tenant.account, async move {
-                read(newest.as_deref(), &prefix)
-            })
-            .await;
+    pub async fn of(scope: &TenantScope, plugin: Arc<Plugin>) -> Result<Json<Self>> {
+        let catalog = &scope.admin().catalog;
+        let newest = plugin.releases().last().cloned();
+        let prefix = plugin.settings.prefix.clone();
+        let reading = async move { read(newest.as_deref(), &prefix) };
+        let (offers, mut warnings) = scope.tenant.handle.run(Work::Unbounded, reading).await;
         let unset = plugin
             .settings
             .secret_names()
-            .filter(|name| !manager.tenant.secrets.contains_key(*name));
+            .filter(|name| !scope.tenant.secrets.contains_key(*name));
         warnings.extend(unset.map(|name| format!("the secret {name} is not set")));
-        warnings.extend(
-            plugin
-                .releases()
-                .filter_map(|release| catalog.check_not_blocked(&release.row.digest).err()),
-        );
+        let blocks = plugin
+            .releases()
+            .filter_map(|release| catalog.check_not_blocked(&release.row.digest).err());
+        warnings.extend(blocks.map(|blocked| blocked.to_string()));
         let active = plugin.active.as_ref().map(|release| &release.row);
         Ok(Json(Self {
             name: plugin.name.clone(),
-            url: manager.admin().url_of(manager.server()?),
+            url: scope.admin().url_of(scope.server()?),
             version: active.map(|row| row.version),
             digest: active.map(|row| row.digest.clone()),
             signature: active.and_then(|row| row.signature.clone()),
-            staged: plugin.staged.as_ref().map(|(release, percent)| StagedView {
-                version: release.row.version,
-                digest: release.row.digest.clone(),
-                percent: *percent,
+            staged: plugin.staged.as_ref().map(|staged| StagedView {
+                version: staged.release.row.version,
+                digest: staged.release.row.digest.clone(),
+                percent: staged.percent,
             }),
             settings: PluginSettings::clone(&plugin.settings),
             offers,
@@ -171,7 +166,7 @@ impl VersionView {
             staged: plugin
                 .staged
                 .as_ref()
-                .is_some_and(|(release, _)| release.row.version == row.version),
+                .is_some_and(|staged| staged.release.row.version == row.version),
         }
     }
 }

@@ -1,12 +1,18 @@
-//! A principal at a server, and whether it may still be there.
+//! A caller is a principal at a server. These are the things that it may see, and for how long.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use super::{Catalog, Server, Tenant};
+use super::{
+    index::ServerIndex,
+    lookup::Catalog,
+    rollout::Track,
+    snapshot::{Server, Tenant},
+};
 use crate::{
     access::{Access, Principal},
-    protocol::RpcError,
-    telemetry::now_ms,
+    clock,
+    protocol::{Kind, Refusal, RpcError},
+    scheduler::Work,
 };
 
 #[derive(Clone)]
@@ -24,7 +30,7 @@ impl Caller {
         }
     }
 
-    /// What sealed values that are this caller's alone are bound to.
+    /// The binding of sealed values that only this caller may present, such as a session id.
     pub fn binding(&self) -> String {
         format!(
             "{}/{}/{}",
@@ -34,41 +40,65 @@ impl Caller {
 
     /// Resolves when its snapshot is replaced or its credential expires.
     pub async fn outdated(&self) {
-        let left = self
-            .principal
-            .expires_at
-            .map(|at| Duration::from_millis((at - now_ms()).max(1) as u64));
-        let _ = tokio::time::timeout(
-            left.unwrap_or(Duration::MAX),
-            self.tenant.superseded.cancelled(),
-        )
-        .await;
+        let superseded = self.tenant.superseded.cancelled();
+        let Some(expires_at) = self.principal.expires_at else {
+            return superseded.await;
+        };
+        tokio::select! {
+            () = superseded => {}
+            () = clock::sleep_until_ms(expires_at) => {}
+        }
     }
+
+    /// All that the server offers, from the plugin versions that this caller gets.
+    pub async fn index(&self) -> Result<&Arc<ServerIndex>, RpcError> {
+        let track = self.server.track_of(&self.principal);
+        let cell = match track {
+            Track::Active => &self.server.active_index,
+            Track::Staged => &self.server.staged_index,
+        };
+        if let Some(index) = cell.get() {
+            return Ok(index);
+        }
+        let server = self.server.clone();
+        let build = async move { build_index(&server, track) };
+        Box::pin(cell.get_or_try_init(|| self.tenant.handle.run(Work::Unbounded, build))).await
+    }
+}
+
+fn build_index(server: &Server, track: Track) -> Result<Arc<ServerIndex>, RpcError> {
+    let releases = track.releases(server.plugins.values());
+    let merged = ServerIndex::merge(&releases, &server.settings.filters);
+    let index = merged.map_err(|error| RpcError::internal(error.to_string()))?;
+    // During a rollout, the other track may have tools that this one lacks.
+    if server.rollout.is_none() {
+        server
+            .meters
+            .retain_tools(|name| index.target(Kind::Tool, name).is_some());
+    }
+    Ok(Arc::new(index))
 }
 
 impl Catalog {
     /// Moves a caller to the newest snapshot, unless its server is gone or would now refuse it.
-    pub fn refresh(&self, caller: &mut Caller) -> Result<(), RpcError> {
+    pub fn refresh(&self, caller: &mut Caller) -> Result<(), Refusal> {
         let found = self
             .server(&caller.tenant.name, &caller.server.name)
             .filter(|(_, server)| server.id == caller.server.id);
-        let (tenant, server) =
-            found.ok_or_else(|| RpcError::refused(404, "the server was deleted"))?;
-        let (before, now) = (&caller.server.settings, &server.settings);
-        if !tenant.still_admits(&caller.principal)
-            || (before.auth, &before.oauth) != (now.auth, &now.oauth)
-        {
-            return Err(RpcError::refused(
-                401,
-                "the credential was revoked or has expired",
-            ));
+        let (tenant, server) = found.ok_or(Refusal::ServerDeleted)?;
+        let before = &caller.server.settings;
+        let now = &server.settings;
+        let has_auth_changed = before.auth != now.auth || before.oauth != now.oauth;
+        if has_auth_changed || !tenant.still_admits(&caller.principal) {
+            return Err(Refusal::CredentialEnded);
         }
-        (caller.tenant, caller.server) = (tenant, server);
+        caller.tenant = tenant;
+        caller.server = server;
         Ok(())
     }
 
     /// Resolves, with the reason, once the caller would be refused.
-    pub async fn revoked(&self, mut caller: Caller) -> RpcError {
+    pub async fn revoked(&self, mut caller: Caller) -> Refusal {
         loop {
             caller.outdated().await;
             if let Err(refusal) = self.refresh(&mut caller) {

@@ -8,9 +8,10 @@ use std::{
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde_json::{Value, json};
 
-use super::{Auth, Definition, Offer, Server};
+use super::{index::ServerIndex, settings::Auth, snapshot::Server};
 use crate::{
     access::Access,
+    manifest::Definition,
     protocol::{
         Kind, ListKind, Method, RpcError, TASKS_EXTENSION, Version, downgrade,
         json::{push_members, to_members, to_text},
@@ -19,7 +20,7 @@ use crate::{
 
 const VERSIONS: usize = Version::ALL.len();
 
-/// Serialised once for each revision that asks.
+/// A server's lists. Each is serialised once for each revision of MCP that asks for it.
 #[derive(Default)]
 pub(super) struct Listings {
     lists: [List; ListKind::ALL.len()],
@@ -82,7 +83,7 @@ impl Paging<'_> {
     }
 }
 
-impl Offer {
+impl ServerIndex {
     pub fn definitions(&self, kind: ListKind) -> impl Iterator<Item = (&String, &Definition)> {
         self.listings.lists[kind as usize]
             .items
@@ -135,7 +136,8 @@ impl Offer {
 
     /// The direct children of a folder of skill files.
     pub fn directory(&self, uri: &str, paging: Paging) -> Result<Arc<str>, RpcError> {
-        let (prefix, mut children) = (format!("{uri}/"), BTreeMap::new());
+        let prefix = format!("{uri}/");
+        let mut children = BTreeMap::new();
         let inside = self
             .skill_files
             .range(prefix.clone()..)
@@ -186,7 +188,8 @@ impl Offer {
             .clone()
     }
 
-    /// All three kinds are declared even while empty, since an upload can add them to a running session.
+    /// All three kinds are declared even while empty, since an upload can add them to a running
+    /// session.
     fn capabilities(&self, server: &Server, version: Version) -> Value {
         let notifies = server.settings.subscriptions;
         let mut capabilities = json!({

@@ -2,40 +2,19 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, OnceLock, Weak},
+    sync::{Arc, OnceLock},
 };
 
-use dashmap::DashMap;
-
-use super::{Manifest, PluginSettings, Prompt, Resource, Tool};
+use super::settings::PluginSettings;
 use crate::{
-    access::{Rate, sha256},
-    protocol::Kind,
+    access::Rate,
+    manifest::{Manifest, ManifestCache, Prompt, Resource, Tool},
+    protocol::{Invalid, Kind},
     sandbox::Program,
-    shard::Cost,
+    scheduler::RunHistory,
     store::VersionRow,
     telemetry::{Meter, ServerMeters},
 };
-
-/// Parsed manifests by content, so that tenants who run the same plugin share its compiled schemas.
-#[derive(Clone, Default)]
-pub(super) struct Manifests(Arc<DashMap<[u8; 32], Weak<Manifest>>>);
-
-impl Manifests {
-    pub fn parse(&self, text: &str) -> Result<Arc<Manifest>, String> {
-        let key = sha256(text.as_bytes());
-        if let Some(known) = self.0.get(&key).and_then(|known| known.upgrade()) {
-            return Ok(known);
-        }
-        let manifest = Arc::new(Manifest::parse(text)?);
-        self.0.insert(key, Arc::downgrade(&manifest));
-        Ok(manifest)
-    }
-
-    pub fn forget_unused(&self) {
-        self.0.retain(|_, manifest| manifest.strong_count() > 0);
-    }
-}
 
 /// What runs a release's calls. It outlives changes that leave its limits and grants alone.
 pub struct Runner {
@@ -47,21 +26,23 @@ pub struct Runner {
     pub meter: Meter,
 }
 
+/// One version of a plugin under the plugin's current settings.
 pub struct Release {
     pub row: VersionRow,
     pub runner: Arc<Runner>,
     pub(super) settings: Arc<PluginSettings>,
     pub(super) meters: Arc<ServerMeters>,
-    pub(super) manifests: Manifests,
-    pub(super) contents: OnceLock<Result<Contents, String>>,
+    pub(super) manifests: ManifestCache,
+    pub(super) contents: OnceLock<Result<Contents, Invalid>>,
 }
 
+/// What a release offers.
 pub struct Contents {
     pub manifest: Arc<Manifest>,
     /// In the manifest's order: tools, prompts, resources, templates.
     pub(super) targets: Vec<Arc<Target>>,
     by_name: [HashMap<String, Arc<Target>>; 3],
-    /// For its filters and its completions.
+    /// The target of its filters and its completions, which have no name.
     pub plugin_itself: Arc<Target>,
 }
 
@@ -72,20 +53,20 @@ pub enum Subject {
     Plugin,
 }
 
-/// Something that a step can be run for.
+/// What a call is aimed at: one tool, prompt or resource of one release.
 pub struct Target {
     pub runner: Arc<Runner>,
     pub subject: Subject,
-    pub cost: Cost,
+    pub history: RunHistory,
     pub rate: Rate,
-    /// As clients know it.
+    /// The name that clients know it by, with the plugin's prefix.
     pub listed_name: String,
     meters: Arc<ServerMeters>,
     meter: OnceLock<Arc<Meter>>,
 }
 
 impl Target {
-    /// As its plugin knows it.
+    /// The name that its plugin knows it by.
     pub fn name(&self) -> &str {
         match &self.subject {
             Subject::Tool(tool) => &tool.name,
@@ -121,30 +102,26 @@ impl Target {
 }
 
 impl Release {
-    /// Blocks while it parses the manifest, on first use.
-    pub fn contents(&self) -> Result<&Contents, String> {
+    /// Parses the manifest on first use, which blocks the thread.
+    pub fn contents(&self) -> Result<&Contents, Invalid> {
         self.contents
             .get_or_init(|| self.read_contents())
             .as_ref()
-            .map_err(String::clone)
+            .map_err(Invalid::clone)
     }
 
-    fn read_contents(&self) -> Result<Contents, String> {
+    fn read_contents(&self) -> Result<Contents, Invalid> {
         let manifest = self.manifests.parse(&self.row.manifest)?;
-        let (prefix, rates) = (
-            &self.settings.prefix,
-            &self.settings.limits.tool_calls_per_second,
-        );
+        let prefix = &self.settings.prefix;
+        let rates = &self.settings.limits.tool_calls_per_second;
         let target = |subject, listed_name, rate: Option<&u32>| {
-            let (runner, meters, rate) = (
-                self.runner.clone(),
-                self.meters.clone(),
-                Rate::per_second(rate.copied().unwrap_or(0)),
-            );
+            let runner = self.runner.clone();
+            let meters = self.meters.clone();
+            let rate = Rate::per_second(rate.copied().unwrap_or(0));
             Arc::new(Target {
                 runner,
                 subject,
-                cost: Cost::default(),
+                history: RunHistory::default(),
                 rate,
                 listed_name,
                 meters,
@@ -188,7 +165,7 @@ impl Release {
 }
 
 impl Contents {
-    /// By the name, URI or template that the plugin declares.
+    /// Finds a target by the name, URI or template that the plugin declares.
     pub fn target(&self, kind: Kind, name: &str) -> Option<&Arc<Target>> {
         self.by_name[kind as usize].get(name)
     }

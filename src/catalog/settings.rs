@@ -1,22 +1,22 @@
-//! What can be set on a tenant, a server and a plugin. The API, the store and `berth apply` share these shapes.
+//! What can be set on a tenant, a server and a plugin. The API, the store and `berth apply` share
+//! these shapes.
 
 use std::collections::BTreeMap;
 
-use http::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::LimitOverrides;
 use crate::{
     access::{Rule, SigningKey},
-    protocol::{Version, json::clip},
-    sandbox::egress::Origin,
+    protocol::{Invalid, Version, json::clip},
+    sandbox::{HttpGrant, InjectedSecret, Origin},
+    tenancy::LimitOverrides,
 };
 
 const MAX_RULE_PATTERNS: usize = 1024;
 
 /// Names appear in URLs, labels and logs, so they need no escaping anywhere.
-pub fn check_name(name: &str) -> Result<(), String> {
+pub fn check_name(name: &str) -> Result<(), Invalid> {
     let is_inner = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
     if name.len() <= 64
         && name.starts_with(|first: char| first.is_ascii_alphanumeric())
@@ -27,7 +27,7 @@ pub fn check_name(name: &str) -> Result<(), String> {
     Err(format!(
         "{:?} is not a name: use up to 64 letters, digits, '-', '_' and '.', starting with a letter or digit",
         clip(name, 80)
-    ))
+    ).into())
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -89,7 +89,7 @@ pub struct OAuthSettings {
 }
 
 impl ServerSettings {
-    pub fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<(), Invalid> {
         // Scopes go into `WWW-Authenticate`, so they keep to RFC 6749's grammar.
         let is_scope = |scope: &&String| {
             !scope.is_empty()
@@ -98,7 +98,7 @@ impl ServerSettings {
                     .all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte))
         };
         if let Some(scope) = self.scopes().find(|scope| !is_scope(scope)) {
-            return Err(format!("{:?} is not an OAuth scope", clip(scope, 80)));
+            return Err(format!("{:?} is not an OAuth scope", clip(scope, 80)).into());
         }
         let lists = self.rules.iter().flat_map(|rule| {
             [
@@ -118,9 +118,7 @@ impl ServerSettings {
             return Err("an entry of a rule has at most 512 bytes and 4 stars".into());
         }
         if self.rules.len() + lists.map(Vec::len).sum::<usize>() > MAX_RULE_PATTERNS {
-            return Err(format!(
-                "rules hold at most {MAX_RULE_PATTERNS} entries in all"
-            ));
+            return Err(format!("rules hold at most {MAX_RULE_PATTERNS} entries in all").into());
         }
         if self.filters.len() > 8 {
             return Err("a server has at most 8 filters".into());
@@ -128,7 +126,7 @@ impl ServerSettings {
         self.filters.iter().try_for_each(|name| check_name(name))
     }
 
-    /// Every scope that means something here.
+    /// Every scope that these settings name.
     pub fn scopes(&self) -> impl Iterator<Item = &String> {
         self.oauth
             .scopes
@@ -162,18 +160,6 @@ pub struct PluginSettings {
     pub limits: PluginLimits,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct InjectedSecret {
-    pub secret: String,
-    /// One of the allowed hosts, without a wildcard.
-    pub origin: Origin,
-    pub header: String,
-    /// Put before the secret, like `Bearer `.
-    #[serde(default)]
-    pub prefix: String,
-}
-
 /// The tenant's limits hold as well.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -188,47 +174,13 @@ pub struct PluginLimits {
 }
 
 impl PluginSettings {
-    pub fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<(), Invalid> {
         if !self.prefix.is_empty() {
-            check_name(&self.prefix).map_err(|error| format!("prefix: {error}"))?;
+            check_name(&self.prefix).map_err(|error| error.within("prefix"))?;
         }
         self.secret_names().try_for_each(|name| check_name(name))?;
-        if self.allowed_hosts.len().max(self.secret_headers.len()) > 256 {
-            return Err("a plugin has at most 256 allowed_hosts and secret_headers".into());
-        }
-        for InjectedSecret {
-            origin,
-            header,
-            prefix,
-            ..
-        } in &self.secret_headers
-        {
-            if origin.is_wildcard()
-                || !self
-                    .allowed_hosts
-                    .iter()
-                    .any(|allowed| allowed.covers(origin))
-            {
-                return Err(format!(
-                    "secret_headers: {origin} must be one host among allowed_hosts"
-                ));
-            }
-            let frames_the_request = |name: &HeaderName| {
-                ["host", "content-length", "transfer-encoding", "connection"]
-                    .contains(&name.as_str())
-            };
-            if HeaderName::try_from(header)
-                .ok()
-                .is_none_or(|name| frames_the_request(&name))
-                || HeaderValue::try_from(prefix).is_err()
-            {
-                return Err(format!(
-                    "secret_headers: {:?} cannot be set with the prefix {:?}",
-                    clip(header, 80),
-                    clip(prefix, 80)
-                ));
-            }
-        }
+        HttpGrant::check(&self.allowed_hosts, &self.secret_headers)?;
+
         if [self.limits.timeout_ms, self.limits.memory_bytes].contains(&Some(0)) {
             return Err("limits.timeout_ms and limits.memory_bytes must be above 0".into());
         }

@@ -3,21 +3,29 @@
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,
-    time::Duration,
 };
 
 use parking_lot::Mutex;
-use tokio::sync::{OnceCell, SemaphorePermit};
+use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use super::{Limits, Offer, PluginSettings, Release, ServerSettings, TenantSettings};
-use crate::{
-    access::{ApiKey, KeyHash, Principal, PrincipalRates, Rate, sha256},
-    protocol::{RpcError, Versions},
-    sandbox::{Tenancy, egress::Connections},
-    shard::{Account, Gate},
-    telemetry::ServerMeters,
+use super::{
+    index::ServerIndex,
+    release::Release,
+    rollout::{Rollout, StagedRelease},
+    settings::{PluginSettings, ServerSettings, TenantSettings},
 };
+use crate::{
+    access::{ApiKey, KeyHash, Principal},
+    protocol::Versions,
+    sandbox::{Connections, Owner},
+    telemetry::ServerMeters,
+    tenancy::{Limits, TenantHandle},
+};
+
+#[derive(Debug, thiserror::Error)]
+#[error("there is no {0}")]
+pub struct NotFound(pub String);
 
 pub struct Tenant {
     pub id: i64,
@@ -28,13 +36,13 @@ pub struct Tenant {
     pub keys: foldhash::HashMap<KeyHash, ApiKey>,
     pub secrets: BTreeMap<String, Secret>,
     pub servers: BTreeMap<String, Arc<Server>>,
-    pub account: Arc<Account>,
-    pub throttles: Arc<Throttles>,
+    /// The way to everything that this tenant shares with others.
+    pub handle: Arc<TenantHandle>,
     /// Fires when a newer snapshot replaces this one, or the tenant is deleted.
     pub superseded: CancellationToken,
-    pub(super) revision: i64,
-    /// Of its rows, which every node holds and reads again at each change.
-    pub(super) bytes: usize,
+    pub revision: i64,
+    /// The size of its rows, which every node holds and reads again at each change.
+    pub bytes: usize,
     pub(super) connections: Arc<Connections>,
 }
 
@@ -42,20 +50,6 @@ pub struct Secret {
     /// `None` if it is sealed under a master key that this node lacks.
     pub(super) value: Option<String>,
     pub updated_at: i64,
-}
-
-/// What enforces a tenant's limits on this node. It is replaced only when they change.
-pub struct Throttles {
-    pub calls: Gate,
-    pub uploads: Gate,
-    pub(super) store: Gate,
-    /// Held while a manifest is checked, which goes on after its client has left.
-    pub(super) checking: Arc<tokio::sync::Mutex<()>>,
-    pub rate: Rate,
-    pub principal_rates: PrincipalRates,
-    /// Turns for changes that run no plugin code, and for those that do, so that a revocation
-    /// never waits for a plugin.
-    pub(super) turns: [tokio::sync::Mutex<()>; 2],
 }
 
 pub struct Server {
@@ -69,10 +63,10 @@ pub struct Server {
     /// An MCP `Implementation`, as JSON.
     pub info: Arc<str>,
     pub meters: Arc<ServerMeters>,
-    /// The plugin that has a staged version, and its percentage.
-    pub(super) staged: Option<(i64, i64)>,
-    /// Without and with the staged version. Built on first use, so that idle tenants stay small.
-    pub(super) offers: [OnceCell<Arc<Offer>>; 2],
+    pub rollout: Option<Rollout>,
+    /// The indexes are built on first use, so that idle tenants stay small.
+    pub(super) active_index: OnceCell<Arc<ServerIndex>>,
+    pub(super) staged_index: OnceCell<Arc<ServerIndex>>,
 }
 
 pub struct Plugin {
@@ -80,63 +74,65 @@ pub struct Plugin {
     pub name: String,
     pub settings: Arc<PluginSettings>,
     pub active: Option<Arc<Release>>,
-    /// With the percentage of callers that it takes.
-    pub staged: Option<(Arc<Release>, i64)>,
-    pub(super) latest_version: i64,
-    pub(super) tenancy: Tenancy,
+    pub staged: Option<StagedRelease>,
+    pub latest_version: i64,
+    pub(super) owner: Owner,
     /// Older versions on which calls that began there go on.
     pub(super) retired: Mutex<HashMap<i64, Arc<Release>>>,
 }
 
 impl Tenant {
-    pub(super) fn still_admits(&self, principal: &Principal) -> bool {
-        let has_key = principal
+    /// Whether a principal that was authenticated earlier still has a valid credential.
+    pub fn still_admits(&self, principal: &Principal) -> bool {
+        let is_revoked = principal
             .key
             .as_ref()
-            .is_none_or(|[id, _]| self.keys.values().any(|key| key.id == *id));
-        has_key && !principal.has_expired()
+            .is_some_and(|presented| self.key(&presented.id).is_err());
+        !is_revoked && !principal.has_expired()
     }
 
-    /// A place for a request that goes straight to the store, whose queues all tenants share.
-    pub async fn use_store(&self) -> Result<SemaphorePermit<'_>, RpcError> {
-        let place = self.throttles.store.enter(Duration::from_secs(5)).await;
-        place.ok_or_else(|| {
-            RpcError::over_limit("too many of the tenant's requests are waiting for the store")
-        })
+    pub fn key(&self, id: &str) -> Result<&ApiKey, NotFound> {
+        let found = self.keys.values().find(|key| key.id == id);
+        found.ok_or_else(|| NotFound(format!("key {id}")))
     }
-}
 
-impl Plugin {
-    pub fn releases(&self) -> impl Iterator<Item = &Arc<Release>> {
-        self.active
-            .iter()
-            .chain(self.staged.iter().map(|(release, _)| release))
+    pub fn secret(&self, name: &str) -> Result<&Secret, NotFound> {
+        self.secrets
+            .get(name)
+            .ok_or_else(|| NotFound(format!("secret {name}")))
+    }
+
+    pub fn find_server(&self, name: &str) -> Result<&Arc<Server>, NotFound> {
+        self.servers
+            .get(name)
+            .ok_or_else(|| NotFound(format!("server {}/{name}", self.name)))
+    }
+
+    /// Lets go of what only recent calls needed.
+    pub fn forget_unused(&self) {
+        self.handle.forget_quiet_principals();
+        for plugin in self
+            .servers
+            .values()
+            .flat_map(|server| server.plugins.values())
+        {
+            plugin.retired.lock().clear();
+        }
     }
 }
 
 impl Server {
-    /// Whether this caller gets the staged version. Raising the percentage only adds callers.
-    pub(super) fn stages_for(&self, principal: &Principal) -> bool {
-        self.staged.is_some_and(|(plugin_id, percent)| {
-            let [high, low, ..] = sha256(format!("{plugin_id} {}", principal.id).as_bytes());
-            i64::from(u16::from_be_bytes([high, low]) % 100) < percent
-        })
+    pub fn find_plugin(&self, name: &str) -> Result<&Arc<Plugin>, NotFound> {
+        self.plugins
+            .get(name)
+            .ok_or_else(|| NotFound(format!("plugin {}/{}/{name}", self.tenant, self.name)))
     }
 }
 
-/// One release of each plugin that has any.
-pub(super) fn serving<'a>(
-    plugins: impl Iterator<Item = &'a Arc<Plugin>>,
-    staged: bool,
-) -> Vec<Arc<Release>> {
-    plugins
-        .filter_map(|plugin| {
-            if staged {
-                plugin.releases().last()
-            } else {
-                plugin.active.as_ref()
-            }
-        })
-        .cloned()
-        .collect()
+impl Plugin {
+    /// The active release and then the staged one, as far as it has them.
+    pub fn releases(&self) -> impl Iterator<Item = &Arc<Release>> {
+        let staged = self.staged.iter().map(|staged| &staged.release);
+        self.active.iter().chain(staged)
+    }
 }

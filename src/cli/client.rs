@@ -11,7 +11,7 @@ use super::output::{say, write_raw};
 use crate::daemon::DataDir;
 
 /// Covers a wait for a place and the largest compilation.
-const PATIENCE: Duration = Duration::from_secs(900);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(900);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reaching the daemon")]
@@ -74,11 +74,14 @@ impl Connection {
     }
 }
 
+/// The admin API's answer to a request that failed.
 #[derive(Debug, thiserror::Error)]
 #[error("{detail} ({status})")]
 pub struct Refused {
     pub status: StatusCode,
     pub detail: String,
+    /// The problem's `type`, if it has one.
+    pub kind: Option<String>,
 }
 
 pub struct Client {
@@ -97,7 +100,7 @@ impl Client {
     ) -> Result<Self> {
         let mut http = reqwest::Client::builder()
             .connect_timeout(Duration::from_secs(10))
-            .timeout(PATIENCE);
+            .timeout(REQUEST_TIMEOUT);
         // Plain HTTP needs no roots, and a slim container has none to load.
         if certificates.is_some() || url.starts_with("http://") {
             http = http.tls_certs_only(reqwest::Certificate::from_pem_bundle(
@@ -137,10 +140,8 @@ impl Client {
             )
         };
         let response = request.send().await.map_err(unreachable)?;
-        let (status, body) = (
-            response.status(),
-            response.bytes().await.map_err(unreachable)?,
-        );
+        let status = response.status();
+        let body = response.bytes().await.map_err(unreachable)?;
         if status.is_success() {
             return Ok(body);
         }
@@ -151,6 +152,7 @@ impl Client {
                 .as_str()
                 .unwrap_or("the answer is not from berth's admin API")
                 .into(),
+            kind: problem["type"].as_str().map(str::to_owned),
         }
         .into())
     }
@@ -196,7 +198,8 @@ impl Client {
 
     /// Every page of a collection.
     pub async fn list(&self, route: &str) -> Result<Vec<Value>> {
-        let (mut items, mut query) = (Vec::new(), String::new());
+        let mut items = Vec::new();
+        let mut query = String::new();
         loop {
             let mut page = self.get(&format!("{route}?limit=1000{query}")).await?;
             items.append(

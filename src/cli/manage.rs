@@ -13,6 +13,7 @@ use super::{
     output::{log_line, plain, say, table},
     paths::{Names, PluginName, ServerName, TenantName, route, segment},
 };
+use crate::protocol::Invalid;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -47,7 +48,7 @@ pub enum Command {
 }
 
 #[derive(Args)]
-pub struct On<Path: std::str::FromStr<Err = String> + Clone + Send + Sync + 'static> {
+pub struct On<Path: std::str::FromStr<Err = Invalid> + Clone + Send + Sync + 'static> {
     /// Names joined by `/`, like acme/tools/demo.
     path: Path,
 }
@@ -375,10 +376,8 @@ impl Key {
                 group,
                 expires_in,
             } => {
-                let (role, seconds) = (
-                    if admin { "admin" } else { "client" },
-                    expires_in.map(|time| time.as_secs()),
-                );
+                let role = if admin { "admin" } else { "client" };
+                let seconds = expires_in.map(|time| time.as_secs());
                 let new = json!({"name": name, "role": role, "scopes": scope, "groups": group, "expires_in_seconds": seconds});
                 let key = client
                     .send(Method::POST, &format!("{}/keys", tenant.route()), &new)

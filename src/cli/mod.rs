@@ -9,14 +9,17 @@ mod output;
 mod paths;
 mod push;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{ffi::OsString, path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, ensure};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use client::Connection;
 use output::say;
 
-use crate::daemon::{Config, Daemon, DataDir, sources};
+use crate::{
+    clock::{self, Clock},
+    daemon::{Config, Daemon, DataDir, sources},
+};
 
 /// Hosts many tenants' MCP servers, whose tools are WebAssembly components.
 #[derive(Parser)]
@@ -71,18 +74,22 @@ struct Remote<T: clap::Args> {
     connection: Connection,
 }
 
-pub fn main() -> ExitCode {
+/// Runs the program. The first of `arguments` is its name.
+pub fn run(arguments: &[OsString], clock: Box<dyn Clock>) -> ExitCode {
+    clock::install(clock);
     crate::access::tls_provider();
-    let ran = parse().and_then(|cli| {
-        // Admin and probes run here, apart from the workers, so that overload cannot hide the daemon.
+
+    let ran = parse(arguments).and_then(|cli| {
+        // Admin and probes run here, apart from the workers, so that overload cannot hide the
+        // daemon.
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
         let runtime = runtime
             .worker_threads(2)
             .thread_name("berth-control")
-            .thread_stack_size(crate::shard::STACK_BYTES)
+            .thread_stack_size(crate::scheduler::STACK_BYTES)
             .enable_all()
             .build()?;
-        let ran = runtime.block_on(run(cli.command));
+        let ran = runtime.block_on(run_command(cli.command));
         // Dropping it would wait for whatever the drain's deadline has cut off.
         std::mem::forget(runtime);
         ran
@@ -97,9 +104,9 @@ pub fn main() -> ExitCode {
 }
 
 /// Reads the arguments again if they name a configuration file, which then gives their defaults.
-fn parse() -> anyhow::Result<Cli> {
+fn parse(arguments: &[OsString]) -> anyhow::Result<Cli> {
     let command = Cli::command().mut_subcommand("serve", sources::with_variables);
-    let cli = Cli::from_arg_matches(&command.clone().get_matches())?;
+    let cli = Cli::from_arg_matches(&command.clone().get_matches_from(arguments))?;
     let Command::Serve(config) = &cli.command else {
         return Ok(cli);
     };
@@ -114,11 +121,13 @@ fn parse() -> anyhow::Result<Cli> {
         file,
     )?;
     Ok(Cli::from_arg_matches(
-        &command.mut_subcommand("serve", |_| serve).get_matches(),
+        &command
+            .mut_subcommand("serve", |_| serve)
+            .get_matches_from(arguments),
     )?)
 }
 
-async fn run(command: Command) -> anyhow::Result<()> {
+async fn run_command(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Serve(config) => {
             let daemon = Daemon::start(*config).await?;
@@ -145,7 +154,8 @@ async fn run(command: Command) -> anyhow::Result<()> {
 }
 
 async fn back_up(data: &DataDir, file: PathBuf) -> anyhow::Result<()> {
-    let (store, file) = (data.sqlite_file(), std::path::absolute(file)?);
+    let store = data.sqlite_file();
+    let file = std::path::absolute(file)?;
     ensure!(
         store.exists(),
         "there is no {}; give --data-dir, or use pg_dump for Postgres",

@@ -14,7 +14,8 @@ use crate::access::digest;
 /// The most that a daemon can be set to take.
 const MAX_BYTES: i64 = 1 << 30;
 
-/// The library checks a manifest against the digest that was asked for, and this the layer against the manifest.
+/// The library checks a manifest against the digest that was asked for, and this the layer against
+/// the manifest.
 pub async fn pull(reference: &str) -> Result<Vec<u8>> {
     let reference: Reference = reference
         .parse()
@@ -49,10 +50,8 @@ pub async fn pull(reference: &str) -> Result<Vec<u8>> {
         "its layer has {} bytes, which is too many",
         layer.size
     );
-    let (mut chunks, mut bytes) = (
-        client.pull_blob_stream(&reference, layer).await?,
-        Vec::new(),
-    );
+    let mut chunks = client.pull_blob_stream(&reference, layer).await?;
+    let mut bytes = Vec::new();
     while let Some(chunk) = chunks
         .try_next()
         .await

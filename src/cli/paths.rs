@@ -1,6 +1,6 @@
 //! `tenant`, `tenant/server` and `tenant/server/plugin` as arguments.
 
-use crate::catalog::check_name;
+use crate::{catalog::check_name, protocol::Invalid};
 
 /// Has from `MIN` to `MAX` names.
 #[derive(Clone)]
@@ -11,9 +11,9 @@ pub type ServerName = Names<2, 2>;
 pub type PluginName = Names<3, 3>;
 
 impl<const MIN: usize, const MAX: usize> std::str::FromStr for Names<MIN, MAX> {
-    type Err = String;
+    type Err = Invalid;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Invalid> {
         let names: Vec<_> = text
             .trim_end_matches('/')
             .split('/')
@@ -23,7 +23,8 @@ impl<const MIN: usize, const MAX: usize> std::str::FromStr for Names<MIN, MAX> {
             return Err(format!(
                 "expected {}",
                 ["TENANT", "TENANT/SERVER", "TENANT/SERVER/PLUGIN"][MIN - 1..MAX].join(" or ")
-            ));
+            )
+            .into());
         }
         names
             .iter()

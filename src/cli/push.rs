@@ -46,7 +46,8 @@ pub struct Push {
     /// The output of `cosign sign-blob --key`.
     #[arg(long, value_name = "FILE")]
     signature: Option<PathBuf>,
-    /// Add the doc comments of this WIT file or folder to a plain component, as its tools' descriptions.
+    /// Add the doc comments of this WIT file or folder to a plain component, as its tools'
+    /// descriptions.
     #[arg(long, value_name = "PATH", conflicts_with = "signature")]
     wit: Option<PathBuf>,
 }
@@ -181,7 +182,8 @@ pub async fn upload(
     stage: Option<u8>,
 ) -> Result<Value> {
     const CHUNK: usize = 256 << 10;
-    let (size, sent) = (component.len(), Arc::new(AtomicUsize::new(0)));
+    let size = component.len();
+    let sent = Arc::new(AtomicUsize::new(0));
     let counter = sent.clone();
     let chunks = (0..size).step_by(CHUNK).map(move |start| {
         let end = size.min(start + CHUNK);
@@ -204,7 +206,8 @@ pub async fn upload(
                 .collect::<String>(),
         );
     }
-    let (started, is_terminal) = (Instant::now(), std::io::stderr().is_terminal());
+    let started = Instant::now();
+    let is_terminal = std::io::stderr().is_terminal();
     eprintln!(
         "uploading and compiling {} ({})",
         names.join("/"),

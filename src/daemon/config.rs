@@ -10,8 +10,9 @@ use url::Url;
 
 use crate::{
     access::{Issuer, MasterKey},
-    catalog::LimitOverrides,
+    protocol::Invalid,
     telemetry::LogFormat,
+    tenancy::LimitOverrides,
 };
 
 #[derive(Args, Clone)]
@@ -77,7 +78,8 @@ pub struct Config {
     /// Keep state in Postgres, which several nodes can share. Needs --master-key.
     #[arg(long, value_name = "URL", help_heading = "State")]
     pub database_url: Option<String>,
-    /// 64 hex digits that seal secrets, request state and session ids [default: generated into the data directory].
+    /// 64 hex digits that seal secrets, request state and session ids [default: generated into the
+    /// data directory].
     #[arg(long, value_name = "HEX", help_heading = "State")]
     pub master_key: Option<MasterKey>,
     /// A further key that opens sealed values, during a rotation.
@@ -209,9 +211,18 @@ pub struct Config {
     pub log_level: Targets,
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
+impl Config {
+    pub(super) fn worker_count(&self) -> usize {
+        match self.workers {
+            Some(count) => count.into(),
+            None => std::thread::available_parallelism().map_or(1, usize::from),
+        }
+    }
+}
+
+fn duration(text: &str) -> Result<Duration, Invalid> {
     const TEN_YEARS: Duration = Duration::from_secs(3650 * 86_400);
-    let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    let duration = humantime::parse_duration(text).map_err(Invalid::new)?;
     if (Duration::from_millis(1)..=TEN_YEARS).contains(&duration) {
         Ok(duration)
     } else {
@@ -219,7 +230,7 @@ fn duration(text: &str) -> Result<Duration, String> {
     }
 }
 
-fn size(text: &str) -> Result<usize, String> {
+fn size(text: &str) -> Result<usize, Invalid> {
     let ByteSize(bytes) = text.parse()?;
     if (1024..=1 << 30).contains(&bytes) {
         Ok(bytes as usize)
@@ -228,14 +239,14 @@ fn size(text: &str) -> Result<usize, String> {
     }
 }
 
-fn web_url(text: &str) -> Result<Url, String> {
+fn web_url(text: &str) -> Result<Url, Invalid> {
     let url = Url::parse(text).ok().filter(|url| {
         matches!(url.scheme(), "http" | "https") && url.query().or(url.fragment()).is_none()
     });
     url.ok_or_else(|| "it must be like https://mcp.example.com".into())
 }
 
-fn origin(text: &str) -> Result<String, String> {
+fn origin(text: &str) -> Result<String, Invalid> {
     if text == "*" {
         Ok(text.into())
     } else {
@@ -244,7 +255,7 @@ fn origin(text: &str) -> Result<String, String> {
 }
 
 /// The library would take a misspelt level for the name of a module.
-fn levels(text: &str) -> Result<Targets, String> {
+fn levels(text: &str) -> Result<Targets, Invalid> {
     let level = |part: &str| {
         part.rsplit('=')
             .next()
@@ -252,9 +263,6 @@ fn levels(text: &str) -> Result<Targets, String> {
             .parse::<tracing::level_filters::LevelFilter>()
             .map(drop)
     };
-    text.split(',')
-        .try_for_each(level)
-        .map_err(|error| error.to_string())?;
-    text.parse()
-        .map_err(|error: tracing_subscriber::filter::ParseError| error.to_string())
+    text.split(',').try_for_each(level).map_err(Invalid::new)?;
+    text.parse().map_err(Invalid::new)
 }

@@ -1,23 +1,21 @@
 //! The server that `--demo` adds.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 
 use crate::{
     access::digest,
-    catalog::{Auth, Catalog, ChangeError, Editor, PluginPath, ServerSettings, Upload},
+    catalog::{Auth, Catalog, ServerSettings},
+    changes::{Actor, ChangeError, Editor, PluginPath, Upload},
 };
 
 const COMPONENT: &[u8] = include_bytes!("../../plugins/dist/demo.wasm");
 
 /// Leaves alone whatever is there already.
-pub(super) async fn install(catalog: &Arc<Catalog>) -> Result<(), ChangeError> {
-    let editor = Editor {
-        catalog: catalog.clone(),
-        actor: Some("--demo".into()),
-        mandate: None,
-    };
+pub(super) async fn install(catalog: &Catalog, editor: &Editor) -> Result<(), ChangeError> {
+    let editor = editor.acting_as(Actor {
+        name: Some("--demo".into()),
+        authority: None,
+    });
     let path = PluginPath {
         tenant: "demo".into(),
         server: "tools".into(),

@@ -4,40 +4,50 @@ mod config;
 mod data_dir;
 mod demo;
 mod listeners;
+mod maintenance;
 mod node;
 mod restart;
+mod signals;
 mod sockets;
 pub mod sources;
-mod upkeep;
+mod storage;
 
-use std::{os::fd::OwnedFd, sync::Arc};
+use std::{os::fd::OwnedFd, sync::Arc, time::Duration};
 
 use anyhow::{bail, ensure};
 pub use config::Config;
 pub use data_dir::DataDir;
-use listeners::{Accepting, Front};
+use listeners::Accepting;
+use node::Node;
+use signals::Signals;
 use sockets::{Inherited, Sockets};
-use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::{
     access::random_token,
-    dispatch::Dispatcher,
-    shard::Phase,
+    scheduler::Phase,
     telemetry::{Family, Logs, Metrics, Tracer},
-    transport::{Origins, Tls},
+    transport::Tls,
 };
 
 const MIN_TOKEN_BYTES: usize = 16;
+const JOURNAL_FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// The base URLs of the three listeners.
+pub struct Urls {
+    pub mcp: String,
+    pub admin: String,
+    pub metrics: String,
+}
 
 /// A node that is listening.
 pub struct Daemon {
-    /// The base URLs of the MCP, admin and metrics listeners.
-    pub urls: [String; 3],
+    pub urls: Urls,
     pub admin_token: String,
     config: Config,
     data: DataDir,
-    dispatcher: Arc<Dispatcher>,
-    sockets: Sockets,
+    node: Node,
+    /// `None` once this process has stopped accepting.
+    sockets: Option<Sockets>,
     accepting: Accepting,
     logs: Logs,
     predecessor: Option<OwnedFd>,
@@ -45,129 +55,70 @@ pub struct Daemon {
     failed_restarts: prometheus::IntCounter,
 }
 
-struct Signals {
-    terminate: Signal,
-    interrupt: Signal,
-    restart: Signal,
-}
-
-impl Signals {
-    fn install() -> std::io::Result<Self> {
-        let [terminate, interrupt, restart] = [
-            SignalKind::terminate(),
-            SignalKind::interrupt(),
-            SignalKind::user_defined2(),
-        ]
-        .map(signal);
-        Ok(Self {
-            terminate: terminate?,
-            interrupt: interrupt?,
-            restart: restart?,
-        })
-    }
-
-    /// Whether the next signal asks for a stop, as opposed to a restart.
-    async fn next_is_stop(&mut self) -> bool {
-        tokio::select! {
-            _ = self.terminate.recv() => true,
-            _ = self.interrupt.recv() => true,
-            _ = self.restart.recv() => false,
-        }
-    }
-
-    async fn stop(&mut self) {
-        while !self.next_is_stop().await {}
-    }
-}
-
 impl Daemon {
-    /// Binds only when everything else has worked, so that nothing is ever answered from a half-loaded node.
+    /// Binds only when everything else has worked, so that nothing is ever answered from a
+    /// half-loaded node.
     pub async fn start(config: Config) -> anyhow::Result<Self> {
-        // Huge pages would make whole buffers resident that idle connections and tenants never touch.
+        // Huge pages would make whole buffers resident that idle connections and tenants never
+        // touch.
         #[cfg(target_os = "linux")]
         let _ = rustix::thread::disable_transparent_huge_pages(true);
         let mut inherited = Inherited::from_environment()?;
-        let tls = match (&config.tls_cert, &config.tls_key) {
-            (Some(certificate), Some(key)) => Some(Tls::load(certificate, key)?),
-            (None, None) if !config.http3 => None,
-            _ => bail!("--tls-cert and --tls-key go together, and --http3 needs both"),
-        };
+        let tls = load_tls(&config)?;
         let data = DataDir::create(&config.data_dir)?;
-        let admin_token = match config.admin_token.clone() {
-            Some(token) => token,
-            None => data.read_or_generate(DataDir::ADMIN_TOKEN, random_token)?,
-        };
-        ensure!(
-            admin_token.len() >= MIN_TOKEN_BYTES,
-            "the admin token must have at least {MIN_TOKEN_BYTES} characters"
-        );
-        let (metrics, tracer) = (Metrics::default(), Arc::new(Tracer::from_environment()?));
-        metrics.sample(|| {
-            let mut build =
-                Family::gauge("berth_build_info", "Always 1, with the release as a label.");
-            build.add(&[("version", env!("CARGO_PKG_VERSION"))], 1.0);
-            vec![build]
-        });
+        let admin_token = admin_token(&config, &data)?;
+        let metrics = Metrics::default();
+        metrics.sample(|| vec![build_info()]);
+        let tracer = Tracer::from_environment()?;
         let logs = Logs::install(
             config.log_format,
             config.log_level.clone(),
             &tracer,
             &metrics,
         )?;
-        let dispatcher = node::start(&config, &data, tracer, &metrics).await?;
+        let node = Node::start(&config, &data, tracer, metrics).await?;
         if config.demo {
-            demo::install(&dispatcher.catalog).await?;
+            demo::install(&node.catalog, &node.editor).await?;
         }
-        let (sockets, signals) = (Sockets::open(&config, &mut inherited)?, Signals::install()?);
-        let (scheme, mcp) = (
-            if tls.is_some() { "https" } else { "http" },
-            sockets.mcp.local_addr()?,
-        );
-        let urls = [
-            format!("{scheme}://{mcp}"),
-            format!("{scheme}://{}", sockets.admin.local_addr()?),
-            format!("http://{}", sockets.metrics.local_addr()?),
-        ];
-        data.replace(DataDir::ADMIN_URL, &urls[1])?;
-        let origins = Arc::new(Origins::new(
-            mcp,
-            tls.is_some(),
-            config.public_url.clone(),
-            config.allowed_origin.clone(),
-        ));
-        let front = Front {
-            config: &config,
-            dispatcher: &dispatcher,
-            tls,
-            origins,
-            admin_token: &admin_token,
-            metrics: &metrics,
+
+        let sockets = Sockets::open(&config, &mut inherited)?;
+        let signals = Signals::install()?;
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        let urls = Urls {
+            mcp: format!("{scheme}://{}", sockets.mcp.local_addr()?),
+            admin: format!("{scheme}://{}", sockets.admin.local_addr()?),
+            metrics: format!("http://{}", sockets.metrics.local_addr()?),
         };
-        let accepting = front.start(&sockets)?;
+        data.replace(DataDir::ADMIN_URL, &urls.admin)?;
+        let accepting = listeners::start(&config, &node, &sockets, tls, &admin_token)?;
         data.replace(DataDir::PID, &std::process::id().to_string())?;
-        dispatcher.tasks.start_running();
-        upkeep::start(&dispatcher, &config);
+        node.task_runner(&config).start();
+        node.maintenance().start(&config);
+        let help = "Hot restarts whose new process did not become ready.";
         Ok(Self {
+            failed_restarts: node
+                .metrics
+                .counter("berth_hot_restarts_failed_total", help),
+            predecessor: inherited.take("ready"),
             urls,
             admin_token,
             config,
             data,
-            dispatcher,
-            sockets,
+            node,
+            sockets: Some(sockets),
             accepting,
             logs,
-            predecessor: inherited.take("ready"),
-            failed_restarts: metrics.counter(
-                "berth_hot_restarts_failed_total",
-                "Hot restarts whose new process did not become ready.",
-            ),
             signals,
         })
     }
 
     /// What `berth serve` prints.
     pub fn banner(&self) -> String {
-        let [mcp, admin, metrics] = &self.urls;
+        let Urls {
+            mcp,
+            admin,
+            metrics,
+        } = &self.urls;
         let demo = if self.config.demo {
             demo::request_to_paste(mcp)
         } else {
@@ -177,69 +128,100 @@ impl Daemon {
     }
 
     /// Serves until a signal says otherwise, and then leaves in good order.
-    pub async fn run(self) {
-        let Self {
-            config,
-            data,
-            dispatcher,
-            sockets,
-            mut accepting,
-            logs,
-            predecessor,
-            mut signals,
-            failed_restarts,
-            ..
-        } = self;
-        let lifecycle = &dispatcher.lifecycle;
-        lifecycle.enter(Phase::Serving);
-        restart::announce_ready(predecessor);
-        let mut successor = None;
-        while successor.is_none() && !signals.next_is_stop().await {
-            match restart::start_successor(&sockets).await {
-                Ok(started) => successor = Some(started),
+    pub async fn run(mut self) {
+        self.node.lifecycle.enter(Phase::Serving);
+        restart::announce_ready(self.predecessor.take());
+        let successor = self.serve_until_signalled().await;
+        self.accepting.requests.shutdown().await;
+        self.sockets = None;
+        if let Some(successor) = successor {
+            self.linger(successor).await;
+        }
+        self.drain().await;
+        self.clean_up().await;
+    }
+
+    /// Returns the id of the process that has taken over, or `None` if this one is simply to stop.
+    async fn serve_until_signalled(&mut self) -> Option<u32> {
+        while !self.signals.next_is_stop().await {
+            match restart::start_successor(self.sockets.as_ref()?).await {
+                Ok(successor) => return Some(successor),
                 Err(error) => {
-                    failed_restarts.inc();
-                    tracing::error!(
-                        error = format!("{error:#}"),
-                        "the hot restart failed; carrying on"
-                    );
+                    self.failed_restarts.inc();
+                    let error = format!("{error:#}");
+                    tracing::error!(error, "the hot restart failed; carrying on");
                 }
             }
         }
-        accepting.requests.shutdown().await;
-        drop(sockets);
-        if let Some(successor) = successor {
-            accepting.probes.shutdown().await;
-            lifecycle.enter(Phase::HandedOver);
-            tracing::info!(successor, "handed over; keeping open streams");
-            tokio::select! {
-                _ = tokio::time::timeout(config.linger_timeout, lifecycle.idle()) => {}
-                () = signals.stop() => {}
-            }
+        None
+    }
+
+    /// Keeps the streams that are open, after a hot restart.
+    async fn linger(&mut self, successor: u32) {
+        let lifecycle = &self.node.lifecycle;
+        self.accepting.probes.shutdown().await;
+        lifecycle.enter(Phase::HandedOver);
+        tracing::info!(successor, "handed over; keeping open streams");
+        tokio::select! {
+            _ = tokio::time::timeout(self.config.linger_timeout, lifecycle.idle()) => {}
+            () = self.signals.stop() => {}
         }
+    }
+
+    /// Ends streams, and lets calls finish. A further signal cuts that short.
+    async fn drain(&mut self) {
+        let lifecycle = &self.node.lifecycle;
         lifecycle.enter(Phase::Draining);
         tracing::info!("draining");
+        let draining = tokio::time::timeout(self.config.drain_timeout, lifecycle.idle());
         tokio::select! {
-            drained = tokio::time::timeout(config.drain_timeout, lifecycle.idle()) => if drained.is_err() {
+            drained = draining => if drained.is_err() {
                 tracing::warn!("the drain's deadline has passed; cutting off what is left");
             },
-            () = signals.stop() => {}
+            () = self.signals.stop() => {}
         }
-        let _ = tokio::time::timeout(
-            std::time::Duration::from_secs(2),
-            dispatcher.catalog.sandbox.journals.flush(|_| true),
-        )
-        .await;
-        if data
-            .read(DataDir::PID)
-            .is_ok_and(|pid| pid == Some(std::process::id().to_string()))
-        {
-            let _ = std::fs::remove_file(data.0.join(DataDir::PID));
+    }
+
+    async fn clean_up(self) {
+        let flushing = self.node.journals.flush(|_| true);
+        let _ = tokio::time::timeout(JOURNAL_FLUSH_TIMEOUT, flushing).await;
+        // After a hot restart the file names the successor, and must stay.
+        let own_pid = Some(std::process::id().to_string());
+        if self.data.read(DataDir::PID).is_ok_and(|pid| pid == own_pid) {
+            let _ = std::fs::remove_file(self.data.0.join(DataDir::PID));
         }
         tokio::task::block_in_place(|| {
-            dispatcher.tracer.flush();
-            dispatcher.audit.iter().for_each(|audit| audit.flush());
-            logs.flush();
+            self.node.tracer.flush();
+            if let Some(audit) = &self.node.audit {
+                audit.flush();
+            }
+            self.logs.flush();
         });
     }
+}
+
+fn load_tls(config: &Config) -> anyhow::Result<Option<Arc<Tls>>> {
+    match (&config.tls_cert, &config.tls_key) {
+        (Some(certificate), Some(key)) => Tls::load(certificate, key).map(Some),
+        (None, None) if !config.http3 => Ok(None),
+        _ => bail!("--tls-cert and --tls-key go together, and --http3 needs both"),
+    }
+}
+
+fn admin_token(config: &Config, data: &DataDir) -> anyhow::Result<String> {
+    let token = match &config.admin_token {
+        Some(token) => token.clone(),
+        None => data.read_or_generate(DataDir::ADMIN_TOKEN, random_token)?,
+    };
+    ensure!(
+        token.len() >= MIN_TOKEN_BYTES,
+        "the admin token must have at least {MIN_TOKEN_BYTES} characters"
+    );
+    Ok(token)
+}
+
+fn build_info() -> Family {
+    let mut build = Family::gauge("berth_build_info", "Always 1, with the release as a label.");
+    build.add(&[("version", env!("CARGO_PKG_VERSION"))], 1.0);
+    build
 }

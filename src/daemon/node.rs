@@ -1,151 +1,293 @@
-//! Builds a node's parts from its configuration, from the store up to the dispatcher.
+//! Builds a node: each of its parts once, from the store upwards, handing each what it needs.
 
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::Context;
 
-use super::{Config, DataDir};
+use super::{Config, DataDir, maintenance::Maintenance, storage::open_store};
 use crate::{
-    access::{Issuers, MasterKey, Purpose, Sealer},
-    catalog::{Catalog, CatalogConfig, Limits, secret_binding},
-    dispatch::{DispatchConfig, Dispatcher},
-    sandbox::{Sandbox, SandboxConfig, egress::AddressRules},
-    shard::{Compute, Lifecycle},
-    store::{Location, Store},
+    access::{Issuers, KeyHash, Sealer},
+    admin::{Admin, AdminConfig},
+    catalog::{self, BuilderConfig, Catalog, Follower, SnapshotBuilder},
+    changes::{Actor, Editor},
+    dispatch::{
+        Authenticator, Calls, Continuations, Conversations, Dispatcher, ListConfig, Recorder,
+        Sessions, Streams,
+    },
+    invoke::Invoker,
+    sandbox::{AddressRules, CodeCache, Journals, Sandbox, new_engine},
+    scheduler::{CompilePool, ComputePool, Lifecycle, Quota},
+    store::Store,
     subscriptions::{Feeds, Retention},
-    tasks::{TaskConfig, Tasks},
-    telemetry::{AuditLog, Metrics, Tracer},
+    tasks::{TaskRunner, Tasks},
+    telemetry::{AuditLog, Metrics, RequestMeters, Tracer},
+    tenancy::{Limits, SharedPools},
+    transport::{Endpoint, EndpointConfig, Probes},
 };
 
-impl Config {
-    pub(super) fn worker_count(&self) -> usize {
-        self.workers.map_or_else(
-            || std::thread::available_parallelism().map_or(1, usize::from),
-            usize::from,
+/// The most threads that one compilation uses.
+const MAX_COMPILE_THREADS: usize = 8;
+
+/// A node's parts. Only `daemon` sees them all.
+pub(super) struct Node {
+    pub lifecycle: Lifecycle,
+    pub metrics: Metrics,
+    pub tracer: Arc<Tracer>,
+    pub audit: Option<Arc<AuditLog>>,
+    pub journals: Arc<Journals>,
+    pub catalog: Arc<Catalog>,
+    pub editor: Editor,
+    store: Store,
+    sealer: Sealer,
+    issuers: Arc<Issuers>,
+    builder: Arc<SnapshotBuilder>,
+    follower: Arc<Follower>,
+    invoker: Arc<Invoker>,
+    tasks: Arc<Tasks>,
+    feeds: Arc<Feeds>,
+}
+
+impl Node {
+    /// Resolves once the store is open and every tenant is loaded.
+    pub async fn start(
+        config: &Config,
+        data: &DataDir,
+        tracer: Tracer,
+        metrics: Metrics,
+    ) -> anyhow::Result<Self> {
+        let audit = open_audit_log(config, &metrics)?;
+        let (store, sealer) = open_store(config, data, &metrics).await?;
+        let journals = Arc::new(Journals::new(store.clone()));
+        let builder = snapshot_builder(config, data, &store, &sealer, &journals, &metrics)?;
+        let catalog = Catalog::new();
+        let follower = Follower::start(
+            store.clone(),
+            builder.clone(),
+            catalog.clone(),
+            config.max_snapshot_age,
         )
+        .await
+        .context("cannot load the catalog")?;
+        catalog::export_metrics(catalog.clone(), follower.clone(), &metrics);
+        let editor = Editor {
+            catalog: catalog.clone(),
+            follower: follower.clone(),
+            builder: builder.clone(),
+            code_cache: builder.code_cache.clone(),
+            locks: Arc::default(),
+            sealer: sealer.clone(),
+            store: store.clone(),
+            actor: Actor::default(),
+        };
+        let invoker = Invoker {
+            catalog: catalog.clone(),
+            builder: builder.clone(),
+            editor: editor.clone(),
+        };
+        let retention = Retention {
+            grace: config.subscription_grace,
+            ttl: config.subscription_ttl,
+        };
+        let issuers = Issuers::new(
+            config.oauth_issuer.clone(),
+            config.oauth_groups_claim.clone(),
+        );
+        Ok(Self {
+            lifecycle: Lifecycle::default(),
+            tracer: Arc::new(tracer),
+            issuers: Arc::new(issuers),
+            invoker: Arc::new(invoker),
+            tasks: Tasks::new(config.task_ttl, &metrics),
+            feeds: Feeds::start(store.clone(), follower.clone(), retention),
+            metrics,
+            audit,
+            journals,
+            catalog,
+            editor,
+            store,
+            sealer,
+            builder,
+            follower,
+        })
+    }
+
+    /// What serves the MCP listener.
+    pub fn endpoint(&self, config: &Config, endpoint_config: EndpointConfig) -> Endpoint {
+        let conversations = Arc::new(Conversations {
+            catalog: self.catalog.clone(),
+            feeds: self.feeds.clone(),
+            tasks: self.tasks.clone(),
+            input_timeout: config.input_timeout,
+        });
+        let streams = Arc::new(Streams {
+            catalog: self.catalog.clone(),
+            feeds: self.feeds.clone(),
+            tasks: self.tasks.clone(),
+            lifecycle: self.lifecycle.clone(),
+        });
+        let sessions = Arc::new(Sessions {
+            sealer: self.sealer.clone(),
+        });
+        let recorder = Arc::new(Recorder {
+            tracer: self.tracer.clone(),
+            audit: self.audit.clone(),
+            unknown_server: self.builder.request_meters.server("", ""),
+        });
+        let calls = Calls {
+            invoker: self.invoker.clone(),
+            tasks: self.tasks.clone(),
+            continuations: Continuations {
+                sealer: self.sealer.clone(),
+                input_timeout: config.input_timeout,
+            },
+            conversations: conversations.clone(),
+        };
+        let dispatcher = Arc::new(Dispatcher {
+            calls,
+            conversations: conversations.clone(),
+            streams: streams.clone(),
+            tasks: self.tasks.clone(),
+            sessions: sessions.clone(),
+            recorder: recorder.clone(),
+            lists: ListConfig {
+                page_size: config.page_size.get(),
+                ttl: config.list_ttl,
+            },
+        });
+        let authenticator = Authenticator {
+            catalog: self.catalog.clone(),
+            follower: self.follower.clone(),
+            issuers: self.issuers.clone(),
+        };
+        Endpoint {
+            authenticator,
+            dispatcher,
+            conversations,
+            streams,
+            sessions,
+            recorder,
+            lifecycle: self.lifecycle.clone(),
+            config: endpoint_config,
+        }
+    }
+
+    /// What serves the admin listener.
+    pub fn admin(&self, config: &Config, token: &str, endpoint: &Endpoint) -> Admin {
+        let help = "Admin requests refused for their credential.";
+        Admin {
+            config: AdminConfig {
+                token: KeyHash::of(token),
+                mcp_url: endpoint.config.origins.base_url().to_owned(),
+                max_upload_bytes: config.max_upload_bytes,
+            },
+            catalog: self.catalog.clone(),
+            follower: self.follower.clone(),
+            editor: self.editor.clone(),
+            dispatcher: endpoint.dispatcher.clone(),
+            tasks: self.tasks.clone(),
+            journals: self.journals.clone(),
+            issuers: self.issuers.clone(),
+            store: self.store.clone(),
+            metrics: self.metrics.clone(),
+            request_meters: self.builder.request_meters.clone(),
+            denied: self.metrics.counter("berth_admin_denied_total", help),
+        }
+    }
+
+    /// What serves the metrics listener.
+    pub fn probes(&self) -> Probes {
+        Probes {
+            metrics: self.metrics.clone(),
+            follower: self.follower.clone(),
+            lifecycle: self.lifecycle.clone(),
+        }
+    }
+
+    pub fn task_runner(&self, config: &Config) -> TaskRunner {
+        TaskRunner {
+            tasks: self.tasks.clone(),
+            store: self.store.clone(),
+            catalog: self.catalog.clone(),
+            follower: self.follower.clone(),
+            invoker: self.invoker.clone(),
+            tracer: self.tracer.clone(),
+            lifecycle: self.lifecycle.clone(),
+            lease: config.task_lease,
+        }
+    }
+
+    pub fn maintenance(&self) -> Maintenance {
+        Maintenance {
+            store: self.store.clone(),
+            catalog: self.catalog.clone(),
+            manifests: self.builder.manifests.clone(),
+            sandbox: self.builder.sandbox.clone(),
+            code_cache: self.builder.code_cache.clone(),
+            journals: self.journals.clone(),
+            tasks: self.tasks.clone(),
+            lifecycle: self.lifecycle.clone(),
+        }
     }
 }
 
-pub(super) async fn start(
+fn open_audit_log(config: &Config, metrics: &Metrics) -> anyhow::Result<Option<Arc<AuditLog>>> {
+    let Some(path) = &config.audit_log else {
+        return Ok(None);
+    };
+    let log =
+        AuditLog::open(path, metrics).with_context(|| format!("cannot open {}", path.display()))?;
+    Ok(Some(Arc::new(log)))
+}
+
+/// Starts the shared pools and the sandbox, which the snapshots' handles and programs refer to.
+fn snapshot_builder(
     config: &Config,
     data: &DataDir,
-    tracer: Arc<Tracer>,
+    store: &Store,
+    sealer: &Sealer,
+    journals: &Arc<Journals>,
     metrics: &Metrics,
-) -> anyhow::Result<Arc<Dispatcher>> {
-    let audit = config.audit_log.as_ref().map(|path| {
-        AuditLog::open(path, metrics).with_context(|| format!("cannot open {}", path.display()))
-    });
-    let audit = audit.transpose()?;
-    let (store, sealer) = open_store(config, data, metrics).await?;
-    let (workers, max_instances, lifecycle) = (
-        config.worker_count(),
-        config.max_instances,
-        Lifecycle::default(),
-    );
-    let sandbox = Sandbox::start(
-        SandboxConfig {
-            cache_dir: data.code_cache(),
-            max_instances,
-            workers,
-        },
+) -> anyhow::Result<Arc<SnapshotBuilder>> {
+    let workers = config.worker_count();
+    let max_instances = config.max_instances as usize;
+    let compute = ComputePool::start(workers, max_instances, metrics)?;
+    let compile = CompilePool::start(workers.min(MAX_COMPILE_THREADS), metrics)?;
+    let instances = Quota::new(max_instances);
+
+    let engine = new_engine(config.max_instances)?;
+    let code_cache = CodeCache::start(
+        &engine,
+        data.code_cache(),
         store.clone(),
+        compile.clone(),
         metrics,
     )?;
-    let compute = Compute::start(workers, max_instances as usize, metrics)?;
-    let catalog_config = CatalogConfig {
-        default_limits: config
-            .tenant_limit
-            .iter()
-            .fold(Limits::default(), |limits, overrides| {
-                limits.with(overrides)
-            }),
+    let sandbox = Sandbox::start(
+        engine,
+        code_cache.clone(),
+        instances.clone(),
+        workers,
+        metrics,
+    )?;
+
+    let overrides = config.tenant_limit.iter();
+    let builder_config = BuilderConfig {
+        default_limits: overrides.fold(Limits::default(), |limits, overrides| {
+            limits.with(overrides)
+        }),
         max_result_bytes: config.max_result_bytes,
-        max_snapshot_age: config.max_snapshot_age,
         egress: Arc::new(AddressRules {
             opened: config.egress_allow_network.clone(),
         }),
     };
-    let catalog = Catalog::start(catalog_config, store, sandbox, compute, sealer, metrics)
-        .await
-        .context("cannot load the catalog")?;
-    let task_config = TaskConfig {
-        ttl: config.task_ttl,
-        lease: config.task_lease,
-    };
-    Ok(Arc::new(Dispatcher {
-        tasks: Tasks::new(
-            catalog.clone(),
-            tracer.clone(),
-            lifecycle.clone(),
-            task_config,
-            metrics,
-        ),
-        feeds: Feeds::start(
-            catalog.clone(),
-            Retention {
-                grace: config.subscription_grace,
-                ttl: config.subscription_ttl,
-            },
-            metrics,
-        ),
-        issuers: Issuers::new(
-            config.oauth_issuer.clone(),
-            config.oauth_groups_claim.clone(),
-        ),
-        config: DispatchConfig {
-            page_size: config.page_size.get(),
-            list_ttl: config.list_ttl,
-            input_timeout: config.input_timeout,
-        },
-        strays: catalog.request_meters.server("", ""),
-        catalog,
-        tracer,
-        audit,
-        lifecycle,
+    Ok(Arc::new(SnapshotBuilder {
+        config: builder_config,
+        pools: SharedPools::new(store.clone(), compute, compile, instances, metrics),
+        sandbox,
+        code_cache,
+        journals: journals.clone(),
+        manifests: Default::default(),
+        sealer: sealer.clone(),
+        request_meters: RequestMeters::new(metrics),
     }))
-}
-
-/// Also proves the master key, and moves whatever an extra key sealed under it.
-async fn open_store(
-    config: &Config,
-    data: &DataDir,
-    metrics: &Metrics,
-) -> anyhow::Result<(Store, Sealer)> {
-    let location = match &config.database_url {
-        Some(url) => Location::postgres(url).map_err(|error| anyhow!("--database-url: {error}"))?,
-        None => Location::Sqlite(data.sqlite_file()),
-    };
-    let key = match &config.master_key {
-        Some(key) => key.clone(),
-        None => {
-            ensure!(
-                config.database_url.is_none(),
-                "Postgres needs BERTH_MASTER_KEY, the same on every node; make one with `openssl rand -hex 32`"
-            );
-            data.read_or_generate(DataDir::MASTER_KEY, MasterKey::generate)?
-                .parse()
-                .map_err(|error| anyhow!("{}: {error}", DataDir::MASTER_KEY))?
-        }
-    };
-    let (store, sealer) = (
-        Store::open(location, metrics)
-            .await
-            .context("cannot open the store")?,
-        Sealer::new(&key, &config.extra_master_key),
-    );
-    let resealer = sealer.clone();
-    let resealed = store.reseal(
-        sealer.seal(Purpose::KeyCheck, "", &"berth"),
-        move |secret, sealed| match secret {
-            Some((tenant_id, name)) => {
-                resealer.reseal(Purpose::Secret, &secret_binding(tenant_id, name), sealed)
-            }
-            None => resealer.reseal(Purpose::KeyCheck, "", sealed),
-        },
-    );
-    ensure!(
-        resealed.await?,
-        "wrong master key: the store is sealed under another. To rotate, give the old one as BERTH_EXTRA_MASTER_KEY"
-    );
-    Ok((store, sealer))
 }

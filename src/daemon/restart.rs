@@ -2,20 +2,18 @@
 
 use std::{
     io::Write,
-    os::{
-        fd::{AsRawFd, BorrowedFd, OwnedFd},
-        unix::net::UnixDatagram,
-    },
+    os::fd::{AsRawFd, BorrowedFd, OwnedFd},
     time::Duration,
 };
 
 use anyhow::{Context, bail};
 use rustix::io::{FdFlags, fcntl_setfd};
+use sd_notify::NotifyState;
 use tokio::{io::AsyncReadExt, net::unix::pipe, process::Command};
 
 use super::sockets::{HANDOVER_VARIABLE, Sockets};
 
-const START_PATIENCE: Duration = Duration::from_secs(120);
+const START_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Returns the new process's id. On an error it has ended, and this one should carry on.
 pub(super) async fn start_successor(sockets: &Sockets) -> anyhow::Result<u32> {
@@ -40,7 +38,7 @@ pub(super) async fn start_successor(sockets: &Sockets) -> anyhow::Result<u32> {
     drop(writer);
     let mut ready = pipe::Receiver::from_owned_fd(reader.into())?;
     if let (Ok(Ok(_)), Some(id)) = (
-        tokio::time::timeout(START_PATIENCE, ready.read_u8()).await,
+        tokio::time::timeout(START_TIMEOUT, ready.read_u8()).await,
         child.id(),
     ) {
         return Ok(id);
@@ -54,16 +52,12 @@ pub(super) async fn start_successor(sockets: &Sockets) -> anyhow::Result<u32> {
 
 /// Tells systemd, and then the process that this one replaces, that this one now serves.
 pub(super) fn announce_ready(predecessor: Option<OwnedFd>) {
-    if let Some(path) = std::env::var_os("NOTIFY_SOCKET") {
-        let message = format!("MAINPID={}\nREADY=1", std::process::id());
-        if let Err(error) =
-            UnixDatagram::unbound().and_then(|socket| socket.send_to(message.as_bytes(), path))
-        {
-            tracing::warn!(%error, "cannot notify systemd");
-        }
+    let state = [NotifyState::MainPid(std::process::id()), NotifyState::Ready];
+    if let Err(error) = sd_notify::notify(&state) {
+        tracing::warn!(%error, "cannot notify systemd");
     }
     if let Some(pipe) = predecessor {
-        // A predecessor that has died needs no word.
+        // The write fails only if the predecessor has died, and then nobody is waiting.
         let _ = std::fs::File::from(pipe).write_all(b"1");
     }
 }

@@ -57,11 +57,9 @@ impl Sockets {
             Some(socket) => Ok(socket),
             None => bind(wanted).with_context(|| format!("cannot listen on {wanted} for {name}")),
         };
-        let (mcp, admin, metrics) = (
-            tcp("mcp", config.listen)?,
-            tcp("admin", config.admin_listen)?,
-            tcp("metrics", config.metrics_listen)?,
-        );
+        let mcp = tcp("mcp", config.listen)?;
+        let admin = tcp("admin", config.admin_listen)?;
+        let metrics = tcp("metrics", config.metrics_listen)?;
         let address = mcp.local_addr()?;
         let quic = config.http3.then(|| {
             match inherited

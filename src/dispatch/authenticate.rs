@@ -2,19 +2,25 @@
 
 use std::sync::Arc;
 
-use super::Dispatcher;
 use crate::{
-    access::{ApiKey, KeyHash, Principal, TokenError},
-    catalog::{Auth, Caller, Server},
-    protocol::RpcError,
+    access::{ApiKey, Issuers, KeyHash, Principal},
+    catalog::{Auth, Caller, Catalog, Follower, Server},
+    protocol::{Refusal, Unavailable},
 };
 
-pub struct Denial {
-    pub server: Option<Arc<Server>>,
-    pub error: RpcError,
+pub struct Authenticator {
+    pub catalog: Arc<Catalog>,
+    pub follower: Arc<Follower>,
+    pub issuers: Arc<Issuers>,
 }
 
-impl Dispatcher {
+pub struct AuthError {
+    /// The server that was asked for, if it exists.
+    pub server: Option<Arc<Server>>,
+    pub refusal: Refusal,
+}
+
+impl Authenticator {
     /// `resource` gives the server's URL, which an OAuth token must have as its audience.
     pub async fn authenticate(
         &self,
@@ -22,20 +28,21 @@ impl Dispatcher {
         server: &str,
         token: Option<&str>,
         resource: impl Fn() -> String,
-    ) -> Result<Caller, Denial> {
-        if self.catalog.is_stale() {
-            return Err(Denial {
+    ) -> Result<Caller, AuthError> {
+        if self.follower.is_stale() {
+            return Err(AuthError {
                 server: None,
-                error: RpcError::unavailable("the store has been out of reach for too long"),
+                refusal: Unavailable::StaleCatalog.into(),
             });
         }
         let first = self.identify(tenant, server, token, &resource).await;
+        // Another node may have just created the server or the key.
         let may_be_new =
-            |denial: &Denial| denial.server.is_none() || token.is_some_and(ApiKey::looks_like_one);
+            |error: &AuthError| error.server.is_none() || token.is_some_and(ApiKey::looks_like_one);
         if !first.as_ref().is_err_and(may_be_new) {
             return first;
         }
-        Box::pin(self.catalog.sync_briefly()).await;
+        Box::pin(self.follower.sync_briefly()).await;
         Box::pin(self.identify(tenant, server, token, &resource)).await
     }
 
@@ -45,25 +52,19 @@ impl Dispatcher {
         server: &str,
         token: Option<&str>,
         resource: &impl Fn() -> String,
-    ) -> Result<Caller, Denial> {
+    ) -> Result<Caller, AuthError> {
         let Some((tenant, server)) = self.catalog.server(tenant, server) else {
-            return Err(Denial {
+            return Err(AuthError {
                 server: None,
-                error: RpcError::refused(404, "there is no such server"),
+                refusal: Refusal::UnknownServer,
             });
         };
         let principal = match (server.settings.auth, token) {
             (Auth::None, _) => Ok(Principal::anonymous()),
-            (_, None) => Err(RpcError::refused(
-                401,
-                "the server needs Authorization: Bearer",
-            )),
+            (_, None) => Err(Refusal::NoCredential),
             (Auth::Key, Some(token)) => match tenant.keys.get(&KeyHash::of(token)) {
                 Some(key) if !key.principal.has_expired() => Ok(key.principal.clone()),
-                _ => Err(RpcError::refused(
-                    401,
-                    "the key is unknown, revoked or expired",
-                )),
+                _ => Err(Refusal::UnknownKey),
             },
             (Auth::Oauth, Some(token)) => {
                 Box::pin(self.check_token(&server, token, resource())).await
@@ -75,9 +76,9 @@ impl Dispatcher {
                 server,
                 principal,
             }),
-            Err(error) => Err(Denial {
+            Err(refusal) => Err(AuthError {
                 server: Some(server),
-                error,
+                refusal,
             }),
         }
     }
@@ -87,24 +88,45 @@ impl Dispatcher {
         server: &Server,
         token: &str,
         resource: String,
-    ) -> Result<Arc<Principal>, RpcError> {
+    ) -> Result<Arc<Principal>, Refusal> {
         let oauth = &server.settings.oauth;
         let principal = self
             .issuers
             .verify(token, &oauth.issuers, &resource)
-            .await
-            .map_err(|error| match error {
-                TokenError::Invalid(_) => RpcError::refused(401, error.to_string()),
-                TokenError::KeysUnavailable => RpcError::unavailable(error.to_string()),
-            })?;
-        if oauth
+            .await?;
+        if !oauth
             .scopes
             .iter()
             .all(|scope| principal.scopes.contains(scope))
         {
-            Ok(principal)
-        } else {
-            Err(RpcError::insufficient_scope(&oauth.scopes))
+            return Err(Refusal::InsufficientScope(oauth.scopes.clone()));
         }
+        Ok(principal)
+    }
+
+    /// A server, for telling a client how to authenticate there.
+    pub fn server(&self, tenant: &str, server: &str) -> Option<Arc<Server>> {
+        self.catalog
+            .server(tenant, server)
+            .map(|(_, server)| server)
+    }
+
+    /// The same, if it takes OAuth tokens. Another node may have just made it do so.
+    pub async fn oauth_server(&self, tenant: &str, server: &str) -> Option<Arc<Server>> {
+        let find = || {
+            self.server(tenant, server)
+                .filter(|server| server.settings.auth == Auth::Oauth)
+        };
+        if find().is_none() {
+            self.follower.sync_briefly().await;
+        }
+        find()
+    }
+
+    /// The URLs of the issuers whose tokens a server accepts.
+    pub fn issuers_of(&self, server: &Server) -> Vec<&str> {
+        let chosen = &server.settings.oauth.issuers;
+        let is_accepted = |url: &&str| chosen.is_empty() || chosen.iter().any(|one| one == url);
+        self.issuers.urls().filter(is_accepted).collect()
     }
 }

@@ -1,14 +1,15 @@
 //! `requestState`: what a call that needs input hands to the client until it comes back.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Dispatcher;
 use crate::{
-    access::{Purpose, digest},
-    catalog::{Caller, Pin},
+    access::{Purpose, Sealer, digest},
+    catalog::{Caller, VersionPin},
+    clock::now_ms,
     protocol::{Kind, RpcError},
-    telemetry::now_ms,
 };
 
 /// Longer arguments must come back byte for byte, since sorting them would hold up a worker.
@@ -16,41 +17,41 @@ const MAX_SORTED_BYTES: usize = 16 << 10;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Continuation {
-    pub pin: Pin,
+    pub pin: VersionPin,
     /// The first step's arguments, where the client does not send them again.
     pub variables: Option<String>,
     pub state: Option<String>,
     expires_at: i64,
 }
 
-/// The principal, the server and the request, however the client orders or spaces its arguments.
+/// Ties a continuation to the principal, the server and the request, however the client orders or
+/// spaces its arguments.
 pub(super) fn binding(caller: &Caller, kind: Kind, name: &str, arguments: &str) -> String {
     let parsed = (arguments.len() <= MAX_SORTED_BYTES)
         .then(|| serde_json::from_str(arguments).ok())
         .flatten();
     let mut arguments: Value = parsed.unwrap_or_else(|| digest(arguments.as_bytes()).into());
     arguments.sort_all_objects();
-    format!(
-        "{}/{}",
-        caller.binding(),
-        digest(
-            serde_json::json!([kind as u8, name, arguments])
-                .to_string()
-                .as_bytes()
-        )
-    )
+    let request = serde_json::json!([kind as u8, name, arguments]).to_string();
+    format!("{}/{}", caller.binding(), digest(request.as_bytes()))
 }
 
-impl Dispatcher {
-    pub(super) fn seal_continuation(
+pub struct Continuations {
+    pub sealer: Sealer,
+    /// How long a client may take to come back.
+    pub input_timeout: Duration,
+}
+
+impl Continuations {
+    pub(super) fn seal(
         &self,
         binding: &str,
-        pin: Pin,
+        pin: VersionPin,
         variables: Option<String>,
         state: Option<String>,
     ) -> String {
-        let expires_at = now_ms() + self.config.input_timeout.as_millis() as i64;
-        self.catalog.sealer.seal(
+        let expires_at = now_ms() + self.input_timeout.as_millis() as i64;
+        self.sealer.seal(
             Purpose::RequestState,
             binding,
             &Continuation {
@@ -62,13 +63,8 @@ impl Dispatcher {
         )
     }
 
-    pub(super) fn open_continuation(
-        &self,
-        binding: &str,
-        sealed: &str,
-    ) -> Result<Continuation, RpcError> {
+    pub(super) fn open(&self, binding: &str, sealed: &str) -> Result<Continuation, RpcError> {
         match self
-            .catalog
             .sealer
             .open::<Continuation>(Purpose::RequestState, binding, sealed)
         {

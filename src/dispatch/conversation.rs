@@ -1,18 +1,19 @@
 //! Messages that belong to a call of an MCP session, but arrive apart from it and on any node:
 //! cancellations, and answers to the server's requests.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use super::Dispatcher;
+use super::requester::Requester;
 use crate::{
     access::random_token,
-    catalog::Caller,
+    catalog::{Caller, Catalog},
+    clock::now_ms,
     protocol::{
-        Client, InputRequests, InputResponse, InputResponses, Message, Outbox, Outgoing, Reply,
-        RequestId, RpcError, json::to_text,
+        InputRequest, InputRequests, InputResponse, InputResponses, Message, Outbox, Outgoing,
+        Refusal, Reply, RequestId, RpcError, json::to_text,
     },
-    subscriptions::Awaited,
-    telemetry::now_ms,
+    subscriptions::{ExpectedMessage, Feeds},
+    tasks::Tasks,
 };
 
 /// Only calls that last longer than this pay for a row through which they can be cancelled.
@@ -21,6 +22,7 @@ const CANCELLABLE_AFTER: Duration = Duration::from_millis(250);
 const CANCEL_DELAY: Duration = Duration::from_millis(500);
 const CANCELLABLE_FOR: Duration = Duration::from_secs(24 * 3600);
 
+/// A client's answer as it is stored: its result, or the message of its error.
 type ClientAnswer = Result<InputResponse, String>;
 
 /// The id of a server request that stands for a task's input.
@@ -28,143 +30,161 @@ pub(super) fn task_request_id(task_id: &str, key: &str) -> String {
     format!("task:{task_id}:{key}")
 }
 
-impl Dispatcher {
+pub struct Conversations {
+    pub catalog: Arc<Catalog>,
+    pub feeds: Arc<Feeds>,
+    pub tasks: Arc<Tasks>,
+    /// How long a client may take to answer.
+    pub input_timeout: Duration,
+}
+
+impl Conversations {
     /// Runs `work` until the caller cancels it or loses its right to be here.
     pub(super) async fn while_wanted(
         &self,
-        caller: &Caller,
-        client: &Client,
+        requester: Requester<'_>,
         id: &RequestId,
         work: impl Future<Output = Result<Reply, RpcError>>,
     ) -> Result<Reply, RpcError> {
-        let started_at = now_ms();
-        let cancelled = async {
-            tokio::time::sleep(CANCELLABLE_AFTER).await;
-            let awaits = format!("cancel:{}", id.as_json());
-            let awaited = Awaited::open(
-                &self.feeds,
-                caller.server.id,
-                client.session.as_deref()?,
-                awaits,
-                started_at,
-                CANCELLABLE_FOR,
-            )
-            .await;
-            awaited.ok()?.message().await.ok()
-        };
+        let cancelled = self.cancellation(requester, id, now_ms());
         tokio::select! {
             biased;
             reply = work => reply,
-            refusal = self.catalog.revoked(caller.clone()) => Err(refusal),
-            Some(_) = cancelled => Err(RpcError::cancelled()),
+            refusal = self.catalog.revoked(requester.caller.clone()) => Err(refusal.into()),
+            Some(()) = cancelled => Err(Refusal::Cancelled.into()),
         }
+    }
+
+    /// Resolves to `None` if no cancellation can arrive: without a session, or without the store.
+    async fn cancellation(
+        &self,
+        requester: Requester<'_>,
+        id: &RequestId,
+        started_at: i64,
+    ) -> Option<()> {
+        tokio::time::sleep(CANCELLABLE_AFTER).await;
+        let session = requester.client.session.as_deref()?;
+        let opening = ExpectedMessage::open(
+            &self.feeds,
+            requester.caller,
+            session,
+            cancellation_of(id),
+            started_at,
+            CANCELLABLE_FOR,
+        );
+        let expected = opening.await.ok()?;
+        expected.arrival().await.ok().map(drop)
     }
 
     /// Sends the requests on the call's stream, and waits for all their answers.
     pub(super) async fn ask_client(
         &self,
-        caller: &Caller,
-        client: &Client,
-        outbox: &Outbox,
+        requester: Requester<'_>,
         requests: InputRequests,
     ) -> Result<InputResponses, RpcError> {
-        let session = client
-            .session
-            .as_deref()
-            .ok_or_else(|| RpcError::invalid_request("input needs an Mcp-Session-Id"))?;
+        let outbox = requester.stream()?;
+        let Some(session) = &requester.client.session else {
+            return Err(RpcError::invalid_request("input needs an Mcp-Session-Id"));
+        };
         let asking = async {
             let mut responses = InputResponses::new();
             for (key, request) in requests.0 {
-                let id = random_token();
-                let awaited = Awaited::open(
-                    &self.feeds,
-                    caller.server.id,
-                    session,
-                    format!("answer:{id}"),
-                    0,
-                    self.config.input_timeout,
-                )
-                .await?;
-                if !outbox
-                    .send(Outgoing::Request {
-                        id: &id,
-                        request: &request,
-                        task: None,
-                    })
-                    .await
-                {
-                    return Err(RpcError::cancelled());
-                }
-                let answer: ClientAnswer = serde_json::from_str(&awaited.message().await?)
-                    .map_err(|error| RpcError::internal(error.to_string()))?;
-                responses.insert(key, answer.map_err(|reason| refused_by_client(&reason))?);
+                let response = self
+                    .ask(requester.caller, session, outbox, &request)
+                    .await?;
+                responses.insert(key, response);
             }
             Ok(responses)
         };
         tokio::select! {
-            asked = tokio::time::timeout(self.config.input_timeout, asking) => {
-                asked.unwrap_or_else(|_| Err(RpcError::internal("the client did not answer in time")))
-            }
-            () = outbox.closed() => Err(RpcError::cancelled()),
+            asked = tokio::time::timeout(self.input_timeout, asking) => match asked {
+                Ok(responses) => responses,
+                Err(_) => Err(RpcError::internal("the client did not answer in time")),
+            },
+            () = outbox.closed() => Err(Refusal::Cancelled.into()),
         }
     }
 
-    /// Takes a message that is not a request.
+    async fn ask(
+        &self,
+        caller: &Caller,
+        session: &str,
+        outbox: &Outbox,
+        request: &InputRequest,
+    ) -> Result<InputResponse, RpcError> {
+        let id = random_token();
+        let expected = ExpectedMessage::open(
+            &self.feeds,
+            caller,
+            session,
+            answer_to(&id),
+            0,
+            self.input_timeout,
+        )
+        .await?;
+        let message = Outgoing::Request {
+            id: &id,
+            request,
+            task: None,
+        };
+        if !outbox.send(message).await {
+            return Err(Refusal::Cancelled.into());
+        }
+        let text = expected.arrival().await?;
+        let answer: ClientAnswer =
+            serde_json::from_str(&text).map_err(|error| RpcError::internal(error.to_string()))?;
+        answer.map_err(|reason| refused_by_client(&reason))
+    }
+
+    /// Takes a message that is not a request, and leaves it where its call will find it.
     pub async fn receive(&self, caller: &Caller, message: Message) -> Result<(), RpcError> {
-        let (store, server_id, sent_at) = (&self.catalog.store, caller.server.id, now_ms());
+        let tenant = &caller.tenant.handle;
+        let sent_at = now_ms();
+        let deliver = async |session, awaits, text| {
+            let store = tenant.store().await?;
+            Ok(store
+                .deliver(caller.server.id, session, awaits, sent_at, text)
+                .await?)
+        };
         match message {
             Message::Request(_) | Message::Ignored => Ok(()),
             Message::Cancel { session, request } => {
-                super::check_rates(caller)?;
+                tenant.admit_request(&caller.principal)?;
                 tokio::time::sleep(CANCEL_DELAY).await;
-                let _place = caller.tenant.use_store().await?;
-                Ok(store
-                    .deliver(
-                        server_id,
-                        session,
-                        format!("cancel:{}", request.as_json()),
-                        sent_at,
-                        String::new(),
-                    )
-                    .await?)
+                deliver(session, cancellation_of(&request), String::new()).await
             }
             Message::Answer {
                 session,
                 id,
                 outcome,
             } => {
-                super::check_rates(caller)?;
-                match (
-                    id.strip_prefix("task:")
-                        .and_then(|rest| rest.split_once(':')),
-                    outcome,
-                ) {
+                tenant.admit_request(&caller.principal)?;
+                let of_task = id
+                    .strip_prefix("task:")
+                    .and_then(|rest| rest.split_once(':'));
+                match (of_task, outcome) {
                     (Some((task_id, key)), Ok(response)) => {
-                        self.tasks
-                            .answer(caller, task_id, [(key.to_owned(), response)].into())
-                            .await
+                        let responses = [(key.to_owned(), response)].into();
+                        self.tasks.answer(caller, task_id, responses).await
                     }
                     (Some((task_id, _)), Err(reason)) => {
                         self.tasks
                             .give_up(caller, task_id, refused_by_client(&reason))
                             .await
                     }
-                    (None, answer) => {
-                        let _place = caller.tenant.use_store().await?;
-                        Ok(store
-                            .deliver(
-                                server_id,
-                                session,
-                                format!("answer:{id}"),
-                                sent_at,
-                                to_text(&answer),
-                            )
-                            .await?)
-                    }
+                    (None, answer) => deliver(session, answer_to(&id), to_text(&answer)).await,
                 }
             }
         }
     }
+}
+
+fn cancellation_of(request: &RequestId) -> String {
+    format!("cancel:{}", request.as_json())
+}
+
+fn answer_to(request_id: &str) -> String {
+    format!("answer:{request_id}")
 }
 
 fn refused_by_client(reason: &str) -> RpcError {

@@ -2,16 +2,19 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
+    sync::Arc,
     time::Duration,
 };
 
-use super::{Dispatcher, invocation::authorise};
+use super::{requester::Requester, targets::authorise};
 use crate::{
-    catalog::Caller,
-    protocol::{Client, Filter, Kind, Outbox, Outgoing, Reply, RpcError},
-    shard::Phase,
+    catalog::{Caller, Catalog},
+    protocol::{Client, Filter, Kind, LogLevel, Outbox, Outgoing, Refusal, Reply, RpcError},
+    scheduler::{Lifecycle, Phase, Work},
     store::{TaskSelection, Topic},
-    subscriptions::{Interests, StreamSlot, Subscription},
+    subscriptions::{Feeds, Interests, Subscription},
+    tasks::Tasks,
+    tenancy::StreamPermit,
 };
 
 const RETRY_AFTER: Duration = Duration::from_millis(500);
@@ -21,12 +24,25 @@ const TASK_BATCH: usize = 100;
 pub struct Stream {
     caller: Caller,
     subscription: Subscription,
-    /// A session's id, and the change up to which its tasks have been reported.
-    session: Option<(String, i64)>,
-    _slot: StreamSlot,
+    session: Option<SessionCursor>,
+    _permit: StreamPermit,
 }
 
-impl Dispatcher {
+struct SessionCursor {
+    id: String,
+    /// The change up to which the session's tasks have been reported.
+    tasks_told_up_to: i64,
+}
+
+/// Serves the requests that stay open to tell of changes, and those that say which changes.
+pub struct Streams {
+    pub catalog: Arc<Catalog>,
+    pub feeds: Arc<Feeds>,
+    pub tasks: Arc<Tasks>,
+    pub lifecycle: Lifecycle,
+}
+
+impl Streams {
     pub(super) async fn listen(
         &self,
         caller: Caller,
@@ -36,44 +52,40 @@ impl Dispatcher {
         let (stream, filter) = Box::pin(self.open_listen(caller, filter)).await?;
         outbox.send(Outgoing::Acknowledged(&filter)).await;
         let task_ids = filter.task_ids;
+        // Otherwise this future would hold the URIs for as long as the stream is open.
         drop(filter.resource_subscriptions);
         for id in task_ids {
             Box::pin(self.tell_task(&stream.caller, &id, outbox)).await;
         }
-        self.relay(stream, outbox)
+        self.forward_changes(stream, outbox)
             .await
             .map(|()| Reply::ListenEnded)
     }
 
-    /// Also returns the part of the filter that is honoured.
+    /// Returns the stream, and the part of the filter that is honoured.
     async fn open_listen(
         &self,
         caller: Caller,
         mut filter: Filter,
     ) -> Result<(Stream, Filter), RpcError> {
-        let slot = StreamSlot::take(&self.feeds, &caller)?;
-        let tenant = caller.tenant.clone();
-        let _place = tenant.use_store().await?;
-        let subscription = Subscription::of_filter(&self.feeds, &caller, &filter).await?;
+        let tenant = caller.tenant.handle.clone();
+        let permit = tenant.stream_permit(&caller.principal)?;
+        let store = tenant.store().await?;
+        let subscription = Subscription::of_filter(&self.feeds, &store, &caller, &filter).await?;
         if !caller.access().is_unrestricted() {
             let allowed = allowed_uris(
                 caller.clone(),
                 std::mem::take(&mut filter.resource_subscriptions),
             );
-            filter.resource_subscriptions =
-                self.catalog.compute.run(&tenant.account, allowed).await;
+            filter.resource_subscriptions = tenant.run(Work::Unbounded, allowed).await;
         }
         let mut owned = HashMap::new();
         for id in std::mem::take(&mut filter.task_ids)
             .into_iter()
             .filter(|id| !id.contains('\0'))
         {
-            if let Some(task) = self
-                .catalog
-                .store
-                .task(caller.server.id, id)
-                .await?
-                .filter(|task| task.owner == caller.principal.id)
+            if let Some(task) = store.task(caller.server.id, id).await?
+                && task.owner == caller.principal.id
             {
                 filter.task_ids.insert(task.id.clone());
                 owned.insert(Topic::Task(task.id), task.change);
@@ -100,7 +112,7 @@ impl Dispatcher {
                 caller,
                 subscription,
                 session: None,
-                _slot: slot,
+                _permit: permit,
             },
             filter,
         ))
@@ -112,7 +124,7 @@ impl Dispatcher {
         caller: Caller,
         client: &Client,
     ) -> Result<Stream, RpcError> {
-        super::check_rates(&caller)?;
+        caller.tenant.handle.admit_request(&caller.principal)?;
         let Some(session) = &client.session else {
             let lists = Filter {
                 tools_list_changed: true,
@@ -120,29 +132,31 @@ impl Dispatcher {
                 resources_list_changed: true,
                 ..Filter::default()
             };
-            return Ok(self.open_listen(caller, lists).await?.0);
+            let (stream, _) = self.open_listen(caller, lists).await?;
+            return Ok(stream);
         };
-        let slot = StreamSlot::take(&self.feeds, &caller)?;
-        let tenant = caller.tenant.clone();
-        let _place = tenant.use_store().await?;
-        let subscription = Subscription::of_session(&self.feeds, &caller, session).await?;
+        let tenant = caller.tenant.handle.clone();
+        let permit = tenant.stream_permit(&caller.principal)?;
+        let store = tenant.store().await?;
+        let subscription = Subscription::of_session(&self.feeds, &store, &caller, session).await?;
+        let cursor = SessionCursor {
+            id: session.clone(),
+            tasks_told_up_to: subscription.caught_up_to,
+        };
         let stream = Stream {
-            session: Some((session.clone(), subscription.caught_up_to)),
+            session: Some(cursor),
             caller,
             subscription,
-            _slot: slot,
+            _permit: permit,
         };
         self.follow_interests(&stream, session).await?;
         Ok(stream)
     }
 
     async fn follow_interests(&self, stream: &Stream, session: &str) -> Result<(), RpcError> {
-        let (interests, cursor) = (
-            self.feeds
-                .interests(stream.caller.server.id, session)
-                .await?,
-            stream.subscription.caught_up_to,
-        );
+        let Caller { tenant, server, .. } = &stream.caller;
+        let interests = Interests::load(&tenant.handle, server.id, session).await?;
+        let cursor = stream.subscription.caught_up_to;
         let own = Kind::ALL
             .map(Topic::List)
             .into_iter()
@@ -159,9 +173,13 @@ impl Dispatcher {
             .await?)
     }
 
-    /// Ends well when the node drains or the server stops offering subscriptions, and with an error
-    /// when the caller loses its right to listen.
-    pub async fn relay(&self, mut stream: Stream, outbox: &Outbox) -> Result<(), RpcError> {
+    /// Sends each change as it comes. It ends well when the node drains or the server stops
+    /// offering subscriptions, and with an error when the caller loses its right to listen.
+    pub async fn forward_changes(
+        &self,
+        mut stream: Stream,
+        outbox: &Outbox,
+    ) -> Result<(), RpcError> {
         while stream.caller.server.settings.subscriptions {
             let topic = tokio::select! {
                 biased;
@@ -194,7 +212,8 @@ impl Dispatcher {
         Ok(())
     }
 
-    /// Waits for a store that is down, since the change has left the mailbox.
+    /// Sends a task's state. The watch will not report the change again, so this waits for a store
+    /// that is down.
     async fn tell_task(&self, caller: &Caller, id: &str, outbox: &Outbox) {
         loop {
             match self.tasks.get(caller, id).await {
@@ -202,34 +221,33 @@ impl Dispatcher {
                     outbox.send(Outgoing::Task(&task)).await;
                     return;
                 }
-                Err(error) if error.refusal.is_some() => tokio::time::sleep(RETRY_AFTER).await,
+                Err(error) if error.refusal().is_some() => tokio::time::sleep(RETRY_AFTER).await,
                 Err(_) => return,
             }
         }
     }
 
     async fn tell_session(&self, stream: &mut Stream, outbox: &Outbox) -> Result<(), RpcError> {
-        let Some((session, mut after)) = stream.session.clone() else {
+        let Some(cursor) = &stream.session else {
             return Ok(());
         };
-        self.follow_interests(stream, &session).await?;
+        self.follow_interests(stream, &cursor.id).await?;
+        let Some(cursor) = &mut stream.session else {
+            return Ok(());
+        };
         loop {
+            let selection = TaskSelection::Changed {
+                session: cursor.id.clone(),
+                after: cursor.tasks_told_up_to,
+            };
             let changed = self
                 .tasks
-                .list(
-                    &stream.caller,
-                    TaskSelection::Changed {
-                        session: session.clone(),
-                        after,
-                    },
-                    TASK_BATCH,
-                )
+                .list(&stream.caller, selection, TASK_BATCH)
                 .await?;
-            for (change, task) in &changed {
-                outbox.send(Outgoing::Task(task)).await;
-                after = *change;
+            for listed in &changed {
+                outbox.send(Outgoing::Task(&listed.task)).await;
+                cursor.tasks_told_up_to = listed.change;
             }
-            stream.session = Some((session.clone(), after));
             if changed.len() < TASK_BATCH {
                 return Ok(());
             }
@@ -238,38 +256,59 @@ impl Dispatcher {
 
     pub(super) async fn subscribe(
         &self,
-        caller: &Caller,
-        client: &Client,
+        requester: Requester<'_>,
         uri: String,
     ) -> Result<Reply, RpcError> {
         // It need not exist yet: outside systems announce URIs that no plugin lists.
-        authorise(caller, Kind::Resource, &uri, true)?;
-        self.edit_session(caller, client, move |interests, latest| {
-            _ = interests.resources.entry(uri).or_insert(latest)
-        })
-        .await
+        authorise(requester.caller, Kind::Resource, &uri, true)?;
+        let edit = move |interests: &mut Interests, latest_change| {
+            interests.resources.entry(uri).or_insert(latest_change);
+        };
+        self.edit_session(requester, edit).await
     }
 
-    pub(super) async fn edit_session(
+    pub(super) async fn unsubscribe(
         &self,
-        caller: &Caller,
-        client: &Client,
+        requester: Requester<'_>,
+        uri: String,
+    ) -> Result<Reply, RpcError> {
+        let edit = move |interests: &mut Interests, _| {
+            interests.resources.remove(&uri);
+        };
+        self.edit_session(requester, edit).await
+    }
+
+    pub(super) async fn set_level(
+        &self,
+        requester: Requester<'_>,
+        level: LogLevel,
+    ) -> Result<Reply, RpcError> {
+        self.edit_session(requester, move |interests, _| interests.level = Some(level))
+            .await
+    }
+
+    async fn edit_session(
+        &self,
+        requester: Requester<'_>,
         edit: impl FnOnce(&mut Interests, i64) + Send + 'static,
     ) -> Result<Reply, RpcError> {
-        let session = client.session.as_deref().ok_or_else(|| {
-            RpcError::refused(400, "this needs an Mcp-Session-Id; initialize first")
-        })?;
-        let _place = caller.tenant.use_store().await?;
-        self.feeds.edit_interests(caller, session, edit).await?;
+        let Requester { caller, client, .. } = requester;
+        let session = client.session.as_deref().ok_or(Refusal::NoSession)?;
+        let store = caller.tenant.handle.store().await?;
+        self.feeds
+            .edit_interests(&store, caller, session, edit)
+            .await?;
         Ok(Reply::Empty)
     }
 }
 
-/// Gives way between URIs, since each is held against all the rules.
+/// Keeps the URIs that the caller may read. It yields after each, since each meets all the rules.
 async fn allowed_uris(caller: Caller, uris: BTreeSet<String>) -> BTreeSet<String> {
     let mut allowed = BTreeSet::new();
     for uri in uris {
-        allowed.extend(Some(uri).filter(|uri| caller.access().allows(Kind::Resource, uri)));
+        if caller.access().allows(Kind::Resource, &uri) {
+            allowed.insert(uri);
+        }
         tokio::task::yield_now().await;
     }
     allowed

@@ -1,64 +1,68 @@
-//! Lists, made on a compute thread unless they are ready.
+//! The requests that are answered from the catalog alone.
 
 use std::sync::Arc;
 
-use super::Dispatcher;
+use super::requester::Requester;
 use crate::{
-    catalog::{Caller, Offer, Paging},
+    catalog::{Caller, Paging, ServerIndex},
     protocol::{ListKind, Reply, RpcError, Version},
+    scheduler::Work,
 };
 
-impl Dispatcher {
-    pub(super) async fn list(
-        &self,
-        caller: &Caller,
-        kind: ListKind,
-        version: Version,
-        cursor: Option<String>,
-    ) -> Result<Reply, RpcError> {
-        let is_common = cursor.is_none() && caller.access().is_unrestricted();
-        match self
-            .catalog
-            .offer(caller)
-            .await?
-            .ready_list(kind, version)
-            .filter(|_| is_common)
-        {
-            Some(page) => Ok(Reply::Listing(page)),
-            None => {
-                Box::pin(self.make_page(caller, cursor, move |offer, paging| {
-                    offer.list(kind, version, paging)
-                }))
-                .await
-            }
-        }
-    }
+pub(super) async fn introduce(caller: &Caller, version: Version) -> Result<Reply, RpcError> {
+    let index = caller.index().await?;
+    Ok(Reply::Listing(index.introduction(&caller.server, version)))
+}
 
-    pub(super) async fn make_page(
-        &self,
-        caller: &Caller,
-        cursor: Option<String>,
-        make: impl FnOnce(&Offer, Paging) -> Result<Arc<str>, RpcError> + Send + 'static,
-    ) -> Result<Reply, RpcError> {
-        let (offer, lister, size) = (
-            self.catalog.offer(caller).await?.clone(),
-            caller.clone(),
-            self.config.page_size,
-        );
-        let work = async move {
-            make(
-                &offer,
-                Paging {
-                    access: lister.access(),
-                    cursor: cursor.as_deref(),
-                    size,
-                },
-            )
-        };
-        self.catalog
-            .compute
-            .run(&caller.tenant.account, work)
-            .await
-            .map(Reply::Listing)
+pub(super) async fn skill(caller: &Caller, uri: String) -> Result<Reply, RpcError> {
+    let index = caller.index().await?;
+    index.skill(&uri, caller.access()).map(Reply::Listing)
+}
+
+pub(super) async fn list(
+    requester: Requester<'_>,
+    kind: ListKind,
+    cursor: Option<String>,
+    page_size: usize,
+) -> Result<Reply, RpcError> {
+    let caller = requester.caller;
+    let version = requester.client.version;
+    if cursor.is_none()
+        && caller.access().is_unrestricted()
+        && let Some(page) = caller.index().await?.ready_list(kind, version)
+    {
+        return Ok(Reply::Listing(page));
     }
+    let make = move |index: &ServerIndex, paging: Paging| index.list(kind, version, paging);
+    Box::pin(make_page(caller, cursor, page_size, make)).await
+}
+
+pub(super) async fn directory(
+    caller: &Caller,
+    uri: String,
+    cursor: Option<String>,
+    page_size: usize,
+) -> Result<Reply, RpcError> {
+    let make = move |index: &ServerIndex, paging: Paging| index.directory(&uri, paging);
+    make_page(caller, cursor, page_size, make).await
+}
+
+async fn make_page(
+    caller: &Caller,
+    cursor: Option<String>,
+    size: usize,
+    make: impl FnOnce(&ServerIndex, Paging) -> Result<Arc<str>, RpcError> + Send + 'static,
+) -> Result<Reply, RpcError> {
+    let index = caller.index().await?.clone();
+    let lister = caller.clone();
+    let job = async move {
+        let paging = Paging {
+            access: lister.access(),
+            cursor: cursor.as_deref(),
+            size,
+        };
+        make(&index, paging)
+    };
+    let page = caller.tenant.handle.run(Work::Unbounded, job).await?;
+    Ok(Reply::Listing(page))
 }

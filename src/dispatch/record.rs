@@ -1,56 +1,100 @@
-//! What one request leaves behind: its metrics, its span, and its lines in the log and the audit log.
+//! What one request leaves behind: its metrics, its span, and its lines in the log and the audit
+//! log.
 
 use std::{sync::Arc, time::Instant};
 
 use opentelemetry::trace::Status;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
-use super::Dispatcher;
 use crate::{
     access::Principal,
     catalog::{Caller, Server, Target},
+    clock::{format_time, now_ms},
     protocol::{Method, Request, RpcError},
-    telemetry::{AuditEntry, Outcome, SPAN_TARGET, ServerMeters, Trace, format_time, now_ms},
+    telemetry::{AuditEntry, AuditLog, Outcome, SPAN_TARGET, ServerMeters, Trace, Tracer},
 };
 
-/// Written when it is dropped, so that a request whose client went away is counted too.
+pub struct Recorder {
+    pub tracer: Arc<Tracer>,
+    pub audit: Option<Arc<AuditLog>>,
+    /// Counts the requests for servers that do not exist.
+    pub unknown_server: Arc<ServerMeters>,
+}
+
+/// The record of one request. It is written when it is dropped, so that a request whose client went
+/// away is counted too.
 pub(super) struct Record<'a> {
-    dispatcher: &'a Dispatcher,
+    recorder: &'a Recorder,
     meters: Arc<ServerMeters>,
     principal: Arc<Principal>,
     method: Method,
     started: Instant,
     outcome: Outcome,
-    pub target: Option<Arc<Target>>,
+    target: Option<Arc<Target>>,
     pub trace: Trace,
 }
 
-impl<'a> Record<'a> {
-    pub fn begin(dispatcher: &'a Dispatcher, caller: &Caller, request: &mut Request) -> Self {
-        let trace = dispatcher.tracer.start(std::mem::take(&mut request.meta.trace), || {
-            let method = request.method.as_str();
-            tracing::info_span!(
-                target: SPAN_TARGET, parent: None, "request", otel.name = method, otel.kind = "server",
-                mcp.method.name = method, mcp.protocol.version = request.client.version.as_str(), mcp.session.id = request.client.session,
-                jsonrpc.request.id = request.id.as_json().trim_matches('"'), network.protocol.name = "http",
-                berth.tenant = caller.tenant.name, berth.server = caller.server.name,
-            )
-        });
-        let (meters, principal) = (caller.server.meters.clone(), caller.principal.clone());
-        Self {
-            dispatcher,
-            meters,
-            principal,
+impl Recorder {
+    pub(super) fn begin(&self, caller: &Caller, request: &mut Request) -> Record<'_> {
+        let incoming = std::mem::take(&mut request.meta.trace);
+        Record {
+            recorder: self,
+            trace: self
+                .tracer
+                .start(incoming, || request_span(caller, request)),
+            meters: caller.server.meters.clone(),
+            principal: caller.principal.clone(),
             method: request.method,
             started: Instant::now(),
             outcome: Outcome::Cancelled,
             target: None,
-            trace,
         }
     }
 
+    /// Counts a request that was turned away before it could be dispatched.
+    pub fn count_refusal(
+        &self,
+        server: Option<&Server>,
+        principal: Option<&str>,
+        method: Option<Method>,
+        error: &RpcError,
+    ) {
+        let meters = server.map_or(&self.unknown_server, |server| &server.meters);
+        let meter = match method {
+            Some(method) => meters.method(method as usize, method.as_str()),
+            None => meters.unknown_method(),
+        };
+        let outcome = error.outcome();
+        meter.count(outcome);
+        if outcome == Outcome::Denied
+            && let Some(audit) = &self.audit
+        {
+            audit.record(&entry(meters, principal, method, outcome));
+        }
+    }
+}
+
+fn request_span(caller: &Caller, request: &Request) -> tracing::Span {
+    let method = request.method.as_str();
+    tracing::info_span!(
+        target: SPAN_TARGET,
+        parent: None,
+        "request",
+        otel.name = method,
+        otel.kind = "server",
+        mcp.method.name = method,
+        mcp.protocol.version = request.client.version.as_str(),
+        mcp.session.id = request.client.session,
+        jsonrpc.request.id = request.id.as_json().trim_matches('"'),
+        network.protocol.name = "http",
+        berth.tenant = caller.tenant.name,
+        berth.server = caller.server.name,
+    )
+}
+
+impl Record<'_> {
     /// `name` is the one that the client gave.
-    pub fn aim(&mut self, target: &Arc<Target>, name: &str) {
+    pub fn set_target(&mut self, target: &Arc<Target>, name: &str) {
         self.target = Some(target.clone());
         let span = &self.trace.span;
         if span.is_disabled() {
@@ -85,11 +129,9 @@ impl<'a> Record<'a> {
             }
             _ => {}
         }
-        let (tenant, server, method) = (
-            &self.meters.tenant,
-            &self.meters.server,
-            self.method.as_str(),
-        );
+        let tenant = &self.meters.tenant;
+        let server = &self.meters.server;
+        let method = self.method.as_str();
         match ending {
             Err(error) if self.outcome == Outcome::Internal && self.meters.may_log() => {
                 tracing::warn!(
@@ -97,7 +139,7 @@ impl<'a> Record<'a> {
                     server,
                     method,
                     trace_id = self.trace.id(),
-                    error = error.message,
+                    error = error.log_text(),
                     "a request failed"
                 );
             }
@@ -107,6 +149,7 @@ impl<'a> Record<'a> {
                 method,
                 trace_id = self.trace.id(),
                 outcome = self.outcome.as_str(),
+                error = ending.err().map(RpcError::log_text),
                 "answered"
             ),
         }
@@ -115,20 +158,22 @@ impl<'a> Record<'a> {
 
 impl Drop for Record<'_> {
     fn drop(&mut self) {
-        let (target, elapsed) = (self.target.as_deref(), self.started.elapsed());
-        let meter = target
-            .and_then(Target::tool_meter)
-            .unwrap_or_else(|| self.meters.method(Some(slot(self.method))));
+        let target = self.target.as_deref();
+        let elapsed = self.started.elapsed();
+        let meter = match target.and_then(Target::tool_meter) {
+            Some(of_tool) => of_tool,
+            None => self
+                .meters
+                .method(self.method as usize, self.method.as_str()),
+        };
         meter.record(self.outcome, elapsed);
         let is_call = matches!(
             self.method,
             Method::CallTool | Method::GetPrompt | Method::ReadResource
         );
-        if let Some(audit) = self
-            .dispatcher
-            .audit
-            .as_ref()
-            .filter(|_| is_call || matches!(self.outcome, Outcome::Denied | Outcome::Limited))
+        let is_refused = matches!(self.outcome, Outcome::Denied | Outcome::Limited);
+        if (is_call || is_refused)
+            && let Some(audit) = &self.recorder.audit
         {
             audit.record(&AuditEntry {
                 name: target.map(|target| target.listed_name.as_str()),
@@ -145,10 +190,6 @@ impl Drop for Record<'_> {
             });
         }
     }
-}
-
-fn slot(method: Method) -> (usize, &'static str) {
-    (method as usize, method.as_str())
 }
 
 fn entry<'a>(
@@ -169,26 +210,5 @@ fn entry<'a>(
         outcome,
         duration_ms: 0.0,
         trace_id: None,
-    }
-}
-
-pub(super) fn refusal(
-    dispatcher: &Dispatcher,
-    server: Option<&Server>,
-    principal: Option<&str>,
-    method: Option<Method>,
-    error: &RpcError,
-) {
-    let (meters, outcome) = (
-        server.map_or(&dispatcher.strays, |server| &server.meters),
-        error.outcome(),
-    );
-    meters.method(method.map(slot)).count(outcome);
-    if let Some(audit) = dispatcher
-        .audit
-        .as_ref()
-        .filter(|_| outcome == Outcome::Denied)
-    {
-        audit.record(&entry(meters, principal, method, outcome));
     }
 }

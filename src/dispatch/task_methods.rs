@@ -2,30 +2,29 @@
 
 use std::collections::HashSet;
 
-use super::{Dispatcher, conversation::task_request_id};
+use super::{conversation::task_request_id, listen::Streams, requester::Requester};
 use crate::{
     catalog::{Auth, Caller},
-    protocol::{Method, Outbox, Outgoing, Reply, RpcError},
-    shard::Phase,
+    clock,
+    protocol::{Method, Outgoing, Reply, RpcError, Unavailable},
+    scheduler::Phase,
     store::{TaskSelection, Topic},
-    subscriptions::{StreamSlot, Watch},
-    telemetry::now_ms,
+    subscriptions::Watch,
+    tasks::Tasks,
 };
 
 const PAGE_SIZE: usize = 100;
 
-impl Dispatcher {
+impl Streams {
     /// Waits for the task to end, passing its requests for input on to the client meanwhile.
     pub(super) async fn task_result(
         &self,
-        caller: &Caller,
+        requester: Requester<'_>,
         id: String,
-        outbox: Option<&Outbox>,
     ) -> Result<Reply, RpcError> {
-        let (_slot, watch) = (
-            StreamSlot::take(&self.feeds, caller)?,
-            Watch::new(&self.feeds, caller.server.id),
-        );
+        let caller = requester.caller;
+        let _permit = caller.tenant.handle.stream_permit(&caller.principal)?;
+        let watch = Watch::new(&self.feeds, caller);
         watch.follow([(Topic::Task(id.clone()), 0)].into()).await?;
         let mut asked = HashSet::new();
         loop {
@@ -46,51 +45,45 @@ impl Dispatcher {
                 .iter()
                 .filter(|(key, _)| asked.insert((*key).clone()))
             {
-                super::needs_stream(outbox)?
-                    .send(Outgoing::Request {
-                        id: &task_request_id(&id, key),
-                        request,
-                        task: Some(&id),
-                    })
-                    .await;
+                let message = Outgoing::Request {
+                    id: &task_request_id(&id, key),
+                    request,
+                    task: Some(&id),
+                };
+                requester.stream()?.send(message).await;
             }
-            let until_expiry =
-                std::time::Duration::from_millis((task.expires_at - now_ms()).max(1) as u64);
             tokio::select! {
-                _ = tokio::time::timeout(until_expiry, watch.next()) => {}
-                () = self.lifecycle.reached(Phase::Draining) => return Err(RpcError::unavailable("this node is stopping; ask again")),
+                _ = watch.next() => {}
+                () = clock::sleep_until_ms(task.expires_at) => {}
+                () = self.lifecycle.reached(Phase::Draining) => {
+                    return Err(Unavailable::Stopping.into());
+                }
             }
         }
     }
+}
 
-    /// On an open server a task's id is its only credential, so none are given out.
-    pub(super) async fn list_tasks(
-        &self,
-        caller: &Caller,
-        cursor: Option<String>,
-    ) -> Result<Reply, RpcError> {
-        if caller.server.settings.auth == Auth::None {
-            return Err(RpcError::method_not_found(Method::ListTasks.as_str()));
-        }
-        let after = cursor.unwrap_or_default();
-        if !after.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            return Err(RpcError::invalid_params("invalid cursor"));
-        }
-        let listed = self
-            .tasks
-            .list(
-                caller,
-                TaskSelection::Owned {
-                    owner: caller.principal.id.clone(),
-                    after,
-                },
-                PAGE_SIZE,
-            )
-            .await?;
-        let tasks: Vec<_> = listed.into_iter().map(|(_, task)| task).collect();
-        Ok(Reply::Tasks {
-            next_cursor: tasks.get(PAGE_SIZE - 1).map(|last| last.id.clone()),
-            tasks,
-        })
+/// On an open server a task's id is its only credential, so none are given out.
+pub(super) async fn list_tasks(
+    tasks: &Tasks,
+    caller: &Caller,
+    cursor: Option<String>,
+) -> Result<Reply, RpcError> {
+    if caller.server.settings.auth == Auth::None {
+        return Err(RpcError::method_not_found(Method::ListTasks.as_str()));
     }
+    let after = cursor.unwrap_or_default();
+    if !after.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return Err(RpcError::invalid_params("invalid cursor"));
+    }
+    let selection = TaskSelection::Owned {
+        owner: caller.principal.id.clone(),
+        after,
+    };
+    let listed = tasks.list(caller, selection, PAGE_SIZE).await?;
+    let tasks: Vec<_> = listed.into_iter().map(|listed| listed.task).collect();
+    Ok(Reply::Tasks {
+        next_cursor: tasks.get(PAGE_SIZE - 1).map(|last| last.id.clone()),
+        tasks,
+    })
 }

@@ -2,53 +2,53 @@
 
 use std::sync::Arc;
 
-use super::{Call, WORKER_BYTES, outcome};
+use super::{call::Call, validation::read_payload};
 use crate::{
-    catalog::{FilterStage, Target},
+    catalog::Target,
+    manifest::FilterStage,
     protocol::{
-        Payload, Raw, RpcError,
+        Payload, Raw, RpcError, Unavailable,
         json::{self, to_text},
     },
-    sandbox::{Fault, Outcome, Step},
-    shard::{leave_worker, run_fairly},
+    sandbox::{Fault, Step, StepError, StepResult},
+    scheduler::{Timed, Work, leave_worker_for},
 };
 
 const MAX_ARGUMENT_DEPTH: usize = 120;
 
-/// What a filter made of a message.
-enum Verdict {
-    Pass,
-    Arguments(String),
-    Result(Payload),
-}
-
 impl Call<'_> {
-    pub async fn filter_arguments(&self, mut arguments: String) -> Result<String, RpcError> {
-        let filters = self.filters(FilterStage::Request)?;
-        if !filters.is_empty() {
-            let _place = Box::pin(self.enter()).await?;
-            for filter in filters {
-                if let Verdict::Arguments(rewritten) =
-                    Box::pin(self.ask(filter, FilterStage::Request, &arguments)).await?
-                {
-                    arguments = rewritten;
-                }
+    /// Filters run under a call permit of their own here, since no step has been admitted yet.
+    pub async fn filter_arguments(&self, arguments: String) -> Result<String, RpcError> {
+        if self.filters(FilterStage::Request)?.is_empty() {
+            return Ok(arguments);
+        }
+        Box::pin(self.rewrite_arguments(arguments)).await
+    }
+
+    async fn rewrite_arguments(&self, mut arguments: String) -> Result<String, RpcError> {
+        let _permit = self.caller.tenant.handle.call_permit().await?;
+        for filter in self.filters(FilterStage::Request)? {
+            let step = self.filter_step("filter/request", "arguments", &arguments);
+            if let Some(rewritten) = self.run_filter(filter, step, read_arguments).await? {
+                arguments = rewritten;
             }
         }
         Ok(arguments)
     }
 
-    /// For a result that no step made, and that so has no place yet.
+    /// Filters a result that no step made, and for which no permit is held yet.
     pub async fn filter_stored_result(&self, payload: Payload) -> Result<Payload, RpcError> {
-        let _place = self.enter().await?;
+        let _permit = self.caller.tenant.handle.call_permit().await?;
         self.filter_result(payload).await
     }
 
     pub(super) async fn filter_result(&self, mut payload: Payload) -> Result<Payload, RpcError> {
         for filter in self.filters(FilterStage::Result)? {
-            if let Verdict::Result(rewritten) =
-                Box::pin(self.ask(filter, FilterStage::Result, &payload.to_json())).await?
-            {
+            let step = self.filter_step("filter/result", "result", &payload.to_json());
+            let reading = filter.clone();
+            let kind = self.kind;
+            let read = move |text: String| async move { read_payload(&reading, kind, &text).await };
+            if let Some(rewritten) = self.run_filter(filter, step, read).await? {
                 payload = rewritten;
             }
         }
@@ -56,95 +56,73 @@ impl Call<'_> {
     }
 
     fn filters(&self, stage: FilterStage) -> Result<&[Arc<Target>], RpcError> {
-        self.offer.filters(stage).map_err(|name| {
-            RpcError::internal(format!(
-                "the server's filter {name} is not a plugin that filters"
-            ))
-        })
+        self.index
+            .filters(stage)
+            .map_err(|missing| RpcError::internal(missing.to_string()))
     }
 
-    /// A filter that fails refuses the message.
-    async fn ask(
-        &self,
-        filter: &Arc<Target>,
-        stage: FilterStage,
-        message: &str,
-    ) -> Result<Verdict, RpcError> {
-        self.catalog
-            .check_not_blocked(&filter.runner.digest)
-            .map_err(|reason| RpcError::refused(403, reason))?;
-        let (method, member) =
-            [("filter/request", "arguments"), ("filter/result", "result")][stage as usize];
-        let arguments = format!(r#"{{"name":{},"{member}":{message}}}"#, to_text(self.name));
-        let step = Step {
+    fn filter_step(&self, method: &str, member: &str, message: &str) -> Step {
+        Step {
             method: method.into(),
             name: self.kind.method().as_str().into(),
-            arguments,
-            state: None,
-            responses: None,
-        };
-        let (running, context, kind) = (filter.clone(), self.context.clone(), self.kind);
-        let work = async move {
-            let program = &running.runner.program;
-            let text = match program
+            arguments: format!(r#"{{"name":{},"{member}":{message}}}"#, to_text(self.name)),
+            ..Step::default()
+        }
+    }
+
+    /// Returns what `read` makes of the filter's rewritten message, or `None` if the filter lets
+    /// the message pass. A filter that fails refuses the message.
+    async fn run_filter<T, Reading>(
+        &self,
+        filter: &Target,
+        step: Step,
+        read: impl FnOnce(String) -> Reading + Send + 'static,
+    ) -> Result<Option<T>, RpcError>
+    where
+        T: Send + 'static,
+        Reading: Future<Output = Result<T, Fault>> + Send,
+    {
+        self.invoker.check_not_blocked(filter)?;
+        let program = filter.runner.program.clone();
+        let context = self.context.clone();
+        let work = Box::pin(async move {
+            match program
                 .step(&step, &context, program.limits().timeout)
                 .await?
             {
-                Ok(Outcome::Complete(text)) => text,
-                Ok(_) => return Err(Fault::Invalid("a filter must finish in one step".into())),
-                Err(failure) => {
-                    return Ok(Err(RpcError::from_plugin(
-                        failure.code,
-                        &failure.message,
-                        failure.data.as_deref(),
-                    )));
-                }
-            };
-            Ok(Ok(match stage {
-                _ if text.trim() == "null" => Verdict::Pass,
-                FilterStage::Request => Verdict::Arguments(checked_arguments(text).await?),
-                FilterStage::Result => {
-                    Verdict::Result(outcome::payload(&running, kind, &text).await?)
-                }
-            }))
-        };
-        let (verdict, spent) = run_fairly(
-            &self.catalog.compute,
-            &self.caller.tenant.account,
-            &filter.cost,
-            Box::pin(work),
-        )
-        .await;
-        filter
-            .runner
-            .program
-            .journal()
-            .count(spent, true, verdict.is_err());
-        verdict.unwrap_or_else(|fault| {
-            filter.runner.program.report(&fault, &self.context);
-            let message = format!(
-                "the filter {} failed, so the message is refused",
-                filter.runner.plugin
-            );
-            Err(match fault {
-                Fault::NoInstance | Fault::Store(_) => RpcError::unavailable(message),
-                _ => RpcError::internal(format!("{message}: {fault}")),
-            })
+                StepResult::Complete(text) if text.trim() == "null" => Ok(None),
+                StepResult::Complete(text) => Ok(Some(read(text).await?)),
+                _ => Err(Fault::Invalid("a filter must finish in one step".into()).into()),
+            }
+        });
+        let handle = &self.caller.tenant.handle;
+        let Timed { output, spent } = handle.run_step(&filter.history, work).await;
+        let is_fault = matches!(output, Err(StepError::Fault(_)));
+        filter.runner.program.journal().count(spent, true, is_fault);
+        output.map_err(|error| match error {
+            StepError::Fault(fault) => self.refuse_for_fault(filter, fault),
+            refused_by_filter => refused_by_filter.into(),
         })
+    }
+
+    fn refuse_for_fault(&self, filter: &Target, fault: Fault) -> RpcError {
+        filter.runner.program.report(&fault, &self.context);
+        let failure = Unavailable::Filter(filter.runner.plugin.clone());
+        match fault {
+            Fault::NoInstance | Fault::Store(_) => RpcError::from(failure).caused_by(fault),
+            _ => RpcError::internal(format!("{failure}: {fault}")),
+        }
     }
 }
 
-async fn checked_arguments(text: String) -> Result<String, Fault> {
-    if text.len() > WORKER_BYTES {
-        leave_worker().await;
-    }
-    let is_object = !json::nests_deeper_than(&text, MAX_ARGUMENT_DEPTH)
-        && Raw::parse(&text).is_ok_and(Raw::is_object);
-    if is_object {
-        Ok(text)
-    } else {
-        Err(Fault::Invalid(
+async fn read_arguments(text: String) -> Result<String, Fault> {
+    leave_worker_for(Work::ScanJson { bytes: text.len() }).await;
+    if json::nests_deeper_than(&text, MAX_ARGUMENT_DEPTH)
+        || !Raw::parse(&text).is_ok_and(Raw::is_object)
+    {
+        return Err(Fault::Invalid(
             "the new arguments are not a JSON object".into(),
-        ))
+        ));
     }
+    Ok(text)
 }

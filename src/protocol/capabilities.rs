@@ -52,7 +52,8 @@ impl Capabilities {
         if self.0.len() <= MAX_BYTES {
             return self.clone();
         }
-        let (all, mut kept) = (self.to_value(), json!({}));
+        let all = self.to_value();
+        let mut kept = json!({});
         for name in ["elicitation", "sampling", "roots"]
             .into_iter()
             .filter(|name| all[name].is_object())

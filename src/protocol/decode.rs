@@ -30,7 +30,7 @@ pub enum Message {
 
 /// A message that could not be decoded.
 #[derive(Debug)]
-pub struct Rejection {
+pub struct DecodeError {
     pub id: Option<RequestId>,
     pub method: Option<Method>,
     pub version: Version,
@@ -114,7 +114,7 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    pub fn decode(&self, text: &str) -> Result<Message, Rejection> {
+    pub fn decode(&self, text: &str) -> Result<Message, DecodeError> {
         let mut version = self.headers.claimed_version();
         // Read again without taking `params` apart, if need be, so that the error can carry the id.
         let parsed = Reader::whole(text, |reader| {
@@ -123,14 +123,14 @@ impl Decoder<'_> {
             })
         })
         .or_else(|_| Ok((Members::parse(text)?, None)));
-        let (message, params) = parsed.map_err(|error| Rejection {
+        let (message, params) = parsed.map_err(|error| DecodeError {
             id: None,
             method: None,
             version,
             error: unreadable(error),
         })?;
         self.read(&message, params, &mut version)
-            .map_err(|error| Rejection {
+            .map_err(|error| DecodeError {
                 id: message.get("id").and_then(RequestId::read),
                 method: message.text("method").and_then(|name| Method::parse(&name)),
                 version,

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{
-    Method, Outgoing, Reply, RequestId, RpcError, Version, handshake,
+    Kind, Method, Outgoing, Reply, RequestId, RpcError, Version, handshake,
     json::{push_members, to_members},
     meta, modern,
 };
@@ -31,8 +31,8 @@ impl Encoder<'_> {
         out.push_str(r#","result":{"#);
         if self.version.is_modern() {
             modern::result(self, reply, &mut out);
-        } else if let Some(refusal) = handshake::refusal_of(reply) {
-            return Err(refusal);
+        } else if let Some(error) = handshake::error_of(reply) {
+            return Err(error);
         } else {
             handshake::result(self.version, reply, &mut out);
         }
@@ -104,14 +104,14 @@ pub(super) fn outgoing(
             Method::Acknowledged,
             to_members(&json!({"notifications": filter})),
         ),
-        Outgoing::ListChanged(kind) => (
-            [
-                Method::ToolsChanged,
-                Method::PromptsChanged,
-                Method::ResourcesChanged,
-            ][*kind as usize],
-            String::new(),
-        ),
+        Outgoing::ListChanged(kind) => {
+            let method = match kind {
+                Kind::Tool => Method::ToolsChanged,
+                Kind::Prompt => Method::PromptsChanged,
+                Kind::Resource => Method::ResourcesChanged,
+            };
+            (method, String::new())
+        }
         Outgoing::ResourceUpdated(uri) => {
             (Method::ResourceUpdated, to_members(&json!({"uri": uri})))
         }

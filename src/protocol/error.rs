@@ -1,15 +1,12 @@
 //! JSON-RPC errors.
 
-use std::time::Duration;
+use std::{error::Error, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::json::clip;
+use super::{Blocked, OverLimit, Refusal, Unavailable, json::clip};
 use crate::telemetry::Outcome;
-
-/// Never sent as a status.
-const CANCELLED: u16 = 499;
 
 pub mod code {
     pub const PARSE: i32 = -32700;
@@ -24,28 +21,25 @@ pub mod code {
     pub const URL_ELICITATION_REQUIRED: i32 = -32042;
 }
 
-/// A request that berth turned away, with the HTTP status that says so.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Refusal {
-    pub status: u16,
-    pub retry_after: Option<Duration>,
-    /// The OAuth scopes that would have allowed it.
-    pub scopes: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+/// The error that a request is answered with. `message` is for the client, and `log_text` for the
+/// log.
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct RpcError {
     pub code: i32,
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data: Option<Box<Value>>,
-    /// Apart from the code, so that a plugin's error cannot pose as a refusal.
+    /// Kept beside the code, so that a plugin's error cannot pose as a refusal.
     #[serde(skip)]
-    pub refusal: Option<Box<Refusal>>,
-    /// Whether it tells the caller that something does not exist, which only the rules forbid.
+    refusal: Option<Box<Refusal>>,
+    /// Whether it says that something does not exist, when in truth the rules forbid it.
     #[serde(skip)]
-    pub hides_denial: bool,
+    hides_denial: bool,
+    /// What went wrong underneath. It may describe the operator's systems, so no client sees it.
+    #[serde(skip)]
+    #[source]
+    cause: Option<Arc<dyn Error + Send + Sync>>,
 }
 
 impl RpcError {
@@ -56,6 +50,22 @@ impl RpcError {
             data: None,
             refusal: None,
             hides_denial: false,
+            cause: None,
+        }
+    }
+
+    pub fn caused_by(self, cause: impl Error + Send + Sync + 'static) -> Self {
+        Self {
+            cause: Some(Arc::new(cause)),
+            ..self
+        }
+    }
+
+    /// Makes the error count as a denial in the metrics and the audit log.
+    pub fn hiding_a_denial(self) -> Self {
+        Self {
+            hides_denial: true,
+            ..self
         }
     }
 
@@ -101,61 +111,24 @@ impl RpcError {
         .with_data(json!({"requiredCapabilities": required}))
     }
 
-    /// The code is -31000 minus the status, outside JSON-RPC's reserved range.
-    pub fn refused(status: u16, message: impl Into<String>) -> Self {
-        let retry_after = matches!(status, 429 | 503).then_some(Duration::from_secs(1));
-        let refusal = Some(Box::new(Refusal {
-            status,
-            retry_after,
-            scopes: None,
-        }));
-        Self {
-            refusal,
-            ..Self::new(-31000 - i32::from(status), message)
+    pub fn refusal(&self) -> Option<&Refusal> {
+        self.refusal.as_deref()
+    }
+
+    /// The message, followed by the cause that the client is not told.
+    pub fn log_text(&self) -> String {
+        match &self.cause {
+            Some(cause) => format!("{}: {cause}", self.message),
+            None => self.message.clone(),
         }
-    }
-
-    /// A tenant has reached one of its own limits.
-    pub fn over_limit(message: impl Into<String>) -> Self {
-        Self::refused(429, message)
-    }
-
-    /// The daemon cannot take the request now.
-    pub fn unavailable(message: impl Into<String>) -> Self {
-        Self::refused(503, message)
-    }
-
-    /// The client gave the request up, and so gets no answer.
-    pub fn cancelled() -> Self {
-        Self::refused(CANCELLED, "the request was cancelled")
-    }
-
-    pub fn insufficient_scope(scopes: &[String]) -> Self {
-        let scopes = scopes.join(" ");
-        let error = Self::refused(403, format!("the token needs the scope {scopes}"));
-        Self {
-            refusal: Some(Box::new(Refusal {
-                status: 403,
-                retry_after: None,
-                scopes: Some(scopes),
-            })),
-            ..error
-        }
-    }
-
-    pub fn refusal_status(&self) -> Option<u16> {
-        self.refusal.as_ref().map(|refusal| refusal.status)
     }
 
     pub fn outcome(&self) -> Outcome {
-        match self.refusal_status() {
-            _ if self.hides_denial => Outcome::Denied,
-            Some(401 | 403) => Outcome::Denied,
-            Some(CANCELLED) => Outcome::Cancelled,
-            Some(429) => Outcome::Limited,
-            Some(503) => Outcome::Unavailable,
-            _ if self.code == code::INTERNAL => Outcome::Internal,
-            _ => Outcome::Error,
+        match self.refusal() {
+            Some(refusal) => refusal.codes().outcome,
+            None if self.hides_denial => Outcome::Denied,
+            None if self.code == code::INTERNAL => Outcome::Internal,
+            None => Outcome::Error,
         }
     }
 
@@ -181,5 +154,33 @@ impl RpcError {
                 clip(message, 4096),
             )
         }
+    }
+}
+
+impl From<Refusal> for RpcError {
+    fn from(refusal: Refusal) -> Self {
+        let error = Self::new(refusal.codes().code, refusal.to_string());
+        Self {
+            refusal: Some(Box::new(refusal)),
+            ..error
+        }
+    }
+}
+
+impl From<OverLimit> for RpcError {
+    fn from(limit: OverLimit) -> Self {
+        Refusal::from(limit).into()
+    }
+}
+
+impl From<Unavailable> for RpcError {
+    fn from(reason: Unavailable) -> Self {
+        Refusal::from(reason).into()
+    }
+}
+
+impl From<Blocked> for RpcError {
+    fn from(blocked: Blocked) -> Self {
+        Refusal::from(blocked).into()
     }
 }

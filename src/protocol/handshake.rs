@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Capabilities, Client, InputRequest, Members, Message, Meta, Method, Operation, Payload, Reply,
-    Request, RequestId, RpcError, Task, TaskMode, TaskStatus, Version, code,
+    Capabilities, Client, InputRequest, Members, Message, Meta, Method, Operation, Payload,
+    Refusal, Reply, Request, RequestId, RpcError, Task, TaskMode, TaskStatus, Version, code,
     decode::{Decoder, Envelope},
     downgrade,
     json::{self, clip, push_members, to_members},
@@ -137,7 +137,7 @@ pub(super) fn client(decoder: &Decoder) -> Result<Client, RpcError> {
     };
     (decoder.open_session)(&token)
         .filter(|client| decoder.versions.contains(client.version))
-        .ok_or_else(|| RpcError::refused(404, "unknown Mcp-Session-Id; initialize again"))
+        .ok_or_else(|| Refusal::UnknownSession.into())
 }
 
 pub(super) fn cancellation(decoder: &Decoder, params: &Members) -> Result<Message, RpcError> {
@@ -203,7 +203,7 @@ pub(super) fn result(version: Version, reply: &Reply, out: &mut String) {
 }
 
 /// This era takes cancelling a finished task as an error.
-pub(super) fn refusal_of(reply: &Reply) -> Option<RpcError> {
+pub(super) fn error_of(reply: &Reply) -> Option<RpcError> {
     let Reply::TaskCancelled {
         task,
         was_final: true,

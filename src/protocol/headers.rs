@@ -28,7 +28,8 @@ pub struct McpHeaders<'a> {
 impl<'a> McpHeaders<'a> {
     pub fn of(all: &'a HeaderMap) -> Self {
         let [mut version, mut session_id, mut method, mut name] = [Field::default(); 4];
-        let (mut has_params, mut has_trace) = (false, false);
+        let mut has_params = false;
+        let mut has_trace = false;
         for (header, value) in all {
             match header.as_str().strip_prefix("mcp-") {
                 Some("protocol-version") => version.add(value),
@@ -181,7 +182,8 @@ pub(super) fn missing(name: &HeaderName) -> RpcError {
 }
 
 pub(super) fn differs(name: &HeaderName, header: &str, body: &str) -> RpcError {
-    let (header, body) = (clip(header, 128), clip(body, 128));
+    let header = clip(header, 128);
+    let body = clip(body, 128);
     RpcError::header_mismatch(format!(
         "the {name} header says {header} but the body says {body}"
     ))

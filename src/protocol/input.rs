@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json, value::RawValue};
 
-use super::{Client, RpcError, Version, json::clip};
+use super::{Client, Invalid, RpcError, Version, json::clip};
 
 const MAX_REQUESTS: usize = 32;
 const MAX_KEY_BYTES: usize = 128;
 
 pub type InputResponses = BTreeMap<String, InputResponse>;
 
-/// A JSON object, which only passes through.
+/// A client's answer: a JSON object, which berth hands to the plugin unread.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(try_from = "Box<RawValue>")]
 pub struct InputResponse(Box<RawValue>);
@@ -46,13 +46,14 @@ pub struct InputRequest {
 pub struct InputRequests(pub BTreeMap<String, InputRequest>);
 
 impl InputRequests {
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let requests: Self = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    pub fn parse(text: &str) -> Result<Self, Invalid> {
+        let requests: Self = serde_json::from_str(text).map_err(Invalid::new)?;
         if requests.0.len() > MAX_REQUESTS || requests.0.keys().any(|key| key.len() > MAX_KEY_BYTES)
         {
             return Err(format!(
                 "at most {MAX_REQUESTS} requests, with keys of at most {MAX_KEY_BYTES} bytes"
-            ));
+            )
+            .into());
         }
         for InputRequest { method, params } in requests.0.values() {
             let needed: &[&str] = match method.as_str() {
@@ -60,10 +61,12 @@ impl InputRequests {
                 "elicitation/create" => &["message", "requestedSchema"],
                 "sampling/createMessage" => &["messages", "maxTokens"],
                 "roots/list" => &[],
-                other => return Err(format!("{} is not a request for input", clip(other, 64))),
+                other => {
+                    return Err(format!("{} is not a request for input", clip(other, 64)).into());
+                }
             };
             if let Some(missing) = needed.iter().find(|name| !params.contains_key(**name)) {
-                return Err(format!("{method} lacks {missing}"));
+                return Err(format!("{method} lacks {missing}").into());
             }
         }
         Ok(requests)

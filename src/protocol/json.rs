@@ -3,6 +3,8 @@
 use memchr::{memchr, memchr_iter};
 use serde::{Serialize, de};
 
+use super::Invalid;
+
 /// Serialises one of berth's own types, all of which have a JSON form.
 pub fn to_text(value: &(impl Serialize + ?Sized)) -> String {
     serde_json::to_string(value).expect("the type has a JSON form")
@@ -22,7 +24,8 @@ pub fn push_members(out: &mut String, parts: &[&str]) {
     parts.iter().for_each(|part| out.push_str(part));
 }
 
-/// Whether arrays and objects nest deeper than `limit`. Values that are only skipped have no limit of their own.
+/// Whether arrays and objects nest deeper than `limit`. Values that are only skipped have no limit
+/// of their own.
 pub fn nests_deeper_than(json: &str, limit: usize) -> bool {
     let mut rest = json.as_bytes();
     if rest.len() <= limit
@@ -66,14 +69,12 @@ pub fn clip(text: &str, bytes: usize) -> &str {
 }
 
 /// Reads a document that a person or a tenant wrote. The error names the member at fault.
-pub fn read_with_path<T: de::DeserializeOwned>(text: &str) -> Result<T, String> {
+pub fn read_with_path<T: de::DeserializeOwned>(text: &str) -> Result<T, Invalid> {
     let mut reader = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
     let value = serde_path_to_error::deserialize(&mut reader)
-        .map_err(|error| clip(&error.to_string(), 1000).to_owned())?;
-    reader
-        .end()
-        .map(|()| value)
-        .map_err(|error| error.to_string())
+        .map_err(|error| Invalid::new(clip(&error.to_string(), 1000)))?;
+    reader.end().map_err(Invalid::new)?;
+    Ok(value)
 }
 
 #[cfg(test)]

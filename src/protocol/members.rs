@@ -1,7 +1,7 @@
 //! Takes JSON objects apart in one pass, and leaves their values as text.
 //!
-//! serde_json reads every key and value, and only the punctuation between them is read here. Its `RawValue` would
-//! scan a value twice for each object that is taken apart around it.
+//! serde_json reads every key and value, and only the punctuation between them is read here. Its
+//! `RawValue` would scan a value twice for each object that is taken apart around it.
 
 use std::borrow::Cow;
 
@@ -244,7 +244,8 @@ mod tests {
     #[test]
     fn it_agrees_with_serde_json_on_damaged_documents() {
         let seed = r#" { "a" : 1.5e3, "in" : [ {"b":"x\"y"} , { } ] , "\u0061":[true,{"c":null}],"in":[{"d":-0}]} "#;
-        let (mut random, mut accepted) = (fastrand::Rng::with_seed(7), 0);
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut accepted = 0;
         for _ in 0..20_000 {
             let mut text = seed.to_owned();
             for _ in 0..random.usize(..3) {

@@ -4,7 +4,7 @@ use http::{HeaderName, HeaderValue};
 use serde_json::Value;
 
 use super::{
-    RpcError,
+    Invalid, RpcError,
     headers::{Field, PARAM_PREFIX, decode, differs, missing},
 };
 
@@ -18,7 +18,7 @@ pub struct MirroredArgument {
 
 impl MirroredArgument {
     /// Finds the marks in an input schema, and refuses those that the specification forbids.
-    pub fn find_all(schema: &Value) -> Result<Vec<Self>, String> {
+    pub fn find_all(schema: &Value) -> Result<Vec<Self>, Invalid> {
         let mut found = Vec::new();
         collect(schema, Some(""), &mut found)?;
         Ok(found)
@@ -30,7 +30,7 @@ fn collect(
     schema: &Value,
     pointer: Option<&str>,
     found: &mut Vec<MirroredArgument>,
-) -> Result<(), String> {
+) -> Result<(), Invalid> {
     let Some(keywords) = schema.as_object() else {
         return schema
             .as_array()
@@ -43,7 +43,7 @@ fn collect(
             ("x-mcp-header", _) => {
                 let argument = mark(schema, value, pointer)?;
                 if found.iter().any(|other| other.header == argument.header) {
-                    return Err(format!("x-mcp-header {value} is used twice"));
+                    return Err(format!("x-mcp-header {value} is used twice").into());
                 }
                 found.push(argument);
             }
@@ -62,7 +62,7 @@ fn collect(
     Ok(())
 }
 
-fn mark(schema: &Value, name: &Value, pointer: Option<&str>) -> Result<MirroredArgument, String> {
+fn mark(schema: &Value, name: &Value, pointer: Option<&str>) -> Result<MirroredArgument, Invalid> {
     let token = name.as_str().filter(|token| !token.is_empty());
     let header = token
         .and_then(|token| HeaderName::try_from(format!("{PARAM_PREFIX}{token}")).ok())
@@ -81,9 +81,9 @@ fn mark(schema: &Value, name: &Value, pointer: Option<&str>) -> Result<MirroredA
             Some("string" | "integer" | "boolean" | "null")
         )
     }) {
-        return Err(format!(
-            "x-mcp-header {name} is not on a string, an integer or a boolean"
-        ));
+        return Err(
+            format!("x-mcp-header {name} is not on a string, an integer or a boolean").into(),
+        );
     }
     Ok(MirroredArgument {
         header,

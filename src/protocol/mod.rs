@@ -8,6 +8,7 @@ mod error;
 mod handshake;
 pub mod headers;
 mod input;
+mod invalid;
 pub mod json;
 mod members;
 mod meta;
@@ -17,15 +18,17 @@ mod modern;
 mod outbox;
 mod params;
 mod payload;
+mod refusal;
 mod reply;
 mod request;
 mod version;
 
 pub use capabilities::{Capabilities, TASKS_EXTENSION};
-pub use decode::{Decoder, Incoming, Message, Rejection, split};
+pub use decode::{DecodeError, Decoder, Incoming, Message, split};
 pub use encode::{Encoder, error_message};
-pub use error::{Refusal, RpcError, code};
+pub use error::{RpcError, code};
 pub use input::{InputRequest, InputRequests, InputResponse, InputResponses};
+pub use invalid::Invalid;
 use members::Members;
 pub use members::Raw;
 pub use meta::{LogLevel, Meta};
@@ -33,6 +36,7 @@ pub use method::Method;
 pub use mirrored::{Mirrored, MirroredArgument};
 pub use outbox::{Frame, Outbox};
 pub use payload::{Payload, PayloadKind};
+pub use refusal::{Blocked, OverLimit, Refusal, Unavailable};
 pub use reply::{Outgoing, Reply, Task, TaskStatus};
 pub use request::{
     Client, Completion, Filter, Invocation, Kind, ListKind, Operation, Request, RequestId, TaskMode,
@@ -42,12 +46,13 @@ pub use version::{Version, Versions};
 /// The longest resource URI. Postgres cannot index much more.
 pub const MAX_URI_BYTES: usize = 2048;
 
-/// Whether a resource URI can be stored and announced.
-pub fn check_uri(uri: &str) -> Result<(), String> {
+/// Checks that a resource URI can be stored and announced.
+pub fn check_uri(uri: &str) -> Result<(), Invalid> {
     if uri.is_empty() || uri.len() > MAX_URI_BYTES || uri.contains(char::is_control) {
         return Err(format!(
             "a resource URI has 1 to {MAX_URI_BYTES} bytes and no control characters"
-        ));
+        )
+        .into());
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The way out for messages that precede a request's answer.
+//! The bounded channel that carries a request's notifications, and then its answer, to its stream.
 
 use tokio::sync::mpsc;
 

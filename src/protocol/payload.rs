@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::{
-    Members, Method, Raw, Version,
+    Invalid, Members, Method, Raw, Version,
     json::{self, clip, push_members},
     members::{Reader, Stop},
     meta,
@@ -23,12 +23,12 @@ pub enum PayloadKind {
 
 impl PayloadKind {
     pub fn method(self) -> Method {
-        [
-            Method::CallTool,
-            Method::GetPrompt,
-            Method::ReadResource,
-            Method::Complete,
-        ][self as usize]
+        match self {
+            Self::Tool => Method::CallTool,
+            Self::Prompt => Method::GetPrompt,
+            Self::Resource => Method::ReadResource,
+            Self::Completion => Method::Complete,
+        }
     }
 }
 
@@ -37,7 +37,7 @@ pub struct Payload {
     kind: PayloadKind,
     members: String,
     meta_members: String,
-    /// Where `structuredContent`'s value starts in `members`, which it ends.
+    /// Where `structuredContent`'s value starts in `members`. It is always the last member.
     structured_at: Option<usize>,
     is_error: bool,
     ttl_ms: u64,
@@ -70,9 +70,9 @@ impl Payload {
         }
     }
 
-    pub fn parse(kind: PayloadKind, text: &str) -> Result<Self, String> {
+    pub fn parse(kind: PayloadKind, text: &str) -> Result<Self, Invalid> {
         if json::nests_deeper_than(text, MAX_DEPTH) {
-            return Err(format!("it nests deeper than {MAX_DEPTH} levels"));
+            return Err(format!("it nests deeper than {MAX_DEPTH} levels").into());
         }
         let mut payload = Self::empty(kind, text.len());
         let (result, blocks) = Reader::whole(text, |reader| {
@@ -108,8 +108,9 @@ impl Payload {
         Ok(payload)
     }
 
-    fn take_tool(&mut self, result: &Members) -> Result<(), String> {
-        let (content, structured) = (result.given("content"), result.get("structuredContent"));
+    fn take_tool(&mut self, result: &Members) -> Result<(), Invalid> {
+        let content = result.given("content");
+        let structured = result.get("structuredContent");
         if content.is_none() && structured.is_none() {
             return Err("content is missing".into());
         }
@@ -133,7 +134,7 @@ impl Payload {
         Ok(())
     }
 
-    fn take_prompt(&mut self, result: &Members) -> Result<(), String> {
+    fn take_prompt(&mut self, result: &Members) -> Result<(), Invalid> {
         let messages = member(result, "messages")?.get();
         let check = |message: &Members| {
             if !matches!(message.text("role").as_deref(), Some("user" | "assistant")) {
@@ -153,7 +154,7 @@ impl Payload {
         Ok(())
     }
 
-    fn take_resource(&mut self, result: &Members) -> Result<(), String> {
+    fn take_resource(&mut self, result: &Members) -> Result<(), Invalid> {
         let contents = member(result, "contents")?.get();
         Reader::whole(contents, |reader| check_each(reader, check_contents))
             .map_err(because("contents is not a list of objects"))??;
@@ -164,7 +165,7 @@ impl Payload {
         Ok(())
     }
 
-    fn take_completion(&mut self, result: &Members) -> Result<(), String> {
+    fn take_completion(&mut self, result: &Members) -> Result<(), Invalid> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Completion {
@@ -194,7 +195,7 @@ impl Payload {
         Ok(())
     }
 
-    fn check_block(&mut self, block: &Members) -> Result<(), String> {
+    fn check_block(&mut self, block: &Members) -> Result<(), Invalid> {
         let (strings, since): (&[&str], _) = match block.text("type").as_deref() {
             Some("text") => (&["text"], Version::V2024_11_05),
             Some("image") => (&["data", "mimeType"], Version::V2024_11_05),
@@ -210,7 +211,8 @@ impl Payload {
                 return Err(format!(
                     "{:?} is not a content type",
                     clip(other.unwrap_or_default(), 64)
-                ));
+                )
+                .into());
             }
         };
         self.since = self.since.max(since);
@@ -231,7 +233,7 @@ impl Payload {
         self.structured_at.map(|start| &self.members[start..])
     }
 
-    /// Keeps it out of clients' caches.
+    /// Tells clients not to cache this result.
     pub fn forbid_caching(&mut self) {
         self.ttl_ms = 0;
     }
@@ -264,23 +266,23 @@ impl Payload {
     }
 }
 
-fn read<'a, T: Deserialize<'a>>(text: &'a str, fault: &str) -> Result<T, String> {
+fn read<'a, T: Deserialize<'a>>(text: &'a str, fault: &str) -> Result<T, Invalid> {
     serde_json::from_str(text).map_err(because(fault))
 }
 
-fn object<'a>(value: Raw<'a>, fault: &str) -> Result<Members<'a>, String> {
+fn object<'a>(value: Raw<'a>, fault: &str) -> Result<Members<'a>, Invalid> {
     Members::parse(value.get()).map_err(because(fault))
 }
 
-fn because(fault: &str) -> impl Fn(serde_json::Error) -> String {
-    move |error| format!("{fault} ({})", clip(&error.to_string(), 200))
+fn because(fault: &str) -> impl Fn(serde_json::Error) -> Invalid {
+    move |error| format!("{fault} ({})", clip(&error.to_string(), 200)).into()
 }
 
 /// Reads a list of objects, and gives the first fault that `check` finds in one.
 fn check_each(
     reader: &mut Reader,
-    mut check: impl FnMut(&Members) -> Result<(), String>,
-) -> Result<Result<(), String>, Stop> {
+    mut check: impl FnMut(&Members) -> Result<(), Invalid>,
+) -> Result<Result<(), Invalid>, Stop> {
     let mut verdict = Ok(());
     reader.list(|reader| {
         let item = reader.object()?;
@@ -292,21 +294,21 @@ fn check_each(
     Ok(verdict)
 }
 
-fn member<'a>(object: &Members<'a>, name: &str) -> Result<Raw<'a>, String> {
+fn member<'a>(object: &Members<'a>, name: &str) -> Result<Raw<'a>, Invalid> {
     object
         .given(name)
-        .ok_or_else(|| format!("{name} is missing"))
+        .ok_or_else(|| format!("{name} is missing").into())
 }
 
-fn check_string(object: &Members, name: &str) -> Result<(), String> {
+fn check_string(object: &Members, name: &str) -> Result<(), Invalid> {
     if member(object, name)?.is_string() {
         Ok(())
     } else {
-        Err(format!("{name} is not a string"))
+        Err(format!("{name} is not a string").into())
     }
 }
 
-fn check_contents(contents: &Members) -> Result<(), String> {
+fn check_contents(contents: &Members) -> Result<(), Invalid> {
     check_string(contents, "uri")?;
     check_string(
         contents,

@@ -1,17 +1,15 @@
-//! What the dispatcher has to say, before an era's codec words it.
+//! A request's reply and the messages before it, in the form that both eras' codecs encode.
 
-use std::{
-    sync::Arc,
-    time::{Duration, UNIX_EPOCH},
-};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Filter, InputRequest, InputRequests, Kind, LogLevel, Payload, RequestId, RpcError,
+    Filter, InputRequest, InputRequests, Invalid, Kind, LogLevel, Payload, RequestId, RpcError,
     json::to_members,
 };
+use crate::clock::format_time;
 
 #[derive(Debug)]
 pub enum Reply {
@@ -97,22 +95,27 @@ impl TaskStatus {
         Self::Cancelled,
     ];
 
-    pub fn parse(text: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|status| status.as_str() == text)
-    }
-
     pub fn as_str(self) -> &'static str {
-        [
-            "working",
-            "input_required",
-            "completed",
-            "failed",
-            "cancelled",
-        ][self as usize]
+        match self {
+            Self::Working => "working",
+            Self::InputRequired => "input_required",
+            Self::Completed => "completed",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
     }
 
     pub fn is_final(self) -> bool {
         !matches!(self, Self::Working | Self::InputRequired)
+    }
+}
+
+impl TryFrom<String> for TaskStatus {
+    type Error = Invalid;
+
+    fn try_from(text: String) -> Result<Self, Invalid> {
+        let status = Self::ALL.into_iter().find(|status| status.as_str() == text);
+        status.ok_or_else(|| format!("a task has the status {text}").into())
     }
 }
 
@@ -139,15 +142,11 @@ impl Task {
         ttl_key: &str,
         poll_key: &str,
     ) -> String {
-        let time = |ms: i64| {
-            humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(ms as u64))
-                .to_string()
-        };
         let mut task = json!({
             "taskId": self.id,
             "status": status,
-            "createdAt": time(self.created_at),
-            "lastUpdatedAt": time(self.updated_at),
+            "createdAt": format_time(self.created_at),
+            "lastUpdatedAt": format_time(self.updated_at),
             ttl_key: self.expires_at - self.created_at,
             poll_key: Self::POLL_INTERVAL_MS,
         });

@@ -144,13 +144,13 @@ impl ListKind {
 
     /// The result's member that holds the items.
     pub fn member(self) -> &'static str {
-        [
-            "tools",
-            "prompts",
-            "resources",
-            "resourceTemplates",
-            "skills",
-        ][self as usize]
+        match self {
+            Self::Tools => "tools",
+            Self::Prompts => "prompts",
+            Self::Resources => "resources",
+            Self::Templates => "resourceTemplates",
+            Self::Skills => "skills",
+        }
     }
 
     pub fn of(self) -> Kind {
@@ -174,11 +174,11 @@ impl Kind {
     pub const ALL: [Self; 3] = [Self::Tool, Self::Prompt, Self::Resource];
 
     pub fn payload(self) -> PayloadKind {
-        [
-            PayloadKind::Tool,
-            PayloadKind::Prompt,
-            PayloadKind::Resource,
-        ][self as usize]
+        match self {
+            Self::Tool => PayloadKind::Tool,
+            Self::Prompt => PayloadKind::Prompt,
+            Self::Resource => PayloadKind::Resource,
+        }
     }
 }
 
@@ -251,13 +251,10 @@ impl Filter {
     pub const MAX_ITEMS: usize = 256;
 
     pub fn lists(&self) -> impl Iterator<Item = Kind> {
-        let wanted = [
-            self.tools_list_changed,
-            self.prompts_list_changed,
-            self.resources_list_changed,
-        ];
-        Kind::ALL
-            .into_iter()
-            .filter(move |kind| wanted[*kind as usize])
+        Kind::ALL.into_iter().filter(|kind| match kind {
+            Kind::Tool => self.tools_list_changed,
+            Kind::Prompt => self.prompts_list_changed,
+            Kind::Resource => self.resources_list_changed,
+        })
     }
 }

@@ -1,30 +1,10 @@
-//! A component that is compiled and linked, and the reasons why bytes may not become one.
+//! A component that is compiled and linked.
 
-use wasmparser::{Parser, Validator};
+use wasmparser::{Chunk, Parser, Payload, Validator};
 use wasmtime::component::{Component, InstancePre, Linker};
 
-use super::{engine::PluginPre, guest::Guest, plain::Functions};
-use crate::{protocol::json::clip, store::StoreError};
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum LoadError {
-    #[error("the file is not WebAssembly")]
-    NotWasm,
-    #[error("the file is a core module, not a component; build it for wasm32-wasip2")]
-    CoreModule,
-    #[error("the component is truncated: {0}")]
-    Truncated(String),
-    #[error("the component is invalid: {0}")]
-    Invalid(String),
-    #[error("the component has an unknown import: {0}")]
-    UnknownImport(String),
-    #[error("the component's exports do not fit berth:plugin: {0}")]
-    WrongExports(String),
-    #[error("too many components are waiting to be compiled")]
-    Busy,
-    #[error(transparent)]
-    Store(#[from] StoreError),
-}
+use super::{bindings::PluginPre, guest::Guest, load_error::LoadError, plain::Functions};
+use crate::protocol::{Invalid, json::clip};
 
 pub(super) enum Entry {
     /// It exports berth's world.
@@ -50,10 +30,8 @@ impl Code {
         Validator::new_with_features(wasmparser::WasmFeatures::all())
             .validate_all(bytes)
             .map_err(|error| {
-                let is_cut = error.message().contains("unexpected end")
-                    || error.message().contains("section too large");
-                let text = clip(&error.to_string(), 500).to_owned();
-                if is_cut {
+                let text = clip(&error.to_string(), 500).into();
+                if is_truncated(bytes) {
                     LoadError::Truncated(text)
                 } else {
                     LoadError::Invalid(text)
@@ -93,12 +71,13 @@ impl Code {
             .collect()
     }
 
-    /// For a component that does not export berth's world: a manifest, given the component's bytes.
-    pub fn derived_manifest(&self) -> Option<impl Fn(&[u8]) -> String> {
-        let Entry::Plain(_, functions) = &self.entry else {
-            return None;
-        };
-        Some(|bytes: &[u8]| functions.manifest(bytes))
+    /// The manifest of a component that does not export berth's world, made from its functions and
+    /// from the WIT comments in its `bytes`.
+    pub fn derived_manifest(&self, bytes: &[u8]) -> Option<String> {
+        match &self.entry {
+            Entry::Plain(_, functions) => Some(functions.manifest(bytes)),
+            Entry::Plugin(_) => None,
+        }
     }
 
     /// The exported functions that could not become tools, each with the reason.
@@ -110,6 +89,31 @@ impl Code {
     }
 }
 
-fn describe(error: &wasmtime::Error) -> String {
-    clip(&format!("{error:#}"), 500).to_owned()
+/// Whether the file ends in the middle of one of the component's sections.
+fn is_truncated(bytes: &[u8]) -> bool {
+    let mut parser = Parser::new(0);
+    let mut offset = 0;
+    while offset < bytes.len() {
+        let (consumed, payload) = match parser.parse(&bytes[offset..], false) {
+            Ok(Chunk::Parsed { consumed, payload }) => (consumed, payload),
+            Ok(Chunk::NeedMoreData(_)) => return true,
+            Err(_) => return false,
+        };
+        offset += consumed;
+        // The parser leaves it to its caller to read or skip what is nested.
+        if let Payload::ModuleSection {
+            unchecked_range, ..
+        }
+        | Payload::ComponentSection {
+            unchecked_range, ..
+        } = payload
+        {
+            offset = unchecked_range.end;
+        }
+    }
+    offset > bytes.len()
+}
+
+fn describe(error: &wasmtime::Error) -> Invalid {
+    clip(&format!("{error:#}"), 500).into()
 }

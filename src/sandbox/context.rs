@@ -1,18 +1,18 @@
-//! What goes into a step, and what comes out.
+//! What the host knows of the call that an instance is running.
 
 use std::sync::{Arc, atomic::AtomicBool};
 
 use futures_util::future::{BoxFuture, Shared};
 
-use super::engine::berth::plugin::types::Failure;
-pub use super::engine::berth::plugin::types::{Outcome, Request as Step};
+use super::fault::Fault;
 use crate::{
-    protocol::{Capabilities, LogLevel, Outbox, RequestId},
+    protocol::{Capabilities, LogLevel, Outbox, Outgoing, RequestId, json::clip},
     store::Lease,
     telemetry::Trace,
 };
 
-pub type StepOutcome = Result<Outcome, Failure>;
+/// Progress and log messages are cut to this length.
+pub(super) const MAX_MESSAGE_BYTES: usize = 64 << 10;
 
 /// What the host's functions answer from, for all the steps of one call.
 #[derive(Default)]
@@ -21,18 +21,54 @@ pub struct CallContext {
     pub caller: Option<Arc<str>>,
     pub capabilities: Capabilities,
     pub meta: Option<Box<str>>,
+    /// Present if the call is a task's step.
     pub lease: Option<Lease>,
     pub reporter: Option<Reporter>,
     pub trace: Trace,
+    /// Set by a plugin whose manifest has changed during the step.
     pub catalog_changed: AtomicBool,
+}
+
+impl CallContext {
+    /// Refuses writes from `describe`, which runs before an upload has been accepted.
+    pub(super) fn check_writable(&self) -> Result<(), Fault> {
+        match self.caller {
+            Some(_) => Ok(()),
+            None => Err(Fault::Trap("describe may not write".into())),
+        }
+    }
 }
 
 /// Where progress and log messages go.
 pub struct Reporter {
     pub outbox: Outbox,
     pub progress_token: Option<RequestId>,
-    /// MCP requires it to rise over all the steps of a call.
+    /// MCP requires progress to rise over all the steps of a call.
     pub last_progress: parking_lot::Mutex<Option<f64>>,
     /// The least level that the client wants. Only a plugin that logs makes the host look it up.
     pub log_level: Shared<BoxFuture<'static, Option<LogLevel>>>,
+}
+
+impl Reporter {
+    /// Sends nothing unless the client asked for progress and this is more than the last.
+    pub(super) async fn progress(&self, progress: f64, total: Option<f64>, message: Option<&str>) {
+        let Some(token) = &self.progress_token else {
+            return;
+        };
+        let has_risen = self.last_progress.lock().is_none_or(|last| progress > last);
+        if !progress.is_finite() || !has_risen {
+            return;
+        }
+        *self.last_progress.lock() = Some(progress);
+        let total = total.filter(|total| total.is_finite());
+        let message = message.map(|text| clip(text, MAX_MESSAGE_BYTES));
+        self.outbox
+            .send(Outgoing::Progress {
+                token,
+                progress,
+                total,
+                message,
+            })
+            .await;
+    }
 }

@@ -1,24 +1,6 @@
-//! The wasmtime engine's settings, and everything that a plugin may import.
+//! The wasmtime engine's settings.
 
-use wasmtime::{
-    Config, Enabled, Engine, PoolingAllocationConfig,
-    component::{HasSelf, Linker},
-};
-
-use super::guest::Guest;
-
-wasmtime::component::bindgen!({
-    path: "plugins/wit",
-    world: "plugin",
-    imports: {
-        "berth:plugin/host.progress": async | trappable,
-        "berth:plugin/host.log": async | trappable,
-        "berth:plugin/host.resource-updated": async | trappable,
-        "berth:plugin/kv": async | trappable,
-    },
-    exports: { default: async },
-    additional_derives: [Clone],
-});
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
 pub(super) const MAX_TABLE_ELEMENTS: usize = 100_000;
 pub(super) const MAX_TABLES: u32 = 16;
@@ -26,7 +8,7 @@ pub(super) const MAX_MEMORIES: u32 = 4;
 /// A Python component links some forty core instances.
 pub(super) const MAX_CORE_INSTANCES: u32 = 256;
 
-pub(super) fn build(max_instances: u32) -> anyhow::Result<Engine> {
+pub fn new_engine(max_instances: u32) -> anyhow::Result<Engine> {
     let mut config = Config::new();
     config.epoch_interruption(true).native_unwind_info(false);
     Engine::new(config.clone().allocation_strategy(pool(max_instances))).or_else(|error| {
@@ -61,13 +43,4 @@ fn pool(instances: u32) -> PoolingAllocationConfig {
         .table_keep_resident(64 << 10)
         .pagemap_scan(Enabled::Auto);
     pool
-}
-
-/// Files and sockets are linked, since language runtimes import them, but none is ever granted.
-pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
-    let mut linker = Linker::new(engine);
-    wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-    wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
-    Plugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
-    Ok(linker)
 }

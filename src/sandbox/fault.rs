@@ -4,9 +4,13 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 
-use crate::store::StoreError;
+use super::load_error::LoadError;
+use crate::{
+    protocol::{Invalid, Unavailable, json::clip},
+    store::StoreError,
+};
 
-/// The text is for the caller. Backtraces go to the plugin's log.
+/// The text is for the caller and for the plugin's log, which also gets the backtrace.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Fault {
     #[error("the plugin trapped: {0}")]
@@ -20,16 +24,18 @@ pub enum Fault {
     #[error("the plugin's result exceeds the size limit of {}", ByteSize(*.0 as u64))]
     TooLarge(usize),
     #[error("the plugin returned an invalid result: {0}")]
-    Invalid(String),
-    #[error("no instance is free to run the plugin")]
+    Invalid(#[from] Invalid),
+    #[error("{}", Unavailable::NoInstance)]
     NoInstance,
     #[error("the plugin cannot be loaded: {0}")]
-    Unloadable(String),
+    Unloadable(LoadError),
+    /// The caller is told only the error's refusal.
     #[error(transparent)]
     Store(#[from] StoreError),
 }
 
 impl Fault {
+    /// The values of the metric's `kind` label.
     pub(super) const KINDS: [&str; 8] = [
         "trap",
         "deadline",
@@ -41,16 +47,16 @@ impl Fault {
         "store",
     ];
 
-    pub(super) fn kind(&self) -> usize {
+    pub(super) fn kind(&self) -> &'static str {
         match self {
-            Self::Trap(_) => 0,
-            Self::Deadline(_) => 1,
-            Self::Memory(_) | Self::TenantMemory(_) => 2,
-            Self::TooLarge(_) => 3,
-            Self::Invalid(_) => 4,
-            Self::NoInstance => 5,
-            Self::Unloadable(_) => 6,
-            Self::Store(_) => 7,
+            Self::Trap(_) => "trap",
+            Self::Deadline(_) => "deadline",
+            Self::Memory(_) | Self::TenantMemory(_) => "memory",
+            Self::TooLarge(_) => "too_large",
+            Self::Invalid(_) => "invalid",
+            Self::NoInstance => "no_instance",
+            Self::Unloadable(_) => "unloadable",
+            Self::Store(_) => "store",
         }
     }
 
@@ -62,12 +68,11 @@ impl Fault {
             return Self::NoInstance;
         }
         let cause = error.root_cause().to_string();
-        // wasmtime does not export this error's type.
+        // wasmtime keeps this error's type private, so its text is all that there is to go by. The
+        // test of the `flood` tool fails if that text changes.
         if cause.contains("fuel allocated for hostcalls") {
             return Self::TooLarge(result_limit);
         }
-        Self::Trap(
-            crate::protocol::json::clip(cause.trim_start_matches("wasm trap: "), 300).to_owned(),
-        )
+        Self::Trap(clip(cause.trim_start_matches("wasm trap: "), 300).to_owned())
     }
 }

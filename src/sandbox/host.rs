@@ -1,20 +1,16 @@
-//! The `berth:plugin/host` interface.
+//! The `berth:plugin/host` interface: what a plugin can learn of its call, and announce.
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use serde_json::Value;
-
 use super::{
-    Fault,
-    engine::berth::plugin::{host, types},
+    bindings::{host, types},
+    fault::Fault,
     guest::Guest,
 };
 use crate::{
-    protocol::{LogLevel, Outgoing, check_uri, json::clip},
+    protocol::check_uri,
     store::{StoreError, Topic},
 };
-
-const MAX_MESSAGE_BYTES: usize = 64 << 10;
 
 impl types::Host for Guest {}
 
@@ -48,29 +44,8 @@ impl host::Host for Guest {
         total: Option<f64>,
         message: Option<String>,
     ) -> wasmtime::Result<()> {
-        let call = self.call();
-        if let Some(reporter) = &call.reporter
-            && let Some(token) = &reporter.progress_token
-            && progress.is_finite()
-            && reporter
-                .last_progress
-                .lock()
-                .is_none_or(|last| progress > last)
-        {
-            *reporter.last_progress.lock() = Some(progress);
-            let (total, message) = (
-                total.filter(|total| total.is_finite()),
-                message.as_deref().map(|text| clip(text, MAX_MESSAGE_BYTES)),
-            );
-            reporter
-                .outbox
-                .send(Outgoing::Progress {
-                    token,
-                    progress,
-                    total,
-                    message,
-                })
-                .await;
+        if let Some(reporter) = &self.call().reporter {
+            reporter.progress(progress, total, message.as_deref()).await;
         }
         Ok(())
     }
@@ -81,52 +56,23 @@ impl host::Host for Guest {
         logger: Option<String>,
         data: String,
     ) -> wasmtime::Result<()> {
-        use LogLevel::*;
-        let level = [
-            Debug, Info, Notice, Warning, Error, Critical, Alert, Emergency,
-        ][level as usize];
-        let (logger, text) = (
-            logger.as_deref().map(|logger| clip(logger, 256)),
-            clip(&data, MAX_MESSAGE_BYTES),
-        );
-        let data = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
-        let call = self.call();
-        self.terms.tenancy.journal.log(
-            level,
-            logger.unwrap_or("log"),
-            data.as_str().unwrap_or(text),
-            &call.trace,
-        );
-        if let Some(reporter) = &call.reporter
-            && reporter
-                .log_level
-                .clone()
-                .await
-                .is_some_and(|least| level >= least)
-        {
-            reporter
-                .outbox
-                .send(Outgoing::Log {
-                    level,
-                    logger,
-                    data,
-                })
-                .await;
-        }
+        self.logs
+            .log(self.call(), level, logger.as_deref(), &data)
+            .await;
         Ok(())
     }
 
     async fn resource_updated(&mut self, uri: String) -> wasmtime::Result<()> {
-        self.check_writable()?;
-        check_uri(&uri).map_err(Fault::Trap)?;
-        let (terms, lease) = (self.terms.clone(), self.call().lease.clone());
-        match terms
-            .sandbox
-            .store
-            .announce(terms.tenancy.server_id, Topic::Resource(uri), lease)
+        self.call().check_writable()?;
+        check_uri(&uri).map_err(|invalid| Fault::Trap(invalid.into()))?;
+        let owner = &self.config.owner;
+        let store = owner.tenant.store_without_permit();
+        let lease = self.call().lease.clone();
+        match store
+            .announce(owner.server_id, Topic::Resource(uri), lease)
             .await
         {
-            Err(StoreError::OverLimit(limit)) => Err(Fault::Trap(limit).into()),
+            Err(StoreError::OverLimit(limit)) => Err(Fault::Trap(limit.to_string()).into()),
             announced => Ok(announced.map_err(Fault::Store)?),
         }
     }
@@ -136,21 +82,10 @@ impl host::Host for Guest {
     }
 
     fn config(&mut self, name: String) -> Option<String> {
-        self.terms.grants.config.get(&name).cloned()
+        self.config.grants.settings.config(&name)
     }
 
     fn secret(&mut self, name: String) -> Option<String> {
-        self.terms.grants.secrets.get(&name).cloned()
-    }
-}
-
-impl Guest {
-    /// `describe` runs before an upload is accepted, when nothing may change yet.
-    pub fn check_writable(&self) -> Result<(), Fault> {
-        self.call()
-            .caller
-            .as_ref()
-            .map(drop)
-            .ok_or_else(|| Fault::Trap("describe may not write".into()))
+        self.config.grants.settings.secret(&name)
     }
 }

@@ -5,10 +5,16 @@ use std::sync::Arc;
 use wasmtime::{Store, UpdateDeadline};
 
 use super::{
-    CallContext, Code, Fault, Step, StepOutcome, code::Entry, engine::Plugin, guest::Guest,
-    program::Terms,
+    bindings::{Plugin, types::Outcome},
+    code::{Code, Entry},
+    config::ProgramConfig,
+    context::CallContext,
+    fault::Fault,
+    guest::Guest,
+    memory::Reclaim,
+    step::{Returned, Step},
 };
-use crate::{protocol::LogLevel, shard::Held};
+use crate::{protocol::LogLevel, scheduler::Reservation};
 
 /// What may cross from the guest in one go, beyond a result: state, messages and the like.
 const CROSSING_SLACK: usize = 1 << 20;
@@ -21,23 +27,27 @@ enum Exports {
 pub(super) struct Instance {
     store: Store<Guest>,
     exports: Exports,
-    /// After `store`, so that it is given back only when the pool's slot is free.
-    _place: Held,
+    /// Declared after `store`, so that it is given back only once wasmtime has freed the instance.
+    _slot: Reservation,
 }
 
 impl Instance {
     pub async fn start(
         code: &Code,
-        terms: &Arc<Terms>,
+        config: &Arc<ProgramConfig>,
+        idle: Arc<dyn Reclaim>,
         context: &Arc<CallContext>,
     ) -> Result<Box<Self>, Fault> {
-        let place = terms.sandbox.instances.take(1).ok_or(Fault::NoInstance)?;
-        let mut store = Store::new(
-            code.component.engine(),
-            Guest::new(terms.clone(), context.clone()),
-        );
+        let slot = config
+            .owner
+            .tenant
+            .instance_slot()
+            .ok_or(Fault::NoInstance)?;
+        let mut guest = Guest::new(config.clone(), idle);
+        guest.begin_step(context);
+        let mut store = Store::new(code.component.engine(), guest);
         store.limiter(|guest| &mut guest.memory);
-        store.set_hostcall_fuel(terms.limits.result_bytes + CROSSING_SLACK);
+        store.set_hostcall_fuel(config.limits.result_bytes + CROSSING_SLACK);
         store.epoch_deadline_callback(|_| Ok(UpdateDeadline::Yield(1)));
         store.set_epoch_deadline(1);
         let exports = match &code.entry {
@@ -54,7 +64,7 @@ impl Instance {
         Ok(Box::new(Self {
             store,
             exports,
-            _place: place,
+            _slot: slot,
         }))
     }
 
@@ -71,15 +81,14 @@ impl Instance {
         code: &Code,
         step: &Step,
         context: &Arc<CallContext>,
-    ) -> Result<StepOutcome, Fault> {
-        self.store.data_mut().begin(context.clone());
+    ) -> Result<Returned, Fault> {
+        self.store.data_mut().begin_step(context);
         self.store.set_epoch_deadline(1);
         let outcome = match (&self.exports, &code.entry) {
             (Exports::Plugin(plugin), _) => plugin.call_handle(&mut self.store, step).await,
             (Exports::Plain(instance), Entry::Plain(_, functions)) => {
-                Box::pin(functions.call(&mut self.store, instance, step))
-                    .await
-                    .map(Ok)
+                let called = Box::pin(functions.call(&mut self.store, instance, step)).await;
+                called.map(|text| Ok(Outcome::Complete(text)))
             }
             (Exports::Plain(_), Entry::Plugin(_)) => {
                 unreachable!("an instance stays with its code")
@@ -88,27 +97,28 @@ impl Instance {
         self.finish(outcome)
     }
 
-    /// Memory never shrinks, so one that has grown far would fail some later call for this one's sake.
+    /// Memory never shrinks. An instance that has grown far would make some later call fail for
+    /// what earlier ones allocated.
     pub fn is_worth_keeping(&self) -> bool {
-        self.store.data().memory.used() <= self.store.data().terms.limits.memory_bytes / 2
+        self.store.data().memory.used() <= self.store.data().config.limits.memory_bytes / 2
     }
 
     fn finish<T>(&mut self, result: wasmtime::Result<T>) -> Result<T, Fault> {
-        self.store.data().flush_output();
+        self.store.data().logs.flush();
         let result = result.map_err(|error| fault(self.store.data(), &error));
-        self.store.data_mut().end();
+        self.store.data_mut().end_step();
         result
     }
 }
 
 fn fault(guest: &Guest, error: &wasmtime::Error) -> Fault {
     if let Some(backtrace) = error.downcast_ref::<wasmtime::WasmBacktrace>() {
-        guest.terms.tenancy.journal.log(
+        guest.config.owner.journal.log(
             LogLevel::Error,
             "backtrace",
             &backtrace.to_string(),
             &guest.call().trace,
         );
     }
-    Fault::from_wasmtime(error, guest.terms.limits.result_bytes)
+    Fault::from_wasmtime(error, guest.config.limits.result_bytes)
 }

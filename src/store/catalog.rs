@@ -1,37 +1,40 @@
 //! Reads tenants and all that they hold.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+
+use sqlx::FromRow;
 
 use super::{
-    Result, Store, Tx,
-    connection::{Params, Row},
+    connection::{Record, Tx},
+    error::Result,
+    handles::Store,
+    revisions::BLOCKLIST,
+    versions::{self, VersionRow},
 };
 
-/// The entry of `catalog_changes` that stands for the blocked digests.
-pub(super) const BLOCKLIST: &str = "";
+/// The most tenants in one update.
+const BATCH: i64 = 1000;
 
-#[derive(Debug)]
+#[derive(Debug, Default, FromRow)]
 pub struct TenantRow {
     pub id: i64,
     pub name: String,
     pub revision: i64,
     pub settings: String,
     pub created_at: i64,
+    #[sqlx(skip)]
     pub keys: Vec<KeyRow>,
+    #[sqlx(skip)]
     pub secrets: Vec<SecretRow>,
+    #[sqlx(skip)]
     pub servers: Vec<ServerRow>,
 }
 
 impl TenantRow {
-    /// Of its keys, secrets, settings and live manifests.
+    /// The size of its keys, secrets, settings and live manifests.
     pub fn bytes(&self) -> usize {
         let plugins = || self.servers.iter().flat_map(|server| &server.plugins);
-        let versions = plugins().flat_map(|plugin| {
-            plugin
-                .active
-                .iter()
-                .chain(plugin.staged.iter().map(|(row, _)| row))
-        });
+        let versions = plugins().flat_map(PluginRow::live_versions);
         let texts = (self.keys.iter().map(|key| &key.settings))
             .chain(self.secrets.iter().map(|secret| &secret.sealed))
             .chain(self.servers.iter().map(|server| &server.settings))
@@ -41,7 +44,7 @@ impl TenantRow {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, FromRow)]
 pub struct KeyRow {
     pub id: String,
     pub hash: String,
@@ -50,19 +53,20 @@ pub struct KeyRow {
     pub expires_at: Option<i64>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, FromRow)]
 pub struct SecretRow {
     pub name: String,
     pub sealed: String,
     pub updated_at: i64,
 }
 
-#[derive(Debug)]
+#[derive(Debug, FromRow)]
 pub struct ServerRow {
     pub id: i64,
     pub name: String,
     pub settings: String,
     pub created_at: i64,
+    #[sqlx(skip)]
     pub plugins: Vec<PluginRow>,
 }
 
@@ -74,44 +78,22 @@ pub struct PluginRow {
     pub latest_version: i64,
     /// `None` while it has settings but no upload.
     pub active: Option<VersionRow>,
-    /// With the percentage of callers that it takes.
-    pub staged: Option<(VersionRow, i64)>,
+    pub staged: Option<StagedRow>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct VersionRow {
-    pub version: i64,
-    pub digest: String,
-    pub size: i64,
-    pub signature: Option<String>,
-    pub created_at: i64,
-    pub manifest: String,
+#[derive(Clone, Debug)]
+pub struct StagedRow {
+    pub version: VersionRow,
+    /// The percentage of callers that it takes.
+    pub percent: i64,
 }
 
-impl VersionRow {
-    const COLUMNS: &str = "v.version, v.digest, v.size, v.signature, v.created_at";
-
-    fn read(row: &Row) -> Result<Self> {
-        let (version, digest) = row.pair()?;
-        Ok(Self {
-            version,
-            digest,
-            size: row.get(2)?,
-            signature: row.get(3)?,
-            created_at: row.get(4)?,
-            manifest: row.get(5)?,
-        })
+impl PluginRow {
+    /// The active version and then the staged one, as far as it has them.
+    pub fn live_versions(&self) -> impl Iterator<Item = &VersionRow> {
+        let staged = self.staged.iter().map(|staged| &staged.version);
+        self.active.iter().chain(staged)
     }
-}
-
-#[derive(Debug)]
-pub struct AuditRow {
-    pub revision: i64,
-    pub at: i64,
-    pub tenant: String,
-    pub actor: String,
-    pub action: String,
-    pub subject: String,
 }
 
 #[derive(Debug, Default)]
@@ -121,242 +103,185 @@ pub struct CatalogUpdate {
     pub is_partial: bool,
     pub tenants: Vec<TenantRow>,
     pub deleted: Vec<String>,
-    /// Digests and reasons, if they changed.
-    pub blocked: Option<Vec<(String, String)>>,
+    /// The reason for each blocked digest, if the list has changed.
+    pub blocked: Option<BTreeMap<String, String>>,
 }
 
 impl Store {
     /// The tenants that changed after `revision`, oldest change first.
     pub async fn catalog_since(&self, revision: i64) -> Result<CatalogUpdate> {
-        const BATCH: i64 = 1000;
-        self.read(async move |tx| {
-            let sql = "SELECT tenant, revision FROM catalog_changes WHERE revision > $1 ORDER BY revision LIMIT $2";
-            let changed: Vec<(String, i64)> = tx.all(sql, &[&revision, &BATCH], Row::pair).await?;
-            let Some((_, newest)) = changed.last() else { return Ok(CatalogUpdate { revision, ..Default::default() }) };
-            let mut tenants = tenants_between(tx, revision, *newest).await?;
-            let mut update =
-                CatalogUpdate { revision: *newest, is_partial: changed.len() as i64 == BATCH, ..Default::default() };
-            for (name, _) in changed {
-                match tenants.remove(&name) {
-                    Some(tenant) => update.tenants.push(tenant),
-                    None if name == BLOCKLIST => {
-                        update.blocked =
-                            Some(tx.all("SELECT digest, reason FROM blocked_digests", &[], Row::pair).await?);
-                    }
-                    None => update.deleted.push(name),
-                }
-            }
-            Ok(update)
-        })
-        .await
-    }
-
-    pub async fn component(&self, digest: String) -> Result<Vec<u8>> {
-        self.read(async move |tx| {
-            tx.value("SELECT bytes FROM components WHERE digest = $1", &[&digest])
-                .await
-        })
-        .await
-    }
-
-    pub async fn version(&self, plugin_id: i64, version: i64) -> Result<Option<VersionRow>> {
-        let columns = VersionRow::COLUMNS;
-        let sql = format!(
-            "SELECT {columns}, v.manifest FROM plugin_versions v WHERE plugin_id = $1 AND version = $2"
-        );
-        self.read(async move |tx| {
-            tx.optional(&sql, &[&plugin_id, &version], VersionRow::read)
-                .await
-        })
-        .await
-    }
-
-    /// Newest first, without their manifests.
-    pub async fn versions(
-        &self,
-        plugin_id: i64,
-        before: i64,
-        limit: i64,
-    ) -> Result<Vec<VersionRow>> {
-        let columns = VersionRow::COLUMNS;
-        let sql = format!(
-            "SELECT {columns}, '' FROM plugin_versions v WHERE plugin_id = $1 AND version < $2 ORDER BY version DESC LIMIT $3"
-        );
-        self.read(async move |tx| {
-            tx.all(&sql, &[&plugin_id, &before, &limit], VersionRow::read)
-                .await
-        })
-        .await
-    }
-
-    /// Newest first.
-    pub async fn audit(
-        &self,
-        tenant_id: Option<i64>,
-        before: i64,
-        limit: i64,
-    ) -> Result<Vec<AuditRow>> {
-        let of_tenant = tenant_id
-            .map(|id| format!("AND tenant_id = {id}"))
-            .unwrap_or_default();
-        let sql = format!(
-            "SELECT revision, at, tenant, actor, action, subject FROM audit WHERE revision < $1 {of_tenant}
-             ORDER BY revision DESC LIMIT $2"
-        );
-        let read = |row: &Row| {
-            let (revision, at) = row.pair()?;
-            Ok(AuditRow {
-                revision,
-                at,
-                tenant: row.get(2)?,
-                actor: row.get(3)?,
-                action: row.get(4)?,
-                subject: row.get(5)?,
-            })
-        };
-        self.read(async move |tx| tx.all(&sql, &[&before, &limit], read).await)
+        self.pool
+            .read(async move |tx| read_update(tx, revision).await)
             .await
     }
 }
 
-async fn tenants_between(
-    tx: &mut Tx,
-    after: i64,
-    until: i64,
-) -> Result<HashMap<String, TenantRow>> {
-    let select = |columns: &str, joins: &str| {
-        format!(
-            "SELECT {columns} FROM catalog_changes c JOIN tenants t ON t.name = c.tenant {joins}
-             WHERE c.revision > $1 AND c.revision <= $2"
-        )
-    };
-    let range: Params = &[&after, &until];
-    let plugins_joined =
-        "JOIN servers s ON s.tenant_id = t.id JOIN plugins p ON p.server_id = s.id";
-
-    let columns = format!("{}, v.manifest, p.id", VersionRow::COLUMNS);
-    // SQLite keeps the order of a CROSS JOIN. Left to itself, it would scan every tenant's versions.
-    let sql = select(
-        &columns,
-        &format!("{plugins_joined} CROSS JOIN plugin_versions v"),
-    ) + " AND v.plugin_id = p.id AND v.version IN (p.active_version, p.staged_version)";
-    let read = |row: &Row| Ok(((row.get(6)?, row.get(0)?), VersionRow::read(row)?));
-    let mut versions: HashMap<(i64, i64), _> =
-        tx.all(&sql, range, read).await?.into_iter().collect();
-
-    let columns = "s.id, p.id, p.name, p.settings, p.latest_version, p.active_version, p.staged_version, p.staged_percent";
-    let read = |row: &Row| {
-        let id = row.get(1)?;
-        let mut version = |number| versions.remove(&(id, number));
-        let active = version(row.get(5)?);
-        let staged = row
-            .get::<Option<i64>>(6)?
-            .and_then(version)
-            .zip(Some(row.get(7)?));
-        Ok((
-            row.get(0)?,
-            PluginRow {
-                id,
-                name: row.get(2)?,
-                settings: row.get(3)?,
-                latest_version: row.get(4)?,
-                active,
-                staged,
-            },
-        ))
-    };
-    let mut plugins = grouped(
-        tx.all(&select(columns, plugins_joined), range, read)
-            .await?,
-    );
-
-    let sql = select(
-        "t.id, s.id, s.name, s.settings, s.created_at",
-        "JOIN servers s ON s.tenant_id = t.id",
-    );
-    let read = |row: &Row| {
-        let (tenant_id, id) = row.pair()?;
-        Ok((
-            tenant_id,
-            ServerRow {
-                id,
-                name: row.get(2)?,
-                settings: row.get(3)?,
-                created_at: row.get(4)?,
-                plugins: plugins(id),
-            },
-        ))
-    };
-    let mut servers = grouped(tx.all(&sql, range, read).await?);
-
-    let sql = select(
-        "t.id, k.id, k.hash, k.settings, k.created_at, k.expires_at",
-        "JOIN api_keys k ON k.tenant_id = t.id",
-    );
-    let read = |row: &Row| {
-        let (tenant_id, id) = row.pair()?;
-        Ok((
-            tenant_id,
-            KeyRow {
-                id,
-                hash: row.get(2)?,
-                settings: row.get(3)?,
-                created_at: row.get(4)?,
-                expires_at: row.get(5)?,
-            },
-        ))
-    };
-    let mut keys = grouped(tx.all(&sql, range, read).await?);
-
-    let sql = select(
-        "t.id, x.name, x.sealed, x.updated_at",
-        "JOIN secrets x ON x.tenant_id = t.id",
-    );
-    let read = |row: &Row| {
-        Ok((
-            row.get(0)?,
-            SecretRow {
-                name: row.get(1)?,
-                sealed: row.get(2)?,
-                updated_at: row.get(3)?,
-            },
-        ))
-    };
-    let mut secrets = grouped(tx.all(&sql, range, read).await?);
-
-    let read = |row: &Row| {
-        let (id, name): (i64, String) = row.pair()?;
-        let (revision, settings, created_at) = (row.get(2)?, row.get(3)?, row.get(4)?);
-        let (keys, secrets, servers) = (keys(id), secrets(id), servers(id));
-        Ok((
-            name.clone(),
-            TenantRow {
-                id,
-                name,
-                revision,
-                settings,
-                created_at,
-                keys,
-                secrets,
-                servers,
-            },
-        ))
-    };
-    Ok(tx
-        .all(
-            &select("t.id, t.name, c.revision, t.settings, t.created_at", ""),
-            range,
-            read,
-        )
-        .await?
-        .into_iter()
-        .collect())
+#[derive(FromRow)]
+struct ChangeRow {
+    tenant: String,
+    revision: i64,
 }
 
-/// A function that gives up the rows of one parent.
-fn grouped<T>(rows: Vec<(i64, T)>) -> impl FnMut(i64) -> Vec<T> {
-    let mut groups: HashMap<i64, Vec<T>> = HashMap::new();
-    rows.into_iter()
-        .for_each(|(parent, row)| groups.entry(parent).or_default().push(row));
-    move |parent| groups.remove(&parent).unwrap_or_default()
+async fn read_update(tx: &mut Tx, after: i64) -> Result<CatalogUpdate> {
+    let sql = "SELECT tenant, revision FROM catalog_changes WHERE revision > $1
+               ORDER BY revision LIMIT $2";
+    let changes: Vec<ChangeRow> = tx.all(sql, &[&after, &BATCH]).await?;
+    let mut update = CatalogUpdate {
+        revision: changes.last().map_or(after, |newest| newest.revision),
+        is_partial: changes.len() as i64 == BATCH,
+        ..CatalogUpdate::default()
+    };
+    if changes.is_empty() {
+        return Ok(update);
+    }
+    let mut changed = ChangedTenants {
+        tx,
+        after,
+        until: update.revision,
+    };
+    let mut tenants = changed.tenants().await?;
+    for ChangeRow { tenant: name, .. } in changes {
+        match tenants.remove(&name) {
+            Some(tenant) => update.tenants.push(tenant),
+            None if name == BLOCKLIST => {
+                let blocked = tx
+                    .all("SELECT digest, reason FROM blocked_digests", &[])
+                    .await?;
+                update.blocked = Some(blocked.into_iter().collect());
+            }
+            None => update.deleted.push(name),
+        }
+    }
+    Ok(update)
+}
+
+/// A row, with the id of the tenant, server or plugin that holds it.
+#[derive(FromRow)]
+struct Child<T> {
+    parent_id: i64,
+    #[sqlx(flatten)]
+    row: T,
+}
+
+/// Rows by the id of what holds them.
+struct Children<T>(HashMap<i64, Vec<T>>);
+
+impl<T> Children<T> {
+    fn take(&mut self, parent_id: i64) -> Vec<T> {
+        self.0.remove(&parent_id).unwrap_or_default()
+    }
+}
+
+#[derive(FromRow)]
+struct PluginColumns {
+    id: i64,
+    name: String,
+    settings: String,
+    latest_version: i64,
+    active_version: i64,
+    staged_version: Option<i64>,
+    staged_percent: i64,
+}
+
+impl PluginColumns {
+    fn with_versions(self, mut versions: Vec<VersionRow>) -> PluginRow {
+        let mut take = |number| versions.extract_if(.., |row| row.version == number).next();
+        let active = take(self.active_version);
+        let staged = self.staged_version.and_then(take);
+        PluginRow {
+            id: self.id,
+            name: self.name,
+            settings: self.settings,
+            latest_version: self.latest_version,
+            active,
+            staged: staged.map(|version| StagedRow {
+                version,
+                percent: self.staged_percent,
+            }),
+        }
+    }
+}
+
+/// Reads the tenants whose latest change is in a range of revisions, with one query for each table.
+struct ChangedTenants<'a> {
+    tx: &'a mut Tx,
+    after: i64,
+    until: i64,
+}
+
+impl ChangedTenants<'_> {
+    async fn tenants(&mut self) -> Result<HashMap<String, TenantRow>> {
+        const SERVERS: &str = "JOIN servers s ON s.tenant_id = t.id";
+        let plugins_joined = format!("{SERVERS} JOIN plugins p ON p.server_id = s.id");
+
+        let columns = format!("p.id AS parent_id, {}, v.manifest", versions::COLUMNS);
+        // SQLite keeps the order of a CROSS JOIN. Left to itself, it would scan all versions.
+        let joins = format!("{plugins_joined} CROSS JOIN plugin_versions v");
+        let is_live =
+            "AND v.plugin_id = p.id AND v.version IN (p.active_version, p.staged_version)";
+        let mut versions = self.children(&columns, &joins, is_live).await?;
+
+        let columns = "s.id AS parent_id, p.id, p.name, p.settings, p.latest_version,
+                       p.active_version, p.staged_version, p.staged_percent";
+        let mut plugins: Children<PluginColumns> =
+            self.children(columns, &plugins_joined, "").await?;
+
+        let columns = "t.id AS parent_id, s.id, s.name, s.settings, s.created_at";
+        let mut servers: Children<ServerRow> = self.children(columns, SERVERS, "").await?;
+        for server in servers.0.values_mut().flatten() {
+            for plugin in plugins.take(server.id) {
+                let versions = versions.take(plugin.id);
+                server.plugins.push(plugin.with_versions(versions));
+            }
+        }
+
+        let columns = "t.id AS parent_id, k.id, k.hash, k.settings, k.created_at, k.expires_at";
+        let mut keys = self
+            .children(columns, "JOIN api_keys k ON k.tenant_id = t.id", "")
+            .await?;
+
+        let columns = "t.id AS parent_id, x.name, x.sealed, x.updated_at";
+        let mut secrets = self
+            .children(columns, "JOIN secrets x ON x.tenant_id = t.id", "")
+            .await?;
+
+        let columns = "t.id, t.name, c.revision, t.settings, t.created_at";
+        let mut tenants = HashMap::new();
+        for mut tenant in self.select::<TenantRow>(columns, "", "").await? {
+            tenant.keys = keys.take(tenant.id);
+            tenant.secrets = secrets.take(tenant.id);
+            tenant.servers = servers.take(tenant.id);
+            tenants.insert(tenant.name.clone(), tenant);
+        }
+        Ok(tenants)
+    }
+
+    async fn children<T>(
+        &mut self,
+        columns: &str,
+        joins: &str,
+        condition: &str,
+    ) -> Result<Children<T>>
+    where
+        Child<T>: Record,
+    {
+        let mut children: HashMap<i64, Vec<T>> = HashMap::new();
+        for child in self.select::<Child<T>>(columns, joins, condition).await? {
+            children.entry(child.parent_id).or_default().push(child.row);
+        }
+        Ok(Children(children))
+    }
+
+    async fn select<T: Record>(
+        &mut self,
+        columns: &str,
+        joins: &str,
+        condition: &str,
+    ) -> Result<Vec<T>> {
+        let sql = format!(
+            "SELECT {columns} FROM catalog_changes c JOIN tenants t ON t.name = c.tenant {joins}
+             WHERE c.revision > $1 AND c.revision <= $2 {condition}"
+        );
+        self.tx.all(&sql, &[&self.after, &self.until]).await
+    }
 }

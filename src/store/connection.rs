@@ -1,15 +1,18 @@
 //! One way to run a statement on either database.
 
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use sqlx::{
-    AssertSqlSafe, ConnectOptions, Decode, PgConnection, Postgres, Row as _, Sqlite,
-    SqliteConnection, Type,
+    AssertSqlSafe, ConnectOptions, FromRow, PgConnection, SqliteConnection,
     postgres::{PgConnectOptions, PgRow},
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteRow, SqliteSynchronous},
 };
 
-use super::{Hint, Result, StoreError};
+use super::{
+    error::{Result, StoreError, cause},
+    hints::Hint,
+};
+use crate::protocol::Invalid;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -20,14 +23,13 @@ pub enum Location {
 }
 
 impl Location {
-    pub fn postgres(url: &str) -> std::result::Result<Self, String> {
+    pub fn postgres(url: &str) -> std::result::Result<Self, Invalid> {
         if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
             return Err("the URL must start with postgres://".into());
         }
-        let options: PgConnectOptions = url
-            .parse()
-            .map_err(|error: sqlx::Error| error.to_string())?;
-        // A pooler in transaction mode has no named statements and refuses unknown start-up parameters.
+        let options: PgConnectOptions = url.parse().map_err(Invalid::new)?;
+        // A pooler in transaction mode has no named statements and refuses unknown start-up
+        // parameters.
         let options = options
             .statement_cache_capacity(0)
             .extra_float_digits(None)
@@ -51,9 +53,9 @@ impl Location {
             Self::Postgres(options) => {
                 let connected = tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await;
                 let connected = connected
-                    .map_err(|_| StoreError::Unreachable("connecting timed out".into()))?;
+                    .map_err(|_| StoreError::Unreachable(cause("connecting timed out")))?;
                 Connection::Postgres(
-                    connected.map_err(|error| StoreError::Unreachable(error.to_string()))?,
+                    connected.map_err(|error| StoreError::Unreachable(Arc::new(error)))?,
                 )
             }
         };
@@ -116,7 +118,7 @@ macro_rules! bound {
     };
 }
 
-/// A connection, which the lanes lend to a job only inside a transaction.
+/// A connection, which the pool lends to a job only inside a transaction.
 pub(super) struct Tx {
     pub connection: Connection,
     /// To be sent if the transaction commits.
@@ -128,7 +130,8 @@ impl Tx {
         matches!(self.connection, Connection::Postgres(_))
     }
 
-    /// Ends a `SELECT` whose rows must not change before the commit. SQLite has one writer anyway.
+    /// The clause that keeps a `SELECT`'s rows from changing before the commit. SQLite needs none,
+    /// since it has one writer.
     pub fn lock(&self, clause: &'static str) -> &'static str {
         if self.is_postgres() { clause } else { "" }
     }
@@ -163,69 +166,59 @@ impl Tx {
         })
     }
 
-    pub async fn all<T>(
-        &mut self,
-        sql: &str,
-        params: Params<'_>,
-        mut read: impl FnMut(&Row) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        match &mut self.connection {
-            Connection::Sqlite(connection) => bound!(sql, params)
-                .fetch_all(connection)
-                .await?
-                .into_iter()
-                .map(|row| read(&Row::Sqlite(row)))
-                .collect(),
-            Connection::Postgres(connection) => bound!(sql, params)
-                .fetch_all(connection)
-                .await?
-                .into_iter()
-                .map(|row| read(&Row::Postgres(row)))
-                .collect(),
-        }
+    pub async fn all<T: Record>(&mut self, sql: &str, params: Params<'_>) -> Result<Vec<T>> {
+        let records: sqlx::Result<_> = match &mut self.connection {
+            Connection::Sqlite(connection) => {
+                let rows = bound!(sql, params).fetch_all(connection).await?;
+                rows.into_iter().map(|row| T::from_row(&row)).collect()
+            }
+            Connection::Postgres(connection) => {
+                let rows = bound!(sql, params).fetch_all(connection).await?;
+                rows.into_iter().map(|row| T::from_row(&row)).collect()
+            }
+        };
+        Ok(records?)
     }
 
-    pub async fn optional<T>(
+    pub async fn optional<T: Record>(
         &mut self,
         sql: &str,
         params: Params<'_>,
-        read: impl Fn(&Row) -> Result<T>,
     ) -> Result<Option<T>> {
-        Ok(self.all(sql, params, read).await?.pop())
+        Ok(self.all(sql, params).await?.pop())
+    }
+
+    /// The values of a statement that selects one column.
+    pub async fn column<T>(&mut self, sql: &str, params: Params<'_>) -> Result<Vec<T>>
+    where
+        (T,): Record,
+    {
+        let rows: Vec<(T,)> = self.all(sql, params).await?;
+        Ok(rows.into_iter().map(|(value,)| value).collect())
     }
 
     /// The one value of a statement's one row. No row means that its subject was deleted.
-    pub async fn value<T: Column>(&mut self, sql: &str, params: Params<'_>) -> Result<T> {
-        self.optional(sql, params, |row| row.get(0))
+    pub async fn value<T>(&mut self, sql: &str, params: Params<'_>) -> Result<T>
+    where
+        (T,): Record,
+    {
+        self.column(sql, params)
             .await?
+            .pop()
             .ok_or(StoreError::Outdated)
     }
 }
 
-pub(super) enum Row {
-    Sqlite(SqliteRow),
-    Postgres(PgRow),
-}
-
-pub(super) trait Column:
-    for<'r> Decode<'r, Sqlite> + Type<Sqlite> + for<'r> Decode<'r, Postgres> + Type<Postgres>
+/// What a row of either database can be read into.
+pub(super) trait Record:
+    for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow>
 {
 }
 
-impl<T: for<'r> Decode<'r, Sqlite> + Type<Sqlite> + for<'r> Decode<'r, Postgres> + Type<Postgres>>
-    Column for T
-{
-}
+impl<T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow>> Record for T {}
 
-impl Row {
-    pub fn get<T: Column>(&self, index: usize) -> Result<T> {
-        Ok(match self {
-            Self::Sqlite(row) => row.try_get(index)?,
-            Self::Postgres(row) => row.try_get(index)?,
-        })
-    }
-
-    pub fn pair<A: Column, B: Column>(&self) -> Result<(A, B)> {
-        Ok((self.get(0)?, self.get(1)?))
-    }
+/// Numbers for an `IN (...)` list.
+pub(super) fn id_list(ids: impl IntoIterator<Item = i64>) -> String {
+    let ids: Vec<_> = ids.into_iter().map(|id| id.to_string()).collect();
+    ids.join(", ")
 }

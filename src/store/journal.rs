@@ -1,6 +1,11 @@
 //! Plugins' recent log lines and their usage totals.
 
-use super::{Result, Store, connection::Row};
+use sqlx::FromRow;
+
+use super::{
+    error::Result,
+    handles::{Store, TenantStore},
+};
 
 /// What one node saw of one plugin since it last reported.
 #[derive(Debug, Default)]
@@ -17,8 +22,14 @@ impl JournalEntry {
     pub const KEPT_LINES: usize = 200;
 }
 
-#[derive(Debug)]
-pub struct Usage {
+#[derive(FromRow)]
+pub struct LogRow {
+    pub number: i64,
+    pub line: String,
+}
+
+#[derive(Debug, FromRow)]
+pub struct PluginUsage {
     pub plugin_id: i64,
     pub calls: i64,
     pub errors: i64,
@@ -28,7 +39,7 @@ pub struct Usage {
 
 impl Store {
     pub async fn add_to_journal(&self, entry: JournalEntry) -> Result<()> {
-        self.write(async move |tx| {
+        self.pool.write(async move |tx| {
             let JournalEntry { plugin_id, calls, errors, cpu_micros, lines } = entry;
             let count = lines.len() as i64;
             let sql = "UPDATE plugin_usage SET calls = calls + $2, errors = errors + $3, cpu_micros = cpu_micros + $4,
@@ -46,28 +57,24 @@ impl Store {
         })
         .await
     }
+}
 
-    /// Numbered lines, oldest first.
-    pub async fn log_lines(&self, plugin_id: i64, after: i64) -> Result<Vec<(i64, String)>> {
+impl TenantStore {
+    /// A plugin's lines after a given number, oldest first.
+    pub async fn log_lines(&self, plugin_id: i64, after: i64) -> Result<Vec<LogRow>> {
         let sql = "SELECT number, line FROM plugin_logs WHERE plugin_id = $1 AND number > $2 ORDER BY number";
-        self.read(async move |tx| tx.all(sql, &[&plugin_id, &after], Row::pair).await)
+        self.pool
+            .read(async move |tx| tx.all(sql, &[&plugin_id, &after]).await)
             .await
     }
 
-    pub async fn usage(&self, tenant_id: i64) -> Result<Vec<Usage>> {
+    pub async fn plugin_usage(&self) -> Result<Vec<PluginUsage>> {
+        let tenant_id = self.tenant_id;
         let sql = "SELECT u.plugin_id, u.calls, u.errors, u.cpu_micros, u.kv_bytes FROM servers s
                    JOIN plugins p ON p.server_id = s.id JOIN plugin_usage u ON u.plugin_id = p.id WHERE s.tenant_id = $1";
-        let read = |row: &Row| {
-            let (plugin_id, calls) = row.pair()?;
-            Ok(Usage {
-                plugin_id,
-                calls,
-                errors: row.get(2)?,
-                cpu_micros: row.get(3)?,
-                kv_bytes: row.get(4)?,
-            })
-        };
-        self.read(async move |tx| tx.all(sql, &[&tenant_id], read).await)
+
+        self.pool
+            .read(async move |tx| tx.all(sql, &[&tenant_id]).await)
             .await
     }
 }

@@ -6,17 +6,22 @@ use sqlx::{
     migrate::{MigrateError, Migration, MigrationType, Migrator},
 };
 
-use super::{Location, connection::Connection};
+use super::connection::{Connection, Location};
 
-/// Description, SQLite's text and Postgres's. Each must leave running nodes of the previous
-/// release working.
-const MIGRATIONS: &[(&str, &str, &str)] = &[(
-    "initial",
-    include_str!("../../migrations/sqlite/0001_initial.sql"),
-    include_str!("../../migrations/postgres/0001_initial.sql"),
-)];
+struct Scripts {
+    description: &'static str,
+    sqlite: &'static str,
+    postgres: &'static str,
+}
 
-/// "berth" in ASCII.
+/// Each must leave running nodes of the previous release working.
+const MIGRATIONS: &[Scripts] = &[Scripts {
+    description: "initial",
+    sqlite: include_str!("../../migrations/sqlite/0001_initial.sql"),
+    postgres: include_str!("../../migrations/postgres/0001_initial.sql"),
+}];
+
+/// The lock's number is "berth" in ASCII.
 const POSTGRES_LOCK: &str = "SELECT pg_advisory_xact_lock(422659978344)";
 
 pub(super) async fn run(location: &Location) -> anyhow::Result<()> {
@@ -29,20 +34,20 @@ pub(super) async fn run(location: &Location) -> anyhow::Result<()> {
     };
     let mut tx = location.connect().await?;
     let is_postgres = tx.is_postgres();
-    let migrations =
-        MIGRATIONS
-            .iter()
-            .zip(1..)
-            .map(|((description, sqlite, postgres), version)| {
-                let sql = if is_postgres { *postgres } else { *sqlite };
-                Migration::new(
-                    version,
-                    (*description).into(),
-                    MigrationType::Simple,
-                    sql.into_sql_str(),
-                    false,
-                )
-            });
+    let migrations = MIGRATIONS.iter().zip(1..).map(|(scripts, version)| {
+        let sql = if is_postgres {
+            scripts.postgres
+        } else {
+            scripts.sqlite
+        };
+        Migration::new(
+            version,
+            scripts.description.into(),
+            MigrationType::Simple,
+            sql.into_sql_str(),
+            false,
+        )
+    });
     let mut migrator = Migrator::with_migrations(migrations.collect());
     // sqlx's own lock belongs to a session, which a pooler would hand to someone else.
     migrator.set_locking(false);

@@ -1,7 +1,13 @@
 //! Stored subscriptions: who listens for what, and how far they have surely heard.
 
-use super::{Result, Store, Topic, connection::Row, feed};
-use crate::telemetry::now_ms;
+use sqlx::FromRow;
+
+use super::{
+    error::Result,
+    handles::TenantStore,
+    topics::{self, Topic},
+};
+use crate::clock::now_ms;
 
 #[derive(Clone, Debug)]
 pub struct SubscriptionKey {
@@ -13,7 +19,7 @@ pub struct SubscriptionKey {
     pub ttl_ms: i64,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, FromRow)]
 pub struct SubscriptionRow {
     pub id: String,
     pub principal: String,
@@ -24,18 +30,7 @@ pub struct SubscriptionRow {
 
 const SELECT: &str = "SELECT id, principal, interests, caught_up_to, expires_at FROM subscriptions WHERE server_id = $1 AND expires_at > $2";
 
-fn read(row: &Row) -> Result<SubscriptionRow> {
-    let (id, principal) = row.pair()?;
-    Ok(SubscriptionRow {
-        id,
-        principal,
-        interests: row.get(2)?,
-        caught_up_to: row.get(3)?,
-        expires_at: row.get(4)?,
-    })
-}
-
-impl Store {
+impl TenantStore {
     /// Renews a subscription, after `edit` has seen it and the server's latest change number. A new
     /// one starts at that number, with empty interests. `edit` may return a topic to announce.
     pub async fn edit_subscription(
@@ -43,11 +38,11 @@ impl Store {
         key: SubscriptionKey,
         edit: impl FnOnce(&mut SubscriptionRow, i64) -> Result<Option<Topic>> + Send + 'static,
     ) -> Result<SubscriptionRow> {
-        self.write(async move |tx| {
+        self.pool.write(async move |tx| {
             let SubscriptionKey { server_id, id, principal, max_rows, ttl_ms } = key;
             let sql = format!("SELECT latest FROM feeds WHERE server_id = $1 {}", tx.lock("FOR UPDATE"));
             let latest = tx.value(&sql, &[&server_id]).await?;
-            let found = tx.optional(&format!("{SELECT} AND id = $3"), &[&server_id, &now_ms(), &id], read).await?;
+            let found = tx.optional(&format!("{SELECT} AND id = $3"), &[&server_id, &now_ms(), &id]).await?;
             let is_new = found.is_none();
             let mut row = found.unwrap_or(SubscriptionRow {
                 id,
@@ -63,17 +58,18 @@ impl Store {
                        ON CONFLICT (server_id, id) DO UPDATE SET interests = $4, caught_up_to = $5, expires_at = $6";
             tx.execute(sql, &[&server_id, &row.id, &row.principal, &row.interests, &row.caught_up_to, &row.expires_at])
                 .await?;
-            // Finding the oldest walks all the principal's rows, so with many allowed it is done now and then.
+            // Finding the oldest walks all the principal's rows, so with many allowed it is done
+            // now and then.
             if is_new && (max_rows <= 256 || row.expires_at % 32 == 0) {
                 let sql = "DELETE FROM subscriptions WHERE server_id = $1 AND principal = $2 AND expires_at <
                              (SELECT expires_at FROM subscriptions WHERE server_id = $1 AND principal = $2
                               ORDER BY expires_at DESC LIMIT 1 OFFSET $3) RETURNING id";
-                for id in tx.all(sql, &[&server_id, &row.principal, &(max_rows - 1)], |row| row.get(0)).await? {
-                    feed::forget(tx, server_id, Topic::Session(id)).await?;
+                for id in tx.column(sql, &[&server_id, &row.principal, &(max_rows - 1)]).await? {
+                    topics::forget(tx, server_id, Topic::Session(id)).await?;
                 }
             }
             if let Some(topic) = announced {
-                feed::announce(tx, server_id, &[topic]).await?;
+                topics::announce(tx, server_id, &[topic]).await?;
             }
             Ok(row)
         })
@@ -85,15 +81,15 @@ impl Store {
         server_id: i64,
         id: String,
     ) -> Result<Option<SubscriptionRow>> {
-        self.read(async move |tx| {
-            tx.optional(
-                &format!("{SELECT} AND id = $3"),
-                &[&server_id, &now_ms(), &id],
-                read,
-            )
+        self.pool
+            .read(async move |tx| {
+                tx.optional(
+                    &format!("{SELECT} AND id = $3"),
+                    &[&server_id, &now_ms(), &id],
+                )
+                .await
+            })
             .await
-        })
-        .await
     }
 
     pub async fn subscriptions(
@@ -103,10 +99,8 @@ impl Store {
         limit: i64,
     ) -> Result<Vec<SubscriptionRow>> {
         let sql = format!("{SELECT} AND id > $3 ORDER BY id LIMIT $4");
-        self.read(async move |tx| {
-            tx.all(&sql, &[&server_id, &now_ms(), &after, &limit], read)
-                .await
-        })
-        .await
+        self.pool
+            .read(async move |tx| tx.all(&sql, &[&server_id, &now_ms(), &after, &limit]).await)
+            .await
     }
 }

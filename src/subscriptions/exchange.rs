@@ -5,69 +5,55 @@ use std::{sync::Arc, time::Duration};
 use super::{Feeds, Watch};
 use crate::{
     access::random_token,
+    catalog::Caller,
+    clock::now_ms,
     store::{Exchange, StoreError, Topic},
-    telemetry::now_ms,
 };
 
-pub struct Awaited {
+/// An open exchange in the store. It is closed on drop.
+pub struct ExpectedMessage {
     id: String,
-    server_id: i64,
     watch: Watch,
 }
 
-impl Awaited {
+impl ExpectedMessage {
     /// From now on, a message for `awaits` that was sent after `started_at` finds its way here.
     pub async fn open(
         feeds: &Arc<Feeds>,
-        server_id: i64,
+        caller: &Caller,
         session: &str,
         awaits: String,
         started_at: i64,
         ttl: Duration,
     ) -> Result<Self, StoreError> {
-        let awaited = Self {
+        let expected = Self {
             id: random_token(),
-            server_id,
-            watch: Watch::new(feeds, server_id),
+            watch: Watch::new(feeds, caller),
         };
-        let (id, session, expires_at) = (
-            awaited.id.clone(),
-            session.to_owned(),
-            now_ms() + ttl.as_millis() as i64,
-        );
-        feeds
-            .store()
-            .open_exchange(Exchange {
-                id: id.clone(),
-                server_id,
-                session,
-                awaits,
-                started_at,
-                expires_at,
-            })
-            .await?;
-        awaited
-            .watch
-            .follow([(Topic::Exchange(id), 0)].into())
-            .await?;
-        Ok(awaited)
+        let exchange = Exchange {
+            id: expected.id.clone(),
+            server_id: caller.server.id,
+            session: session.to_owned(),
+            awaits,
+            started_at,
+            expires_at: now_ms() + ttl.as_millis() as i64,
+        };
+        expected.watch.store().open_exchange(exchange).await?;
+        let topic = Topic::Exchange(expected.id.clone());
+        expected.watch.follow([(topic, 0)].into()).await?;
+        Ok(expected)
     }
 
-    pub async fn message(&self) -> Result<String, StoreError> {
+    pub async fn arrival(&self) -> Result<String, StoreError> {
         self.watch.next().await;
-        self.watch
-            .feeds
-            .store()
-            .exchange_message(self.id.clone())
-            .await
+        self.watch.store().exchange_message(self.id.clone()).await
     }
 }
 
-impl Drop for Awaited {
+impl Drop for ExpectedMessage {
     fn drop(&mut self) {
         self.watch
-            .feeds
             .store()
-            .close_exchange(self.server_id, self.id.clone());
+            .close_exchange(self.watch.server_id, self.id.clone());
     }
 }

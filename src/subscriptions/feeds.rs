@@ -12,9 +12,8 @@ use tokio::sync::broadcast;
 
 use super::watch::Mailbox;
 use crate::{
-    catalog::Catalog,
-    store::{Hint, Store, StoreError, Topic},
-    telemetry::{Family, Metrics},
+    catalog::Follower,
+    store::{Hint, Store, StoreError, Topic, TopicChange},
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -29,48 +28,34 @@ pub struct Retention {
 }
 
 pub struct Feeds {
-    pub(super) catalog: Arc<Catalog>,
+    store: Store,
+    follower: Arc<Follower>,
     pub(super) retention: Retention,
-    pub(super) hubs: DashMap<i64, Hub>,
-    /// Open streams by tenant id and principal.
-    pub(super) streams: DashMap<(i64, String), u64>,
+    pub(super) servers: DashMap<i64, ServerFeed>,
 }
 
+/// The watchers of one server on this node.
 #[derive(Default)]
-pub(super) struct Hub {
+pub(super) struct ServerFeed {
     /// The change up to which watchers have been told. `None` until the first has read it.
     pub told_up_to: Option<i64>,
     pub watchers: HashMap<Topic, HashMap<usize, Arc<Mailbox>>>,
 }
 
 impl Feeds {
-    pub fn start(catalog: Arc<Catalog>, retention: Retention, metrics: &Metrics) -> Arc<Self> {
+    pub fn start(store: Store, follower: Arc<Follower>, retention: Retention) -> Arc<Self> {
+        let hints = store.hints();
         let feeds = Arc::new(Self {
-            catalog,
+            store,
+            follower,
             retention,
-            hubs: DashMap::new(),
-            streams: DashMap::new(),
+            servers: DashMap::new(),
         });
-        tokio::spawn(feeds.clone().pump(feeds.store().hints()));
-        let sampled = feeds.clone();
-        metrics.sample(move || {
-            let open: u64 = sampled.streams.iter().map(|count| *count).sum();
-            vec![
-                Family::gauge(
-                    "berth_streams",
-                    "Open streams, and calls that wait between steps.",
-                )
-                .with(open as f64),
-            ]
-        });
+        tokio::spawn(feeds.clone().follow(hints));
         feeds
     }
 
-    pub(super) fn store(&self) -> &Store {
-        &self.catalog.store
-    }
-
-    async fn pump(self: Arc<Self>, mut hints: broadcast::Receiver<Hint>) {
+    async fn follow(self: Arc<Self>, mut hints: broadcast::Receiver<Hint>) {
         let mut poll = tokio::time::interval(POLL_INTERVAL);
         poll.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
@@ -78,22 +63,23 @@ impl Feeds {
                 _ = poll.tick() => self.behind().await.unwrap_or_default(),
                 first = hints.recv() => {
                     let all = first.into_iter().chain(std::iter::from_fn(|| hints.try_recv().ok()));
-                    all.filter_map(|hint| if let Hint::Feed(server_id) = hint { Some(server_id) } else { None }).collect()
+                    all.filter_map(changed_server).collect()
                 }
             };
-            // After a failure the hub stays where it was, and the next poll finds it behind.
+            // After a failure the feed stays where it was, and the next poll finds it behind.
             futures_util::stream::iter(changed)
                 .for_each_concurrent(CONCURRENT_READS, async |id| drop(self.advance(id).await))
                 .await;
         }
     }
 
+    /// The watched servers that have changes which their watchers have not been told of.
     async fn behind(&self) -> Result<HashSet<i64>, StoreError> {
-        let watched: Vec<_> = self.hubs.iter().map(|hub| *hub.key()).collect();
+        let watched: Vec<_> = self.servers.iter().map(|feed| *feed.key()).collect();
         if watched.is_empty() {
             return Ok(HashSet::new());
         }
-        let latest = self.store().latest_changes(watched).await?.into_iter();
+        let latest = self.store.latest_changes(watched).await?.into_iter();
         Ok(latest
             .filter(|(id, latest)| self.told_up_to(*id).is_some_and(|told| told < *latest))
             .map(|(id, _)| id)
@@ -101,37 +87,44 @@ impl Feeds {
     }
 
     pub(super) fn told_up_to(&self, server_id: i64) -> Option<i64> {
-        self.hubs.get(&server_id)?.told_up_to
+        self.servers.get(&server_id)?.told_up_to
     }
 
     async fn advance(&self, server_id: i64) -> Result<(), StoreError> {
         let Some(after) = self.told_up_to(server_id) else {
             return Ok(());
         };
-        let (changes, until) = self.store().changes_since(server_id, after).await?;
-        self.sync_lists(&changes).await?;
-        if let Some(mut hub) = self.hubs.get_mut(&server_id) {
-            for (topic, change) in &changes {
-                hub.watchers
+        let page = self.store.changes_since(server_id, after).await?;
+        self.sync_lists(&page.changes).await?;
+        if let Some(mut feed) = self.servers.get_mut(&server_id) {
+            for TopicChange { topic, change } in &page.changes {
+                feed.watchers
                     .get(topic)
                     .into_iter()
                     .flat_map(HashMap::values)
                     .for_each(|mailbox| mailbox.post(topic, *change));
             }
-            hub.told_up_to = hub.told_up_to.map(|told| told.max(until));
+            feed.told_up_to = feed.told_up_to.map(|told| told.max(page.until));
         }
         Ok(())
     }
 
     /// A client that hears of a changed list must get the new one from this node.
-    pub(super) async fn sync_lists(&self, changes: &[(Topic, i64)]) -> Result<(), StoreError> {
+    pub(super) async fn sync_lists(&self, changes: &[TopicChange]) -> Result<(), StoreError> {
         if changes
             .iter()
-            .any(|(topic, _)| matches!(topic, Topic::List(_)))
+            .any(|changed| matches!(changed.topic, Topic::List(_)))
         {
-            self.catalog.sync().await
+            self.follower.sync().await
         } else {
             Ok(())
         }
+    }
+}
+
+fn changed_server(hint: Hint) -> Option<i64> {
+    match hint {
+        Hint::Feed(server_id) => Some(server_id),
+        _ => None,
     }
 }

@@ -3,13 +3,13 @@
 mod exchange;
 mod feeds;
 mod session;
-mod slots;
+
 mod subscription;
 mod watch;
 
-pub use exchange::Awaited;
+pub use exchange::ExpectedMessage;
 pub use feeds::{Feeds, Retention};
 pub use session::Interests;
-pub use slots::StreamSlot;
+
 pub use subscription::Subscription;
 pub use watch::Watch;

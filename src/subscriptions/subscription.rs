@@ -10,6 +10,7 @@ use crate::{
     catalog::Caller,
     protocol::{Filter, Outbox, json::to_text},
     store::{StoreError, SubscriptionKey, Topic},
+    tenancy::StorePermit,
 };
 
 const MAX_SHOWN_BYTES: usize = 4096;
@@ -43,6 +44,7 @@ impl Subscription {
     /// their state is sent afresh on every stream.
     pub async fn of_filter(
         feeds: &Arc<Feeds>,
+        store: &StorePermit<'_>,
         caller: &Caller,
         filter: &Filter,
     ) -> Result<Self, StoreError> {
@@ -57,31 +59,33 @@ impl Subscription {
         } else {
             interests
         };
-        Self::open(feeds, feeds.key(caller, id), Some(shown)).await
+        Self::open(feeds, store, caller, id, Some(shown)).await
     }
 
     pub async fn of_session(
         feeds: &Arc<Feeds>,
+        store: &StorePermit<'_>,
         caller: &Caller,
         session: &str,
     ) -> Result<Self, StoreError> {
-        Self::open(feeds, feeds.key(caller, session.to_owned()), None).await
+        Self::open(feeds, store, caller, session.to_owned(), None).await
     }
 
     async fn open(
         feeds: &Arc<Feeds>,
-        key: SubscriptionKey,
+        store: &StorePermit<'_>,
+        caller: &Caller,
+        id: String,
         interests: Option<String>,
     ) -> Result<Self, StoreError> {
-        let stored = feeds.store().edit_subscription(key.clone(), |row, _| {
+        let key = feeds.key(caller, id);
+        let stored = store.edit_subscription(key.clone(), |row, _| {
             row.interests = interests.unwrap_or(std::mem::take(&mut row.interests));
             Ok(None)
         });
         let caught_up_to = stored.await?.caught_up_to;
-        let (watch, next_save) = (
-            Watch::new(feeds, key.server_id),
-            Instant::now() + feeds.retention.grace,
-        );
+        let watch = Watch::new(feeds, caller);
+        let next_save = Instant::now() + feeds.retention.grace;
         Ok(Self {
             watch,
             caught_up_to,
@@ -91,7 +95,8 @@ impl Subscription {
         })
     }
 
-    /// The next changed topic. Everything before it must have gone to `outbox`. Safe to cancel.
+    /// The next changed topic. Everything before it must have gone to `outbox`. Dropping the future
+    /// loses nothing.
     pub async fn next(&mut self, outbox: &Outbox) -> Topic {
         loop {
             if self.next_save <= Instant::now() {
@@ -106,19 +111,18 @@ impl Subscription {
     /// A write to a socket is no receipt, so the cursor moves only past what was written a grace
     /// period ago: a dead peer would have been noticed since. A failed save only repeats changes.
     fn save(&mut self, outbox: &Outbox) {
-        let (feeds, key, received) = (
-            self.watch.feeds.clone(),
-            self.key.clone(),
-            self.written_up_to,
-        );
-        self.next_save = Instant::now() + feeds.retention.grace;
+        let tenant = self.watch.tenant.clone();
+        let key = self.key.clone();
+        let received = self.written_up_to;
+        self.next_save = Instant::now() + self.watch.feeds.retention.grace;
         self.written_up_to = self
             .watch
             .read_up_to()
             .filter(|_| outbox.is_drained())
             .unwrap_or(received);
         tokio::spawn(async move {
-            let saved = feeds.store().edit_subscription(key, move |row, _| {
+            let store = tenant.store_without_permit();
+            let saved = store.edit_subscription(key, move |row, _| {
                 row.caught_up_to = row.caught_up_to.max(received);
                 Ok(None)
             });

@@ -9,7 +9,11 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::Feeds;
-use crate::store::{StoreError, Topic};
+use crate::{
+    catalog::Caller,
+    store::{StoreError, TenantStore, Topic, TopicChange},
+    tenancy::TenantHandle,
+};
 
 #[derive(Default)]
 pub(super) struct Mailbox {
@@ -19,23 +23,27 @@ pub(super) struct Mailbox {
 
 #[derive(Default)]
 struct Inbox {
-    /// For each followed topic, its latest known change and whether that is waiting in `unread`.
-    followed: HashMap<Topic, (i64, bool)>,
+    followed: HashMap<Topic, Followed>,
     unread: VecDeque<Topic>,
+}
+
+struct Followed {
+    latest_change: i64,
+    /// Whether the topic is waiting in `unread`.
+    is_unread: bool,
 }
 
 impl Mailbox {
     pub fn post(&self, topic: &Topic, change: i64) {
         let mut inbox = self.inbox.lock();
-        let Some((known, is_unread)) = inbox
-            .followed
-            .get_mut(topic)
-            .filter(|(known, _)| *known < change)
-        else {
+        let Some(followed) = inbox.followed.get_mut(topic) else {
             return;
         };
-        *known = change;
-        if !std::mem::replace(is_unread, true) {
+        if followed.latest_change >= change {
+            return;
+        }
+        followed.latest_change = change;
+        if !std::mem::replace(&mut followed.is_unread, true) {
             inbox.unread.push_back(topic.clone());
             self.posted.notify_one();
         }
@@ -44,24 +52,31 @@ impl Mailbox {
     fn take(&self) -> Option<Topic> {
         let mut inbox = self.inbox.lock();
         let topic = inbox.unread.pop_front()?;
-        inbox.followed.get_mut(&topic)?.1 = false;
+        inbox.followed.get_mut(&topic)?.is_unread = false;
         Some(topic)
     }
 }
 
 pub struct Watch {
     pub(super) feeds: Arc<Feeds>,
-    server_id: i64,
+    pub(super) tenant: Arc<TenantHandle>,
+    pub(super) server_id: i64,
     mailbox: Arc<Mailbox>,
 }
 
 impl Watch {
-    pub fn new(feeds: &Arc<Feeds>, server_id: i64) -> Self {
+    pub fn new(feeds: &Arc<Feeds>, caller: &Caller) -> Self {
         Self {
             feeds: feeds.clone(),
-            server_id,
+            tenant: caller.tenant.handle.clone(),
+            server_id: caller.server.id,
             mailbox: Arc::default(),
         }
+    }
+
+    /// A watch belongs to a stream or a call that has been admitted, so it takes no store permit.
+    pub(super) fn store(&self) -> &TenantStore {
+        self.tenant.store_without_permit()
     }
 
     fn id(&self) -> usize {
@@ -75,61 +90,61 @@ impl Watch {
         if names.is_empty() {
             return Ok(());
         }
-        let (store, server_id) = (self.feeds.store(), self.server_id);
+        let store = self.store();
+        let server_id = self.server_id;
         if self.feeds.told_up_to(server_id).is_none() {
-            let latest = store
-                .latest_changes(vec![server_id])
-                .await?
-                .get(&server_id)
-                .copied()
-                .ok_or(StoreError::Outdated)?;
+            let latest = store.latest_change(server_id).await?;
             self.feeds
-                .hubs
+                .servers
                 .entry(server_id)
                 .or_default()
                 .told_up_to
                 .get_or_insert(latest);
         }
-        // Read after registering: a change is then either in this answer or still ahead of the hub.
+        // Read after registering: a change is then either in this answer or still ahead of the
+        // feed.
         let changes = store.changes_of(server_id, names).await?;
         self.feeds.sync_lists(&changes).await?;
-        changes
-            .iter()
-            .for_each(|(topic, change)| self.mailbox.post(topic, *change));
+        for TopicChange { topic, change } in &changes {
+            self.mailbox.post(topic, *change);
+        }
         Ok(())
     }
 
     fn register(&self, topics: HashMap<Topic, i64>) {
-        let mut hub = self.feeds.hubs.entry(self.server_id).or_default();
+        let mut feed = self.feeds.servers.entry(self.server_id).or_default();
         let mut inbox = self.mailbox.inbox.lock();
         inbox.unread.retain(|topic| topics.contains_key(topic));
         for (dropped, _) in inbox
             .followed
             .extract_if(|topic, _| !topics.contains_key(topic))
         {
-            let watchers = hub
+            let watchers = feed
                 .watchers
                 .get_mut(&dropped)
                 .expect("a followed topic is registered");
             watchers.remove(&self.id());
             if watchers.is_empty() {
-                hub.watchers.remove(&dropped);
+                feed.watchers.remove(&dropped);
             }
         }
         for (topic, since) in topics {
-            hub.watchers
+            feed.watchers
                 .entry(topic.clone())
                 .or_default()
                 .insert(self.id(), self.mailbox.clone());
-            inbox.followed.entry(topic).or_insert((since, false));
+            inbox.followed.entry(topic).or_insert(Followed {
+                latest_change: since,
+                is_unread: false,
+            });
         }
-        drop((inbox, hub));
+        drop((inbox, feed));
         self.feeds
-            .hubs
-            .remove_if(&self.server_id, |_, hub| hub.watchers.is_empty());
+            .servers
+            .remove_if(&self.server_id, |_, feed| feed.watchers.is_empty());
     }
 
-    /// Safe to cancel.
+    /// The next topic that has changed. Dropping the future loses nothing.
     pub async fn next(&self) -> Topic {
         loop {
             if let Some(topic) = self.mailbox.take() {

@@ -6,17 +6,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
 use crate::{
-    catalog::Pin,
-    invoke::Stepped,
+    catalog::VersionPin,
+    clock::now_ms,
     protocol::{
         Client, InputRequests, InputResponses, Payload, PayloadKind, RpcError, Task, TaskStatus,
         json::to_text,
     },
+    sandbox::StepResult,
     store::TaskRow,
-    telemetry::{TraceHeaders, now_ms},
+    telemetry::TraceHeaders,
 };
 
-/// Of the answers to one round of requests.
+/// The most bytes in the answers to one round of requests.
 pub(super) const MAX_ANSWER_BYTES: usize = 1 << 20;
 
 pub(super) fn answers_too_large() -> RpcError {
@@ -30,7 +31,7 @@ pub(super) fn answers_too_large() -> RpcError {
 pub(super) struct StoredCall {
     pub tenant: String,
     pub server: String,
-    pub pin: Pin,
+    pub pin: VersionPin,
     pub arguments: String,
     /// The principal as a plugin sees it.
     pub identity: Arc<str>,
@@ -39,6 +40,7 @@ pub(super) struct StoredCall {
     pub trace: TraceHeaders,
 }
 
+/// Where a task is between two steps.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Checkpoint {
@@ -68,74 +70,68 @@ impl Checkpoint {
 }
 
 /// Ends the lease, and puts the row where the step left the task.
-pub(super) fn advance(row: &mut TaskRow, stepped: Result<Stepped, RpcError>) {
-    let round = Checkpoint::of(row).round;
-    let (status, due_at, checkpoint) = match stepped {
-        Ok(Stepped::Pending {
+pub(super) fn advance(row: &mut TaskRow, result: StepResult) {
+    let mut checkpoint = Checkpoint {
+        round: Checkpoint::of(row).round,
+        ..Checkpoint::default()
+    };
+    match result {
+        StepResult::Complete(payload) => {
+            row.is_error = payload.is_error();
+            row.message = None;
+            row.outcome = Some(payload.to_json());
+            return finish(row, TaskStatus::Completed);
+        }
+        StepResult::Pending {
             state,
             resume_after,
             message,
-        }) => {
+        } => {
+            checkpoint.state = state;
             row.message = message.or(row.message.take());
-            (
-                TaskStatus::Working,
-                Some(now_ms() + resume_after.as_millis() as i64),
-                Checkpoint {
-                    state,
-                    round,
-                    ..Checkpoint::default()
-                },
-            )
+            row.status = TaskStatus::Working;
+            row.due_at = Some(now_ms() + resume_after.as_millis() as i64);
         }
-        Ok(Stepped::NeedInput { requests, state }) => {
-            let (status, due_at) = if requests.0.is_empty() {
-                (TaskStatus::Working, Some(now_ms()))
+        StepResult::NeedInput { requests, state } => {
+            checkpoint.state = state;
+            checkpoint.round += 1;
+            for (key, request) in requests.0 {
+                let request = to_raw_value(&request).expect("it has a JSON form");
+                checkpoint.unanswered.insert(key, request);
+            }
+            if checkpoint.unanswered.is_empty() {
+                row.status = TaskStatus::Working;
+                row.due_at = Some(now_ms());
             } else {
-                (TaskStatus::InputRequired, None)
-            };
-            (
-                status,
-                due_at,
-                Checkpoint {
-                    state,
-                    round: round + 1,
-                    unanswered: requests
-                        .0
-                        .into_iter()
-                        .map(|(key, request)| {
-                            (key, to_raw_value(&request).expect("it has a JSON form"))
-                        })
-                        .collect(),
-                    responses: None,
-                },
-            )
+                row.status = TaskStatus::InputRequired;
+                row.due_at = None;
+            }
         }
-        Ok(Stepped::Complete(payload)) => {
-            (row.is_error, row.message, row.outcome) =
-                (payload.is_error(), None, Some(payload.to_json()));
-            return finish(row, TaskStatus::Completed);
-        }
-        Err(error) => return fail(row, &error),
-    };
-    (row.status, row.due_at, row.leased, row.checkpoint) =
-        (status, due_at, false, to_text(&checkpoint));
+    }
+    row.leased = false;
+    row.checkpoint = to_text(&checkpoint);
 }
 
 pub(super) fn fail(row: &mut TaskRow, error: &RpcError) {
-    (row.message, row.outcome) = (Some(error.message.replace('\0', "")), Some(to_text(error)));
+    row.message = Some(error.message.replace('\0', ""));
+    row.outcome = Some(to_text(error));
     finish(row, TaskStatus::Failed);
 }
 
 /// Raises the fence, so that a step that is still running can write nothing more.
 pub(super) fn finish(row: &mut TaskRow, status: TaskStatus) {
-    (row.status, row.due_at, row.leased, row.checkpoint) = (status, None, false, "{}".into());
+    row.status = status;
+    row.due_at = None;
+    row.leased = false;
+    row.checkpoint = "{}".into();
     row.fence += 1;
 }
 
 /// Takes the answers that the task is waiting for, and returns whether there were any.
 pub(super) fn answer(row: &mut TaskRow, responses: InputResponses) -> bool {
     let mut checkpoint = Checkpoint::of(row);
-    let (prefix, asked) = (checkpoint.key_prefix(), checkpoint.unanswered.len());
+    let prefix = checkpoint.key_prefix();
+    let asked = checkpoint.unanswered.len();
     for (key, response) in responses {
         if let Some((key, _)) = key
             .strip_prefix(&prefix)
@@ -148,17 +144,12 @@ pub(super) fn answer(row: &mut TaskRow, responses: InputResponses) -> bool {
         }
     }
     if checkpoint.unanswered.is_empty() && asked > 0 {
-        (row.status, row.due_at) = (TaskStatus::Working, Some(now_ms()));
+        row.status = TaskStatus::Working;
+        row.due_at = Some(now_ms());
     }
     row.checkpoint = to_text(&checkpoint);
-    if checkpoint
-        .responses
-        .iter()
-        .flat_map(InputResponses::values)
-        .map(|response| response.bytes())
-        .sum::<usize>()
-        > MAX_ANSWER_BYTES
-    {
+    let answers = checkpoint.responses.iter().flat_map(InputResponses::values);
+    if answers.map(|answer| answer.bytes()).sum::<usize>() > MAX_ANSWER_BYTES {
         fail(row, &answers_too_large());
     }
     checkpoint.unanswered.len() < asked

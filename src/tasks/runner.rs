@@ -4,10 +4,14 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use tokio::{sync::broadcast, task::JoinSet};
 
-use super::Tasks;
+use super::service::Tasks;
 use crate::{
-    store::{Hint, StoreError},
-    telemetry::now_ms,
+    catalog::{Catalog, Follower},
+    clock::now_ms,
+    invoke::Invoker,
+    scheduler::Lifecycle,
+    store::{Hint, Store, StoreError},
+    telemetry::Tracer,
 };
 
 const MAX_RUNNING: usize = 512;
@@ -16,6 +20,19 @@ const MAX_RUNNING_OF_TENANT: usize = 32;
 const BATCH: usize = 32;
 /// For tasks whose node has died, and hints that were lost.
 const POLL_INTERVAL_MS: i64 = 500;
+
+pub struct TaskRunner {
+    pub tasks: Arc<Tasks>,
+    /// For leases, which must be renewed and ended however busy their tenant is.
+    pub store: Store,
+    pub catalog: Arc<Catalog>,
+    pub follower: Arc<Follower>,
+    pub invoker: Arc<Invoker>,
+    pub tracer: Arc<Tracer>,
+    pub lifecycle: Lifecycle,
+    /// How long a silent node keeps a step.
+    pub lease: Duration,
+}
 
 #[derive(Default)]
 struct Running {
@@ -37,14 +54,23 @@ impl Running {
     }
 
     fn forget(&mut self, ended: Result<(tokio::task::Id, ()), tokio::task::JoinError>) {
-        self.tenants
-            .remove(&ended.map_or_else(|panic| panic.id(), |(id, ())| id));
+        let id = match ended {
+            Ok((id, ())) => id,
+            Err(panic) => panic.id(),
+        };
+        self.tenants.remove(&id);
     }
 }
 
-impl Tasks {
+impl TaskRunner {
+    /// Call this only once start-up can no longer fail, since that would cut off the steps claimed.
+    pub fn start(self) {
+        let hints = self.store.hints();
+        tokio::spawn(Arc::new(self).run_due(hints));
+    }
+
     /// Ends when the process starts to leave. Steps that are running then may finish.
-    pub(super) async fn run_due(self: Arc<Self>, mut hints: broadcast::Receiver<Hint>) {
+    async fn run_due(self: Arc<Self>, mut hints: broadcast::Receiver<Hint>) {
         let mut running = Running::default();
         while !self.lifecycle.is_leaving() {
             while let Some(ended) = running.steps.try_join_next_with_id() {
@@ -53,13 +79,14 @@ impl Tasks {
             let is_limited =
                 running.steps.len() >= MAX_RUNNING || !running.busy_tenants().is_empty();
             let Ok(due) = self.claim(&mut running).await else {
-                self.outlast_outage().await;
+                self.wait_for_store().await;
                 continue;
             };
             let mut wake_at = due.unwrap_or(i64::MAX).min(now_ms() + POLL_INTERVAL_MS);
             while wake_at > now_ms() {
+                let pause = Duration::from_millis((wake_at - now_ms()).max(0) as u64);
                 tokio::select! {
-                    () = tokio::time::sleep(Duration::from_millis((wake_at - now_ms()).max(0) as u64)) => break,
+                    () = tokio::time::sleep(pause) => break,
                     hint = hints.recv() => if let Ok(Hint::TaskDue(at)) = hint {
                         wake_at = wake_at.min(at);
                     },
@@ -75,9 +102,10 @@ impl Tasks {
         running.steps.detach_all();
     }
 
-    /// Leases have run out meanwhile, so their holders get time to renew them or to save.
-    async fn outlast_outage(&self) {
-        while !self.catalog.store.is_up() {
+    /// Waits until the store is back, and then a little more. Leases have run out meanwhile, so
+    /// their holders get time to renew them or to save.
+    async fn wait_for_store(&self) {
+        while !self.store.is_up() {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
         tokio::time::sleep(Duration::from_millis(1500)).await;
@@ -85,10 +113,8 @@ impl Tasks {
 
     /// Starts what is due, and returns when to look again.
     async fn claim(self: &Arc<Self>, running: &mut Running) -> Result<Option<i64>, StoreError> {
-        let (store, room) = (
-            &self.catalog.store,
-            MAX_RUNNING.saturating_sub(running.steps.len()).min(BATCH),
-        );
+        let store = &self.store;
+        let room = MAX_RUNNING.saturating_sub(running.steps.len()).min(BATCH);
         if room == 0 {
             return Ok(None);
         }
@@ -96,27 +122,25 @@ impl Tasks {
         if due.is_none_or(|due| due > now_ms()) {
             return Ok(due);
         }
-        let held = self.lifecycle.hold();
+        let _exit_token = self.lifecycle.delay_exit();
         let claimed = store
-            .claim_tasks(
-                running.busy_tenants(),
-                room,
-                self.config.lease.as_millis() as i64,
-            )
+            .claim_tasks(running.busy_tenants(), room, self.lease.as_millis() as i64)
             .await?;
         // With nothing claimed, another node holds the rows and is about to commit.
         let pause = if claimed.is_empty() { 10 } else { 0 };
-        for (row, call) in claimed {
-            let (tenant_id, tasks, held) = (row.tenant_id, self.clone(), self.lifecycle.hold());
+        for task in claimed {
+            let tenant_id = task.row.tenant_id;
+            let runner = self.clone();
+            let exit_token = self.lifecycle.delay_exit();
             let step = running.steps.spawn(async move {
-                tasks.meters.running.inc();
-                tasks.run_step(row, call).await;
-                tasks.meters.running.dec();
-                drop(held);
+                runner.tasks.meters.running.inc();
+                runner.run_step(task).await;
+                runner.tasks.meters.running.dec();
+                drop(exit_token);
             });
             running.tenants.insert(step.id(), tenant_id);
         }
-        drop(held);
+
         Ok(Some(now_ms() + pause))
     }
 }

@@ -5,92 +5,83 @@ use std::{sync::Arc, time::Duration};
 use tracing::Instrument;
 
 use super::{
-    Tasks,
+    quotas::Growth,
     record::{self, Checkpoint, StoredCall},
+    runner::TaskRunner,
 };
 use crate::{
     access::Principal,
-    catalog::Caller,
-    invoke::{Call, StepError, Stepped},
+    catalog::{Caller, Target},
+    clock::now_ms,
+    invoke::Call,
     protocol::{Kind, Method, PayloadKind, RpcError, json::to_text},
-    sandbox::{CallContext, Step},
-    store::{Lease, StoreError, TaskRow},
-    telemetry::{Outcome, SPAN_TARGET, now_ms},
+    sandbox::{CallContext, Step, StepError, StepResult},
+    store::{ClaimedTask, Lease, StoreError, TaskRow},
+    telemetry::SPAN_TARGET,
 };
 
 /// Growth below this is noticed only when the tenant next creates a task.
-const UNCHECKED_BYTES: u64 = 4096;
+const UNCHECKED_BYTES: usize = 4096;
 const RETRY_AFTER: Duration = Duration::from_millis(250);
-/// A finished step's result is worth waiting for a store that is down.
+/// A finished step's result is worth waiting five minutes for a store that is down.
 const SAVE_ATTEMPTS: usize = 1200;
 
-impl Tasks {
-    pub(super) async fn run_step(&self, row: TaskRow, call: String) {
+/// A task's owner at its server, and the tool of the plugin version that began it.
+struct Resolved {
+    caller: Caller,
+    target: Arc<Target>,
+}
+
+impl TaskRunner {
+    pub(super) async fn run_step(&self, task: ClaimedTask) {
+        let ClaimedTask { mut row, call } = task;
         let lease = Lease {
             task_id: row.id.clone(),
             fence: row.fence,
         };
-        let stepped = tokio::select! {
-            stepped = self.attempt(&row, &call, &lease) => stepped,
-            () = self.keep_lease(&lease) => return self.meters.leases_lost.inc(),
+        let result = tokio::select! {
+            result = self.attempt(&row, &call, &lease) => result,
+            () = self.keep_lease(&lease) => return self.tasks.meters.leases_lost.inc(),
         };
-        let mut next = row.clone();
-        match stepped {
-            Ok(stepped) => record::advance(&mut next, Ok(stepped)),
-            Err(StepError::Failed(error)) => record::advance(&mut next, Err(error)),
-            Err(StepError::Refused(error)) if error.refusal_status() == Some(403) => {
-                record::advance(&mut next, Err(error))
-            }
+        let retry_at = Some(now_ms() + RETRY_AFTER.as_millis() as i64);
+        match result {
+            Ok(result) => record::advance(&mut row, result),
             // `leased` stays as it was claimed, so that an earlier interruption is not forgotten.
-            Err(StepError::Refused(_)) => {
-                next.due_at = Some(now_ms() + RETRY_AFTER.as_millis() as i64)
-            }
+            Err(StepError::Refused(_)) => row.due_at = retry_at,
             Err(StepError::Interrupted(_)) => {
-                (next.leased, next.due_at) = (true, Some(now_ms() + RETRY_AFTER.as_millis() as i64))
+                row.leased = true;
+                row.due_at = retry_at;
             }
+            Err(error) => record::fail(&mut row, &error.into()),
         }
+        // The save itself ends the lease, so losing the lease must not cut the save short.
         let renewing = async {
             self.keep_lease(&lease).await;
             std::future::pending().await
         };
         tokio::select! {
-            () = self.save(next, lease.fence) => {}
+            () = self.save(row, lease.fence) => {}
             () = renewing => {}
         }
     }
 
     /// Resolves when the lease has been taken away, by a cancellation or by another node.
     async fn keep_lease(&self, lease: &Lease) {
-        let length = self.config.lease;
+        let lease_ms = self.lease.as_millis() as i64;
         loop {
-            tokio::time::sleep((length / 3).min(Duration::from_secs(1))).await;
-            if let Ok(false) = self
-                .catalog
-                .store
-                .renew_lease(lease.clone(), length.as_millis() as i64)
-                .await
-            {
+            tokio::time::sleep((self.lease / 3).min(Duration::from_secs(1))).await;
+            if let Ok(false) = self.store.renew_lease(lease.clone(), lease_ms).await {
                 return;
             }
         }
     }
 
     async fn save(&self, next: TaskRow, fence: i64) {
+        let meters = &self.tasks.meters;
         for _ in 0..SAVE_ATTEMPTS {
-            let replacement = next.clone();
-            let saved =
-                self.catalog
-                    .store
-                    .edit_task(next.server_id, next.id.clone(), None, move |row| {
-                        let holds = row.fence == fence && row.leased;
-                        if holds {
-                            *row = replacement;
-                        }
-                        holds
-                    });
-            match saved.await {
-                Ok(Some((row, true))) => return self.meters.count_if_final(row.status),
-                Ok(_) | Err(StoreError::Outdated) => return self.meters.leases_lost.inc(),
+            match self.store.save_step(next.clone(), fence).await {
+                Ok(true) => return meters.count_if_final(next.status),
+                Ok(false) | Err(StoreError::Outdated) => return meters.leases_lost.inc(),
                 Err(_) => tokio::time::sleep(RETRY_AFTER).await,
             }
         }
@@ -101,29 +92,28 @@ impl Tasks {
         row: &TaskRow,
         call: &str,
         lease: &Lease,
-    ) -> Result<Stepped, StepError> {
-        let failed = |message: &str| StepError::Failed(RpcError::internal(message));
-        let call: StoredCall =
-            serde_json::from_str(call).map_err(|_| failed("the task's record cannot be read"))?;
-        let mut found = self.find(row, &call).await;
-        if matches!(found, Ok(None)) {
-            self.catalog
-                .sync()
-                .await
-                .map_err(|error| StepError::Refused(error.into()))?;
-            found = self.find(row, &call).await;
-        }
-        let found = found.map_err(|error| StepError::Refused(error.into()))?;
-        let (caller, target) =
-            found.ok_or_else(|| failed("the task's plugin version or tool no longer exists"))?;
+    ) -> Result<StepResult, StepError> {
+        let call: StoredCall = serde_json::from_str(call).map_err(|error| {
+            let unreadable = RpcError::internal("the task's record cannot be read");
+            StepError::Failed(unreadable.caused_by(error))
+        })?;
+        let Resolved { caller, target } = self.resolve(row, &call).await?;
         if row.leased && !target.tool().is_some_and(|tool| tool.is_repeatable) {
             return Err(failed(
-                "a step was cut off, and the tool declares neither idempotentHint nor readOnlyHint, so it was not run again",
+                "a step was cut off, and the tool declares neither idempotentHint nor \
+                 readOnlyHint, so it was not run again",
             ));
         }
         let trace = self.tracer.start(call.trace, || {
-            let name = format!("task step {}", row.tool);
-            tracing::info_span!(target: SPAN_TARGET, parent: None, "task step", otel.name = name, gen_ai.tool.name = row.tool, berth.tenant = call.tenant, berth.server = call.server)
+            tracing::info_span!(
+                target: SPAN_TARGET,
+                parent: None,
+                "task step",
+                otel.name = format!("task step {}", row.tool),
+                gen_ai.tool.name = row.tool,
+                berth.tenant = call.tenant,
+                berth.server = call.server,
+            )
         });
         let span = trace.span.clone();
         let context = CallContext {
@@ -137,82 +127,106 @@ impl Tasks {
         let Checkpoint {
             state, responses, ..
         } = Checkpoint::of(row);
-        let (method, responses) = (
-            Method::CallTool.as_str().to_owned(),
-            responses.map(|responses| to_text(&responses)),
-        );
-        let step = Step {
-            method,
+        let mut step = Step {
+            method: Method::CallTool.as_str().to_owned(),
             name: call.pin.name,
             arguments: call.arguments,
             state,
-            responses,
+            responses: responses.map(|responses| to_text(&responses)),
         };
-        let offer = self
-            .catalog
-            .offer(&caller)
-            .await
-            .map_err(StepError::Failed)?;
         let running = Call {
-            catalog: &self.catalog,
+            invoker: &self.invoker,
             caller: &caller,
-            offer,
+            index: caller.index().await.map_err(StepError::Failed)?,
             context: Arc::new(context),
             kind: PayloadKind::Tool,
             name: &row.tool,
         };
-        let (_, stepped) = running
-            .step(&target, step, target.runner.program.limits().timeout)
+        let timeout = target.runner.program.limits().timeout;
+        let result = running
+            .step(&target, &mut step, timeout)
             .instrument(span)
             .await?;
-        if let Stepped::NeedInput { requests, .. } = &stepped {
+        if let StepResult::NeedInput { requests, .. } = &result {
             requests
                 .check_against(&call.client)
                 .map_err(StepError::Failed)?;
         }
-        let growth = match &stepped {
-            Stepped::Complete(payload) => payload.size(),
-            Stepped::NeedInput { state, .. } | Stepped::Pending { state, .. } => state
-                .as_ref()
-                .map_or(0, String::len)
-                .saturating_sub(row.checkpoint.len()),
-        } as u64;
-        if growth > UNCHECKED_BYTES
-            && let Err(error) = self
-                .allowances
-                .take(&self.catalog.store, &caller.tenant, 0, growth)
-                .await
-            && error.outcome() == Outcome::Limited
-        {
-            return Err(StepError::Failed(error));
-        }
-        Ok(stepped)
+        self.reserve_growth(&caller, row, &result).await?;
+        Ok(result)
     }
 
-    async fn find(
+    /// Fails the task if what its step has produced does not fit the tenant's `stored_bytes`.
+    async fn reserve_growth(
+        &self,
+        caller: &Caller,
+        row: &TaskRow,
+        result: &StepResult,
+    ) -> Result<(), StepError> {
+        let bytes = match result {
+            StepResult::Complete(payload) => payload.size(),
+            StepResult::NeedInput { state, .. } | StepResult::Pending { state, .. } => {
+                let state_bytes = state.as_ref().map_or(0, String::len);
+                state_bytes.saturating_sub(row.checkpoint.len())
+            }
+        };
+        if bytes <= UNCHECKED_BYTES {
+            return Ok(());
+        }
+        let growth = Growth {
+            tasks: 0,
+            bytes: bytes as u64,
+        };
+        let store = caller.tenant.handle.store_without_permit();
+        match self
+            .tasks
+            .quotas
+            .reserve(store, &caller.tenant, growth)
+            .await
+        {
+            Err(StoreError::OverLimit(limit)) => Err(StepError::Failed(limit.into())),
+            // A store that cannot count just now is no reason to lose the result.
+            _ => Ok(()),
+        }
+    }
+
+    /// Looks a second time after a sync, since another node may have just created the plugin.
+    async fn resolve(&self, row: &TaskRow, call: &StoredCall) -> Result<Resolved, StepError> {
+        let refused = |error: StoreError| StepError::Refused(error.into());
+        if let Some(resolved) = self.look_up(row, call).await.map_err(refused)? {
+            return Ok(resolved);
+        }
+        self.follower.sync().await.map_err(refused)?;
+        let resolved = self.look_up(row, call).await.map_err(refused)?;
+        resolved.ok_or_else(|| failed("the task's plugin version or tool no longer exists"))
+    }
+
+    async fn look_up(
         &self,
         row: &TaskRow,
         call: &StoredCall,
-    ) -> Result<Option<(Caller, Arc<crate::catalog::Target>)>, StoreError> {
-        let Some((tenant, server)) = self
-            .catalog
-            .server(&call.tenant, &call.server)
-            .filter(|(_, server)| server.id == row.server_id)
-        else {
+    ) -> Result<Option<Resolved>, StoreError> {
+        let found = self.catalog.server(&call.tenant, &call.server);
+        let Some((tenant, server)) = found.filter(|(_, server)| server.id == row.server_id) else {
             return Ok(None);
         };
+        let principal = Arc::new(Principal {
+            id: row.owner.clone(),
+            ..Principal::default()
+        });
         let caller = Caller {
             tenant,
             server,
-            principal: Arc::new(Principal {
-                id: row.owner.clone(),
-                ..Principal::default()
-            }),
+            principal,
         };
-        Ok(self
-            .catalog
+        let target = self
+            .invoker
             .pinned_target(&caller, &call.pin, Kind::Tool)
-            .await?
-            .map(|target| (caller, target)))
+            .await?;
+        Ok(target.map(|target| Resolved { caller, target }))
     }
+}
+
+fn failed(message: &str) -> StepError {
+    StepError::Failed(RpcError::internal(message))
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Metrics, Outcome, lines::LineWriter};
 
-/// Has no room for arguments or results, which may hold secrets.
+/// One line of the audit log. It leaves out arguments and results, which may hold secrets.
 #[derive(Serialize)]
 pub struct AuditEntry<'a> {
     pub time: String,

@@ -48,7 +48,9 @@ impl LineWriter {
         const BATCH: usize = 256;
         loop {
             let first = self.queue.pop_blocking();
-            let (mut batch, mut lines, mut waiters) = (Vec::new(), 0, Vec::new());
+            let mut batch = Vec::new();
+            let mut lines = 0;
+            let mut waiters = Vec::new();
             for entry in std::iter::once(first)
                 .chain(std::iter::from_fn(|| self.queue.try_pop()))
                 .take(BATCH)

@@ -10,7 +10,7 @@ use prometheus::{
     proto::{self, MetricFamily, MetricType},
 };
 
-use super::QueueMeter;
+use super::{QueueMeter, QueueStatus};
 
 /// In seconds, from a warm call to a compilation.
 pub(super) const BUCKETS: [f64; 13] = [
@@ -89,7 +89,7 @@ impl Metrics {
         histograms(&self.registry, name, help, labels)
     }
 
-    /// Queues of one name add up.
+    /// The meter of a queue. Queues that share a name are exported as their sum.
     pub fn queue(&self, name: &str, capacity: usize) -> QueueMeter {
         QueueMeter::new(
             self.queue_depth.with_label_values(&[name]),
@@ -100,8 +100,8 @@ impl Metrics {
         )
     }
 
-    /// Each queue's name, depth and capacity.
-    pub fn queues(&self) -> Vec<(String, i64, i64)> {
+    /// Every queue, in the order of their names.
+    pub fn queues(&self) -> Vec<QueueStatus> {
         let families = self.queue_depth.collect();
         let names = families
             .iter()
@@ -110,19 +110,18 @@ impl Metrics {
             .map(|label| label.value());
         let read = |gauges: &IntGaugeVec, name| gauges.with_label_values(&[name]).get();
         let mut queues: Vec<_> = names
-            .map(|name| {
-                (
-                    name.to_owned(),
-                    read(&self.queue_depth, name),
-                    read(&self.queue_capacity, name),
-                )
+            .map(|name| QueueStatus {
+                name: name.to_owned(),
+                depth: read(&self.queue_depth, name),
+                capacity: read(&self.queue_capacity, name),
             })
             .collect();
-        queues.sort();
+        queues.sort_by(|a, b| a.name.cmp(&b.name));
         queues
     }
 
-    /// Adds families that are read at each scrape, so that a series goes with its subject.
+    /// Adds families that are read at each scrape, so that a series ends when what it measures is
+    /// gone.
     pub fn sample(&self, sampler: impl Fn() -> Vec<Family> + Send + Sync + 'static) {
         self.samplers.lock().push(Box::new(sampler));
     }
@@ -189,7 +188,8 @@ impl Family {
     }
 
     pub fn add(&mut self, labels: &[(&str, &str)], value: f64) {
-        let (mut counter, mut gauge) = (proto::Counter::default(), proto::Gauge::default());
+        let mut counter = proto::Counter::default();
+        let mut gauge = proto::Gauge::default();
         counter.set_value(value);
         gauge.set_value(value);
         // The encoder reads whichever suits the family's type.

@@ -6,7 +6,7 @@ use crossbeam_channel::{Receiver, Sender};
 use prometheus::{Histogram, IntCounter, IntGauge};
 use tokio::sync::Notify;
 
-/// The four figures of a queue. Waiting lines that are not channels keep them too.
+/// Exports a queue's depth, capacity, wait and rejections. Queues that are not channels use it too.
 pub struct QueueMeter {
     depth: IntGauge,
     total_capacity: IntGauge,
@@ -56,6 +56,13 @@ impl Drop for QueueMeter {
     fn drop(&mut self) {
         self.total_capacity.sub(self.capacity as i64);
     }
+}
+
+/// How full the queues of one name are at this moment.
+pub struct QueueStatus {
+    pub name: String,
+    pub depth: i64,
+    pub capacity: i64,
 }
 
 /// Any number of senders and receivers, blocking or async. A full queue refuses at once.

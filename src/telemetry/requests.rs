@@ -60,7 +60,7 @@ pub struct Meter {
 }
 
 impl Meter {
-    /// For what has no duration worth keeping.
+    /// Counts an outcome without a duration.
     pub fn count(&self, outcome: Outcome) {
         self.outcomes[outcome as usize].fetch_add(1, Relaxed);
     }
@@ -103,7 +103,12 @@ impl Meter {
     }
 }
 
-type MethodSlots = [OnceLock<Box<(&'static str, Meter)>>; METHOD_SLOTS];
+struct MethodMeter {
+    name: &'static str,
+    meter: Meter,
+}
+
+type MethodSlots = [OnceLock<Box<MethodMeter>>; METHOD_SLOTS];
 
 pub struct ServerMeters {
     pub tenant: String,
@@ -114,15 +119,23 @@ pub struct ServerMeters {
 }
 
 impl ServerMeters {
-    /// `method` is a number that stands for it, and its name.
-    pub fn method(&self, method: Option<(usize, &'static str)>) -> &Meter {
-        let (slot, name) = method.unwrap_or((METHOD_SLOTS - 1, "unknown"));
+    /// The meter of the method with this name. `slot` is a small number that only it has.
+    pub fn method(&self, slot: usize, name: &'static str) -> &Meter {
         let slots = self
             .methods
             .get_or_init(|| Box::new(std::array::from_fn(|_| OnceLock::new())));
-        &slots[slot]
-            .get_or_init(|| Box::new((name, Meter::default())))
-            .1
+        let new = || {
+            Box::new(MethodMeter {
+                name,
+                meter: Meter::default(),
+            })
+        };
+        &slots[slot].get_or_init(new).meter
+    }
+
+    /// The meter of requests whose method is unknown, or was never read.
+    pub fn unknown_method(&self) -> &Meter {
+        self.method(METHOD_SLOTS - 1, "unknown")
     }
 
     /// Only for tools that exist, so that made-up names make no series.
@@ -136,7 +149,7 @@ impl ServerMeters {
 
     /// True once a second, so that one server's failures cannot flood the daemon's log.
     pub fn may_log(&self) -> bool {
-        let second = super::now_ms() / 1000;
+        let second = crate::clock::now_ms() / 1000;
         self.logged_at.swap(second, Relaxed) != second
     }
 
@@ -153,7 +166,7 @@ impl ServerMeters {
             .flat_map(|slots| slots.iter())
             .filter_map(OnceLock::get)
         {
-            visit(slot.0, "", &slot.1);
+            visit(slot.name, "", &slot.meter);
         }
         let tools = self.tools.lock().clone();
         tools
@@ -208,7 +221,8 @@ impl RequestMeters {
             .entry((tenant.to_owned(), server.to_owned()))
             .or_default();
         known.upgrade().unwrap_or_else(|| {
-            let (tenant, server) = (tenant.to_owned(), server.to_owned());
+            let tenant = tenant.to_owned();
+            let server = server.to_owned();
             let meters = Arc::new(ServerMeters {
                 tenant,
                 server,
@@ -224,17 +238,12 @@ impl RequestMeters {
     /// Requests by outcome, of one tenant or of all.
     pub fn totals(&self, tenant: Option<&str>) -> BTreeMap<&'static str, u64> {
         let mut totals = [0; Outcome::NAMES.len()];
-        for server in self
-            .0
-            .iter()
-            .filter_map(|server| server.upgrade())
-            .filter(|server| tenant.is_none_or(|name| name == server.tenant))
-        {
+        let servers = self.0.iter().filter_map(|server| server.upgrade());
+        for server in servers.filter(|server| tenant.is_none_or(|name| name == server.tenant)) {
             server.visit(|_, _, meter| {
-                totals
-                    .iter_mut()
-                    .zip(&meter.outcomes)
-                    .for_each(|(total, count)| *total += count.load(Relaxed))
+                for (total, count) in totals.iter_mut().zip(&meter.outcomes) {
+                    *total += count.load(Relaxed);
+                }
             });
         }
         Outcome::NAMES.into_iter().zip(totals).collect()

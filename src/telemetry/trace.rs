@@ -25,32 +25,58 @@ pub const SPAN_TARGET: &str = "berth::span";
 
 const MAX_VALUE_BYTES: usize = 8192;
 
-/// The values of `traceparent`, `tracestate` and `baggage`.
+/// The W3C headers that carry a trace from one service to the next.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct TraceHeaders([Option<Box<str>>; 3]);
+#[serde(from = "Values", into = "Values")]
+pub struct TraceHeaders {
+    traceparent: Option<Box<str>>,
+    tracestate: Option<Box<str>>,
+    baggage: Option<Box<str>>,
+}
+
+/// The values in the order of `TraceHeaders::NAMES`. Tasks' rows hold them in this form.
+type Values = [Option<Box<str>>; 3];
+
+impl From<Values> for TraceHeaders {
+    fn from([traceparent, tracestate, baggage]: Values) -> Self {
+        Self {
+            traceparent,
+            tracestate,
+            baggage,
+        }
+    }
+}
+
+impl From<TraceHeaders> for Values {
+    fn from(headers: TraceHeaders) -> Self {
+        [headers.traceparent, headers.tracestate, headers.baggage]
+    }
+}
 
 impl TraceHeaders {
     pub const NAMES: [&str; 3] = ["traceparent", "tracestate", "baggage"];
 
-    /// Leaves out whatever is malformed.
+    /// Reads each header through `get`, and leaves out whatever is malformed.
     pub fn read<'a>(get: impl Fn(&str) -> Option<Cow<'a, str>>) -> Self {
         let usable = |value: &Cow<str>| {
             value.len() <= MAX_VALUE_BYTES
                 && value.bytes().all(|byte| (b' '..=b'~').contains(&byte))
         };
-        let mut headers = Self(Self::NAMES.map(|name| get(name).filter(usable).map(Box::from)));
-        if headers.0[0].is_none() || !headers.context().span().span_context().is_valid() {
-            headers.0[..2].fill(None);
+        let mut headers =
+            Self::from(Self::NAMES.map(|name| get(name).filter(usable).map(Box::from)));
+        if headers.traceparent.is_none() || !headers.context().span().span_context().is_valid() {
+            headers.traceparent = None;
+            headers.tracestate = None;
         }
         headers
     }
 
     /// Takes from the HTTP headers what `_meta` did not give.
     pub fn fill_from(&mut self, http: &HeaderMap) {
-        if self.0[0].is_none() {
-            let baggage = self.0[2].take();
+        if self.traceparent.is_none() {
+            let baggage = self.baggage.take();
             *self = Self::read(|name| http.get(name)?.to_str().ok().map(Cow::Borrowed));
-            self.0[2] = baggage.or(self.0[2].take());
+            self.baggage = baggage.or(self.baggage.take());
         }
     }
 
@@ -67,17 +93,17 @@ impl TraceHeaders {
                 .filter(|value| !value.is_empty())
                 .map(Box::from)
         };
-        Self([
-            take(Self::NAMES[0]),
-            take(Self::NAMES[1]),
-            self.0[2].clone(),
-        ])
+        Self {
+            traceparent: take("traceparent"),
+            tracestate: take("tracestate"),
+            baggage: self.baggage.clone(),
+        }
     }
 
     pub fn write_to(&self, http: &mut HeaderMap) {
-        for (name, value) in Self::NAMES.into_iter().zip(&self.0) {
-            if let Some(value) = value
-                .as_deref()
+        for name in Self::NAMES {
+            if let Some(value) = self
+                .get(name)
                 .and_then(|value| HeaderValue::from_str(value).ok())
             {
                 http.insert(name, value);
@@ -86,7 +112,7 @@ impl TraceHeaders {
     }
 
     fn context(&self) -> Context {
-        match self.0[0] {
+        match self.traceparent {
             Some(_) => TraceContextPropagator::new().extract_with_context(&Context::new(), self),
             None => Context::new(),
         }
@@ -95,7 +121,12 @@ impl TraceHeaders {
 
 impl Extractor for TraceHeaders {
     fn get(&self, key: &str) -> Option<&str> {
-        self.0[Self::NAMES.iter().position(|name| *name == key)?].as_deref()
+        match key {
+            "traceparent" => self.traceparent.as_deref(),
+            "tracestate" => self.tracestate.as_deref(),
+            "baggage" => self.baggage.as_deref(),
+            _ => None,
+        }
     }
 
     fn keys(&self) -> Vec<&str> {
@@ -103,7 +134,7 @@ impl Extractor for TraceHeaders {
     }
 }
 
-/// One request's or task step's place in a trace. The span is disabled unless it is sampled.
+/// The trace of one request or task step. The span is disabled unless it is sampled.
 #[derive(Clone)]
 pub struct Trace {
     pub span: Span,
@@ -120,13 +151,14 @@ impl Default for Trace {
 }
 
 impl Trace {
-    /// What work that follows from this carries.
+    /// The headers that make later work a child of this span.
     pub fn headers(&self) -> TraceHeaders {
         self.incoming.under(&self.span)
     }
 
     pub fn id(&self) -> Option<String> {
-        self.headers().0[0]
+        self.headers()
+            .traceparent
             .as_deref()?
             .split('-')
             .nth(1)
@@ -143,7 +175,13 @@ pub fn child_span(name: &'static str, kind: &'static str) -> Span {
     tracing::info_span!(target: SPAN_TARGET, parent: &parent, "child", otel.name = name, otel.kind = kind)
 }
 
-pub struct Tracer(Option<(SdkTracerProvider, Box<dyn ShouldSample>)>);
+/// Starts and exports spans. It holds nothing while tracing is off.
+pub struct Tracer(Option<Exporting>);
+
+struct Exporting {
+    provider: SdkTracerProvider,
+    sampler: Box<dyn ShouldSample>,
+}
 
 impl Tracer {
     /// Exports if the `OTEL_*` variables name an endpoint or the `otlp` exporter. Needs a runtime.
@@ -178,17 +216,20 @@ impl Tracer {
             // `start` asks the configured sampler first, so that an unsampled call builds no span.
             .with_sampler(Sampler::AlwaysOn)
             .build();
-        Ok(Self(Some((provider, Config::default().sampler))))
+        Ok(Self(Some(Exporting {
+            provider,
+            sampler: Config::default().sampler,
+        })))
     }
 
     pub(super) fn sdk(&self) -> Option<SdkTracer> {
         self.0
             .as_ref()
-            .map(|(provider, _)| provider.tracer("berth"))
+            .map(|exporting| exporting.provider.tracer("berth"))
     }
 
     pub fn start(&self, incoming: TraceHeaders, make_span: impl FnOnce() -> Span) -> Trace {
-        let Some((_, sampler)) = &self.0 else {
+        let Some(Exporting { sampler, .. }) = &self.0 else {
             return Trace {
                 span: Span::none(),
                 incoming,
@@ -214,9 +255,9 @@ impl Tracer {
         Trace { span, incoming }
     }
 
-    /// Blocks for two seconds at most.
+    /// Exports the spans that are still queued. It blocks the thread for two seconds at most.
     pub fn flush(&self) {
-        if let Some((provider, _)) = &self.0
+        if let Some(Exporting { provider, .. }) = &self.0
             && let Err(error) = provider.shutdown_with_timeout(Duration::from_secs(2))
         {
             tracing::warn!(%error, "the last spans were not exported");

@@ -1,4 +1,5 @@
-//! Tells a connection that is busy from one that is idle, and from one that never finishes a request.
+//! Tells a connection that is busy from one that is idle, and from one that never finishes a
+//! request.
 
 use std::{
     pin::Pin,
@@ -16,7 +17,7 @@ use http_body::{Body, Frame, SizeHint};
 const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 const CHECKS_PER_TIMEOUT: u32 = 4;
 
-/// Counters only, so that a request costs no timer and no clock reading.
+/// It has only counters, so that a request costs no timer and no clock reading.
 #[derive(Default)]
 pub(super) struct Activity {
     begun: AtomicUsize,
@@ -50,14 +51,19 @@ impl Activity {
         self.begun.load(Relaxed) != self.ended.load(Relaxed)
     }
 
-    /// Resolves when the connection has had no use for long enough, with whether it was merely idle.
-    pub async fn exhausted(&self, request_timeout: Duration) -> bool {
+    /// Resolves to true once the connection has been idle for too long, and to false once a
+    /// request's head has taken too long.
+    pub async fn timed_out(&self, request_timeout: Duration) -> bool {
         let period = request_timeout.min(IDLE_TIMEOUT) / CHECKS_PER_TIMEOUT;
-        let (mut seen, mut idle, mut stalled) = (0, Duration::ZERO, Duration::ZERO);
+        let mut seen = 0;
+        let mut idle = Duration::ZERO;
+        let mut stalled = Duration::ZERO;
         loop {
             tokio::time::sleep(period).await;
-            if std::mem::replace(&mut seen, self.ended.load(Relaxed)) != seen || self.is_busy() {
-                (idle, stalled) = (Duration::ZERO, Duration::ZERO);
+            let seen_before = std::mem::replace(&mut seen, self.ended.load(Relaxed));
+            if seen != seen_before || self.is_busy() {
+                idle = Duration::ZERO;
+                stalled = Duration::ZERO;
                 continue;
             }
             idle += period;
@@ -80,12 +86,12 @@ impl Drop for OpenRequest {
 }
 
 /// A response's body, which keeps its request open.
-pub(super) struct Counted<B> {
+pub(super) struct TrackedBody<B> {
     pub body: B,
     pub _request: OpenRequest,
 }
 
-impl<B: Body + Unpin> Body for Counted<B> {
+impl<B: Body + Unpin> Body for TrackedBody<B> {
     type Data = B::Data;
     type Error = B::Error;
 

@@ -1,4 +1,5 @@
-//! Reads a request's body within its limits, and writes a response's: whole, or as server-sent events.
+//! Reads a request's body within its limits, and writes a response's: whole, or as server-sent
+//! events.
 
 use std::{
     convert::Infallible,
@@ -9,16 +10,16 @@ use std::{
 };
 
 use bytes::{Bytes, BytesMut};
+use futures_util::future::BoxFuture;
 use http_body::{Body, SizeHint};
 use http_body_util::BodyExt;
-use tokio::{
-    sync::mpsc::Receiver,
-    time::{Instant, Sleep},
-};
+use tokio::sync::mpsc::Receiver;
 
 use crate::{
-    protocol::{Frame, RpcError},
-    shard::{Held, Quota},
+    clock,
+    protocol::{Frame, OverLimit, Refusal},
+    scheduler::Reservation,
+    tenancy::TenantHandle,
 };
 
 /// Proxies take a silent stream for a dead one.
@@ -26,56 +27,60 @@ pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(15);
 /// Bodies above this count against their tenant's buffers.
 const UNCOUNTED_BYTES: usize = 16 << 10;
 
+pub(super) struct RequestBody {
+    pub bytes: Bytes,
+    /// Counts a large body against its tenant's buffers until the request is answered.
+    pub reservation: Option<Reservation>,
+}
+
 pub(super) async fn read(
     body: impl Body<Data = Bytes>,
     limit: usize,
-    buffers: &Arc<Quota>,
-) -> Result<(Bytes, Option<Held>), RpcError> {
-    let too_large = || {
-        RpcError::refused(
-            413,
-            format!("the request is over the limit of {limit} bytes"),
-        )
-    };
-    let expected = usize::try_from(body.size_hint().lower())
-        .ok()
-        .filter(|bytes| *bytes <= limit)
-        .ok_or_else(too_large)?;
-    let (mut body, mut whole, mut held) = (pin!(body), BytesMut::new(), None::<Held>);
+    tenant: &TenantHandle,
+) -> Result<RequestBody, Refusal> {
+    let expected = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+    if expected > limit {
+        return Err(Refusal::BodyTooLarge(limit));
+    }
+    let mut body = pin!(body);
+    let mut whole = BytesMut::new();
+    let mut reservation = None;
     while let Some(frame) = body.frame().await {
-        let Ok(chunk) = frame
-            .map_err(|_| RpcError::refused(400, "the request's body broke off"))?
-            .into_data()
-        else {
+        let Ok(chunk) = frame.map_err(|_| Refusal::BodyBrokeOff)?.into_data() else {
             continue;
         };
         let size = expected.max(whole.len() + chunk.len());
         if size > limit {
-            return Err(too_large());
+            return Err(Refusal::BodyTooLarge(limit));
         }
         if size > UNCOUNTED_BYTES {
-            let held = held.get_or_insert_with(|| buffers.overdraw(0));
-            if !held.grow(size - held.amount()) {
-                return Err(RpcError::over_limit(
-                    "too many of the tenant's large requests are being served",
-                ));
+            let reservation = reservation.get_or_insert_with(|| tenant.reserve_buffer(0));
+            if !reservation.try_grow(size - reservation.amount()) {
+                return Err(OverLimit::LargeRequests.into());
             }
         }
+        // A body that came in one piece need not be copied.
         if whole.is_empty() && body.is_end_stream() {
-            return Ok((chunk, held));
+            return Ok(RequestBody {
+                bytes: chunk,
+                reservation,
+            });
         }
         whole.reserve(size - whole.len());
         whole.extend_from_slice(&chunk);
     }
-    Ok((whole.freeze(), held))
+    Ok(RequestBody {
+        bytes: whole.freeze(),
+        reservation,
+    })
 }
 
 /// Counts a large answer against its tenant until the socket has taken it.
-pub(super) fn counted(text: String, buffers: &Arc<Quota>) -> Bytes {
+pub(super) fn counted(text: String, tenant: &TenantHandle) -> Bytes {
     if text.len() <= UNCOUNTED_BYTES {
         text.into()
     } else {
-        buffers.count_until_sent(text.into_bytes())
+        tenant.count_until_sent(text.into_bytes())
     }
 }
 
@@ -89,22 +94,22 @@ pub struct Events {
     has_begun: bool,
     /// `None` after the answer.
     frames: Option<Receiver<Frame>>,
-    keep_alive: Pin<Box<Sleep>>,
-    buffers: Arc<Quota>,
+    keep_alive: BoxFuture<'static, ()>,
+    tenant: Arc<TenantHandle>,
 }
 
 impl ResponseBody {
     pub(super) fn events(
         first: Option<Frame>,
         frames: Option<Receiver<Frame>>,
-        buffers: Arc<Quota>,
+        tenant: Arc<TenantHandle>,
     ) -> Self {
         Self::Events(Box::new(Events {
             first,
             has_begun: false,
             frames,
-            keep_alive: Box::pin(tokio::time::sleep(KEEP_ALIVE)),
-            buffers,
+            keep_alive: clock::sleep(KEEP_ALIVE),
+            tenant,
         }))
     }
 }
@@ -123,7 +128,7 @@ impl Events {
                 Poll::Ready(None) => return Poll::Ready(None),
                 Poll::Pending => {
                     ready!(self.keep_alive.as_mut().poll(context));
-                    self.keep_alive.as_mut().reset(Instant::now() + KEEP_ALIVE);
+                    self.keep_alive = clock::sleep(KEEP_ALIVE);
                     return Poll::Ready(Some(COMMENT));
                 }
             },
@@ -142,7 +147,7 @@ impl Events {
         } else {
             format!("event: message\ndata: {text}\n\n")
         };
-        Poll::Ready(Some(counted(event, &self.buffers)))
+        Poll::Ready(Some(counted(event, &self.tenant)))
     }
 }
 

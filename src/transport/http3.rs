@@ -7,12 +7,13 @@ use h3::server::RequestResolver;
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use quinn::crypto::rustls::QuicServerConfig;
+use tokio_util::task::TaskTracker;
 
 use super::{
     Endpoint, Tls,
     listener::{MAX_CONCURRENT_STREAMS, MAX_HEAD_BYTES},
 };
-use crate::shard::{Lifecycle, Phase, Quota, Workers};
+use crate::scheduler::{Lifecycle, Phase, Quota, Workers};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 /// What one connection may send ahead of being read.
@@ -27,6 +28,7 @@ pub fn serve_http3(
     endpoint: Arc<Endpoint>,
     workers: Workers,
     connections: Arc<Quota>,
+    lifecycle: Lifecycle,
 ) -> anyhow::Result<()> {
     let mut transport = quinn::TransportConfig::default();
     transport
@@ -49,16 +51,16 @@ pub fn serve_http3(
             Arc::new(quinn::TokioRuntime),
         )?
     };
-    let lifecycle = endpoint.dispatcher.lifecycle.clone();
-    let held = lifecycle.hold();
+
+    let token = lifecycle.delay_exit();
     std::thread::Builder::new()
         .name("berth-quic".into())
         .spawn(move || {
             runtime.block_on(async {
-                let requests = Lifecycle::default();
+                let requests = TaskTracker::new();
                 let accepting = async {
                     while let Some(incoming) = quic.accept().await {
-                        let Some(counted) = connections.take(1) else {
+                        let Some(counted) = connections.try_reserve(1) else {
                             continue;
                         };
                         let serving = serve_connection(
@@ -67,16 +69,21 @@ pub fn serve_http3(
                             workers.clone(),
                             requests.clone(),
                         );
-                        tokio::spawn(async move { (serving.await, counted).0 });
+                        tokio::spawn(async move {
+                            let _counted = counted;
+                            serving.await
+                        });
                     }
                 };
                 tokio::select! {
                     () = accepting => {}
                     () = lifecycle.reached(Phase::HandedOver) => {}
                 }
-                // After a hand-over two processes would take each other's packets, so this one lets go at once.
+                // After a hand-over two processes would take each other's packets, so this one lets
+                // go at once.
                 if lifecycle.phase() == Phase::Draining {
-                    requests.idle().await;
+                    requests.close();
+                    requests.wait().await;
                     tokio::time::sleep(CLOSING_TIME).await;
                 }
                 quic.close(
@@ -85,7 +92,7 @@ pub fn serve_http3(
                 );
                 let _ = tokio::time::timeout(CLOSING_TIME, quic.wait_idle()).await;
             });
-            drop((runtime, held));
+            drop((runtime, token));
         })?;
     Ok(())
 }
@@ -94,7 +101,7 @@ async fn serve_connection(
     incoming: quinn::Incoming,
     endpoint: Arc<Endpoint>,
     workers: Workers,
-    requests: Lifecycle,
+    requests: TaskTracker,
 ) -> anyhow::Result<()> {
     let quic = tokio::time::timeout(endpoint.config.request_timeout, incoming).await??;
     let mut builder = h3::server::builder();
@@ -103,13 +110,15 @@ async fn serve_connection(
         .build(h3_quinn::Connection::new(quic.clone()))
         .await?;
     while let Some(resolver) = connection.accept().await? {
-        let (endpoint, quic, held) = (endpoint.clone(), quic.clone(), requests.hold());
-        workers.spread(async move {
+        let endpoint = endpoint.clone();
+        let quic = quic.clone();
+        let token = requests.token();
+        workers.spawn_request(async move {
             tokio::select! {
                 _ = serve_request(resolver, endpoint) => {}
                 _ = quic.closed() => {}
             }
-            drop(held);
+            drop(token);
         });
     }
     Ok(())

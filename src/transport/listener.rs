@@ -1,4 +1,4 @@
-//! Accepts TCP connections and serves HTTP/1.1 and HTTP/2 on them, until they are shed.
+//! Accepts TCP connections and serves HTTP/1.1 and HTTP/2 on them.
 
 use std::{
     convert::Infallible,
@@ -21,37 +21,37 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 
 use super::{
-    activity::{Activity, Counted},
-    parking::{self, Lent, LongLived, Lot, Parkable},
-    socket::Watched,
+    activity::{Activity, TrackedBody},
+    socket::WatchedSocket,
+    takeover::{self, LentSocket, LongLived, MaybeTaken, Takeover},
 };
-use crate::shard::{Lifecycle, Phase, Quota, Workers};
+use crate::scheduler::{Lifecycle, Phase, Quota, Workers};
 
 pub(super) const MAX_HEAD_BYTES: u32 = 64 << 10;
 pub(super) const MAX_CONCURRENT_STREAMS: u32 = 1024;
-/// Also what drops a peer that has stopped reading.
+/// How long sent bytes may go unacknowledged. This also drops a peer that has stopped reading.
 const UNACKNOWLEDGED_FOR_MS: u32 = 60_000;
 const CLOSING_TIME: Duration = Duration::from_secs(5);
 
 /// How one listening socket's connections are served.
 pub struct Listener {
-    /// Without them, connections run where they were accepted.
+    /// Without workers, connections run where they were accepted.
     pub workers: Option<Workers>,
     pub tls: Option<TlsAcceptor>,
     pub lifecycle: Lifecycle,
     pub connections: Arc<Quota>,
     pub refused: prometheus::IntCounter,
-    /// For a request's head to arrive, and for a TLS handshake.
+    /// How long a TLS handshake may take, and a request's head.
     pub request_timeout: Duration,
 }
 
 #[derive(Clone)]
-struct Spread(Option<Workers>);
+struct RequestSpawner(Option<Workers>);
 
-impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Spread {
+impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for RequestSpawner {
     fn execute(&self, request: F) {
         match &self.0 {
-            Some(workers) => workers.spread(request),
+            Some(workers) => workers.spawn_request(request),
             None => drop(tokio::spawn(request)),
         }
     }
@@ -103,18 +103,19 @@ impl Listener {
                     continue;
                 }
             };
-            let Some(counted) = listener.connections.take(1) else {
+            let Some(counted) = listener.connections.try_reserve(1) else {
                 listener.refused.inc();
                 continue;
             };
-            let (serving, handler, held) =
-                (listener.clone(), handler.clone(), listener.lifecycle.hold());
+            let serving = listener.clone();
+            let handler = handler.clone();
+            let exit_token = listener.lifecycle.delay_exit();
             let connection = async move {
                 serving.open(stream, handler).await;
-                drop((counted, held));
+                drop((counted, exit_token));
             };
             match &listener.workers {
-                Some(workers) => workers.place(connection),
+                Some(workers) => workers.spawn_connection(connection),
                 None => drop(tokio::spawn(connection)),
             }
         }
@@ -132,13 +133,11 @@ impl Listener {
             return self.serve(stream, handler).await;
         };
         // Boxed, so that a plain connection does not carry the room for a TLS session.
-        if let Ok(Ok(stream)) = Box::pin(tokio::time::timeout(
+        let handshake = Box::pin(tokio::time::timeout(
             self.request_timeout,
             tls.accept(stream),
-        ))
-        .await
-        .map(|made| made.map(Box::new))
-        {
+        ));
+        if let Ok(Ok(stream)) = handshake.await.map(|made| made.map(Box::new)) {
             self.serve(stream, handler).await;
         }
     }
@@ -148,12 +147,13 @@ impl Listener {
         socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
         handler: impl Handler,
     ) {
-        let lot = Lot::new();
-        // A task of its own, so that a parked stream keeps none of it, and a request wakes none of the futures around it.
-        let _ = tokio::spawn(self.serve_requests(socket, handler, lot.clone())).await;
-        if let Some((mut socket, mut body)) = lot.take() {
+        let takeover = Takeover::new();
+        // A task of its own, so that a stream that is taken over keeps none of it, and a request
+        // wakes none of the futures around it.
+        let _ = tokio::spawn(self.serve_requests(socket, handler, takeover.clone())).await;
+        if let Some((mut socket, mut body)) = takeover.finish() {
             // It fails only when the client has gone.
-            let _ = parking::send_rest(&mut socket, &mut body).await;
+            let _ = takeover::send_rest(&mut socket, &mut body).await;
         }
     }
 
@@ -161,42 +161,46 @@ impl Listener {
         self: Arc<Self>,
         socket: S,
         handler: H,
-        lot: Arc<Lot<S, H::Body>>,
+        takeover: Arc<Takeover<S, H::Body>>,
     ) {
         let activity = Arc::new(Activity::default());
-        let (watched, lifecycle, parking) = (activity.clone(), self.lifecycle.clone(), lot.clone());
+        let watched = activity.clone();
+        let lifecycle = self.lifecycle.clone();
+        let of_connection = takeover.clone();
         let service = service_fn(move |request: Request<Incoming>| {
             let is_multiplexed = request.version() == Version::HTTP_2;
             watched.is_multiplexed.store(is_multiplexed, Relaxed);
-            let (open, closes) = (watched.begin(), !is_multiplexed && lifecycle.is_leaving());
-            let lot = (request.version() == Version::HTTP_11).then(|| parking.clone());
+            let open = watched.begin();
+            let closes = !is_multiplexed && lifecycle.is_leaving();
+            let takeover = (request.version() == Version::HTTP_11).then(|| of_connection.clone());
             futures_util::FutureExt::map(handler.handle(request), move |mut response| {
-                let lot = lot.filter(|_| response.extensions().get::<LongLived>().is_some());
-                if closes || lot.is_some() {
+                let takeover =
+                    takeover.filter(|_| response.extensions().get::<LongLived>().is_some());
+                if closes || takeover.is_some() {
                     response
                         .headers_mut()
                         .insert(CONNECTION, HeaderValue::from_static("close"));
                 }
                 Ok::<_, Infallible>(response.map(|body| {
-                    let body = match lot {
-                        Some(lot) => lot.park(body),
-                        None => Parkable::Here(body),
+                    let body = match takeover {
+                        Some(takeover) => takeover.take_body(body),
+                        None => MaybeTaken::Here(body),
                     };
-                    Counted {
+                    TrackedBody {
                         body,
                         _request: open,
                     }
                 }))
             })
         });
-        let mut builder = Builder::new(Spread(self.workers.clone()));
+        let mut builder = Builder::new(RequestSpawner(self.workers.clone()));
         builder.http1().max_buf_size(4 * MAX_HEAD_BYTES as usize);
         builder
             .http2()
             .max_concurrent_streams(MAX_CONCURRENT_STREAMS)
             .max_header_list_size(MAX_HEAD_BYTES);
-        let socket = Watched {
-            socket: Lent::new(socket, lot.clone()),
+        let socket = WatchedSocket {
+            socket: LentSocket::new(socket, takeover.clone()),
             activity: activity.clone(),
         };
         let connection = builder
@@ -204,12 +208,11 @@ impl Listener {
             .into_owned();
         drop(builder);
         let mut connection = pin!(connection);
-        // A task of its own, so that the connection's every wake-up does not poll its timers as well.
-        let (listener, watched, waker) = (
-            self.clone(),
-            activity.clone(),
-            poll_fn(|context| Poll::Ready(context.waker().clone())).await,
-        );
+        // A task of its own, so that the connection's every wake-up does not poll its timers as
+        // well.
+        let listener = self.clone();
+        let watched = activity.clone();
+        let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
         let watchdog = tokio::spawn(async move {
             listener.watch(&watched, &waker).await;
             watched.must_end.store(true, Relaxed);
@@ -229,13 +232,14 @@ impl Listener {
         watchdog.abort();
     }
 
-    /// Has the connection closed in good order when its time comes, and returns to have it cut.
+    /// Asks for the connection to be closed in good order when it is idle or the process is
+    /// leaving. Returns when the connection must be cut instead.
     async fn watch(&self, activity: &Activity, connection: &Waker) {
         let close = || {
             activity.must_close.store(true, Relaxed);
             connection.wake_by_ref();
         };
-        let shed = async {
+        let closing_for_exit = async {
             self.lifecycle.reached(Phase::HandedOver).await;
             // Closing an idle HTTP/1.1 connection would race with its next request. It gets
             // `Connection: close` on that request's answer instead.
@@ -255,13 +259,13 @@ impl Listener {
             std::future::pending().await
         };
         let was_idle = tokio::select! {
-            was_idle = activity.exhausted(self.request_timeout) => was_idle,
-            never = shed => never,
+            was_idle = activity.timed_out(self.request_timeout) => was_idle,
+            never = closing_for_exit => never,
         };
         if was_idle {
             close();
             tokio::time::sleep(CLOSING_TIME).await;
-            activity.exhausted(self.request_timeout).await;
+            activity.timed_out(self.request_timeout).await;
         }
     }
 }

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use http::{HeaderMap, HeaderValue, Uri, header, request::Parts};
 use url::Url;
 
-use crate::protocol::RpcError;
+use crate::protocol::Refusal;
 
 pub struct Origins {
     /// Without a trailing slash.
@@ -40,7 +40,8 @@ impl Origins {
         &self.base_url
     }
 
-    /// A `Host` is believed only where `check` has held it to loopback names: it decides a token's audience.
+    /// A `Host` is believed only where `check` has held it to loopback names: it decides a token's
+    /// audience.
     pub(super) fn base_url_for(&self, request: &Parts) -> String {
         match (authority(request), self.base_url.split_once("://")) {
             (Some(authority), Some((scheme, _))) if self.is_loopback && self.public.is_none() => {
@@ -50,8 +51,9 @@ impl Origins {
         }
     }
 
-    /// Guards against DNS rebinding, and against pages that the operator has not allowed. Gives the `Origin`.
-    pub(super) fn check(&self, request: &Parts) -> Result<Option<HeaderValue>, RpcError> {
+    /// Guards against DNS rebinding, and against pages that the operator has not allowed. Returns
+    /// the `Origin`.
+    pub(super) fn check(&self, request: &Parts) -> Result<Option<HeaderValue>, Refusal> {
         let is_public = |host: &str| {
             self.public
                 .as_ref()
@@ -64,15 +66,12 @@ impl Origins {
                 || is_public(host_of(authority))
         };
         if self.is_loopback && !authority(request).is_some_and(is_known) {
-            return Err(RpcError::refused(
-                403,
-                "the Host is neither a loopback name nor that of --public-url",
-            ));
+            return Err(Refusal::HostNotAllowed);
         }
         match request.headers.get(header::ORIGIN) {
-            Some(origin) if !origin.to_str().is_ok_and(|origin| self.allows(origin)) => Err(
-                RpcError::refused(403, "the Origin is not allowed; see --allowed-origin"),
-            ),
+            Some(origin) if !origin.to_str().is_ok_and(|origin| self.allows(origin)) => {
+                Err(Refusal::OriginNotAllowed)
+            }
             origin => Ok(origin.cloned()),
         }
     }

@@ -9,28 +9,28 @@ use tokio::sync::mpsc::Receiver;
 
 use super::{
     Endpoint,
-    body::{self, KEEP_ALIVE, ResponseBody},
+    body::{self, KEEP_ALIVE, RequestBody, ResponseBody},
     media::{self, Accepted},
-    parking::LongLived,
     response::{self, Response},
+    takeover::LongLived,
 };
 use crate::{
     catalog::Caller,
-    dispatch::{Answer, Dispatcher},
-    invoke::WORKER_BYTES,
+    dispatch::{Answer, Sessions},
     protocol::{
-        Decoder, Frame, Incoming, Message, Operation, Outbox, Rejection, Request, RpcError,
-        Version,
+        DecodeError, Decoder, Frame, Incoming, Message, Operation, Outbox, Refusal, Request,
+        RpcError, Version,
         headers::{self, McpHeaders},
         split,
     },
-    shard::{Held, Quota, requeue, timeout},
+    scheduler::{Reservation, Work, leaves_worker, staging, timeout},
     telemetry::Outcome,
+    tenancy::TenantHandle,
 };
 
-type Decoded = Result<Message, Rejection>;
+type Decoded = Result<Message, DecodeError>;
 
-enum Posted {
+enum DecodedBody {
     One(Decoded),
     Batch(Vec<Decoded>),
 }
@@ -42,61 +42,48 @@ impl Endpoint {
         body: impl Body<Data = Bytes>,
         caller: Caller,
     ) -> Response {
-        let (accepted, buffers) = (
-            Accepted::by(&head.headers),
-            caller.tenant.account.buffers.clone(),
-        );
-        let (posted, held) = match self.read(head, body, &caller, accepted).await {
+        let accepted = Accepted::by(&head.headers);
+        let tenant = caller.tenant.handle.clone();
+        let (decoded, reservation) = match self.read(head, body, &caller, accepted).await {
             Ok(read) => read,
             Err(error) => return self.refuse(head, Some(&caller.server), error),
         };
-        match posted {
-            Posted::One(Ok(Message::Request(request))) if request.may_stream() => {
-                let (version, listens) = (
-                    request.client.version,
-                    matches!(request.operation, Operation::Listen(_)),
-                );
-                let frames = self.spawn_answer(caller, request, accepted, held);
-                let mut response =
-                    Box::pin(respond_from(frames, version, accepted, &buffers)).await;
+        match decoded {
+            DecodedBody::One(Ok(Message::Request(request))) if request.may_stream() => {
+                let version = request.client.version;
+                let listens = matches!(request.operation, Operation::Listen(_));
+                let frames = self.spawn_answer(caller, request, accepted, reservation);
+                let mut response = Box::pin(respond_from(frames, version, accepted, &tenant)).await;
                 if listens && matches!(response.body(), ResponseBody::Events(_)) {
                     response.extensions_mut().insert(LongLived);
                 }
                 response
             }
-            Posted::One(Ok(Message::Request(request))) => {
+            DecodedBody::One(Ok(Message::Request(request))) => {
                 let version = request.client.version;
-                if matches!(request.operation, Operation::Invoke(_)) {
-                    // The requests that are ready are all read before any runs, so that each stage's code stays in the
-                    // CPU's caches.
-                    requeue().await;
-                }
-                respond(
-                    Box::pin(self.dispatcher.answer(caller, request, None)).await,
-                    version,
-                    accepted,
-                    &buffers,
-                )
+                staging::after_reading(&request.operation).await;
+                let answer = Box::pin(self.dispatcher.answer(caller, request, None)).await;
+                respond(answer, version, accepted, &tenant)
             }
-            Posted::One(Ok(message)) => {
-                match Box::pin(self.dispatcher.receive(&caller, message)).await {
-                    Err(error) if error.refusal.is_some() => {
+            DecodedBody::One(Ok(message)) => {
+                match Box::pin(self.conversations.receive(&caller, message)).await {
+                    Err(error) if error.refusal().is_some() => {
                         self.refuse(head, Some(&caller.server), error)
                     }
                     _ => response::empty(StatusCode::ACCEPTED),
                 }
             }
-            Posted::One(Err(rejection)) => {
-                let status = response::status_of(&rejection.error, rejection.version, false);
-                let status = if status.is_success() && rejection.id.is_none() {
+            DecodedBody::One(Err(undecodable)) => {
+                let status = response::status_of(&undecodable.error, undecodable.version, false);
+                let status = if status.is_success() && undecodable.id.is_none() {
                     StatusCode::BAD_REQUEST
                 } else {
                     status
                 };
-                let answer = self.reject(&caller, rejection);
-                response::failure(answer.text, status, answer.error.expect("it is a failure"))
+                let answer = self.reject(&caller, undecodable);
+                response::failure(answer.text, status, &answer.error.expect("it is a failure"))
             }
-            Posted::Batch(messages) => {
+            DecodedBody::Batch(messages) => {
                 Box::pin(self.answer_batch(caller, messages, accepted)).await
             }
         }
@@ -108,57 +95,43 @@ impl Endpoint {
         body: impl Body<Data = Bytes>,
         caller: &Caller,
         accepted: Accepted,
-    ) -> Result<(Posted, Option<Held>), RpcError> {
+    ) -> Result<(DecodedBody, Option<Reservation>), RpcError> {
         if !accepted.json && !accepted.events {
-            return Err(RpcError::refused(
-                406,
-                "Accept must allow application/json or text/event-stream",
-            ));
+            return Err(Refusal::NothingAcceptable.into());
         }
         if !media::is_json(&head.headers) {
-            return Err(RpcError::refused(
-                415,
-                "Content-Type must be application/json",
-            ));
+            return Err(Refusal::NotJson.into());
         }
-        let (account, depth) = (&caller.tenant.account, self.config.max_json_depth);
-        let reading = pin!(body::read(
-            body,
-            self.config.max_request_bytes,
-            &account.buffers
-        ));
+        let tenant = &caller.tenant.handle;
+        let reading = pin!(body::read(body, self.config.max_request_bytes, tenant));
         let read = timeout(self.config.request_timeout, reading).await;
-        let (bytes, held) = read
-            .ok_or_else(|| RpcError::refused(408, "the request's body did not arrive in time"))??;
-        if bytes.len() <= WORKER_BYTES {
-            return Ok((
-                decode(&self.dispatcher, caller, &head.headers, &bytes, depth)?,
-                held,
-            ));
+        let RequestBody { bytes, reservation } = read.ok_or(Refusal::BodyTimeout)??;
+        let depth = self.config.max_json_depth;
+        let work = Work::ScanJson { bytes: bytes.len() };
+        // Asked here, so that a small request is spared the copies that another thread needs.
+        if !leaves_worker(work) {
+            let decoded = decode(&self.sessions, caller, &head.headers, &bytes, depth)?;
+            return Ok((decoded, reservation));
         }
-        let (dispatcher, caller, headers) = (
-            self.dispatcher.clone(),
-            caller.clone(),
-            head.headers.clone(),
-        );
-        let decoding = async move { decode(&dispatcher, &caller, &headers, &bytes, depth) };
-        Ok((
-            Box::pin(self.dispatcher.catalog.compute.run(account, decoding)).await?,
-            held,
-        ))
+        let sessions = self.sessions.clone();
+        let caller = caller.clone();
+        let headers = head.headers.clone();
+        let decoding = async move { decode(&sessions, &caller, &headers, &bytes, depth) };
+        let decoded = Box::pin(tenant.run(work, decoding)).await?;
+        Ok((decoded, reservation))
     }
 
     fn reject(
         &self,
         caller: &Caller,
-        Rejection {
+        DecodeError {
             id,
             method,
             version,
             error,
-        }: Rejection,
+        }: DecodeError,
     ) -> Answer {
-        self.dispatcher.count_refusal(
+        self.recorder.count_refusal(
             Some(&caller.server),
             Some(&caller.principal.id),
             method,
@@ -172,24 +145,23 @@ impl Endpoint {
         caller: Caller,
         request: Box<Request>,
         accepted: Accepted,
-        held: Option<Held>,
+        reservation: Option<Reservation>,
     ) -> Receiver<Frame> {
         let listen_id =
             matches!(request.operation, Operation::Listen(_)).then(|| request.id.clone());
-        let (dispatcher, (outbox, frames)) = (
-            self.dispatcher.clone(),
-            Outbox::new(request.client.version, listen_id),
-        );
-        let outlives = request
+        let dispatcher = self.dispatcher.clone();
+        let (outbox, frames) = Outbox::new(request.client.version, listen_id);
+        let exit_token = request
             .outlives_connection()
-            .then(|| dispatcher.lifecycle.hold());
+            .then(|| self.lifecycle.delay_exit());
         tokio::spawn(async move {
+            let stream = accepted.events.then_some(&outbox);
             let answer = tokio::select! {
                 biased;
-                answer = dispatcher.answer(caller, request, accepted.events.then_some(&outbox)) => answer,
-                () = outbox.closed(), if outlives.is_none() => return,
+                answer = dispatcher.answer(caller, request, stream) => answer,
+                () = outbox.closed(), if exit_token.is_none() => return,
             };
-            drop(held);
+            drop(reservation);
             if answer
                 .error
                 .as_ref()
@@ -201,15 +173,17 @@ impl Endpoint {
         frames
     }
 
-    /// One after another, so that a batch gets no more of a node than its requests would alone.
+    /// Answers one message after another, so that a batch gets no more of a node than its requests
+    /// would alone.
     async fn answer_batch(
         &self,
         caller: Caller,
         messages: Vec<Decoded>,
         accepted: Accepted,
     ) -> Response {
-        let (mut answers, mut held, buffers) =
-            (Vec::new(), Vec::new(), &caller.tenant.account.buffers);
+        let mut answers = Vec::new();
+        let mut reservations = Vec::new();
+        let tenant = &caller.tenant.handle;
         for message in messages {
             let answer = match message {
                 Ok(Message::Request(request))
@@ -225,12 +199,12 @@ impl Endpoint {
                     self.dispatcher.answer(caller.clone(), request, None).await
                 }
                 Ok(other) => {
-                    let _ = self.dispatcher.receive(&caller, other).await;
+                    let _ = self.conversations.receive(&caller, other).await;
                     continue;
                 }
-                Err(rejection) => self.reject(&caller, rejection),
+                Err(undecodable) => self.reject(&caller, undecodable),
             };
-            held.push(buffers.overdraw(answer.text.len()));
+            reservations.push(tenant.reserve_buffer(answer.text.len()));
             answers.push(answer.text);
         }
         if answers.is_empty() {
@@ -241,28 +215,28 @@ impl Endpoint {
             error: None,
             session_id: None,
         };
-        respond(answer, Version::V2025_03_26, accepted, buffers)
+        respond(answer, Version::V2025_03_26, accepted, tenant)
     }
 }
 
 fn decode(
-    dispatcher: &Dispatcher,
+    sessions: &Sessions,
     caller: &Caller,
     headers: &HeaderMap,
     bytes: &[u8],
     max_depth: usize,
-) -> Result<Posted, RpcError> {
-    let open_session = |id: &str| dispatcher.open_session(caller, id);
+) -> Result<DecodedBody, RpcError> {
+    let open_session = |id: &str| sessions.open(caller, id);
     let decoder = Decoder {
         headers: McpHeaders::of(headers),
         versions: caller.server.versions,
         open_session: &open_session,
     };
     match split(bytes, max_depth)? {
-        Incoming::One(text) => Ok(Posted::One(decoder.decode(text))),
-        Incoming::Batch(texts) => decoder
-            .check_batch()
-            .map(|()| Posted::Batch(texts.into_iter().map(|text| decoder.decode(text)).collect())),
+        Incoming::One(text) => Ok(DecodedBody::One(decoder.decode(text))),
+        Incoming::Batch(texts) => decoder.check_batch().map(|()| {
+            DecodedBody::Batch(texts.into_iter().map(|text| decoder.decode(text)).collect())
+        }),
     }
 }
 
@@ -274,18 +248,18 @@ fn respond(
     }: Answer,
     version: Version,
     accepted: Accepted,
-    buffers: &Arc<Quota>,
+    tenant: &Arc<TenantHandle>,
 ) -> Response {
     let status = error.as_ref().map_or(StatusCode::OK, |error| {
         response::status_of(error, version, true)
     });
     let mut response = match error {
-        Some(error) if status != StatusCode::OK => return response::failure(text, status, error),
-        _ if accepted.json => response::json(body::counted(text, buffers)),
+        Some(error) if status != StatusCode::OK => return response::failure(text, status, &error),
+        _ if accepted.json => response::json(body::counted(text, tenant)),
         _ => response::events(ResponseBody::events(
             Some(Frame::Last(text, None)),
             None,
-            buffers.clone(),
+            tenant.clone(),
         )),
     };
     if let Some(id) = session_id {
@@ -303,7 +277,7 @@ async fn respond_from(
     mut frames: Receiver<Frame>,
     version: Version,
     accepted: Accepted,
-    buffers: &Arc<Quota>,
+    tenant: &Arc<TenantHandle>,
 ) -> Response {
     let first = if accepted.events {
         timeout(KEEP_ALIVE, pin!(frames.recv())).await.flatten()
@@ -319,9 +293,9 @@ async fn respond_from(
             },
             version,
             accepted,
-            buffers,
+            tenant,
         ),
         None if !accepted.events => response::empty(StatusCode::ACCEPTED),
-        first => response::events(ResponseBody::events(first, Some(frames), buffers.clone())),
+        first => response::events(ResponseBody::events(first, Some(frames), tenant.clone())),
     }
 }

@@ -1,4 +1,4 @@
-//! Responses, and the one place where errors become HTTP statuses.
+//! Builds responses, and chooses the HTTP status of a JSON-RPC error.
 
 use bytes::Bytes;
 use http::{HeaderValue, StatusCode, header};
@@ -45,14 +45,15 @@ pub(super) fn events(body: ResponseBody) -> Response {
     response
 }
 
-/// `was_decoded` tells an error of a request from one that kept it from being read.
+/// `was_decoded` is false for an error that kept the request from being read.
 pub(super) fn status_of(error: &RpcError, version: Version, was_decoded: bool) -> StatusCode {
-    if let Some(status) = error.refusal_status() {
-        return StatusCode::from_u16(status).expect("berth chose it");
+    if let Some(refusal) = error.refusal() {
+        return refusal.codes().status;
     }
     match error.code {
         code::PARSE | code::INVALID_REQUEST => StatusCode::BAD_REQUEST,
-        // Handshake-era clients read a JSON-RPC error only from a 200, and take a 404 for a lost session.
+        // Handshake-era clients read a JSON-RPC error only from a 200, and take a 404 for a lost
+        // session.
         _ if !version.is_modern() => StatusCode::OK,
         code::METHOD_NOT_FOUND => StatusCode::NOT_FOUND,
         code::HEADER_MISMATCH | code::MISSING_CAPABILITY => StatusCode::BAD_REQUEST,
@@ -62,16 +63,14 @@ pub(super) fn status_of(error: &RpcError, version: Version, was_decoded: bool) -
 }
 
 /// A refusal travels with its response, for the endpoint to add the challenge that goes with it.
-pub(super) fn failure(text: String, status: StatusCode, error: RpcError) -> Response {
+pub(super) fn failure(text: String, status: StatusCode, error: &RpcError) -> Response {
     let mut response = json(text);
     *response.status_mut() = status;
-    if let Some(refusal) = error.refusal {
-        if let Some(delay) = refusal.retry_after {
-            response
-                .headers_mut()
-                .insert(header::RETRY_AFTER, delay.as_secs().into());
+    if let Some(refusal) = error.refusal() {
+        if refusal.is_temporary() {
+            response.headers_mut().insert(header::RETRY_AFTER, 1.into());
         }
-        response.extensions_mut().insert::<Refusal>(*refusal);
+        response.extensions_mut().insert::<Refusal>(refusal.clone());
     }
     response
 }

@@ -11,16 +11,16 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::activity::Activity;
 
-/// Up to here a copy and `send` cost less than `writev`. hyper's own joining would copy large answers too, and keep
-/// the room for them.
+/// Up to here a copy and `send` cost less than `writev`. hyper's own joining would copy large
+/// answers too, and keep the room for them.
 const JOINED_BYTES: usize = 1024;
 
-pub(super) struct Watched<S> {
+pub(super) struct WatchedSocket<S> {
     pub socket: S,
     pub activity: Arc<Activity>,
 }
 
-impl<S: AsyncRead + Unpin> AsyncRead for Watched<S> {
+impl<S: AsyncRead + Unpin> AsyncRead for WatchedSocket<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -34,7 +34,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Watched<S> {
     }
 }
 
-impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<S> {
+impl<S: AsyncWrite + Unpin> AsyncWrite for WatchedSocket<S> {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,

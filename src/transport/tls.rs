@@ -51,7 +51,8 @@ impl Tls {
         Arc::new(config)
     }
 
-    /// A pair that cannot be used, as between the writes of its two files, leaves the old one serving.
+    /// A pair that cannot be used, as between the writes of its two files, leaves the old one
+    /// serving.
     pub async fn reload_forever(self: Arc<Self>) {
         let mut was_unusable = false;
         loop {

@@ -243,12 +243,10 @@ async fn concurrent_changes_of_one_tenant_all_land(setup: Setup) {
 #[tokio::test]
 async fn the_openapi_document_is_the_one_in_docs() {
     let berth = Setup::sqlite().start().await;
-    let (served, file) = (
-        Answer::of(berth.admin_request(Method::GET, "/openapi.json"))
-            .await
-            .ok(),
-        concat!(env!("CARGO_MANIFEST_DIR"), "/docs/openapi.json"),
-    );
+    let served = Answer::of(berth.admin_request(Method::GET, "/openapi.json"))
+        .await
+        .ok();
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/openapi.json");
     if std::env::var_os("BERTH_UPDATE_SNAPSHOTS").is_some() {
         std::fs::write(file, format!("{served:#}\n")).unwrap();
     }

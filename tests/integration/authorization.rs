@@ -97,26 +97,23 @@ async fn one_rule_set_decides_what_is_listed_and_what_is_used() {
 
 #[tokio::test]
 async fn streams_end_when_their_credential_does() {
-    let berth = Setup::sqlite().start().await;
+    let berth = Setup::sqlite().with_movable_clock().start().await;
     let lasting = berth.host(&["demo"]).await;
     let (revoked, route) = berth.new_key(json!({})).await;
     let progress = json!({"name": "countdown", "arguments": {"steps": 1, "interval_ms": 25_000}, "_meta": {"progressToken": 1}});
     let mut call = Events::open(revoked.asking("tools/call", progress)).await;
     call.expect("notifications/progress").await;
-    let (mut listen, mut of_session) = (
-        revoked.listen(json!({})).await,
-        Events::open(revoked.session("2025-11-25").await.bare(Method::GET)).await,
-    );
-    let (mut expiring, mut unaffected) = (
-        berth
-            .new_key(json!({"expires_in_seconds": 4}))
-            .await
-            .0
-            .listen(json!({}))
-            .await,
-        lasting.listen(json!({})).await,
-    );
+    let mut listen = revoked.listen(json!({})).await;
+    let mut of_session = Events::open(revoked.session("2025-11-25").await.bare(Method::GET)).await;
+    let mut expiring = berth
+        .new_key(json!({"expires_in_seconds": 600}))
+        .await
+        .0
+        .listen(json!({}))
+        .await;
+    let mut unaffected = lasting.listen(json!({})).await;
     berth.delete(&route).await;
+    berth.advance_clock(Duration::from_mins(10)).await;
     for events in [&mut call, &mut listen, &mut expiring] {
         assert_eq!(events.next().await["error"]["code"], -31401);
     }
@@ -166,10 +163,8 @@ async fn a_tenant_admin_manages_its_own_tenant_and_learns_of_no_other() {
         ask(Method::GET, "/v1/status", Vec::new()).await.ok()["requests"]["ok"],
         0
     );
-    let (existing, absent) = (
-        ask(Method::GET, "/v1/tenants/other", Vec::new()).await,
-        ask(Method::GET, "/v1/tenants/absent", Vec::new()).await,
-    );
+    let existing = ask(Method::GET, "/v1/tenants/other", Vec::new()).await;
+    let absent = ask(Method::GET, "/v1/tenants/absent", Vec::new()).await;
     assert_eq!(existing.problem(403), absent.problem(403));
     for (method, route) in [
         (Method::PUT, TENANT),

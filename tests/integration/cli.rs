@@ -186,7 +186,7 @@ async fn dev_rebuilds_on_change_tells_clients_and_shows_backtraces() {
         .unwrap();
     let mut lines = BufReader::new(dev.stdout.take().unwrap()).lines();
     let mut line_with = async |part| loop {
-        let line = tokio::time::timeout(PATIENCE, lines.next_line())
+        let line = tokio::time::timeout(TIMEOUT, lines.next_line())
             .await
             .unwrap()
             .unwrap()

@@ -104,7 +104,8 @@ async fn the_cli_finds_a_generated_token_in_the_data_directory() {
 }
 
 async fn rotating_the_master_key_loses_nothing(setup: Setup) {
-    let (old, new) = ("11".repeat(32), "22".repeat(32));
+    let old = "11".repeat(32);
+    let new = "22".repeat(32);
     let mut berth = setup.clone().with("master_key", &old).start().await;
     let client = berth.host(&["hostile"]).await;
     berth

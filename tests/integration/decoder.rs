@@ -1,7 +1,7 @@
 //! Seeded property tests: nothing panics the decoder, and every answer is JSON-RPC.
 
-use berth::protocol::{
-    Decoder, Incoming, Message, Method as Rpc, Version, error_message, headers::McpHeaders, split,
+use berth::internals::{
+    Decoder, Incoming, McpHeaders, Message, Method as Rpc, Version, error_message, split,
 };
 use fastrand::Rng;
 
@@ -67,7 +67,8 @@ fn assert_json_rpc(answer: &Value, request: &str) {
 
 #[test]
 fn no_bytes_panic_the_decoder() {
-    let (mut rng, mut decoded) = (Rng::with_seed(1), 0);
+    let mut rng = Rng::with_seed(1);
+    let mut decoded = 0;
     let modern = Mcp::new(http_client().build().unwrap(), String::new())
         .header("mcp-method", "tools/call")
         .header("mcp-name", "echo");
@@ -118,11 +119,9 @@ fn no_bytes_panic_the_decoder() {
 async fn every_answer_is_json_rpc(setup: Setup) {
     let berth = setup.start().await;
     let modern = berth.host(&["demo"]).await.capable();
-    let (clients, mut rng, mut results) = (
-        [modern.session("2025-11-25").await, modern],
-        Rng::with_seed(2),
-        0,
-    );
+    let clients = [modern.session("2025-11-25").await, modern];
+    let mut rng = Rng::with_seed(2);
+    let mut results = 0;
     for _ in 0..1200 {
         let client = rng.choice(&clients).unwrap();
         let request = mutated_request(client, &mut rng);

@@ -10,11 +10,10 @@ async fn fetch(client: &Mcp, url: &str) -> Answer {
 
 #[tokio::test]
 async fn loopback_stays_closed_whatever_a_tenant_allows() {
-    let (berth, mock) = (Setup::sqlite().start().await, Mock::saying("hello").await);
-    let (client, by_name) = (
-        berth.host(&["hostile"]).await,
-        format!("http://localhost:{}", mock.address.port()),
-    );
+    let berth = Setup::sqlite().start().await;
+    let mock = Mock::saying("hello").await;
+    let client = berth.host(&["hostile"]).await;
+    let by_name = format!("http://localhost:{}", mock.address.port());
     assert_has(&fetch(&client, &mock.url).await.tool_error(), "Denied");
     berth
         .configure("hostile", json!({"allowed_hosts": [mock.url, by_name]}))
@@ -31,13 +30,12 @@ async fn only_allowed_hosts_are_reached_over_connections_pooled_by_tenant() {
         .with("egress_allow_network", "127.0.0.0/8")
         .start()
         .await;
-    let (allowed, forbidden) = (Mock::saying("hello").await, Mock::saying("no").await);
+    let allowed = Mock::saying("hello").await;
+    let forbidden = Mock::saying("no").await;
     let target = forbidden.url.clone();
     let redirecting = Mock::start(move |_| Redirect::temporary(&target).into_response()).await;
-    let (client, other) = (
-        berth.host(&["hostile"]).await,
-        berth.host_for("other", &["hostile"]).await,
-    );
+    let client = berth.host(&["hostile"]).await;
+    let other = berth.host_for("other", &["hostile"]).await;
     let settings = json!({"allowed_hosts": [allowed.url, redirecting.url]});
     berth.configure("hostile", settings.clone()).await;
     for _ in 0..20 {
@@ -79,11 +77,9 @@ async fn secrets_are_granted_rotated_and_injected_for_one_host_only() {
         .with("egress_allow_network", "127.0.0.0/8")
         .start()
         .await;
-    let (api, elsewhere, client) = (
-        Mock::saying("").await,
-        Mock::saying("").await,
-        berth.host(&["hostile"]).await,
-    );
+    let api = Mock::saying("").await;
+    let elsewhere = Mock::saying("").await;
+    let client = berth.host(&["hostile"]).await;
     let setting = async |name| client.call("setting", json!({"name": name})).await.json();
     let injected = json!([{"secret": "token", "origin": api.url, "header": "Authorization", "prefix": "Bearer "}]);
     let settings = json!({"config": {"shown": "plain"}, "secrets": ["shown"], "allowed_hosts": [api.url, elsewhere.url], "secret_headers": injected});

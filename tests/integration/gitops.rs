@@ -53,7 +53,8 @@ async fn apply(berth: &Berth, text: &str, flags: &[&str]) -> Ran {
 
 #[tokio::test]
 async fn an_export_applied_elsewhere_exports_the_same() {
-    let (first, second) = (Setup::sqlite().start().await, Setup::sqlite().start().await);
+    let first = Setup::sqlite().start().await;
+    let second = Setup::sqlite().start().await;
     apply(
         &first,
         &format!("\u{feff}{}", FILE.replace('\n', "\r\n")),

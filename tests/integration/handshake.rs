@@ -186,10 +186,8 @@ async fn batches_are_for_the_revisions_that_had_them() {
 async fn the_log_level_belongs_to_the_session() {
     let berth = Setup::sqlite().start().await;
     let client = berth.host(&["hostile"]).await;
-    let (quiet, other) = (
-        client.session("2025-11-25").await,
-        client.session("2025-11-25").await,
-    );
+    let quiet = client.session("2025-11-25").await;
+    let other = client.session("2025-11-25").await;
     quiet
         .ask("logging/setLevel", json!({"level": "error"}))
         .await
@@ -207,26 +205,42 @@ async fn the_log_level_belongs_to_the_session() {
     );
 }
 
+/// The calls that a cancellation can reach, and that none has reached. A cancellation is stored
+/// before its 202 is sent, whereas the call hears of it only some time later.
+async fn cancellable_calls(berth: &Berth) -> i64 {
+    let sql = "SELECT count(*) FROM exchanges WHERE message IS NULL";
+    let mut store = berth.setup.open_sqlite().await;
+    sqlx::query_scalar(sql).fetch_one(&mut store).await.unwrap()
+}
+
+fn cancellation() -> Value {
+    json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}})
+}
+
 #[tokio::test]
 async fn only_a_notification_from_the_same_session_cancels_a_call() {
     let berth = Setup::sqlite().start().await;
     let client = berth.host(&["hostile"]).await;
     berth.limit(json!({"call_timeout_ms": 600_000})).await;
-    let (session, stranger) = (
-        client.session("2025-11-25").await,
-        client.session("2025-11-25").await,
-    );
+    let session = client.session("2025-11-25").await;
+    let stranger = client.session("2025-11-25").await;
     let running = async || berth.metric("berth_instances", &["running"]).await;
-    let cancel =
-        json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}});
+
     let call = tokio::spawn(Answer::of(session.calling("sleep", json!({"ms": 500_000}))));
     until("the call to run", async || running().await == 1.0).await;
-    assert_eq!(stranger.send(cancel.clone()).await.status, 202);
-    assert_eq!(running().await, 1.0);
-    until("the cancellation", async || {
-        session.send(cancel.clone()).await.status == 202 && running().await == 0.0
+    until("it to be cancellable", async || {
+        cancellable_calls(&berth).await == 1
     })
     .await;
+    assert_eq!(stranger.send(cancellation()).await.status, 202);
+    assert_eq!(
+        cancellable_calls(&berth).await,
+        1,
+        "a stranger cancelled it"
+    );
+    assert_eq!(running().await, 1.0);
+    assert_eq!(session.send(cancellation()).await.status, 202);
+    until("the cancellation", async || running().await == 0.0).await;
     assert_eq!(
         call.await.unwrap().body,
         Value::Null,
@@ -255,9 +269,25 @@ async fn a_cancellation_that_fits_two_calls_is_ignored() {
         berth.metric("berth_instances", &["running"]).await == 2.0
     })
     .await;
-    tokio::time::sleep(Duration::from_secs(1)).await;
-    session.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}})).await.ok();
+    until("both to be cancellable", async || {
+        cancellable_calls(&berth).await == 2
+    })
+    .await;
+    session.send(cancellation()).await.ok();
     for call in calls {
         assert_eq!(call.await.unwrap().text(), "slept");
     }
+
+    // The same notification does cancel a call that is alone.
+    until("both to be forgotten", async || {
+        cancellable_calls(&berth).await == 0
+    })
+    .await;
+    let alone = tokio::spawn(Answer::of(session.calling("sleep", json!({"ms": 25_000}))));
+    until("it to be cancellable", async || {
+        cancellable_calls(&berth).await == 1
+    })
+    .await;
+    session.send(cancellation()).await.ok();
+    assert_eq!(alone.await.unwrap().body, Value::Null);
 }

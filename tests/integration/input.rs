@@ -12,7 +12,11 @@ pub fn retry(asked: &Value, name: &str) -> Value {
 
 #[tokio::test]
 async fn request_state_is_bound_to_its_request_and_expires() {
-    let berth = Setup::sqlite().start().await;
+    let berth = Setup::sqlite()
+        .with_movable_clock()
+        .with("input_timeout", "2m")
+        .start()
+        .await;
     let client = berth.host(&["demo"]).await.capable();
     let asked = client
         .call("note_delete", json!({"name": "a"}))
@@ -44,18 +48,11 @@ async fn request_state_is_bound_to_its_request_and_expires() {
         "deleted a"
     );
 
-    let hasty = berth
-        .setup
-        .clone()
-        .with("input_timeout", "1ms")
-        .start()
-        .await;
     let asked = client
-        .at(&hasty)
         .call("note_delete", json!({"name": "a"}))
         .await
         .result();
-    tokio::time::sleep(Duration::from_millis(5)).await;
+    berth.advance_clock(Duration::from_mins(2)).await;
     assert_has(
         &client
             .ask("tools/call", retry(&asked, "a"))
@@ -120,10 +117,8 @@ async fn requests_are_checked_against_the_clients_capabilities() {
 async fn an_older_client_is_asked_on_the_calls_stream() {
     let berth = Setup::sqlite().start().await;
     let client = berth.host(&["demo"]).await.capable();
-    let (session, stranger) = (
-        client.session("2025-06-18").await,
-        client.session("2025-06-18").await,
-    );
+    let session = client.session("2025-06-18").await;
+    let stranger = client.session("2025-06-18").await;
     let mut call = Events::open(session.calling("note_delete", json!({"name": "a"}))).await;
     let request = call.next().await;
     assert_eq!(request["method"], "elicitation/create");

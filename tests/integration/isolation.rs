@@ -1,6 +1,6 @@
 //! Every route and method with every wrong credential, and one tenant's things in another's hands.
 
-use berth::protocol::Method as Rpc;
+use berth::internals::Method as Rpc;
 
 use crate::{input::retry, support::*};
 
@@ -54,11 +54,9 @@ async fn no_admin_route_takes_a_wrong_credential() {
         ]
         .map(Some),
     );
-    let (audit, document, mut tried) = (
-        berth.get("/v1/audit").await,
-        berth.get("/openapi.json").await,
-        0,
-    );
+    let audit = berth.get("/v1/audit").await;
+    let document = berth.get("/openapi.json").await;
+    let mut tried = 0;
     for (path, item) in document["paths"].as_object().unwrap() {
         let route = path
             .replace("{tenant}", "acme")
@@ -95,13 +93,15 @@ async fn no_admin_route_takes_a_wrong_credential() {
 
 #[tokio::test]
 async fn no_mcp_method_takes_a_wrong_credential() {
-    let (issuer, stranger) = (Issuer::start().await, Issuer::start().await);
+    let issuer = Issuer::start().await;
+    let stranger = Issuer::start().await;
     let berth = Setup::sqlite()
         .with("oauth_issuer", &issuer.mock.url)
         .start()
         .await;
     let client = berth.host(&["demo"]).await;
-    let (url, good_token) = (&client.url, issuer.token(&client.url, json!({})));
+    let url = &client.url;
+    let good_token = issuer.token(&client.url, json!({}));
     let mut keys = wrong_keys(&berth, "client").await;
     keys.extend([ADMIN_TOKEN.to_owned(), good_token.clone()].map(Some));
     let tokens = [
@@ -109,6 +109,8 @@ async fn no_mcp_method_takes_a_wrong_credential() {
         issuer.token(url, json!({"exp": Issuer::now() - 1})),
         issuer.token(url, json!({"exp": null})),
         issuer.token(url, json!({"nbf": Issuer::now() + 3600})),
+        // A claim of the wrong type must not be taken for an absent one.
+        issuer.token(url, json!({"nbf": (Issuer::now() + 3600).to_string()})),
         issuer.token(&url.replace("acme", "other"), json!({})),
         issuer.token(url, json!({"aud": null})),
         issuer.unsigned_token(url),
@@ -169,13 +171,11 @@ async fn what_one_principal_holds_is_useless_to_any_other() {
     let task = owner
         .start_task("countdown", json!({"steps": 1, "interval_ms": 600_000}))
         .await;
-    let (asked, session) = (
-        owner
-            .call("note_delete", json!({"name": "a"}))
-            .await
-            .result(),
-        owner.session("2025-11-25").await,
-    );
+    let asked = owner
+        .call("note_delete", json!({"name": "a"}))
+        .await
+        .result();
+    let session = owner.session("2025-11-25").await;
     let session_id = session.headers["mcp-session-id"].to_str().unwrap();
 
     for other in [

@@ -53,14 +53,12 @@ async fn a_hot_restart_fails_no_call_and_keeps_streams_fed() {
     let mut multiplexed = client.clone();
     multiplexed.http = http_client().http2_prior_knowledge().build().unwrap();
     let filter = json!({"resourceSubscriptions": ["note://a"]});
-    let (mut streams, old, calls_to_go) = (
-        [
-            client.listen(filter.clone()).await,
-            multiplexed.listen(filter).await,
-        ],
-        berth.pid,
-        Cell::new(usize::MAX),
-    );
+    let mut streams = [
+        client.listen(filter.clone()).await,
+        multiplexed.listen(filter).await,
+    ];
+    let old = berth.pid;
+    let calls_to_go = Cell::new(usize::MAX);
     let callers = [&client, &client, &multiplexed, &multiplexed].map(async |client| {
         while calls_to_go.replace(calls_to_go.get().saturating_sub(1)) > 0 {
             assert_eq!(client.echo().await.text(), "hi");

@@ -3,12 +3,10 @@
 use crate::support::*;
 
 #[tokio::test]
-async fn calls_past_the_limit_wait_in_a_bounded_line_and_hold_up_no_other_tenant() {
+async fn calls_past_the_limit_wait_in_a_bounded_queue_and_hold_up_no_other_tenant() {
     let berth = Setup::sqlite().start().await;
-    let (client, neighbour) = (
-        berth.host(&["hostile"]).await,
-        berth.host_for("other", &["demo"]).await,
-    );
+    let client = berth.host(&["hostile"]).await;
+    let neighbour = berth.host_for("other", &["demo"]).await;
     berth
         .limit(json!({"calls_in_flight": 4, "queued_calls": 0, "call_timeout_ms": 600_000}))
         .await;
@@ -107,10 +105,8 @@ async fn memory_streams_storage_and_counts_have_ceilings() {
         "together exceeded its memory limit of 16.0 MiB",
     );
 
-    let (other, listen) = (
-        berth.new_key(json!({})).await.0,
-        json!({"notifications": {}}),
-    );
+    let other = berth.new_key(json!({})).await.0;
+    let listen = json!({"notifications": {}});
     let mut open = vec![
         client.listen(json!({})).await,
         client.listen(json!({})).await,

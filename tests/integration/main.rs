@@ -16,6 +16,7 @@ mod gitops;
 mod handshake;
 mod input;
 mod isolation;
+mod layering;
 mod lifecycle;
 mod limits;
 mod modern;

@@ -11,10 +11,8 @@ async fn a_challenge_leads_to_the_metadata_and_a_token_to_an_identity() {
         .with("public_url", "https://mcp.example.com")
         .start()
         .await;
-    let (client, resource) = (
-        berth.host(&["hostile"]).await.without("authorization"),
-        "https://mcp.example.com/mcp/acme/tools",
-    );
+    let client = berth.host(&["hostile"]).await.without("authorization");
+    let resource = "https://mcp.example.com/mcp/acme/tools";
     berth
         .put(
             SERVER,
@@ -67,6 +65,7 @@ async fn a_challenge_leads_to_the_metadata_and_a_token_to_an_identity() {
 async fn a_missing_scope_is_asked_for_and_keys_are_cached_until_they_rotate() {
     let issuer = Issuer::start().await;
     let berth = Setup::sqlite()
+        .with_movable_clock()
         .with("oauth_issuer", &issuer.mock.url)
         .start()
         .await;
@@ -93,6 +92,7 @@ async fn a_missing_scope_is_asked_for_and_keys_are_cached_until_they_rotate() {
         "metadata and keys, once"
     );
     issuer.rotate();
+    berth.advance_clock(Duration::from_secs(3)).await;
     until("the new key to be fetched", async || {
         holding("mcp talk").echo().await.status == 200
     })
@@ -100,9 +100,10 @@ async fn a_missing_scope_is_asked_for_and_keys_are_cached_until_they_rotate() {
     let mut events = client
         .token(&issuer.token(
             &client.url,
-            json!({"scope": "mcp", "exp": Issuer::now() + 4}),
+            json!({"scope": "mcp", "exp": Issuer::now() + 300}),
         ))
         .listen(json!({}))
         .await;
+    berth.advance_clock(Duration::from_secs(300)).await;
     assert_eq!(events.next().await["error"]["code"], -31401);
 }

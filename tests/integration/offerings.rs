@@ -120,12 +120,10 @@ async fn skills_are_served_with_the_hosts_digests() {
         json!({"directoryRead": true})
     );
 
-    let (main, logo) = (
-        "skill://team/review/SKILL.md",
-        "skill://team/review/assets/logo.png",
-    );
+    let main = "skill://team/review/SKILL.md";
+    let logo = "skill://team/review/assets/logo.png";
     let entry = json!({"uri": main, "frontmatter": {"name": "review", "description": "Reviews code.", "level": 2}, "resources": [
-        {"uri": main, "digest": berth::access::digest(text.as_bytes()), "size": text.len()},
+        {"uri": main, "digest": berth::internals::digest(text.as_bytes()), "size": text.len()},
         {"uri": logo, "digest": "sha256:ae4b3280e56e2faf83f414a6e3dabe9d5fbe18976544c05fed121accb85b53fc", "size": 3},
     ]});
     assert_eq!(
@@ -195,10 +193,8 @@ async fn an_app_passes_through_and_is_advertised() {
 async fn a_changed_catalog_is_listed_before_the_call_that_changed_it_is_answered() {
     let berth = Setup::sqlite().start().await;
     let client = berth.host(&["conformance"]).await;
-    let (before, mut events) = (
-        client.ask("tools/list", json!({})).await.raw,
-        client.listen(json!({"toolsListChanged": true})).await,
-    );
+    let before = client.ask("tools/list", json!({})).await.raw;
+    let mut events = client.listen(json!({"toolsListChanged": true})).await;
     client
         .call("test_trigger_tool_change", json!({}))
         .await

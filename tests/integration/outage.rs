@@ -10,10 +10,8 @@ async fn plain_calls_outlast_postgres_and_the_rest_recovers_alone() {
         return;
     };
     let setup = Setup::postgres(&postgres.url).with("task_lease", "1s");
-    let (berth, impatient) = (
-        setup.start().await,
-        setup.clone().with("max_snapshot_age", "1s").start().await,
-    );
+    let berth = setup.start().await;
+    let impatient = setup.clone().with("max_snapshot_age", "1s").start().await;
     let client = berth.host(&["demo"]).await.capable();
     assert_eq!(client.at(&impatient).echo().await.text(), "hi");
     let mut events = client

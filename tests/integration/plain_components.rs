@@ -37,7 +37,8 @@ world plain {
 }
 "#;
 
-/// A large parameter and a large result have the same layout in memory, so `reflect` returns its pointer.
+/// A large parameter and a large result have the same layout in memory, so `reflect` returns its
+/// pointer.
 const MODULE: &str = r#"(module
     (memory (export "memory") 256)
     (global $next (mut i32) (i32.const 64))
@@ -66,7 +67,8 @@ fn everything(rng: &mut Rng) -> Value {
     let pick =
         |rng: &mut Rng, choices: Value| rng.choice(choices.as_array().unwrap()).unwrap().clone();
     let text: String = (0..rng.usize(..8)).map(|_| rng.char(..)).collect();
-    let (unsigned, signed) = (rng.u64(..) >> rng.u32(..64), rng.i64(..) >> rng.u32(..64));
+    let unsigned = rng.u64(..) >> rng.u32(..64);
+    let signed = rng.i64(..) >> rng.u32(..64);
     let double = f64::from(rng.i32(..)) / 1024.0;
     json!({
         "truth": rng.bool(), "a": rng.u8(..), "b": rng.i8(..), "c": rng.u16(..), "d": rng.i16(..), "e": rng.u32(..), "f": rng.i32(..),
@@ -140,7 +142,8 @@ async fn each_function_is_a_tool_with_its_docs() {
 #[tokio::test]
 async fn values_of_every_type_make_the_round_trip() {
     let berth = Setup::sqlite().start().await;
-    let (client, mut rng) = (berth.host(&[]).await, Rng::with_seed(3));
+    let client = berth.host(&[]).await;
+    let mut rng = Rng::with_seed(3);
     berth
         .upload("plain", component_from(WIT, MODULE))
         .await

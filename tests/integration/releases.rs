@@ -265,7 +265,8 @@ async fn a_tenant_can_be_held_to_signed_plugins() {
     berth
         .put(TENANT, json!({"signing_keys": [pinned.public_key_pem()]}))
         .await;
-    let (file, signature_file) = (berth.setup.file("p.wasm"), berth.setup.file("p.sig"));
+    let file = berth.setup.file("p.wasm");
+    let signature_file = berth.setup.file("p.sig");
     let component = tiny_component("version", 1);
     std::fs::write(&file, &component).unwrap();
     let push = async |key: &rcgen::KeyPair, signed: &[u8]| {

@@ -53,10 +53,8 @@ async fn there_are_no_files_sockets_or_environment() {
 #[tokio::test]
 async fn an_instance_is_reused_only_within_its_plugin_and_never_after_a_trap() {
     let berth = Setup::sqlite().start().await;
-    let (client, other) = (
-        berth.host(&["hostile"]).await,
-        berth.host_for("other", &["hostile"]).await,
-    );
+    let client = berth.host(&["hostile"]).await;
+    let other = berth.host_for("other", &["hostile"]).await;
     let count = async |client: &Mcp| client.call("counter", json!({})).await.text();
     assert_eq!(
         [
@@ -77,8 +75,9 @@ async fn an_instance_is_reused_only_within_its_plugin_and_never_after_a_trap() {
 #[tokio::test]
 async fn more_plugins_than_instances_share_the_pool() {
     let berth = Setup::sqlite()
+        .with_movable_clock()
         .with("max_instances", 3)
-        .with("instance_idle_time", "2s")
+        .with("instance_idle_time", "5m")
         .start()
         .await;
     let client = berth.host(&[]).await;
@@ -97,6 +96,7 @@ async fn more_plugins_than_instances_share_the_pool() {
             index.to_string()
         );
     }
+    berth.advance_clock(Duration::from_mins(6)).await;
     until("idle instances to go", async || {
         berth.metric("berth_instances", &[]).await == 0.0
     })

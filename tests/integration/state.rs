@@ -108,7 +108,8 @@ async fn a_killed_daemon_comes_back_whole_and_compiles_nothing(setup: Setup) {
 #[tokio::test]
 async fn a_backup_of_a_live_store_opens_elsewhere() {
     let berth = Setup::sqlite().start().await;
-    let (client, restored) = (berth.host(&["demo"]).await, Setup::sqlite());
+    let client = berth.host(&["demo"]).await;
+    let restored = Setup::sqlite();
     client
         .call("note_set", json!({"name": "a", "text": "kept"}))
         .await

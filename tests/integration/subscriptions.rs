@@ -59,17 +59,16 @@ async fn a_stream_is_acknowledged_and_hears_only_what_it_asked_for() {
 
 async fn a_listener_catches_up_on_what_it_missed(setup: Setup) {
     let berth = setup.start().await;
-    let (client, filter) = (berth.host(&[]).await, notes(&["before", "a", "b", "end"]));
+    let client = berth.host(&[]).await;
+    let filter = notes(&["before", "a", "b", "end"]);
     berth.notify("note://before").await;
     drop(client.listen(filter.clone()).await);
     for name in ["a", "b", "a", "unwanted"] {
         berth.notify(&format!("note://{name}")).await;
     }
     let berth = berth.restart().await;
-    let (mut again, mut newcomer) = (
-        client.at(&berth).listen(filter.clone()).await,
-        berth.new_key(json!({})).await.0.listen(filter).await,
-    );
+    let mut again = client.at(&berth).listen(filter.clone()).await;
+    let mut newcomer = berth.new_key(json!({})).await.0.listen(filter).await;
     berth.notify("note://end").await;
     assert_eq!(
         [
@@ -121,7 +120,8 @@ async fn the_cursor_moves_only_past_the_grace_period(setup: Setup) {
             .as_i64()
             .unwrap()
     };
-    let (mut events, start) = (client.listen(notes(&["a", "b"])).await, cursor().await);
+    let mut events = client.listen(notes(&["a", "b"])).await;
+    let start = cursor().await;
     berth.notify("note://a").await;
     events.updated().await;
     until("the cursor to move", async || cursor().await > start).await;
@@ -171,10 +171,8 @@ async fn listening_again_stores_no_more_rows(setup: Setup) {
 async fn a_listener_that_never_reads_is_coalesced_and_delays_nobody() {
     let berth = Setup::sqlite().start().await;
     let mut client = berth.host(&[]).await;
-    let (long, mut reader) = (
-        format!("note://{}", "x".repeat(2000)),
-        client.listen(notes(&["end"])).await,
-    );
+    let long = format!("note://{}", "x".repeat(2000));
+    let mut reader = client.listen(notes(&["end"])).await;
     let filter = json!({"resourceSubscriptions": [long, "note://end"]});
     // HTTP/2's window stands in for the socket's buffers, which would take megabytes to fill.
     client.http = http_client()

@@ -220,7 +220,11 @@ async fn the_older_form_runs_on_the_same_engine(setup: Setup) {
 }
 
 async fn tasks_expire_and_are_capped(setup: Setup) {
-    let berth = setup.with("task_ttl", "4s").start().await;
+    let berth = setup
+        .with_movable_clock()
+        .with("task_ttl", "10m")
+        .start()
+        .await;
     let client = berth.host(&["demo"]).await.capable();
     berth.limit(json!({"tasks": 1})).await;
     let endless = json!({"steps": 1, "interval_ms": 3_600_000});
@@ -229,11 +233,12 @@ async fn tasks_expire_and_are_capped(setup: Setup) {
         &client.call("countdown", endless.clone()).await.refused(429),
         "1 unfinished tasks",
     );
+    berth.advance_clock(Duration::from_mins(10)).await;
     until("the task to expire", async || {
         client.task("tasks/get", &id).await.body["error"]["code"] == -32602
     })
     .await;
-    until("its place to be free", async || {
+    until("room for another", async || {
         client.call("countdown", endless.clone()).await.status == 200
     })
     .await;
@@ -243,15 +248,13 @@ async fn a_listener_hears_of_its_own_tasks_only(setup: Setup) {
     let berth = setup.start().await;
     let client = berth.host(&["demo"]).await.capable();
     let arguments = json!({"steps": 2, "interval_ms": 200});
-    let (own, foreign) = (
-        client.start_task("countdown", arguments.clone()).await,
-        berth
-            .new_key(json!({}))
-            .await
-            .0
-            .start_task("countdown", arguments)
-            .await,
-    );
+    let own = client.start_task("countdown", arguments.clone()).await;
+    let foreign = berth
+        .new_key(json!({}))
+        .await
+        .0
+        .start_task("countdown", arguments)
+        .await;
     let mut events = Events::open(client.asking(
         "subscriptions/listen",
         json!({"notifications": {"taskIds": [own, foreign]}}),

@@ -56,7 +56,8 @@ fn attribute(span: &Span, key: &str) -> String {
 
 #[tokio::test]
 async fn a_call_joins_its_callers_trace_and_passes_it_on() {
-    let (collector, api) = (Mock::saying("").await, Mock::saying("ok").await);
+    let collector = Mock::saying("").await;
+    let api = Mock::saying("ok").await;
     let setup = exporting_to(&collector.url)
         .with("egress_allow_network", "127.0.0.0/8")
         .with("log_format", "json")
@@ -77,11 +78,9 @@ async fn a_call_joins_its_callers_trace_and_passes_it_on() {
         .await
         .text();
 
-    let (server, run, outgoing) = (
-        span(&collector, "tools/call fetch").await,
-        span(&collector, "plugin run").await,
-        span(&collector, "HTTP").await,
-    );
+    let server = span(&collector, "tools/call fetch").await;
+    let run = span(&collector, "plugin run").await;
+    let outgoing = span(&collector, "HTTP").await;
     assert_eq!(
         (
             hex::encode(&server.trace_id),
@@ -275,7 +274,7 @@ async fn the_audit_log_has_calls_and_denials_without_arguments() {
         .lines()
         .map(|line| serde_json::from_str(line).unwrap())
         .collect();
-    let digest = berth::access::digest(&bundled("demo"));
+    let digest = berth::internals::digest(&bundled("demo"));
     assert_eq!(
         ["tenant", "name", "digest", "outcome", "trace_id"]
             .map(|key| lines[0][key].as_str().unwrap()),

@@ -20,13 +20,11 @@ fn issue(setup: &Setup) -> reqwest::Client {
 #[tokio::test]
 async fn certificates_are_reloaded_and_a_broken_one_is_not() {
     let setup = Setup::sqlite();
-    let (first, setup) = (
-        issue(&setup),
-        setup
-            .clone()
-            .with("tls_cert", setup.file("cert.pem").display())
-            .with("tls_key", setup.file("key.pem").display()),
-    );
+    let first = issue(&setup);
+    let setup = setup
+        .clone()
+        .with("tls_cert", setup.file("cert.pem").display())
+        .with("tls_key", setup.file("key.pem").display());
     let mut berth = setup.clone().with("http3", true).start().await;
     berth.http = first;
     let mut client = berth.host(&["demo"]).await;

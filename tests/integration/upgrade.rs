@@ -106,7 +106,8 @@ async fn the_store_of_0_1_0_opens_whole() {
     std::fs::copy(fixture("0.1.0", "berth.db"), setup.file("berth.db")).unwrap();
     let held: Value =
         serde_json::from_slice(&std::fs::read(fixture("0.1.0", "clients.json")).unwrap()).unwrap();
-    let (berth, text) = (setup.start().await, |key: &str| held[key].as_str().unwrap());
+    let berth = setup.start().await;
+    let text = |key: &str| held[key].as_str().unwrap();
     let client = berth
         .client("acme/tools")
         .header("authorization", text("authorization"))

@@ -170,7 +170,7 @@ async fn hosts_and_origins_are_checked_and_preflights_need_no_credential() {
 
 #[tokio::test]
 async fn an_idle_stream_starts_at_once_and_keeps_talking() {
-    let berth = Setup::sqlite().start().await;
+    let berth = Setup::sqlite().with_movable_clock().start().await;
     let session = berth.host(&[]).await.session("2025-06-18").await;
     let mut stream = Events::open(
         session
@@ -182,6 +182,7 @@ async fn an_idle_stream_starts_at_once_and_keeps_talking() {
     assert_eq!(stream.headers()["x-accel-buffering"], "no");
     for _ in 0..2 {
         assert_eq!(stream.chunk().await.unwrap().unwrap(), ":\n\n");
+        berth.advance_clock(Duration::from_secs(15)).await;
     }
 }
 
@@ -190,10 +191,8 @@ async fn an_http1_stream_ends_with_its_client_or_with_a_last_chunk() {
     let berth = Setup::sqlite().start().await;
     let client = berth.host(&[]).await;
     berth.limit(json!({"streams": 1})).await;
-    let (host, key) = (
-        "Host: localhost",
-        client.headers["authorization"].to_str().unwrap(),
-    );
+    let host = "Host: localhost";
+    let key = client.headers["authorization"].to_str().unwrap();
     let requests = format!(
         "OPTIONS /mcp/acme/tools HTTP/1.1\r\n{host}\r\n\r\n\
          GET /mcp/acme/tools HTTP/1.1\r\n{host}\r\nAuthorization: {key}\r\nMCP-Protocol-Version: 2025-06-18\r\n\r\n"
@@ -210,7 +209,7 @@ async fn an_http1_stream_ends_with_its_client_or_with_a_last_chunk() {
     let first = open().await.unwrap();
     assert!(open().await.is_none());
     drop(first);
-    let mut second = eventually("the first one's place", open).await;
+    let mut second = eventually("the first one's permit", open).await;
 
     second.write_all(b"\r\n").await.unwrap();
     berth.upload("demo", bundled("demo")).await.ok();
@@ -224,7 +223,7 @@ async fn read_through(socket: &mut TcpStream, endings: &[&str]) -> String {
     let mut text = String::new();
     while !endings.iter().any(|ending| text.ends_with(ending)) {
         text.push(
-            tokio::time::timeout(PATIENCE, socket.read_u8())
+            tokio::time::timeout(TIMEOUT, socket.read_u8())
                 .await
                 .expect(&text)
                 .expect(&text)
@@ -321,7 +320,7 @@ async fn raw_exchange(berth: &Berth, client: &Mcp, rest: &str) -> String {
     );
     socket.write_all(request.as_bytes()).await.unwrap();
     let mut answer = String::new();
-    tokio::time::timeout(PATIENCE, socket.read_to_string(&mut answer))
+    tokio::time::timeout(TIMEOUT, socket.read_to_string(&mut answer))
         .await
         .expect("it is closed")
         .unwrap();

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-/// With quotes and a line break, so that the servers pay for JSON escapes as they would on real text.
+/// With quotes and a line break, so that the servers pay for JSON escapes as they would on real
+/// text.
 const PROSE: &str = "The quick brown fox jumps over the lazy dog, and the dog says \"not again\" to nobody at all.\n";
 
 #[derive(Clone)]

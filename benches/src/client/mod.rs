@@ -1,4 +1,5 @@
-//! MCP clients that are cheap enough to leave the server the bottleneck, and that verify every answer.
+//! MCP clients that are cheap enough to leave the server the bottleneck, and that verify every
+//! answer.
 
 mod calls;
 mod http1;

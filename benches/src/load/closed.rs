@@ -8,8 +8,9 @@ use tokio::task::JoinSet;
 use super::{PATIENCE, Run, Tally, within};
 use crate::client::Client;
 
-/// Runs for `window`, and longer if a client has not yet called each of its endpoints. Calls in flight at the end
-/// are waited for and counted, so that all the server's work in the run belongs to a counted call.
+/// Runs for `window`, and longer if a client has not yet called each of its endpoints. Calls in
+/// flight at the end are waited for and counted, so that all the server's work in the run belongs
+/// to a counted call.
 pub async fn drive(clients: &mut Vec<Client>, window: Duration) -> Result<Run> {
     let start = Instant::now();
     let mut running: JoinSet<_> = clients

@@ -1,4 +1,5 @@
-//! A kernel timer. tokio's rounds to a millisecond, which is longer than the latencies being measured.
+//! A kernel timer. tokio's rounds to a millisecond, which is longer than the latencies being
+//! measured.
 
 use std::{
     os::fd::OwnedFd,

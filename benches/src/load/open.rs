@@ -11,7 +11,8 @@ use tokio::time::sleep;
 use super::{PATIENCE, Run, Tally, metronome::Metronome};
 use crate::client::{Client, Outcome};
 
-/// Calls that fell due before `until` finished are all made and tallied. The rate counts those served by then.
+/// Calls that fell due before `until` finished are all made and tallied. The rate counts those
+/// served by then.
 pub async fn drive(
     clients: Vec<Client>,
     calls_per_second: f64,

@@ -1,4 +1,5 @@
-//! The floor: what HTTP alone costs. It reads the request, parses nothing, and sends a fixed result.
+//! The floor: what HTTP alone costs. It reads the request, parses nothing, and sends a fixed
+//! result.
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};

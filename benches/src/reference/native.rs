@@ -1,4 +1,5 @@
-//! The official Rust SDK at its fastest: stateless, JSON responses, and a tool router that is built once.
+//! The official Rust SDK at its fastest: stateless, JSON responses, and a tool router that is built
+//! once.
 
 use std::sync::Arc;
 

@@ -110,7 +110,8 @@ pub async fn compare<const N: usize>(
     Ok(scores)
 }
 
-/// Every index below `count` once per round. Each round starts one further on, so that none is always first.
+/// Every index below `count` once per round. Each round starts one further on, so that none is
+/// always first.
 pub fn turns(bench: &Bench, count: usize) -> impl Iterator<Item = usize> + use<> {
     (0..bench.options.rounds)
         .flat_map(move |round| (0..count).map(move |place| (round + place) % count))

@@ -120,8 +120,8 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
     Ok(vec![section(&scores)])
 }
 
-/// Measures the victim for as long as the neighbour works, from its first moment. The neighbour has a thread of its
-/// own, so that its share of the load generator does not delay the victim's.
+/// Measures the victim for as long as the neighbour works, from its first moment. The neighbour has
+/// a thread of its own, so that its share of the load generator does not delay the victim's.
 async fn beside(
     victim: Vec<Client>,
     neighbour: impl Future<Output = Result<()>> + Send + 'static,

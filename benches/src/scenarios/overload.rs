@@ -16,7 +16,8 @@ use crate::{
 
 const PRIMES_BELOW: u32 = 100_000;
 const OVERLOAD: f64 = 10.0;
-/// More than a tenant's default calls in flight and queued together, so that there is always one free to be refused.
+/// More than a tenant's default calls in flight and queued together, so that there is always one
+/// free to be refused.
 const CONNECTIONS: usize = 1024;
 const PROBE_PAUSE: Duration = Duration::from_millis(50);
 

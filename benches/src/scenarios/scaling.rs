@@ -1,4 +1,5 @@
-//! Whether a second worker doubles a CPU-bound tool's rate, even when one connection carries every call.
+//! Whether a second worker doubles a CPU-bound tool's rate, even when one connection carries every
+//! call.
 
 use anyhow::Result;
 

@@ -1,4 +1,5 @@
-//! Server CPU time per call: a Python or TypeScript plugin against the same tool on that language's official SDK.
+//! Server CPU time per call: a Python or TypeScript plugin against the same tool on that language's
+//! official SDK.
 
 use std::{fs, path::Path};
 

@@ -1,4 +1,5 @@
-//! A steady mix of calls, uploads, tasks and reconnects, under which memory and descriptors should stay flat.
+//! A steady mix of calls, uploads, tasks and reconnects, under which memory and descriptors should
+//! stay flat.
 
 use std::time::Duration;
 

@@ -100,7 +100,8 @@ async fn measure(bench: &Bench<'_>) -> Result<Round> {
     })
 }
 
-/// A URI of its own makes each stream a separate stored subscription, as those of separate clients are.
+/// A URI of its own makes each stream a separate stored subscription, as those of separate clients
+/// are.
 async fn listen(endpoint: &Endpoint, id: usize) -> Result<Listener> {
     Listener::open(endpoint, id, &[SHARED_URI, &format!("note://own-{id}")]).await
 }

@@ -80,7 +80,8 @@ impl Estate {
         }
     }
 
-    /// Wall and CPU milliseconds per upload of a plugin that is already compiled, each to a new server.
+    /// Wall and CPU milliseconds per upload of a plugin that is already compiled, each to a new
+    /// server.
     async fn time_uploads(&self, demo: &[u8]) -> Result<(f64, f64)> {
         let spread = |upload| {
             (

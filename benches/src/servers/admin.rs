@@ -33,7 +33,8 @@ impl Admin {
         })
     }
 
-    /// Makes a tenant with a key, and a server that needs the key and has `component` as its plugin.
+    /// Makes a tenant with a key, and a server that needs the key and has `component` as its
+    /// plugin.
     pub async fn host(
         &mut self,
         tenant: &str,

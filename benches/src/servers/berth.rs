@@ -20,7 +20,8 @@ pub struct Launch(Command);
 impl Launch {
     pub fn new(bench: &Bench, workers: usize) -> Result<Self> {
         let mut command = Command::new(&bench.options.berth);
-        // The caller's own berth settings must not change the figures, or point the benchmark at real data.
+        // The caller's own berth settings must not change the figures, or point the benchmark at
+        // real data.
         for (name, _) in std::env::vars_os() {
             if ["BERTH_", "OTEL_"]
                 .iter()

@@ -81,7 +81,8 @@ impl Process {
     /// User and system time of all its threads, those that have ended too.
     pub fn cpu_time(&self) -> Result<Duration> {
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.id))?;
-        // The command's name may hold spaces. After it, utime and stime are the twelfth and thirteenth fields.
+        // The command's name may hold spaces. After it, utime and stime are the twelfth and
+        // thirteenth fields.
         let (_, fields) = stat
             .rsplit_once(") ")
             .context("cannot read the process's stat")?;

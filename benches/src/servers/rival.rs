@@ -9,7 +9,8 @@ use crate::{
     client::{Call, Endpoint, Expected},
 };
 
-/// berth joins the head and body of a small answer. For a large one the copy would cost a rival more than it saves.
+/// berth joins the head and body of a small answer. For a large one the copy would cost a rival
+/// more than it saves.
 const JOINED_BYTES: usize = 1024;
 
 pub struct Rival {

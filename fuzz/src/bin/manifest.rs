@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use berth::catalog::Manifest;
+use berth::internals::Manifest;
 use futures_util::FutureExt;
 
 libfuzzer_sys::fuzz_target!(|input: &str| {

@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use berth::protocol::{
-    Decoder, Encoder, Incoming, Message, Reply, Version, error_message, headers::McpHeaders, split,
+use berth::internals::{
+    Decoder, Encoder, Incoming, McpHeaders, Message, Reply, Version, error_message, split,
 };
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::value::RawValue;

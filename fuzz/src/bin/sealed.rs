@@ -4,7 +4,7 @@
 
 use std::sync::LazyLock;
 
-use berth::access::{Purpose, Sealer};
+use berth::internals::{Purpose, Sealer};
 
 static SEALER: LazyLock<Sealer> =
     LazyLock::new(|| Sealer::new(&"11".repeat(32).parse().unwrap(), &[]));

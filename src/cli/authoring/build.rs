@@ -66,10 +66,8 @@ impl Build {
             .await
             .with_context(|| format!("cannot run {}", recipe.command[0]))?;
         ensure!(status.success(), "the build failed ({status})");
-        let (built, plugin) = (
-            self.folder.join(recipe.output),
-            self.folder.join("plugin.wasm"),
-        );
+        let built = self.folder.join(recipe.output);
+        let plugin = self.folder.join("plugin.wasm");
         let component = std::fs::read(&built)
             .with_context(|| format!("the build left no {}", built.display()))?;
         std::fs::write(&plugin, &component)?;

@@ -148,7 +148,8 @@ async fn print_log_forever(client: &Client) -> Result<()> {
     }
 }
 
-/// The files that a person edits, with when each last changed. One may vanish while it is looked at.
+/// The files that a person edits, with when each last changed. One may vanish while it is looked
+/// at.
 fn scan(folder: &Path, found: &mut BTreeMap<PathBuf, SystemTime>) -> std::io::Result<()> {
     for entry in folder.read_dir()?.flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();

@@ -33,10 +33,8 @@ impl Inspect {
     }
 
     async fn show(&self, client: &Client, component: bytes::Bytes) -> Result<()> {
-        let (size, request) = (
-            ByteSize(component.len() as u64),
-            client.request(Method::POST, "/v1/inspect").body(component),
-        );
+        let size = ByteSize(component.len() as u64);
+        let request = client.request(Method::POST, "/v1/inspect").body(component);
         let found = client.answer(request).await.map_err(|error| {
             error
                 .downcast::<Refused>()

@@ -40,7 +40,7 @@ async fn with_private_daemon(
     )?)
     .await?;
     let client = Client::new(
-        &daemon.urls[1],
+        &daemon.urls.admin,
         daemon.admin_token.clone(),
         None,
         prints_json,

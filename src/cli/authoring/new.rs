@@ -1,4 +1,5 @@
-//! `berth new`: a template, with its SDK and the WIT copied in, so that it needs no published package.
+//! `berth new`: a template, with its SDK and the WIT copied in, so that it needs no published
+//! package.
 
 use std::path::{Path, PathBuf};
 
@@ -29,13 +30,12 @@ pub struct New {
 
 impl New {
     pub fn run(self) -> Result<()> {
-        let (folder, name) = (
-            &self.name,
-            self.name
-                .file_name()
-                .and_then(|name| name.to_str())
-                .unwrap_or_default(),
-        );
+        let folder = &self.name;
+        let name = self
+            .name
+            .file_name()
+            .and_then(|name| name.to_str())
+            .unwrap_or_default();
         let is_inner =
             |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte);
         let is_package_name = name.len() <= 64
@@ -52,7 +52,8 @@ impl New {
         );
         let template = |name| TEMPLATES.get_dir(name).expect("it is embedded");
         let (language, sdk) = match self.lang {
-            // Links to the SDK, since cargo leaves a folder with a Cargo.toml out of berth's package.
+            // Links to the SDK, since cargo leaves a folder with a Cargo.toml out of berth's
+            // package.
             Language::Rust => ("rust", template("rust-sdk")),
             Language::Python => ("python", &PYTHON_SDK),
             Language::Typescript => ("typescript", &TYPESCRIPT_SDK),

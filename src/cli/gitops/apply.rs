@@ -11,8 +11,9 @@ use super::{
     plan::{Action, Step, plan},
     state::{self, Plugin, Tenants},
 };
+use crate::admin::DESCRIBE_FAILED;
 use crate::cli::{
-    client::Client,
+    client::{Client, Refused},
     output::{plain, say},
     paths::route,
     push::upload,
@@ -76,7 +77,8 @@ impl Apply {
         Ok(())
     }
 
-    /// Has the daemon try the components of each server whose plugins change, and looks for clashes.
+    /// Has the daemon try the components of each server whose plugins change, and looks for
+    /// clashes.
     async fn check_components(
         &self,
         client: &Client,
@@ -92,7 +94,8 @@ impl Apply {
             .collect();
         touched.dedup();
         for (tenant_name, server_name) in touched {
-            let (tenant, mut owners) = (&wanted[tenant_name], HashMap::new());
+            let tenant = &wanted[tenant_name];
+            let mut owners = HashMap::new();
             let existing = current
                 .get(tenant_name)
                 .and_then(|tenant| tenant.servers.get(server_name))
@@ -112,10 +115,8 @@ impl Apply {
                 let is_new = existing
                     .and_then(|plugins| plugins.get(name))
                     .is_none_or(|live| live.digest != plugin.digest);
-                let (keys, signature) = (
-                    &tenant.settings.signing_keys,
-                    plugin.signature.as_deref().unwrap_or_default().trim(),
-                );
+                let keys = &tenant.settings.signing_keys;
+                let signature = plugin.signature.as_deref().unwrap_or_default().trim();
                 ensure!(
                     !is_new
                         || keys.is_empty()
@@ -144,31 +145,33 @@ impl Apply {
 async fn inspect(
     client: &Client,
     plugin: &Plugin,
-    known: &mut HashMap<Option<String>, Result<Value, String>>,
+    known: &mut HashMap<Option<String>, Option<Value>>,
 ) -> Result<Option<Value>> {
     let Some((component, place)) = &plugin.component else {
         return Ok(None);
     };
-    if !known.contains_key(&plugin.digest) {
-        let answer = client
-            .answer(
-                client
-                    .request(Method::POST, "/v1/inspect")
-                    .body(component.clone()),
-            )
-            .await;
-        known.insert(
-            plugin.digest.clone(),
-            answer.map_err(|error| error.to_string()),
-        );
-    }
     let is_configured = !plugin.settings.config.is_empty() || !plugin.settings.secrets.is_empty();
-    match &known[&plugin.digest] {
-        Err(error) if !(is_configured && error.starts_with("the plugin")) => {
-            bail!("{place}: {error}")
-        }
-        found => Ok(found.clone().ok().filter(|_| !is_configured)),
+    if let Some(view) = known.get(&plugin.digest)
+        && (view.is_some() || is_configured)
+    {
+        return Ok(view.clone().filter(|_| !is_configured));
     }
+    let request = client
+        .request(Method::POST, "/v1/inspect")
+        .body(component.clone());
+    let view = match client.answer(request).await {
+        Ok(view) => Some(view),
+        // It may need its configuration to describe itself. The upload will tell.
+        Err(error) if is_configured && failed_to_describe(&error) => None,
+        Err(error) => return Err(error.context(place.clone())),
+    };
+    known.insert(plugin.digest.clone(), view.clone());
+    Ok(view.filter(|_| !is_configured))
+}
+
+fn failed_to_describe(error: &anyhow::Error) -> bool {
+    let refused = error.downcast_ref::<Refused>();
+    refused.is_some_and(|refused| refused.kind.as_deref() == Some(DESCRIBE_FAILED))
 }
 
 fn offered_names<'a>(

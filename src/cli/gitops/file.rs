@@ -11,7 +11,7 @@ use toml::{
 };
 
 use super::state::{Plugin, Server, Tenant, Tenants};
-use crate::{access::digest, catalog::check_name, cli::push::load};
+use crate::{access::digest, catalog::check_name, cli::push::load, protocol::Invalid};
 
 struct File<'a> {
     path: &'a Path,
@@ -23,7 +23,8 @@ type Table<'a> = Spanned<DeTable<'a>>;
 pub async fn read(path: &Path) -> Result<Tenants> {
     let text =
         std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let (file, mut sources) = (File { path, text: &text }, HashMap::new());
+    let file = File { path, text: &text };
+    let mut sources = HashMap::new();
     let mut root = DeTable::parse(&text)
         .map_err(|error| file.fault(error.span().unwrap_or_default(), error.message()))?;
     let mut tenants = Tenants::new();
@@ -43,7 +44,8 @@ pub async fn read(path: &Path) -> Result<Tenants> {
             ..Tenant::default()
         };
         for (name, mut table) in servers {
-            let (plugins, span) = (file.children(&mut table, "plugins")?, table.span());
+            let plugins = file.children(&mut table, "plugins")?;
+            let span = table.span();
             let mut server = Server {
                 settings: file.settings(table, crate::catalog::ServerSettings::check)?,
                 ..Server::default()
@@ -123,7 +125,7 @@ impl<'a> File<'a> {
     fn settings<T: DeserializeOwned>(
         &self,
         table: Table<'a>,
-        check: impl Fn(&T) -> Result<(), String>,
+        check: impl Fn(&T) -> Result<(), Invalid>,
     ) -> Result<T> {
         let span = table.span();
         let settings = self.value(Spanned::new(
@@ -158,7 +160,8 @@ impl<'a> File<'a> {
                 sources.insert(source.clone(), (component.clone(), digest(&component)));
             }
             let (component, digest) = sources[&source].clone();
-            (plugin.component, plugin.digest) = (Some((component, place)), Some(digest));
+            plugin.component = Some((component, place));
+            plugin.digest = Some(digest);
         }
         Ok(plugin)
     }

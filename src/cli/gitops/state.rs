@@ -41,26 +41,22 @@ pub struct Plugin {
 pub async fn fetch(client: &Client, wanted: impl Fn(&str) -> bool) -> Result<Tenants> {
     let mut tenants = Tenants::new();
     for view in client.list("/v1/tenants").await? {
-        let (name, mut tenant) = (
-            plain(&view["name"]),
-            Tenant {
-                settings: settings_in(&view)?,
-                ..Tenant::default()
-            },
-        );
+        let name = plain(&view["name"]);
+        let mut tenant = Tenant {
+            settings: settings_in(&view)?,
+            ..Tenant::default()
+        };
         let servers = if wanted(&name) {
             client.list(&format!("{}/servers", route(&[&name]))).await?
         } else {
             Vec::new()
         };
         for view in servers {
-            let (server_name, mut server) = (
-                plain(&view["name"]),
-                Server {
-                    settings: settings_in(&view)?,
-                    ..Server::default()
-                },
-            );
+            let server_name = plain(&view["name"]);
+            let mut server = Server {
+                settings: settings_in(&view)?,
+                ..Server::default()
+            };
             for view in client
                 .list(&format!("{}/plugins", route(&[&name, &server_name])))
                 .await?

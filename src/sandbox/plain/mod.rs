@@ -17,11 +17,12 @@ use wasmtime::{
     },
 };
 
-use super::{Outcome, Step, guest::Guest};
-use crate::{protocol::Payload, shard::leave_worker};
+use super::{guest::Guest, step::Step};
+use crate::{
+    protocol::{Invalid, Payload},
+    scheduler::{Work, leave_worker_for},
+};
 
-/// Arguments and results are converted value by value, which cannot yield.
-const CONVERTED_ON_WORKER: usize = 16 << 10;
 const MAX_CONVERTED_BYTES: usize = 64 << 20;
 
 struct Function {
@@ -31,6 +32,7 @@ struct Function {
     index: ComponentExportIndex,
     parameters: Vec<(String, Type)>,
     result: Option<Type>,
+    /// What the widest record among its parameters takes in the host's memory.
     record_bytes: usize,
 }
 
@@ -40,8 +42,10 @@ pub(super) struct Functions {
 }
 
 impl Functions {
-    pub fn find(component: &Component) -> Result<Self, String> {
-        let (engine, mut found, mut skipped) = (component.engine(), Vec::new(), Vec::new());
+    pub fn find(component: &Component) -> Result<Self, Invalid> {
+        let engine = component.engine();
+        let mut found = Vec::new();
+        let mut skipped = Vec::new();
         let mut add =
             |interface: Option<&str>, name: &str, signature: ComponentFunc| match Function::new(
                 component, interface, name, &signature,
@@ -84,7 +88,8 @@ impl Functions {
             return Err(format!(
                 "it exports neither describe and handle nor a function that can be a tool. {}",
                 skipped.join("; ")
-            ));
+            )
+            .into());
         }
         Ok(Self { by_tool, skipped })
     }
@@ -108,12 +113,13 @@ impl Functions {
         json!({"tools": tools.collect::<Vec<_>>()}).to_string()
     }
 
+    /// Returns the text of a `CallToolResult`.
     pub async fn call(
         &self,
         store: &mut Store<Guest>,
         instance: &Instance,
         step: &Step,
-    ) -> wasmtime::Result<Outcome> {
+    ) -> wasmtime::Result<String> {
         let function = self
             .by_tool
             .get(&step.name)
@@ -122,13 +128,13 @@ impl Functions {
         let converted_bytes =
             step.arguments.len() + step.arguments.matches('{').count() * function.record_bytes;
         if converted_bytes > MAX_CONVERTED_BYTES {
-            return Ok(Outcome::Complete(
-                Payload::tool_error("invalid arguments: they hold too many records").to_json(),
-            ));
+            return Ok(invalid_arguments("they hold too many records".into()));
         }
-        if converted_bytes > CONVERTED_ON_WORKER {
-            leave_worker().await;
-        }
+        // Arguments and results are converted value by value, which cannot yield.
+        leave_worker_for(Work::BuildValues {
+            bytes: converted_bytes,
+        })
+        .await;
         let arguments = match values::fields(
             &serde_json::from_str(&step.arguments)?,
             function.parameters(),
@@ -137,11 +143,7 @@ impl Functions {
                 .into_iter()
                 .map(|(_, value)| value)
                 .collect::<Vec<_>>(),
-            Err(reason) => {
-                return Ok(Outcome::Complete(
-                    Payload::tool_error(&format!("invalid arguments: {reason}")).to_json(),
-                ));
-            }
+            Err(reason) => return Ok(invalid_arguments(reason)),
         };
         let mut results = Vec::from_iter(function.result.as_ref().map(|_| Val::Bool(false)));
         let export = instance
@@ -150,10 +152,9 @@ impl Functions {
         let started = std::time::Instant::now();
         export.call_async(store, &arguments, &mut results).await?;
         // A result that was slow to lift will be slower still to write.
-        if started.elapsed().as_micros() > 200 {
-            leave_worker().await;
-        }
-        Ok(Outcome::Complete(tool_result(results.pop())))
+        let produced_in = started.elapsed();
+        leave_worker_for(Work::WriteValues { produced_in }).await;
+        Ok(tool_result(results.pop()))
     }
 }
 
@@ -163,7 +164,7 @@ impl Function {
         interface: Option<&str>,
         name: &str,
         signature: &ComponentFunc,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Invalid> {
         if name.starts_with('[') {
             return Err("it belongs to a resource".into());
         }
@@ -199,7 +200,7 @@ impl Function {
             .map(|(name, ty)| (name.as_str(), ty.clone()))
     }
 
-    fn schemas(&self, docs: &Docs) -> Result<(Value, Option<Value>), String> {
+    fn schemas(&self, docs: &Docs) -> Result<(Value, Option<Value>), Invalid> {
         let mut schemas = schema::Builder::new(docs);
         let returned = match &self.result {
             Some(Type::Result(result)) => {
@@ -215,6 +216,10 @@ impl Function {
         };
         Ok((schemas.object(self.parameters())?, output))
     }
+}
+
+fn invalid_arguments(reason: Invalid) -> String {
+    Payload::tool_error(&format!("invalid arguments: {reason}")).to_json()
 }
 
 /// A record is the structured content itself; any other value is its `result`.
@@ -237,10 +242,8 @@ fn tool_result(returned: Option<Val>) -> String {
     let Some(returned) = returned else {
         return json!({"content": []}).to_string();
     };
-    let (is_record, value) = (
-        matches!(returned, Val::Record(_)),
-        values::to_json(returned),
-    );
+    let is_record = matches!(returned, Val::Record(_));
+    let value = values::to_json(returned);
     let text = as_text(&value);
     let structured = if is_record {
         value

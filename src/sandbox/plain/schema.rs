@@ -3,7 +3,8 @@
 use serde_json::{Map, Value, json};
 use wasmtime::component::Type;
 
-use super::Docs;
+use super::docs::Docs;
+use crate::protocol::Invalid;
 
 /// WIT types share their parts and schemas do not, so a small type can have a huge schema.
 const MAX_NODES: usize = 1000;
@@ -24,7 +25,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    pub fn of(&mut self, ty: &Type) -> Result<Value, String> {
+    pub fn of(&mut self, ty: &Type) -> Result<Value, Invalid> {
         self.nodes += 1;
         if self.nodes > MAX_NODES {
             return Err("its types are too large".into());
@@ -102,8 +103,9 @@ impl<'a> Builder<'a> {
     pub fn object<'n>(
         &mut self,
         fields: impl Iterator<Item = (&'n str, Type)>,
-    ) -> Result<Value, String> {
-        let (mut properties, mut required) = (Map::new(), Vec::new());
+    ) -> Result<Value, Invalid> {
+        let mut properties = Map::new();
+        let mut required = Vec::new();
         for (name, ty) in fields {
             properties.insert(name.to_owned(), self.of(&ty)?);
             if !matches!(ty, Type::Option(_)) {
@@ -124,7 +126,7 @@ impl<'a> Builder<'a> {
     fn cases<'n>(
         &mut self,
         cases: impl Iterator<Item = (&'n str, Option<Type>)>,
-    ) -> Result<Value, String> {
+    ) -> Result<Value, Invalid> {
         let mut properties = Map::new();
         for (name, payload) in cases {
             properties.insert(

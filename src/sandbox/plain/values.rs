@@ -3,13 +3,15 @@
 use serde_json::{Value, json};
 use wasmtime::component::{Type, Val};
 
+use crate::protocol::Invalid;
+
 /// JavaScript clients would round larger integers, so those are sent as strings.
 const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
 
 pub(super) fn fields<'n>(
     object: &Value,
     fields: impl Iterator<Item = (&'n str, Type)>,
-) -> Result<Vec<(String, Val)>, String> {
+) -> Result<Vec<(String, Val)>, Invalid> {
     let field = |(name, ty): (&str, Type)| {
         let value = from_json(&object[name], &ty)
             .ok_or_else(|| format!("{name} is out of its type's range"))?;

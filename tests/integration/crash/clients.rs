@@ -1,4 +1,5 @@
-//! The clients of a crash test. Each request goes to any node, and may fail; only answers are recorded.
+//! The clients of a crash test. Each request goes to any node, and may fail; only answers are
+//! recorded.
 
 use std::cell::{Cell, RefCell};
 
@@ -52,7 +53,8 @@ impl Clients {
 
     pub async fn create_tasks(&self, is_over: &Cell<bool>) {
         while !is_over.get() {
-            let (steps, may_be_cut_off) = (1 + self.below(4), self.below(3) == 0);
+            let steps = 1 + self.below(4);
+            let may_be_cut_off = self.below(3) == 0;
             let (tool, arguments, expected_text) = match may_be_cut_off {
                 true => (
                     "slow_write_once",
@@ -146,10 +148,8 @@ impl Clients {
 
     pub async fn upload(&self, server: &str, is_over: &Cell<bool>) {
         for index in (0..).take_while(|_| !is_over.get()) {
-            let (route, component) = (
-                format!("{server}/plugins/p{index}"),
-                tiny_component(&format!("t{index}"), index),
-            );
+            let route = format!("{server}/plugins/p{index}");
+            let component = tiny_component(&format!("t{index}"), index);
             if let Some(plugin) = answered(self.admin(Method::PUT, &route).body(component)).await {
                 self.history
                     .borrow_mut()
@@ -212,7 +212,7 @@ impl Clients {
     pub async fn look_at_everything(&self, node: &Berth) {
         let (ids, deadline): (Vec<_>, _) = (
             self.history.borrow().tasks.keys().cloned().collect(),
-            std::time::Instant::now() + PATIENCE,
+            std::time::Instant::now() + TIMEOUT,
         );
         for id in ids {
             while !self.look_at_task(&id).await && std::time::Instant::now() < deadline {
@@ -225,7 +225,7 @@ impl Clients {
                 .admin_request(Method::GET, &format!("{route}/versions/1/component"))
                 .bearer_auth(ADMIN_TOKEN);
             let digest =
-                berth::access::digest(&component.send().await.unwrap().bytes().await.unwrap());
+                berth::internals::digest(&component.send().await.unwrap().bytes().await.unwrap());
             self.history
                 .borrow_mut()
                 .found_uploads

@@ -18,7 +18,8 @@ fn setting(name: &str, otherwise: u64) -> u64 {
     std::env::var(name).map_or(otherwise, |text| text.parse().unwrap())
 }
 
-/// With `forgets`, stored subscriptions are deleted while the node is down, which disables catch-up.
+/// With `forgets`, stored subscriptions are deleted while the node is down, which disables
+/// catch-up.
 async fn run_with_kills(setup: Setup, node_count: usize, kills: u64, forgets: bool) -> History {
     let setup = setup
         .with("task_lease", "1s")
@@ -51,7 +52,8 @@ async fn run_with_kills(setup: Setup, node_count: usize, kills: u64, forgets: bo
                 .map(|subscriber| clients.listen(subscriber, &uris)),
         )
         .await;
-        let (is_back, is_published) = (Cell::new(false), Cell::new(false));
+        let is_back = Cell::new(false);
+        let is_published = Cell::new(false);
         let killer = async {
             let is_under_way = || {
                 !clients.history.borrow().tasks.is_empty()
@@ -84,7 +86,7 @@ async fn run_with_kills(setup: Setup, node_count: usize, kills: u64, forgets: bo
         let patience = if forgets {
             Duration::from_secs(2)
         } else {
-            PATIENCE / 2
+            TIMEOUT / 2
         };
         let listeners = streams.into_iter().enumerate().map(|(index, stream)| {
             clients.keep_listening(

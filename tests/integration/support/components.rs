@@ -23,10 +23,8 @@ pub fn tiny_component(tool: &str, number: u32) -> Vec<u8> {
 pub fn component_from(wit: &str, module: &str) -> Vec<u8> {
     let mut resolve = wit_parser::Resolve::new();
     let package = resolve.push_str("plain.wit", wit).unwrap();
-    let (world, mut module) = (
-        resolve.select_world(&[package], None).unwrap(),
-        wat::parse_str(module).unwrap(),
-    );
+    let world = resolve.select_world(&[package], None).unwrap();
+    let mut module = wat::parse_str(module).unwrap();
     wit_component::embed_component_metadata(
         &mut module,
         &resolve,

@@ -14,7 +14,7 @@ use tokio::{
     process::{Child, Command},
 };
 
-use super::*;
+use super::{clock::ClockControl, *};
 
 pub const ADMIN_TOKEN: &str = "the-admin-token-of-the-tests";
 pub const TENANT: &str = "/v1/tenants/acme";
@@ -26,6 +26,7 @@ pub struct Setup {
     data: Arc<TempDir>,
     variables: Vec<(String, String)>,
     prelude: Option<String>,
+    has_movable_clock: bool,
 }
 
 impl Setup {
@@ -43,6 +44,7 @@ impl Setup {
             data: Arc::new(tempfile::tempdir().unwrap()),
             variables: Vec::new(),
             prelude: None,
+            has_movable_clock: false,
         };
         let setup = ["listen", "admin_listen", "metrics_listen"]
             .iter()
@@ -84,6 +86,14 @@ impl Setup {
         }
     }
 
+    /// Lets the test call `Berth::advance_clock`.
+    pub fn with_movable_clock(self) -> Self {
+        Self {
+            has_movable_clock: true,
+            ..self
+        }
+    }
+
     pub fn file(&self, name: &str) -> PathBuf {
         self.data.path().join(name)
     }
@@ -116,25 +126,29 @@ impl Setup {
 
     pub async fn start_with(&self, flags: &[&str]) -> Berth {
         let log = tempfile::NamedTempFile::new().unwrap();
-        let mut child = self
-            .command(&["serve"])
-            .args(flags)
+        let arguments = [&["serve"], flags].concat();
+        let mut command = self.command(&arguments);
+        let mut clock = None;
+        if self.has_movable_clock {
+            command = command_of(std::env::current_exe().unwrap());
+            command.envs(self.variables.clone());
+            clock = Some(ClockControl::attach(&mut command, &arguments));
+        }
+        let mut child = command
             .stdout(Stdio::piped())
             .stderr(log.reopen().unwrap())
             .spawn()
             .unwrap();
-        let (mut lines, mut urls) = (
-            BufReader::new(child.stdout.take().unwrap()).lines(),
-            Vec::new(),
-        );
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+        let mut urls = Vec::new();
         loop {
-            match tokio::time::timeout(PATIENCE, lines.next_line())
+            match tokio::time::timeout(TIMEOUT, lines.next_line())
                 .await
                 .unwrap()
                 .unwrap()
             {
                 Some(line) if line == "berth is ready" => break,
-                Some(line) => urls.push(line.split_whitespace().last().unwrap().to_owned()),
+                Some(line) => urls.extend(line.find("http").map(|at| line[at..].to_owned())),
                 None => panic!(
                     "berth did not start: {}",
                     std::fs::read_to_string(log.path()).unwrap()
@@ -152,6 +166,7 @@ impl Setup {
             child,
             pid,
             log,
+            clock: clock.into(),
         }
     }
 
@@ -204,7 +219,7 @@ impl Ran {
 }
 
 pub async fn run(command: &mut Command) -> Ran {
-    let output = tokio::time::timeout(PATIENCE, command.output())
+    let output = tokio::time::timeout(TIMEOUT, command.output())
         .await
         .expect("it ends")
         .unwrap();
@@ -225,6 +240,7 @@ pub struct Berth {
     /// The serving process, which a hot restart changes.
     pub pid: Pid,
     log: tempfile::NamedTempFile,
+    clock: tokio::sync::Mutex<Option<ClockControl>>,
 }
 
 impl Berth {
@@ -352,6 +368,12 @@ impl Berth {
         std::fs::read_to_string(self.log.path()).unwrap()
     }
 
+    pub async fn advance_clock(&self, by: Duration) {
+        let mut clock = self.clock.lock().await;
+        let clock = clock.as_mut().expect("the setup has a movable clock");
+        clock.advance(by).await;
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(self.pid, signal).unwrap();
     }
@@ -384,7 +406,7 @@ impl Berth {
     }
 
     pub async fn exited(&mut self) -> bool {
-        tokio::time::timeout(PATIENCE, self.child.wait())
+        tokio::time::timeout(TIMEOUT, self.child.wait())
             .await
             .expect("it exits")
             .unwrap()

@@ -55,7 +55,8 @@ impl Issuer {
     }
 
     pub fn now() -> i64 {
-        berth::telemetry::now_ms() / 1000
+        let since_1970 = std::time::UNIX_EPOCH.elapsed().unwrap();
+        since_1970.as_secs() as i64
     }
 
     pub fn token(&self, audience: &str, overrides: Value) -> String {

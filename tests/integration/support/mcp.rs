@@ -8,11 +8,11 @@ use super::*;
 pub const MODERN: &str = "2026-07-28";
 
 pub fn http_client() -> reqwest::ClientBuilder {
-    berth::access::tls_provider();
+    berth::internals::tls_provider();
     reqwest::Client::builder()
         .no_proxy()
         .tls_certs_only([])
-        .read_timeout(PATIENCE)
+        .read_timeout(TIMEOUT)
 }
 
 #[derive(Debug)]
@@ -33,11 +33,9 @@ impl Answer {
 
     pub async fn try_of(request: RequestBuilder) -> reqwest::Result<Self> {
         let response = request.send().await?;
-        let (status, headers, raw) = (
-            response.status().as_u16(),
-            response.headers().clone(),
-            response.text().await?,
-        );
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
+        let raw = response.text().await?;
         let mut earlier: Vec<_> = raw.lines().filter_map(message_in).collect();
         let body = earlier
             .pop()
@@ -184,7 +182,7 @@ impl Events {
                 self.unread.extend(self.response.chunk().await.ok()??);
             }
         };
-        tokio::time::timeout(PATIENCE, reading)
+        tokio::time::timeout(TIMEOUT, reading)
             .await
             .expect("a message or the stream's end")
     }
@@ -304,10 +302,8 @@ impl Mcp {
 
     /// Adds the headers that mirror the message, unless they are set.
     pub fn posting(&self, message: &Value) -> RequestBuilder {
-        let (params, mut request) = (
-            &message["params"],
-            self.bare(Method::POST).body(message.to_string()),
-        );
+        let params = &message["params"];
+        let mut request = self.bare(Method::POST).body(message.to_string());
         let name = ["name", "uri", "taskId"]
             .iter()
             .find_map(|key| params[key].as_str());
@@ -318,7 +314,7 @@ impl Mcp {
             if let Some(value) = value.filter(|_| {
                 !self.headers.contains_key(header) && !self.headers.contains_key("mcp-session-id")
             }) {
-                request = request.header(header, berth::protocol::headers::encode(value));
+                request = request.header(header, berth::internals::encode_header(value));
             }
         }
         request

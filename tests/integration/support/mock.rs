@@ -26,7 +26,8 @@ impl Mock {
             requests: Arc::default(),
             connections: Arc::default(),
         };
-        let (requests, connections) = (mock.requests.clone(), mock.connections.clone());
+        let requests = mock.requests.clone();
+        let connections = mock.connections.clone();
         let router = axum::Router::new().fallback(async move |request: Request| {
             let (head, body) = request.into_parts();
             let request = http::Request::from_parts(head, body.collect().await.unwrap().to_bytes());

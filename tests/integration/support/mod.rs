@@ -1,5 +1,6 @@
 //! What the tests share.
 
+mod clock;
 mod components;
 mod daemon;
 mod issuer;
@@ -7,6 +8,7 @@ mod mcp;
 mod mock;
 mod postgres;
 
+use std::path::{Path, PathBuf};
 pub use std::time::Duration;
 
 pub use components::{bundled, component_from, tiny_component};
@@ -19,7 +21,7 @@ pub use postgres::Postgres;
 pub use serde_json::{Value, json};
 
 /// Long enough for a loaded machine. No test passes by waiting it out.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Makes two tests of an `async fn(Setup)`.
 macro_rules! on_both_stores {
@@ -41,7 +43,7 @@ macro_rules! on_both_stores {
 
 /// Polls until `check` gives a value.
 pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
-    let deadline = tokio::time::Instant::now() + PATIENCE;
+    let deadline = tokio::time::Instant::now() + TIMEOUT;
     loop {
         if let Some(value) = check().await {
             return value;
@@ -56,6 +58,32 @@ pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>
 
 pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     eventually(what, async || holds().await.then_some(())).await;
+}
+
+/// The root of the repository.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+pub fn read_in_repository(path: impl AsRef<Path>) -> String {
+    std::fs::read_to_string(root().join(path)).unwrap()
+}
+
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| !path.ends_with("target"));
+    entries
+        .flat_map(|path| {
+            if path.is_dir() {
+                files_under(&path)
+            } else {
+                vec![path]
+            }
+        })
+        .collect()
 }
 
 #[track_caller]

@@ -90,10 +90,8 @@ impl Postgres {
         let Ok(shared) = std::env::var("BERTH_TEST_DATABASE_URL") else {
             return Self::own().await;
         };
-        let (name, mut url) = (
-            format!("berth_test_{}", fastrand::u64(..)),
-            url::Url::parse(&shared).unwrap(),
-        );
+        let name = format!("berth_test_{}", fastrand::u64(..));
+        let mut url = url::Url::parse(&shared).unwrap();
         Self {
             url: shared,
             own: None,
@@ -109,7 +107,9 @@ impl Postgres {
 
     /// One that the test may stop.
     pub async fn own() -> Option<Self> {
-        let (initdb, folder, port) = (find("initdb")?, tempfile::tempdir().unwrap(), free_port());
+        let initdb = find("initdb")?;
+        let folder = tempfile::tempdir().unwrap();
+        let port = free_port();
         give_away(folder.path());
         assert!(
             unprivileged(&initdb, folder.path())
@@ -195,20 +195,17 @@ impl Postgres {
 
     /// The URL of a pgbouncer in transaction mode.
     pub async fn pooled(&mut self) -> Option<String> {
-        let (program, port, users) = (
-            find("pgbouncer")?,
-            free_port(),
-            self.add_file("users", "\"berth\" \"\"\n"),
-        );
-        let (backend, users) = (self.own.as_ref().unwrap().port, users.display());
+        let program = find("pgbouncer")?;
+        let port = free_port();
+        let users = self.add_file("users", "\"berth\" \"\"\n");
+        let backend = self.own.as_ref().unwrap().port;
+        let users = users.display();
         let settings = format!(
             "[databases]\npostgres = host=127.0.0.1 port={backend}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
              unix_socket_dir =\nauth_type = trust\nauth_file = {users}\npool_mode = transaction\ndefault_pool_size = 4\n"
         );
-        let (file, cluster) = (
-            self.add_file("pgbouncer.ini", &settings),
-            self.own.as_mut().unwrap(),
-        );
+        let file = self.add_file("pgbouncer.ini", &settings);
+        let cluster = self.own.as_mut().unwrap();
         cluster.processes.push(
             unprivileged(program, cluster.folder.path())
                 .arg(file)

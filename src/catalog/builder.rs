@@ -1,0 +1,333 @@
+//! Turns stored rows into a snapshot, keeping from the previous one whatever has not changed.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use serde_json::json;
+
+use super::{
+    release::{Release, Runner},
+    rollout::{Rollout, StagedRelease},
+    settings::{Isolation, PluginSettings, ServerSettings, TenantSettings},
+    snapshot::{Plugin, Secret, Server, Tenant},
+};
+use crate::{
+    access::{ApiKey, Purpose, Sealer, secret_binding},
+    manifest::ManifestCache,
+    protocol::Version,
+    sandbox::{
+        AddressRules, CodeCache, CodeSlot, Connections, Grants, HttpGrant, Journals, KvGrant,
+        Owner, Program, ProgramConfig, ProgramLimits, Sandbox, SettingsGrant,
+    },
+    store::{PluginRow, SecretRow, ServerRow, TenantRow, VersionRow},
+    telemetry::{Meter, RequestMeters, ServerMeters},
+    tenancy::{Limits, SharedPools, TenantHandle},
+};
+
+/// No stored row has this id, so whatever runs under it finds no state and leaves none.
+const UNSTORED_ID: i64 = 0;
+
+pub struct BuilderConfig {
+    pub default_limits: Limits,
+    pub max_result_bytes: usize,
+    pub egress: Arc<AddressRules>,
+}
+
+pub struct SnapshotBuilder {
+    pub config: BuilderConfig,
+    pub pools: Arc<SharedPools>,
+    pub sandbox: Arc<Sandbox>,
+    pub code_cache: Arc<CodeCache>,
+    pub journals: Arc<Journals>,
+    pub manifests: ManifestCache,
+    pub sealer: Sealer,
+    pub request_meters: RequestMeters,
+}
+
+/// The server that a plugin is built for, whose own snapshot may not exist yet.
+pub struct ServerScope<'a> {
+    tenant: &'a Tenant,
+    id: i64,
+    name: &'a str,
+    meters: &'a Arc<ServerMeters>,
+}
+
+impl<'a> ServerScope<'a> {
+    pub fn of(tenant: &'a Tenant, server: &'a Server) -> Self {
+        Self {
+            tenant,
+            id: server.id,
+            name: &server.name,
+            meters: &server.meters,
+        }
+    }
+}
+
+impl SnapshotBuilder {
+    pub(super) fn tenant(
+        &self,
+        row: TenantRow,
+        previous: Option<&Tenant>,
+    ) -> anyhow::Result<Tenant> {
+        // A tenant of the same name but another id was deleted and made again.
+        let previous = previous.filter(|previous| previous.id == row.id);
+        let bytes = row.bytes();
+        let settings: TenantSettings = serde_json::from_str(&row.settings)?;
+        let limits = self.config.default_limits.with(&settings.limits);
+        let handle = match previous {
+            Some(previous) => previous.handle.clone(),
+            None => TenantHandle::new(&self.pools, row.id, &limits),
+        };
+        handle.set_limits(&limits);
+        let connections = match previous {
+            Some(previous) => previous.connections.clone(),
+            None => Connections::new(self.config.egress.clone()),
+        };
+        let secrets = row
+            .secrets
+            .iter()
+            .map(|secret| (secret.name.clone(), self.secret(&row, secret)))
+            .collect();
+        let keys = row.keys.into_iter().map(ApiKey::from_row);
+        let mut tenant = Tenant {
+            id: row.id,
+            name: row.name,
+            created_at: row.created_at,
+            revision: row.revision,
+            bytes,
+            settings,
+            limits,
+            keys: keys.collect::<Result<_, _>>()?,
+            secrets,
+            servers: BTreeMap::new(),
+            handle,
+            connections,
+            superseded: Default::default(),
+        };
+        for row in row.servers {
+            let previous = previous.and_then(|previous| previous.servers.get(&row.name));
+            let server = self.server(&tenant, row, previous)?;
+            tenant.servers.insert(server.name.clone(), server);
+        }
+        Ok(tenant)
+    }
+
+    fn secret(&self, tenant: &TenantRow, row: &SecretRow) -> Secret {
+        let binding = secret_binding(tenant.id, &row.name);
+        let value = self.sealer.open(Purpose::Secret, &binding, &row.sealed);
+        if value.is_none() {
+            tracing::error!(
+                tenant = tenant.name,
+                secret = row.name,
+                "a secret is sealed under a master key that this node lacks"
+            );
+        }
+        Secret {
+            value,
+            updated_at: row.updated_at,
+        }
+    }
+
+    fn server(
+        &self,
+        tenant: &Tenant,
+        row: ServerRow,
+        previous: Option<&Arc<Server>>,
+    ) -> anyhow::Result<Arc<Server>> {
+        let previous = previous.filter(|previous| previous.id == row.id);
+        let settings: ServerSettings = serde_json::from_str(&row.settings)?;
+        let meters = self.request_meters.server(&tenant.name, &row.name);
+        let scope = ServerScope {
+            tenant,
+            id: row.id,
+            name: &row.name,
+            meters: &meters,
+        };
+        let mut plugins = BTreeMap::new();
+        for row in row.plugins {
+            let previous = previous.and_then(|previous| previous.plugins.get(&row.name));
+            plugins.insert(row.name.clone(), self.plugin(&scope, row, previous)?);
+        }
+        if let Some(previous) = previous
+            && previous.settings == settings
+            && are_same(previous.plugins.values(), plugins.values())
+        {
+            return Ok(previous.clone());
+        }
+        let chosen = &settings.protocol_versions;
+        let is_spoken = |version: &Version| chosen.is_empty() || chosen.contains(version);
+        let name = format!("{}/{}", tenant.name, row.name);
+        let info = json!({"name": name, "version": env!("CARGO_PKG_VERSION")});
+        Ok(Arc::new(Server {
+            id: row.id,
+            tenant: tenant.name.clone(),
+            name: row.name,
+            created_at: row.created_at,
+            versions: Version::ALL.into_iter().filter(is_spoken).collect(),
+            info: info.to_string().into(),
+            rollout: plugins.values().find_map(|plugin| Rollout::of(plugin)),
+            active_index: Default::default(),
+            staged_index: Default::default(),
+            settings,
+            plugins,
+            meters,
+        }))
+    }
+
+    pub fn plugin(
+        &self,
+        server: &ServerScope,
+        row: PluginRow,
+        previous: Option<&Arc<Plugin>>,
+    ) -> serde_json::Result<Arc<Plugin>> {
+        let previous = previous.filter(|previous| previous.id == row.id);
+        let owner = match previous {
+            Some(previous) => previous.owner.clone(),
+            None => {
+                let path = format!("{}/{}/{}", server.tenant.name, server.name, row.name);
+                self.owner(server.tenant, server.id, row.id, path)
+            }
+        };
+        let mut plugin = Plugin {
+            id: row.id,
+            name: row.name,
+            settings: serde_json::from_str(&row.settings)?,
+            latest_version: row.latest_version,
+            active: None,
+            staged: None,
+            owner,
+            retired: Default::default(),
+        };
+        plugin.active = row
+            .active
+            .map(|version| self.release(server, &plugin, version, previous));
+        plugin.staged = row.staged.map(|staged| StagedRelease {
+            release: self.release(server, &plugin, staged.version, previous),
+            percent: staged.percent,
+        });
+        if let Some(previous) = previous
+            && previous.settings == plugin.settings
+            && previous.latest_version == plugin.latest_version
+            && Rollout::of(previous) == Rollout::of(&plugin)
+            && are_same(previous.releases(), plugin.releases())
+        {
+            return Ok(previous.clone());
+        }
+        Ok(Arc::new(plugin))
+    }
+
+    /// Keeps the previous program, and so its instances, if its limits and grants are the same.
+    pub(super) fn release(
+        &self,
+        server: &ServerScope,
+        plugin: &Plugin,
+        row: VersionRow,
+        previous: Option<&Arc<Plugin>>,
+    ) -> Arc<Release> {
+        let config = self.program_config(server.tenant, plugin.owner.clone(), &plugin.settings);
+        let mut earlier = previous
+            .into_iter()
+            .flat_map(|previous| previous.releases());
+        let alike = earlier.find(|release| {
+            let program = &release.runner.program;
+            release.row.version == row.version
+                && program.is_configured_with(&config.limits, &config.grants)
+        });
+        let runner = match alike {
+            Some(same) if same.row == row && same.settings == plugin.settings => {
+                return same.clone();
+            }
+            Some(alike) => alike.runner.clone(),
+            None => Arc::new(Runner {
+                plugin: plugin.name.clone(),
+                plugin_id: plugin.id,
+                version: row.version,
+                digest: row.digest.clone(),
+                program: Program::new(&self.sandbox, self.code_cache.slot(&row.digest), config),
+                meter: Meter::default(),
+            }),
+        };
+        Arc::new(Release {
+            row,
+            runner,
+            settings: plugin.settings.clone(),
+            meters: server.meters.clone(),
+            manifests: self.manifests.clone(),
+            contents: Default::default(),
+        })
+    }
+
+    /// A tenant with the default limits that is in neither the store nor the catalog.
+    pub fn unstored_tenant(&self) -> Arc<Tenant> {
+        let row = TenantRow {
+            id: UNSTORED_ID,
+            settings: "{}".into(),
+            ..TenantRow::default()
+        };
+        Arc::new(
+            self.tenant(row, None)
+                .expect("it has nothing that could be invalid"),
+        )
+    }
+
+    /// A program that belongs to no server and is granted nothing, under the tenant's limits.
+    pub fn unstored_program(&self, tenant: &Tenant, code: Arc<CodeSlot>) -> Arc<Program> {
+        let owner = self.owner(tenant, UNSTORED_ID, UNSTORED_ID, "inspect".into());
+        let config = self.program_config(tenant, owner, &PluginSettings::default());
+        Program::new(&self.sandbox, code, config)
+    }
+
+    /// Ends the metric series of a server that was deleted.
+    pub(super) fn forget_server(&self, tenant: &str, server: &str) {
+        self.request_meters.forget(tenant, server);
+    }
+
+    fn owner(&self, tenant: &Tenant, server_id: i64, plugin_id: i64, path: String) -> Owner {
+        Owner {
+            tenant: tenant.handle.clone(),
+            server_id,
+            plugin_id,
+            connections: tenant.connections.clone(),
+            journal: self.journals.open(plugin_id, path),
+        }
+    }
+
+    fn program_config(
+        &self,
+        tenant: &Tenant,
+        owner: Owner,
+        settings: &PluginSettings,
+    ) -> ProgramConfig {
+        let within = |own: Option<u64>, ceiling: u64| own.map_or(ceiling, |own| own.min(ceiling));
+        let timeout_ms = within(settings.limits.timeout_ms, tenant.limits.call_timeout_ms);
+        let memory_bytes = within(
+            settings.limits.memory_bytes,
+            tenant.limits.instance_memory_bytes,
+        );
+        let limits = ProgramLimits {
+            timeout: Duration::from_millis(timeout_ms),
+            memory_bytes: memory_bytes as usize,
+            result_bytes: self.config.max_result_bytes,
+            reuses_instances: settings.isolation == Isolation::Plugin,
+        };
+        let secret = |name: &str| tenant.secrets.get(name)?.value.clone();
+        let http = HttpGrant::new(&settings.allowed_hosts, &settings.secret_headers, secret);
+        let grants = Grants {
+            settings: SettingsGrant::new(&settings.config, &settings.secrets, secret),
+            http: Arc::new(http),
+            kv: KvGrant::new(&tenant.limits),
+        };
+        ProgramConfig {
+            owner,
+            limits,
+            grants,
+        }
+    }
+}
+
+/// Whether two lists hold the very same snapshots, and not merely equal ones.
+fn are_same<'a, T: 'a>(
+    a: impl Iterator<Item = &'a Arc<T>>,
+    b: impl Iterator<Item = &'a Arc<T>>,
+) -> bool {
+    a.map(Arc::as_ptr).eq(b.map(Arc::as_ptr))
+}

@@ -1,0 +1,157 @@
+//! Keeps this node's catalog up to date with the store.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, broadcast, watch};
+
+use super::{builder::SnapshotBuilder, lookup::Catalog, snapshot::Tenant};
+use crate::store::{CatalogUpdate, Hint, Store, StoreError};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+const BRIEF_SYNC_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub struct Follower {
+    store: Store,
+    builder: Arc<SnapshotBuilder>,
+    catalog: Arc<Catalog>,
+    max_snapshot_age: Duration,
+    sync_wanted: Notify,
+    latest_poll: watch::Sender<Poll>,
+    /// When the latest poll that succeeded began.
+    last_read: Mutex<Instant>,
+    is_stale: AtomicBool,
+}
+
+/// One reading of the store's changes.
+struct Poll {
+    began: Instant,
+    result: Result<(), StoreError>,
+}
+
+impl Follower {
+    /// Resolves once every tenant is loaded.
+    pub async fn start(
+        store: Store,
+        builder: Arc<SnapshotBuilder>,
+        catalog: Arc<Catalog>,
+        max_snapshot_age: Duration,
+    ) -> Result<Arc<Self>, StoreError> {
+        let hints = store.hints();
+        let none_yet = Poll {
+            began: Instant::now(),
+            result: Err(StoreError::Overloaded),
+        };
+        let follower = Arc::new(Self {
+            store,
+            builder,
+            catalog,
+            max_snapshot_age,
+            sync_wanted: Notify::new(),
+            latest_poll: watch::Sender::new(none_yet),
+            last_read: Instant::now().into(),
+            is_stale: false.into(),
+        });
+        tokio::spawn(follower.clone().follow(hints));
+        follower.sync().await?;
+        Ok(follower)
+    }
+
+    /// Resolves once this node has every change that was committed before the call.
+    pub async fn sync(&self) -> Result<(), StoreError> {
+        let asked = Instant::now();
+        let mut polls = self.latest_poll.subscribe();
+        self.sync_wanted.notify_one();
+        let poll = polls.wait_for(|poll| poll.began >= asked).await;
+        poll.expect("the follower holds the sender").result.clone()
+    }
+
+    /// Syncs if that takes little time. It is for a name that is unknown here, but that another
+    /// node may have just created.
+    pub async fn sync_briefly(&self) {
+        let _ = tokio::time::timeout(BRIEF_SYNC_TIMEOUT, self.sync()).await;
+    }
+
+    /// Whether the store has been out of reach for so long that a revocation may have been missed.
+    pub fn is_stale(&self) -> bool {
+        self.is_stale.load(Relaxed)
+    }
+
+    pub(super) fn snapshot_age(&self) -> Duration {
+        self.last_read.lock().elapsed()
+    }
+
+    async fn follow(self: Arc<Self>, mut hints: broadcast::Receiver<Hint>) {
+        let mut revision = 0;
+        loop {
+            let began = Instant::now();
+            let result = self.catch_up(&mut revision).await;
+            if result.is_ok() {
+                *self.last_read.lock() = began;
+            }
+            let is_stale = result.is_err() && self.snapshot_age() > self.max_snapshot_age;
+            self.is_stale.store(is_stale, Relaxed);
+            self.latest_poll.send_replace(Poll { began, result });
+            tokio::select! {
+                () = catalog_hint(&mut hints) => {}
+                () = self.sync_wanted.notified() => {}
+                () = tokio::time::sleep(POLL_INTERVAL) => {}
+            }
+        }
+    }
+
+    async fn catch_up(&self, revision: &mut i64) -> Result<(), StoreError> {
+        loop {
+            let update = self.store.catalog_since(*revision).await?;
+            let is_partial = update.is_partial;
+            *revision = update.revision;
+            self.apply(update);
+            if !is_partial {
+                return Ok(());
+            }
+        }
+    }
+
+    fn apply(&self, update: CatalogUpdate) {
+        if let Some(blocked) = update.blocked {
+            self.catalog.set_blocked_digests(blocked);
+        }
+        for row in update.tenants {
+            let name = row.name.clone();
+            let previous = self.catalog.tenant(&name);
+            match self.builder.tenant(row, previous.as_deref()) {
+                Ok(tenant) => self.replace(&name, Some(&Arc::new(tenant))),
+                // Settings that only a newer release understands may restrict something, so the
+                // tenant is not served on a guess.
+                Err(error) => {
+                    tracing::error!(%error, tenant = name, "a tenant cannot be read, and is not served");
+                    self.replace(&name, None);
+                }
+            }
+        }
+        for name in &update.deleted {
+            self.replace(name, None);
+        }
+    }
+
+    fn replace(&self, name: &str, next: Option<&Arc<Tenant>>) {
+        let previous = self.catalog.tenant(name);
+        self.catalog.replace(name, next);
+        for server in previous.iter().flat_map(|previous| previous.servers.keys()) {
+            if !next.is_some_and(|next| next.servers.contains_key(server)) {
+                self.builder.forget_server(name, server);
+            }
+        }
+    }
+}
+
+/// Also resolves when hints were lost, since one of them may have been about the catalog.
+async fn catalog_hint(hints: &mut broadcast::Receiver<Hint>) {
+    while hints.recv().await.is_ok_and(|hint| hint != Hint::Catalog) {}
+}

@@ -1,0 +1,119 @@
+//! The current snapshot of every tenant.
+
+use std::{collections::BTreeMap, hash::BuildHasher, sync::Arc};
+
+use arc_swap::ArcSwap;
+use dashmap::DashMap;
+use foldhash::{HashMap, quality::RandomState};
+
+use super::snapshot::{NotFound, Server, Tenant};
+use crate::{
+    access::{KeyHash, Principal, Role},
+    protocol::Blocked,
+};
+
+/// A change copies one shard, so its cost does not grow with the number of tenants.
+const SHARDS: usize = 256;
+
+type Shard = ArcSwap<HashMap<String, Arc<Tenant>>>;
+
+pub struct Catalog {
+    shards: Box<[Shard]>,
+    hasher: RandomState,
+    /// The name of the tenant of each tenant-admin key.
+    admin_keys: DashMap<KeyHash, String>,
+    /// The reason for each blocked digest.
+    blocked: ArcSwap<BTreeMap<String, String>>,
+}
+
+/// A live tenant-admin key.
+pub struct AdminKey {
+    pub tenant: Arc<Tenant>,
+    pub principal: Arc<Principal>,
+}
+
+impl Catalog {
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self {
+            shards: (0..SHARDS).map(|_| ArcSwap::default()).collect(),
+            hasher: RandomState::default(),
+            admin_keys: DashMap::new(),
+            blocked: ArcSwap::default(),
+        })
+    }
+
+    fn shard(&self, tenant: &str) -> &Shard {
+        &self.shards[self.hasher.hash_one(tenant) as usize % SHARDS]
+    }
+
+    pub fn tenant(&self, name: &str) -> Option<Arc<Tenant>> {
+        self.shard(name).load().get(name).cloned()
+    }
+
+    /// All tenants, in no order.
+    pub fn tenants(&self) -> Vec<Arc<Tenant>> {
+        self.shards
+            .iter()
+            .flat_map(|shard| shard.load().values().cloned().collect::<Vec<_>>())
+            .collect()
+    }
+
+    pub fn server(&self, tenant: &str, server: &str) -> Option<(Arc<Tenant>, Arc<Server>)> {
+        let tenant = self.tenant(tenant)?;
+        let server = tenant.servers.get(server)?.clone();
+        Some((tenant, server))
+    }
+
+    pub fn find_tenant(&self, name: &str) -> Result<Arc<Tenant>, NotFound> {
+        self.tenant(name)
+            .ok_or_else(|| NotFound(format!("tenant {name}")))
+    }
+
+    pub fn admin_key(&self, hash: &KeyHash) -> Option<AdminKey> {
+        let tenant = self.tenant(&self.admin_keys.get(hash)?)?;
+        let principal = tenant.keys.get(hash)?.principal.clone();
+        (!principal.has_expired()).then_some(AdminKey { tenant, principal })
+    }
+
+    pub fn blocked_digests(&self) -> Arc<BTreeMap<String, String>> {
+        self.blocked.load_full()
+    }
+
+    pub fn check_not_blocked(&self, digest: &str) -> Result<(), Blocked> {
+        match self.blocked.load().get(digest) {
+            Some(reason) => Err(Blocked {
+                digest: digest.to_owned(),
+                reason: reason.clone(),
+            }),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn set_blocked_digests(&self, blocked: BTreeMap<String, String>) {
+        self.blocked.store(Arc::new(blocked));
+    }
+
+    /// Replaces a tenant's snapshot, or with `None` removes it. Only the follower calls this, so
+    /// two replacements never race.
+    pub(super) fn replace(&self, name: &str, next: Option<&Arc<Tenant>>) {
+        let shard = self.shard(name);
+        let mut tenants = HashMap::clone(&shard.load());
+        let previous = match next {
+            Some(next) => tenants.insert(name.to_owned(), next.clone()),
+            None => tenants.remove(name),
+        };
+        shard.store(Arc::new(tenants));
+        for (hash, key) in next.iter().flat_map(|next| &next.keys) {
+            if key.settings.role == Role::Admin {
+                self.admin_keys.insert(*hash, name.to_owned());
+            }
+        }
+        let Some(previous) = previous else { return };
+        for hash in previous.keys.keys() {
+            if !next.is_some_and(|next| next.keys.contains_key(hash)) {
+                self.admin_keys.remove(hash);
+            }
+        }
+        previous.superseded.cancel();
+    }
+}

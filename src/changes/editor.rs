@@ -1,0 +1,197 @@
+//! What every change goes through: its turn, its plan, its commit, and a new plan if it lost a
+//! race.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{
+    error::{ChangeError, Result},
+    locks::{ChangeKind, ChangeLocks},
+};
+use crate::{
+    access::{Principal, Sealer, random},
+    catalog::{Catalog, Follower, SnapshotBuilder, Tenant},
+    sandbox::CodeCache,
+    store::{AuditRecord, Change, ChangedTenant, Edit, Store, StoreError},
+};
+
+const MAX_ATTEMPTS: u64 = 20;
+
+/// Makes changes to the catalog. The other files of this module add a method for each.
+#[derive(Clone)]
+pub struct Editor {
+    pub catalog: Arc<Catalog>,
+    pub follower: Arc<Follower>,
+    pub builder: Arc<SnapshotBuilder>,
+    pub code_cache: Arc<CodeCache>,
+    pub locks: Arc<ChangeLocks>,
+    pub sealer: Sealer,
+    /// For the changes that are no existing tenant's.
+    pub store: Store,
+    pub actor: Actor,
+}
+
+/// In whose name changes are made.
+#[derive(Clone, Default)]
+pub struct Actor {
+    /// The name in the audit record. What a plugin does itself has none, and is not audited.
+    pub name: Option<String>,
+    pub authority: Option<Authority>,
+}
+
+/// The tenant that a request was authorised for. It is checked again at the commit, since a body
+/// can arrive long after the tenant or the key has gone.
+#[derive(Clone)]
+pub struct Authority {
+    pub tenant_id: i64,
+    /// The key that asked. `None` for the operator, and for a plugin.
+    pub key: Option<Arc<Principal>>,
+}
+
+/// What the audit record says of a change, and which lock it takes.
+pub(super) struct Action<'a> {
+    pub name: &'static str,
+    pub subject: &'a str,
+    pub kind: ChangeKind,
+}
+
+impl<'a> Action<'a> {
+    pub fn quick(name: &'static str, subject: &'a str) -> Self {
+        Self {
+            name,
+            subject,
+            kind: ChangeKind::Quick,
+        }
+    }
+}
+
+/// The edits that make a change, and what the change answers once they are committed.
+pub(super) struct Plan<T = ()> {
+    pub edits: Vec<Edit>,
+    pub output: T,
+}
+
+impl Plan {
+    pub fn of(edits: impl Into<Vec<Edit>>) -> Self {
+        Self {
+            edits: edits.into(),
+            output: (),
+        }
+    }
+
+    pub fn answering<T>(self, output: T) -> Plan<T> {
+        Plan {
+            edits: self.edits,
+            output,
+        }
+    }
+}
+
+impl Editor {
+    pub fn acting_as(&self, actor: Actor) -> Self {
+        Self {
+            actor,
+            ..self.clone()
+        }
+    }
+
+    /// Changes a tenant that exists. When this returns, the change holds on this node.
+    pub(super) async fn change<T, Planning>(
+        &self,
+        tenant: &str,
+        action: Action<'_>,
+        plan: impl Fn(Arc<Tenant>) -> Planning,
+    ) -> Result<T>
+    where
+        Planning: Future<Output = Result<Plan<T>>>,
+    {
+        self.follower.sync().await?;
+        let tenant_id = self.catalog.find_tenant(tenant)?.id;
+        let _lock = self.locks.lock(tenant_id, action.kind).await?;
+        for attempt in 0..MAX_ATTEMPTS {
+            let current = self.catalog.find_tenant(tenant)?;
+            self.check_authority(&current)?;
+            let Plan { edits, output } = plan(current.clone()).await?;
+            check_growth(&current, &edits)?;
+            let change = Change {
+                tenant: Some(ChangedTenant {
+                    id: current.id,
+                    name: current.name.clone(),
+                }),
+                based_on: Some(current.revision),
+                edits,
+                audit: self.audit_record(&action),
+            };
+            match current.handle.store_without_permit().commit(change).await {
+                Ok(()) => {
+                    self.follower.sync().await?;
+                    return Ok(output);
+                }
+                Err(StoreError::Outdated) => {
+                    let [jitter] = random();
+                    let pause = Duration::from_micros(attempt * 20 * u64::from(jitter));
+                    tokio::time::sleep(pause).await;
+                    self.follower.sync().await?;
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Err(ChangeError::Busy(
+            "the tenant keeps changing; try again".into(),
+        ))
+    }
+
+    /// Commits an edit that rests on no snapshot: one that creates a tenant, or changes a block.
+    pub(super) async fn commit_unplanned(
+        &self,
+        new_tenant: Option<ChangedTenant>,
+        edit: Edit,
+        action: Action<'_>,
+    ) -> Result {
+        let change = Change {
+            tenant: new_tenant,
+            based_on: None,
+            edits: vec![edit],
+            audit: self.audit_record(&action),
+        };
+        self.store.commit(change).await?;
+        Ok(self.follower.sync().await?)
+    }
+
+    fn check_authority(&self, tenant: &Tenant) -> Result {
+        let Some(authority) = &self.actor.authority else {
+            return Ok(());
+        };
+        if authority.tenant_id != tenant.id {
+            return Err(ChangeError::Conflict(
+                "the tenant was deleted meanwhile".into(),
+            ));
+        }
+        if authority
+            .key
+            .as_ref()
+            .is_some_and(|key| !tenant.still_admits(key))
+        {
+            return Err(ChangeError::Forbidden(
+                "the key was revoked or has expired".into(),
+            ));
+        }
+        Ok(())
+    }
+
+    fn audit_record(&self, action: &Action) -> Option<AuditRecord> {
+        Some(AuditRecord {
+            actor: self.actor.name.clone()?,
+            action: action.name.to_owned(),
+            subject: action.subject.to_owned(),
+        })
+    }
+}
+
+fn check_growth(tenant: &Tenant, edits: &[Edit]) -> Result {
+    let growth: usize = edits.iter().map(Edit::bytes).sum();
+    let limit = tenant.limits.catalog_bytes;
+    if growth > 0 && (tenant.bytes + growth) as u64 > limit {
+        return Err(ChangeError::over_limit("catalog_bytes", limit));
+    }
+    Ok(())
+}

@@ -1,0 +1,70 @@
+//! Tries a component that belongs to no server, and changes nothing.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::{
+    editor::Editor,
+    error::Result,
+    trial::{describe, invalid_manifest},
+};
+use crate::{
+    access::digest, catalog::Tenant, manifest::Manifest, protocol::Invalid, scheduler::Work,
+};
+
+pub struct Inspected {
+    pub digest: String,
+    pub manifest: Manifest,
+    pub imports: Vec<String>,
+    pub skipped_functions: Vec<String>,
+}
+
+impl Editor {
+    /// The tenant, with the default limits, under which the operator inspects a component.
+    pub fn unstored_tenant(&self) -> Arc<Tenant> {
+        self.builder.unstored_tenant()
+    }
+
+    /// `saves_code` spares the upload that usually follows a second compilation. It is for the
+    /// operator alone, since a tenant could fill the disk that way.
+    pub async fn inspect(
+        &self,
+        tenant: &Tenant,
+        component: Bytes,
+        saves_code: bool,
+    ) -> Result<Inspected> {
+        let handle = &tenant.handle;
+        let hashed = component.clone();
+        let digest = handle
+            .run(Work::Unbounded, async move { digest(&hashed) })
+            .await;
+        self.catalog.check_not_blocked(&digest)?;
+        let slot = self
+            .code_cache
+            .load_upload(handle, &digest, component.clone())
+            .await?;
+        let program = self.builder.unstored_program(tenant, slot.clone());
+        let text = describe(tenant, program, Some(component))
+            .await?
+            .unwrap_or_default();
+        let checked = handle.compile(move || read_manifest(&text)).await?;
+        let manifest = checked.map_err(invalid_manifest)?;
+        if saves_code {
+            self.code_cache.save(&slot).await;
+        }
+        let code = slot.loaded().expect("it was loaded");
+        Ok(Inspected {
+            digest,
+            manifest,
+            imports: code.imports(),
+            skipped_functions: code.skipped_functions().to_vec(),
+        })
+    }
+}
+
+fn read_manifest(text: &str) -> std::result::Result<Manifest, Invalid> {
+    let manifest = Manifest::parse(text)?;
+    manifest.compile_schemas()?;
+    Ok(manifest)
+}

@@ -1,0 +1,15 @@
+//! Changes to the catalog. Each is planned against a snapshot, and committed only if that snapshot
+//! is still the current one.
+
+mod editor;
+mod error;
+mod inspection;
+mod locks;
+mod plugins;
+mod tenants;
+mod trial;
+
+pub use editor::{Actor, Authority, Editor};
+pub use error::ChangeError;
+
+pub use plugins::{PluginPath, Upload};

@@ -1,0 +1,293 @@
+//! Changes to plugins: uploads, settings, staging, rollback and deletion.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::{
+    editor::{Action, Editor, Plan},
+    error::{ChangeError, Result, check_room},
+    locks::ChangeKind,
+    trial::Draft,
+};
+use crate::{
+    access::{digest, random_id},
+    catalog::{NotFound, Plugin, PluginSettings, Server, Tenant, check_name},
+    clock::now_ms,
+    protocol::{Kind, json::to_text},
+    scheduler::Work,
+    store::{Edit, PluginRow, StagedRow, Topic, VersionRow},
+};
+
+pub struct PluginPath {
+    pub tenant: String,
+    pub server: String,
+    pub plugin: String,
+}
+
+#[derive(Clone)]
+pub struct Upload {
+    pub component: Bytes,
+    /// The signature as `cosign sign-blob` prints it.
+    pub signature: Option<String>,
+    /// The percentage of callers to stage it for. `None` makes it active.
+    pub stage: Option<i64>,
+}
+
+impl Editor {
+    pub async fn upload(&self, path: &PluginPath, upload: Upload) -> Result<Arc<Plugin>> {
+        let tenant = self.catalog.find_tenant(&path.tenant)?;
+        upload.stage.map(check_percent).transpose()?;
+        let digest = self.check_provenance(&tenant, &upload).await?;
+        let Upload {
+            component,
+            signature,
+            stage,
+        } = &upload;
+        let code = self
+            .code_cache
+            .load_upload(&tenant.handle, &digest, component.clone())
+            .await?;
+        let detail = format!(" {digest}");
+        let unnumbered = &VersionRow {
+            version: 0,
+            digest,
+            size: component.len() as i64,
+            signature: signature.clone(),
+            created_at: now_ms(),
+            manifest: String::new(),
+        };
+        let draft = |tenant: Arc<Tenant>, server: Arc<Server>| async move {
+            let mut plugin = existing_or_new(&tenant, &server, &path.plugin)?;
+            plugin.latest_version += 1;
+            let version = VersionRow {
+                version: plugin.latest_version,
+                ..unnumbered.clone()
+            };
+            match *stage {
+                None => {
+                    plugin.active = Some(version);
+                    plugin.staged = None;
+                }
+                Some(percent) if plugin.active.is_some() => {
+                    plugin.staged = Some(StagedRow { version, percent })
+                }
+                Some(_) => return Err(conflict("a plugin's first version cannot be staged")),
+            }
+            Ok(Draft {
+                describe: vec![plugin.latest_version],
+                upload: Some(component.clone()),
+                plugin,
+            })
+        };
+        let plugin = self
+            .change_plugin(path, "plugin.upload", &detail, draft)
+            .await?;
+        self.code_cache.save(&code).await;
+        Ok(plugin)
+    }
+
+    /// Returns the upload's digest, unless that is blocked or a signature that it needs is missing.
+    async fn check_provenance(&self, tenant: &Tenant, upload: &Upload) -> Result<String> {
+        let Upload {
+            component,
+            signature,
+            ..
+        } = upload.clone();
+        let keys = tenant.settings.signing_keys.clone();
+        let hashing = async move {
+            let is_signed = signature.is_some_and(|signature| {
+                keys.iter()
+                    .any(|key| key.has_signed(&component, &signature))
+            });
+            (digest(&component), is_signed)
+        };
+        let (digest, is_signed) = tenant.handle.run(Work::Unbounded, hashing).await;
+        self.catalog.check_not_blocked(&digest)?;
+        if is_signed || tenant.settings.signing_keys.is_empty() {
+            return Ok(digest);
+        }
+        let fault = match upload.signature {
+            Some(_) => "the signature is not of this file by any of them",
+            None => "the upload has no signature",
+        };
+        Err(ChangeError::Forbidden(format!(
+            "the tenant takes only plugins signed by its pinned keys, and {fault}"
+        )))
+    }
+
+    /// Settings may come before the first upload, which then goes live under them.
+    pub async fn put_plugin_settings(
+        &self,
+        path: &PluginPath,
+        settings: &PluginSettings,
+    ) -> Result<Arc<Plugin>> {
+        settings.check()?;
+        let draft = |tenant: Arc<Tenant>, server: Arc<Server>| async move {
+            check_ceilings(&tenant, settings)?;
+            let mut plugin = existing_or_new(&tenant, &server, &path.plugin)?;
+            plugin.settings = to_text(settings);
+            let live: Vec<_> = plugin.live_versions().map(|row| row.version).collect();
+            Ok(Draft::new(plugin, live))
+        };
+        self.change_plugin(path, "plugin.settings", "", draft).await
+    }
+
+    /// Makes a version the active one. Without a version, this withdraws the staged one if there
+    /// is one, and otherwise goes to the one before the active.
+    pub async fn roll_back(&self, path: &PluginPath, version: Option<i64>) -> Result<Arc<Plugin>> {
+        let draft = |tenant: Arc<Tenant>, server: Arc<Server>| async move {
+            let store = tenant.handle.store_without_permit();
+            let mut plugin = row_of(server.find_plugin(&path.plugin)?);
+            let was_staged = plugin.staged.take().is_some();
+            let version = match version {
+                Some(version) => version,
+                None if was_staged => return Ok(Draft::new(plugin, [])),
+                None => {
+                    let active = plugin.active.as_ref().map_or(0, |row| row.version);
+                    let earlier = store.versions(plugin.id, active, 1).await?.pop();
+                    earlier
+                        .ok_or_else(|| conflict("the plugin has no earlier version"))?
+                        .version
+                }
+            };
+            let row = store.version(plugin.id, version).await?;
+            plugin.active = Some(row.ok_or_else(|| NotFound(format!("version {version}")))?);
+            Ok(Draft::new(plugin, [version]))
+        };
+        self.change_plugin(path, "plugin.rollback", "", draft).await
+    }
+
+    /// Gives the staged version another percentage, or with `None` makes it the active one.
+    pub async fn restage(&self, path: &PluginPath, percent: Option<i64>) -> Result<Arc<Plugin>> {
+        percent.map(check_percent).transpose()?;
+        let action = match percent {
+            Some(_) => "plugin.stage",
+            None => "plugin.promote",
+        };
+        let draft = |_, server: Arc<Server>| async move {
+            let mut plugin = row_of(server.find_plugin(&path.plugin)?);
+            let Some(StagedRow { version, .. }) = plugin.staged.take() else {
+                return Err(conflict("the plugin has no staged version"));
+            };
+            match percent {
+                Some(percent) => plugin.staged = Some(StagedRow { version, percent }),
+                None => plugin.active = Some(version),
+            }
+            Ok(Draft::new(plugin, []))
+        };
+        self.change_plugin(path, action, "", draft).await
+    }
+
+    /// Stores a version's manifest again, after one of its steps has said that it changed.
+    pub async fn describe_again(&self, path: &PluginPath, version: i64) -> Result {
+        let draft = |_, server: Arc<Server>| async move {
+            let plugin = row_of(server.find_plugin(&path.plugin)?);
+            Ok(Draft::new(plugin, [version]))
+        };
+        self.change_plugin(path, "plugin.describe", "", draft)
+            .await
+            .map(drop)
+    }
+
+    pub async fn delete_plugin(&self, path: &PluginPath) -> Result {
+        let subject = format!("{}/{}", path.server, path.plugin);
+        let plan = |tenant: Arc<Tenant>| async move {
+            let server = tenant.find_server(&path.server)?;
+            if server.settings.filters.contains(&path.plugin) {
+                return Err(conflict(
+                    "the plugin is among the server's filters; take it out of them first",
+                ));
+            }
+            let delete = Edit::DeletePlugin(server.find_plugin(&path.plugin)?.id);
+            let announce = Edit::Announce {
+                server_id: server.id,
+                topics: Kind::ALL.map(Topic::List).into(),
+            };
+            Ok(Plan::of([delete, announce]))
+        };
+        self.change(&path.tenant, Action::quick("plugin.delete", &subject), plan)
+            .await
+    }
+
+    /// `detail` follows the plugin's name in the audit record.
+    async fn change_plugin<Drafting>(
+        &self,
+        path: &PluginPath,
+        action: &'static str,
+        detail: &str,
+        draft: impl Fn(Arc<Tenant>, Arc<Server>) -> Drafting,
+    ) -> Result<Arc<Plugin>>
+    where
+        Drafting: Future<Output = Result<Draft>>,
+    {
+        let action = Action {
+            name: action,
+            subject: &format!("{}/{}{detail}", path.server, path.plugin),
+            kind: ChangeKind::RunsPlugin,
+        };
+        let draft = &draft;
+        let plan = |tenant: Arc<Tenant>| async move {
+            let server = tenant.find_server(&path.server)?;
+            let draft = draft(tenant.clone(), server.clone()).await?;
+            self.try_draft(&tenant, server, draft).await
+        };
+        self.change(&path.tenant, action, plan).await
+    }
+}
+
+fn conflict(reason: &str) -> ChangeError {
+    ChangeError::Conflict(reason.to_owned())
+}
+
+fn check_percent(percent: i64) -> Result {
+    if !(0..=100).contains(&percent) {
+        return Err(ChangeError::Invalid("a percentage is from 0 to 100".into()));
+    }
+    Ok(())
+}
+
+fn check_ceilings(tenant: &Tenant, settings: &PluginSettings) -> Result {
+    let time = tenant.limits.call_timeout_ms;
+    let memory = tenant.limits.instance_memory_bytes;
+    if settings.limits.timeout_ms > Some(time) || settings.limits.memory_bytes > Some(memory) {
+        return Err(ChangeError::Forbidden(format!(
+            "the tenant's ceilings are call_timeout_ms {time} and instance_memory_bytes {memory}"
+        )));
+    }
+    Ok(())
+}
+
+fn existing_or_new(tenant: &Tenant, server: &Server, name: &str) -> Result<PluginRow> {
+    if let Some(plugin) = server.plugins.get(name) {
+        return Ok(row_of(plugin));
+    }
+    check_name(name)?;
+    check_room(
+        "plugins_per_server",
+        server.plugins.len(),
+        tenant.limits.plugins_per_server,
+    )?;
+    Ok(PluginRow {
+        id: random_id(),
+        name: name.to_owned(),
+        settings: "{}".into(),
+        latest_version: 0,
+        active: None,
+        staged: None,
+    })
+}
+
+fn row_of(plugin: &Plugin) -> PluginRow {
+    PluginRow {
+        id: plugin.id,
+        name: plugin.name.clone(),
+        settings: to_text(&plugin.settings),
+        latest_version: plugin.latest_version,
+        active: plugin.active.as_ref().map(|release| release.row.clone()),
+        staged: plugin.staged.as_ref().map(|staged| StagedRow {
+            version: staged.release.row.clone(),
+            percent: staged.percent,
+        }),
+    }
+}

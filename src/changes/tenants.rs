@@ -1,0 +1,189 @@
+//! Changes to tenants, their keys, secrets and servers, and to the blocked digests.
+
+use std::sync::Arc;
+
+use super::{
+    editor::{Action, Editor, Plan},
+    error::{ChangeError, Result, check_room},
+};
+use crate::{
+    access::{ApiKey, KeySettings, Purpose, random_id, secret_binding},
+    catalog::{NotFound, ServerSettings, Tenant, TenantSettings, check_name},
+    clock::now_ms,
+    protocol::{Kind, json::to_text},
+    store::{ChangedTenant, Edit, SecretRow, StoreError, Topic},
+};
+
+const MAX_SECRET_BYTES: usize = 64 << 10;
+
+pub struct CreatedKey {
+    pub id: String,
+    /// It is not stored, so this is the only time that it can be shown.
+    pub secret: String,
+}
+
+impl Editor {
+    /// Returns whether the tenant is new.
+    pub async fn put_tenant(&self, name: &str, settings: &TenantSettings) -> Result<bool> {
+        check_name(name)?;
+        settings.limits.check()?;
+        let edit = || Edit::PutTenant {
+            settings: to_text(settings),
+        };
+        let action = || Action::quick("tenant.put", name);
+        self.follower.sync().await?;
+        if self.catalog.tenant(name).is_none() {
+            let tenant = ChangedTenant {
+                id: random_id(),
+                name: name.to_owned(),
+            };
+            match self.commit_unplanned(Some(tenant), edit(), action()).await {
+                // Someone else has just created it.
+                Err(ChangeError::Store(StoreError::Outdated)) => {}
+                created => return created.map(|()| true),
+            }
+        }
+        let plan = |_| async { Ok(Plan::of([edit()]).answering(false)) };
+        self.change(name, action(), plan).await
+    }
+
+    pub async fn delete_tenant(&self, name: &str) -> Result {
+        let plan = |_| async { Ok(Plan::of([Edit::DeleteTenant])) };
+        self.change(name, Action::quick("tenant.delete", name), plan)
+            .await
+    }
+
+    pub async fn create_key(
+        &self,
+        tenant: &str,
+        settings: &KeySettings,
+        expires_at: Option<i64>,
+    ) -> Result<CreatedKey> {
+        let (secret, row) = &ApiKey::generate(settings, expires_at);
+        let plan = |tenant: Arc<Tenant>| async move {
+            check_room("keys", tenant.keys.len(), tenant.limits.keys)?;
+            Ok(Plan::of([Edit::PutKey(row.clone())]))
+        };
+        self.change(tenant, Action::quick("key.create", &row.id), plan)
+            .await?;
+        Ok(CreatedKey {
+            id: row.id.clone(),
+            secret: secret.clone(),
+        })
+    }
+
+    pub async fn delete_key(&self, tenant: &str, id: &str) -> Result {
+        let plan = |tenant: Arc<Tenant>| async move {
+            let key = tenant.key(id)?;
+            Ok(Plan::of([Edit::DeleteKey(key.id.clone())]))
+        };
+        self.change(tenant, Action::quick("key.revoke", id), plan)
+            .await
+    }
+
+    /// Returns whether the secret is new.
+    pub async fn put_secret(&self, tenant: &str, name: &str, value: &str) -> Result<bool> {
+        check_name(name)?;
+        if value.len() > MAX_SECRET_BYTES {
+            let reason = format!("a secret has at most {MAX_SECRET_BYTES} bytes");
+            return Err(ChangeError::Invalid(reason.into()));
+        }
+        let plan = |tenant: Arc<Tenant>| async move {
+            let is_new = !tenant.secrets.contains_key(name);
+            if is_new {
+                check_room("secrets", tenant.secrets.len(), tenant.limits.secrets)?;
+            }
+            let binding = secret_binding(tenant.id, name);
+            let row = SecretRow {
+                name: name.to_owned(),
+                sealed: self.sealer.seal(Purpose::Secret, &binding, &value),
+                updated_at: now_ms(),
+            };
+            Ok(Plan::of([Edit::PutSecret(row)]).answering(is_new))
+        };
+        self.change(tenant, Action::quick("secret.put", name), plan)
+            .await
+    }
+
+    pub async fn delete_secret(&self, tenant: &str, name: &str) -> Result {
+        let plan = |tenant: Arc<Tenant>| async move {
+            tenant.secret(name)?;
+            Ok(Plan::of([Edit::DeleteSecret(name.to_owned())]))
+        };
+        self.change(tenant, Action::quick("secret.delete", name), plan)
+            .await
+    }
+
+    /// Returns whether the server is new.
+    pub async fn put_server(
+        &self,
+        tenant: &str,
+        name: &str,
+        settings: &ServerSettings,
+    ) -> Result<bool> {
+        check_name(name)?;
+        settings.check()?;
+        let plan = |tenant: Arc<Tenant>| async move {
+            let previous = tenant.servers.get(name);
+            if previous.is_none() {
+                check_room("servers", tenant.servers.len(), tenant.limits.servers)?;
+            }
+            let id = previous.map_or_else(random_id, |server| server.id);
+            let mut edits = vec![Edit::PutServer {
+                id,
+                name: name.to_owned(),
+                settings: to_text(settings),
+            }];
+            // The rules decide what each caller finds in the lists.
+            if previous.is_some_and(|previous| previous.settings.rules != settings.rules) {
+                edits.push(Edit::Announce {
+                    server_id: id,
+                    topics: Kind::ALL.map(Topic::List).into(),
+                });
+            }
+            Ok(Plan::of(edits).answering(previous.is_none()))
+        };
+        self.change(tenant, Action::quick("server.put", name), plan)
+            .await
+    }
+
+    pub async fn delete_server(&self, tenant: &str, name: &str) -> Result {
+        let plan = |tenant: Arc<Tenant>| async move {
+            let server = tenant.find_server(name)?;
+            Ok(Plan::of([Edit::DeleteServer(server.id)]))
+        };
+        self.change(tenant, Action::quick("server.delete", name), plan)
+            .await
+    }
+
+    pub async fn block(&self, digest: &str, reason: &str) -> Result {
+        let is_hex = |hex: &str| {
+            hex.len() == 64
+                && hex
+                    .bytes()
+                    .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+        };
+        if !digest.strip_prefix("sha256:").is_some_and(is_hex) || reason.contains(char::is_control)
+        {
+            return Err(ChangeError::Invalid(
+                "a digest is sha256: and 64 lower-case hex digits, and a reason is one line".into(),
+            ));
+        }
+        let edit = Edit::Block {
+            digest: digest.to_owned(),
+            reason: reason.to_owned(),
+        };
+        self.commit_unplanned(None, edit, Action::quick("digest.block", digest))
+            .await
+    }
+
+    pub async fn unblock(&self, digest: &str) -> Result {
+        self.follower.sync().await?;
+        if self.catalog.check_not_blocked(digest).is_ok() {
+            return Err(NotFound(format!("block on {digest}")).into());
+        }
+        let edit = Edit::Unblock(digest.to_owned());
+        self.commit_unplanned(None, edit, Action::quick("digest.unblock", digest))
+            .await
+    }
+}

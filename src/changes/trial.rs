@@ -1,0 +1,192 @@
+//! Tries a plugin as it would be after a change, and plans the edits only if it works.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::{
+    editor::{Editor, Plan},
+    error::{ChangeError, Result},
+};
+use crate::{
+    catalog::{Plugin, Server, ServerIndex, ServerScope, Tenant, Track},
+    protocol::{Invalid, Kind},
+    sandbox::{Fault, Program},
+    scheduler::Work,
+    store::{Edit, PluginRow, Topic},
+};
+
+/// A plugin as a change would leave it.
+pub(super) struct Draft {
+    pub plugin: PluginRow,
+    /// The versions whose stored manifests may be out of date.
+    pub describe: Vec<i64>,
+    /// The component of the latest version, if that is new.
+    pub upload: Option<Bytes>,
+}
+
+impl Draft {
+    pub fn new(plugin: PluginRow, describe: impl Into<Vec<i64>>) -> Self {
+        Self {
+            plugin,
+            describe: describe.into(),
+            upload: None,
+        }
+    }
+}
+
+impl Editor {
+    pub(super) async fn try_draft(
+        &self,
+        tenant: &Tenant,
+        server: &Arc<Server>,
+        mut draft: Draft,
+    ) -> Result<Plan<Arc<Plugin>>> {
+        let is_another_staged = server
+            .rollout
+            .is_some_and(|rollout| rollout.plugin_id != draft.plugin.id);
+        if draft.plugin.staged.is_some() && is_another_staged {
+            return Err(ChangeError::Conflict(
+                "another plugin of this server has a staged version; \
+                 promote it or roll it back first"
+                    .into(),
+            ));
+        }
+        let scope = ServerScope::of(tenant, server);
+        let build = |row: &PluginRow, previous: Option<&Arc<Plugin>>| {
+            let built = self.builder.plugin(&scope, row.clone(), previous);
+            built.expect("berth wrote the settings")
+        };
+        // It is built twice: to ask it for its manifests, and then with them.
+        let undescribed = build(&draft.plugin, server.plugins.get(&draft.plugin.name));
+        let version_edits = self
+            .describe_versions(tenant, &undescribed, &mut draft)
+            .await?;
+        let plugin = build(&draft.plugin, Some(&undescribed));
+
+        let checked = plugin.clone();
+        let within = server.clone();
+        let check = move || check_among(&within, &checked);
+        let topics = tenant.handle.check_manifests(check).await??;
+
+        let row = draft.plugin;
+        let mut edits = vec![Edit::PutPlugin {
+            id: row.id,
+            server_id: server.id,
+            name: row.name,
+            settings: row.settings,
+            active: row.active.map_or(0, |active| active.version),
+            staged: row.staged.as_ref().map(|staged| staged.version.version),
+            staged_percent: row.staged.map_or(0, |staged| staged.percent),
+        }];
+        edits.extend(version_edits);
+        edits.push(Edit::Announce {
+            server_id: server.id,
+            topics,
+        });
+        Ok(Plan {
+            edits,
+            output: plugin,
+        })
+    }
+
+    /// Puts fresh manifests into the draft, and returns the edits that store them.
+    async fn describe_versions(
+        &self,
+        tenant: &Tenant,
+        plugin: &Plugin,
+        draft: &mut Draft,
+    ) -> Result<Vec<Edit>> {
+        let mut edits = Vec::new();
+        let staged = draft
+            .plugin
+            .staged
+            .iter_mut()
+            .map(|staged| &mut staged.version);
+        let rows = draft.plugin.active.iter_mut().chain(staged);
+        for (row, release) in rows.zip(plugin.releases()) {
+            if !draft.describe.contains(&row.version) {
+                continue;
+            }
+            self.catalog.check_not_blocked(&row.digest)?;
+            let is_latest = row.version == plugin.latest_version;
+            let component = draft.upload.clone().filter(|_| is_latest);
+            let program = release.runner.program.clone();
+            if let Some(manifest) = describe(tenant, program, component.clone()).await? {
+                row.manifest = manifest;
+            }
+            edits.push(match component {
+                Some(component) => Edit::AddVersion {
+                    plugin_id: plugin.id,
+                    row: row.clone(),
+                    component,
+                    stored_limit: tenant.limits.stored_bytes as i64,
+                },
+                None => Edit::PutManifest {
+                    plugin_id: plugin.id,
+                    version: row.version,
+                    manifest: row.manifest.clone(),
+                },
+            });
+        }
+        Ok(edits)
+    }
+}
+
+/// Runs `Program::describe` on a compute thread.
+pub(super) async fn describe(
+    tenant: &Tenant,
+    program: Arc<Program>,
+    component: Option<Bytes>,
+) -> Result<Option<String>> {
+    let describing = async move { program.describe(component.as_deref()).await };
+    let described = tenant.handle.run(Work::Unbounded, describing).await;
+    described.map_err(|fault| match fault {
+        Fault::Store(error) => ChangeError::Store(error),
+        Fault::NoInstance => ChangeError::Busy(fault.to_string()),
+        _ => ChangeError::DescribeFailed(
+            Invalid::new(fault).within("the plugin failed to start and describe itself"),
+        ),
+    })
+}
+
+pub(super) fn invalid_manifest(error: Invalid) -> ChangeError {
+    ChangeError::DescribeFailed(error.within("the plugin's manifest is invalid"))
+}
+
+/// Checks the plugin's manifests, alone and beside the server's other plugins. Returns the lists
+/// that the change touches.
+fn check_among(server: &Server, plugin: &Arc<Plugin>) -> Result<Vec<Topic>> {
+    let mut manifests = Vec::new();
+    for release in plugin.releases() {
+        let manifest = &release.contents().map_err(invalid_manifest)?.manifest;
+        manifest.compile_schemas().map_err(invalid_manifest)?;
+        manifests.push(manifest);
+    }
+    for track in [Track::Active, Track::Staged] {
+        let others = server
+            .plugins
+            .values()
+            .filter(|other| other.name != plugin.name);
+        ServerIndex::merge(&track.releases(others.chain([plugin])), &[])?;
+    }
+    let is_filter = server.settings.filters.contains(&plugin.name);
+    if is_filter && manifests.iter().any(|manifest| manifest.filters.is_empty()) {
+        return Err(ChangeError::Conflict(
+            "the server uses the plugin as a filter, but this version declares none".into(),
+        ));
+    }
+    // A list also changes when the plugin no longer has anything in it.
+    let previous = server
+        .plugins
+        .get(&plugin.name)
+        .into_iter()
+        .flat_map(|previous| previous.releases());
+    manifests.extend(previous.filter_map(|release| Some(&release.contents().ok()?.manifest)));
+    let is_touched = |kind: &Kind| manifests.iter().any(|manifest| manifest.has_any(*kind));
+    Ok(Kind::ALL
+        .into_iter()
+        .filter(is_touched)
+        .map(Topic::List)
+        .collect())
+}

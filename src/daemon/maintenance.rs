@@ -1,0 +1,96 @@
+//! What a node does now and then: it writes journals, drops idle instances and deletes what has
+//! expired.
+
+use std::{sync::Arc, time::Duration};
+
+use super::Config;
+use crate::{
+    catalog::Catalog,
+    clock,
+    manifest::ManifestCache,
+    sandbox::{CodeCache, Journals, Sandbox},
+    scheduler::Lifecycle,
+    store::Store,
+    tasks::Tasks,
+};
+
+const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
+const PRUNE_INTERVAL: Duration = Duration::from_secs(60);
+
+pub(super) struct Maintenance {
+    pub store: Store,
+    pub catalog: Arc<Catalog>,
+    pub manifests: ManifestCache,
+    pub sandbox: Arc<Sandbox>,
+    pub code_cache: Arc<CodeCache>,
+    pub journals: Arc<Journals>,
+    pub tasks: Arc<Tasks>,
+    pub lifecycle: Lifecycle,
+}
+
+impl Maintenance {
+    pub fn start(self, config: &Config) {
+        let maintenance = Arc::new(self);
+        let idle_time = config.instance_idle_time;
+        let evict_interval = (idle_time / 2).min(SWEEP_INTERVAL);
+        maintenance.every(evict_interval, move |this| this.evict_idle(idle_time));
+        // A subscription's cursor can be two grace periods older than its last renewal, which adds
+        // a third.
+        let topic_age = config.subscription_ttl + 3 * config.subscription_grace;
+        let audit_age = config.audit_retention;
+        maintenance.every(SWEEP_INTERVAL, move |this| this.sweep(topic_age, audit_age));
+        maintenance.every(PRUNE_INTERVAL, Self::prune_caches);
+    }
+
+    async fn evict_idle(self: Arc<Self>, age: Duration) -> anyhow::Result<()> {
+        tokio::task::spawn_blocking(move || self.sandbox.evict_idle(age)).await?;
+        Ok(())
+    }
+
+    async fn sweep(
+        self: Arc<Self>,
+        topic_age: Duration,
+        audit_age: Duration,
+    ) -> anyhow::Result<()> {
+        self.journals.flush(|_| true).await;
+        let topic_age = topic_age.as_millis() as i64;
+        let audit_age = audit_age.as_millis() as i64;
+        while !self.lifecycle.is_leaving() && self.store.sweep(topic_age, audit_age).await? {}
+        Ok(())
+    }
+
+    async fn prune_caches(self: Arc<Self>) -> anyhow::Result<()> {
+        self.manifests.forget_unused();
+        self.tasks.forget_unused();
+        for tenant in self.catalog.tenants() {
+            tenant.forget_unused();
+        }
+        // A successor may be another release, whose compiled code this one would take for unused.
+        if !self.lifecycle.is_leaving() {
+            let digests = self.store.component_digests().await?;
+            tokio::task::spawn_blocking(move || self.code_cache.prune(&digests)).await??;
+        }
+        Ok(())
+    }
+
+    fn every<Job>(
+        self: &Arc<Self>,
+        period: Duration,
+        job: impl Fn(Arc<Self>) -> Job + Send + 'static,
+    ) where
+        Job: Future<Output = anyhow::Result<()>> + Send,
+    {
+        let this = self.clone();
+        tokio::spawn(async move {
+            loop {
+                clock::sleep(period).await;
+                // A store that is down has been reported already.
+                if let Err(error) = job(this.clone()).await
+                    && this.store.is_up()
+                {
+                    tracing::warn!(%error, "upkeep failed, and will be tried again");
+                }
+            }
+        });
+    }
+}

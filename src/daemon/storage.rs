@@ -1,0 +1,54 @@
+//! Opens the store under the master key.
+
+use anyhow::{Context, anyhow, ensure};
+
+use super::{Config, DataDir};
+use crate::{
+    access::{MasterKey, Purpose, Sealer, secret_binding},
+    store::{Location, Store},
+    telemetry::Metrics,
+};
+
+/// Also checks the master key, and seals again under it whatever an extra key had sealed.
+pub(super) async fn open_store(
+    config: &Config,
+    data: &DataDir,
+    metrics: &Metrics,
+) -> anyhow::Result<(Store, Sealer)> {
+    let location = match &config.database_url {
+        Some(url) => Location::postgres(url).context("--database-url")?,
+        None => Location::Sqlite(data.sqlite_file()),
+    };
+    let sealer = Sealer::new(&master_key(config, data)?, &config.extra_master_key);
+    let store = Store::open(location, metrics)
+        .await
+        .context("cannot open the store")?;
+    let new_check = sealer.seal(Purpose::KeyCheck, "", &"berth");
+    let resealer = sealer.clone();
+    let resealed = store.reseal(new_check, move |secret, sealed| match secret {
+        Some((tenant_id, name)) => {
+            resealer.reseal(Purpose::Secret, &secret_binding(tenant_id, name), sealed)
+        }
+        None => resealer.reseal(Purpose::KeyCheck, "", sealed),
+    });
+    ensure!(
+        resealed.await?,
+        "wrong master key: the store is sealed under another. \
+         To rotate, give the old one as BERTH_EXTRA_MASTER_KEY"
+    );
+    Ok((store, sealer))
+}
+
+fn master_key(config: &Config, data: &DataDir) -> anyhow::Result<MasterKey> {
+    if let Some(key) = &config.master_key {
+        return Ok(key.clone());
+    }
+    ensure!(
+        config.database_url.is_none(),
+        "Postgres needs BERTH_MASTER_KEY, the same on every node; \
+         make one with `openssl rand -hex 32`"
+    );
+    let text = data.read_or_generate(DataDir::MASTER_KEY, MasterKey::generate)?;
+    text.parse()
+        .map_err(|error| anyhow!("{}: {error}", DataDir::MASTER_KEY))
+}

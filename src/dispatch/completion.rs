@@ -1,0 +1,59 @@
+//! `completion/complete`, which is always a single step.
+
+use super::{invocation::Calls, record::Record, requester::Requester};
+use crate::{
+    invoke::Call,
+    protocol::{Completion, Meta, Payload, PayloadKind, Reply, RpcError},
+    sandbox::{Step, StepResult},
+};
+
+const NO_VALUES: &str = r#"{"completion":{"values":[]}}"#;
+
+impl Calls {
+    pub(super) async fn complete(
+        &self,
+        requester: Requester<'_>,
+        completion: Completion,
+        meta: Meta,
+        record: &Record<'_>,
+    ) -> Result<Reply, RpcError> {
+        let Completion {
+            kind,
+            name,
+            arguments,
+        } = completion;
+        let caller = requester.caller;
+        let index = caller.index().await?;
+        let target = index
+            .target(kind, &name)
+            .filter(|_| caller.access().allows(kind, &name));
+        let target = target.ok_or_else(|| {
+            RpcError::invalid_params(
+                "params.ref names no prompt or resource template of this server",
+            )
+        })?;
+        let Some(completer) = index.completer(target) else {
+            let payload = Payload::parse(PayloadKind::Completion, NO_VALUES);
+            return Ok(Reply::Payload(payload.expect("it is a completion")));
+        };
+        let call = Call {
+            invoker: &self.invoker,
+            caller,
+            index,
+            context: requester.call_context(meta, &record.trace),
+            kind: PayloadKind::Completion,
+            name: &name,
+        };
+        let mut step = Step {
+            method: call.kind.method().as_str().to_owned(),
+            name: target.name().to_owned(),
+            arguments: call.filter_arguments(arguments).await?,
+            ..Step::default()
+        };
+        let timeout = completer.runner.program.limits().timeout;
+        match call.step(completer, &mut step, timeout).await? {
+            StepResult::Complete(payload) => Ok(Reply::Payload(payload)),
+            _ => unreachable!("any other result is a fault in a completion"),
+        }
+    }
+}

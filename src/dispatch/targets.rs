@@ -1,0 +1,184 @@
+//! Finds what a request names, and checks that this caller may use it in this way.
+
+use std::sync::Arc;
+
+use super::{continuation, invocation::Calls, requester::Requester};
+use crate::{
+    catalog::{Caller, ServerIndex, Target},
+    invoke::Call,
+    manifest::TaskSupport,
+    protocol::{
+        Capabilities, Client, Invocation, Kind, Mirrored, Payload, PayloadKind, Refusal, Reply,
+        RpcError, TaskMode, code,
+    },
+    scheduler::Work,
+};
+
+pub(super) struct Resolved {
+    pub target: Arc<Target>,
+    /// For a resource, the variables of the template that matched its URI, as a JSON object.
+    pub variables: Option<String>,
+    /// What an earlier step of the call left for this one.
+    pub state: Option<String>,
+}
+
+/// Returns `None` for a skill's file too, since no plugin runs for it.
+pub(super) fn find(index: &ServerIndex, kind: Kind, name: &str) -> Option<Resolved> {
+    let (target, variables) = match kind {
+        Kind::Resource if index.skill_file(name).is_some() => return None,
+        Kind::Resource => {
+            let (target, variables) = index.resource(name)?;
+            (target, Some(variables))
+        }
+        Kind::Tool | Kind::Prompt => (index.target(kind, name)?, None),
+    };
+    Some(Resolved {
+        target: target.clone(),
+        variables,
+        state: None,
+    })
+}
+
+impl Calls {
+    /// Finds the target of a request that comes back with input, in the version that asked for it.
+    pub(super) async fn resume(
+        &self,
+        caller: &Caller,
+        invocation: &Invocation,
+        sealed: &str,
+    ) -> Result<Resolved, RpcError> {
+        let Invocation {
+            kind,
+            name,
+            arguments,
+            ..
+        } = invocation;
+        let binding = continuation::binding(caller, *kind, name, arguments);
+        let continuation = self.continuations.open(&binding, sealed)?;
+        let target = self
+            .invoker
+            .pinned_target(caller, &continuation.pin, *kind)
+            .await?;
+        let target = target.ok_or_else(|| {
+            RpcError::invalid_params(
+                "the plugin version that began this call is gone; start it again",
+            )
+        })?;
+        Ok(Resolved {
+            target,
+            variables: continuation.variables,
+            state: continuation.state,
+        })
+    }
+}
+
+/// What a caller may not use looks like what does not exist, unless another scope would open it.
+pub(super) fn authorise(
+    caller: &Caller,
+    kind: Kind,
+    name: &str,
+    exists: bool,
+) -> Result<(), RpcError> {
+    if !exists {
+        return Err(unknown(kind, name));
+    }
+    let access = caller.access();
+    if access.allows(kind, name) {
+        return Ok(());
+    }
+    match access.scope_for(kind, name) {
+        Some(wanted) if caller.principal.is_oauth() => {
+            // The new token must keep the scopes that this server already has a use for.
+            let is_used =
+                |held: &&String| caller.server.settings.scopes().any(|used| used == *held);
+            let mut scopes: Vec<_> = caller
+                .principal
+                .scopes
+                .iter()
+                .filter(is_used)
+                .cloned()
+                .collect();
+            scopes.push(wanted);
+            Err(Refusal::InsufficientScope(scopes).into())
+        }
+        _ => Err(unknown(kind, name).hiding_a_denial()),
+    }
+}
+
+fn unknown(kind: Kind, name: &str) -> RpcError {
+    match kind {
+        Kind::Tool => RpcError::invalid_params(format!("unknown tool: {name}")),
+        Kind::Prompt => RpcError::invalid_params(format!("unknown prompt: {name}")),
+        Kind::Resource => RpcError::resource_not_found(name),
+    }
+}
+
+/// Checks what a tool asks of a request: its `Mcp-Param-*` headers, and whether it is a task.
+pub(super) async fn check_request(
+    requester: Requester<'_>,
+    target: &Arc<Target>,
+    invocation: &mut Invocation,
+) -> Result<(), RpcError> {
+    let wants_headers = target.tool().is_some_and(|tool| !tool.mirrored.is_empty());
+    if wants_headers && let Some(headers) = invocation.mirrored.take() {
+        let arguments = invocation.arguments.clone();
+        Box::pin(check_headers(
+            requester.caller,
+            target.clone(),
+            headers,
+            arguments,
+        ))
+        .await?;
+    }
+    check_task_mode(target, invocation.task, requester.client)
+}
+
+async fn check_headers(
+    caller: &Caller,
+    target: Arc<Target>,
+    headers: Mirrored,
+    arguments: String,
+) -> Result<(), RpcError> {
+    let work = Work::BuildValues {
+        bytes: arguments.len(),
+    };
+    let check = async move {
+        let expected = target.tool().map_or(&[][..], |tool| &tool.mirrored);
+        headers.check(
+            expected,
+            &serde_json::from_str(&arguments).unwrap_or_default(),
+        )
+    };
+    caller.tenant.handle.run(work, check).await
+}
+
+fn check_task_mode(target: &Target, mode: TaskMode, client: &Client) -> Result<(), RpcError> {
+    let support = target
+        .tool()
+        .map_or(TaskSupport::Forbidden, |tool| tool.task_support);
+    let fault = match (support, mode) {
+        (TaskSupport::Required, TaskMode::ServerDecides)
+            if !client.capabilities.has_tasks_extension() =>
+        {
+            return Err(Capabilities::tasks_extension_missing());
+        }
+        (TaskSupport::Required, TaskMode::NotRequested) => "must be called as a task",
+        (TaskSupport::Forbidden, TaskMode::Requested { .. }) => "cannot be called as a task",
+        _ => return Ok(()),
+    };
+    let message = format!("the tool {} {fault}", target.listed_name);
+    Err(RpcError::new(code::METHOD_NOT_FOUND, message))
+}
+
+/// The host serves a skill's files itself, but they pass the server's filters like any resource.
+pub(super) async fn read_skill_file(call: &Call<'_>, kind: Kind) -> Result<Reply, RpcError> {
+    let file = call
+        .index
+        .skill_file(call.name)
+        .filter(|_| kind == Kind::Resource);
+    let file = file.ok_or_else(|| unknown(kind, call.name))?;
+    call.filter_arguments("{}".into()).await?;
+    let payload =
+        Payload::parse(PayloadKind::Resource, &file.result).map_err(RpcError::internal)?;
+    call.filter_stored_result(payload).await.map(Reply::Payload)
+}

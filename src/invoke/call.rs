@@ -1,0 +1,206 @@
+//! Admits a step, runs it, and decides what its ending means for the call.
+
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use tracing::Instrument;
+
+use super::validation::run_validated;
+use crate::{
+    catalog::{Caller, Catalog, ServerIndex, SnapshotBuilder, Target, VersionPin},
+    changes::{Actor, Authority, ChangeError, Editor, PluginPath},
+    protocol::{Invalid, Kind, Payload, PayloadKind, Refusal, RpcError, Unavailable},
+    sandbox::{CallContext, Fault, Step, StepError, StepResult},
+    scheduler::{Permit, Timed},
+    store::StoreError,
+    telemetry::{Outcome, child_span},
+};
+
+/// What running steps needs of the node.
+pub struct Invoker {
+    /// For the blocked digests.
+    pub catalog: Arc<Catalog>,
+    /// For older versions that a call is pinned to.
+    pub builder: Arc<SnapshotBuilder>,
+    /// For a plugin that changes its own manifest.
+    pub editor: Editor,
+}
+
+impl Invoker {
+    /// The target of a call that began on a given plugin version. `None` if that is gone.
+    pub async fn pinned_target(
+        &self,
+        caller: &Caller,
+        pin: &VersionPin,
+        kind: Kind,
+    ) -> Result<Option<Arc<Target>>, StoreError> {
+        self.builder.pinned_target(caller, pin, kind).await
+    }
+
+    pub(super) fn check_not_blocked(&self, target: &Target) -> Result<(), RpcError> {
+        Ok(self.catalog.check_not_blocked(&target.runner.digest)?)
+    }
+
+    /// Stores the manifest that the target's plugin gives now.
+    async fn describe_again(&self, caller: &Caller, target: &Target) -> Result<(), Fault> {
+        let path = PluginPath {
+            tenant: caller.tenant.name.clone(),
+            server: caller.server.name.clone(),
+            plugin: target.runner.plugin.clone(),
+        };
+        let authority = Some(Authority {
+            tenant_id: caller.tenant.id,
+            key: None,
+        });
+        let editor = self.editor.acting_as(Actor {
+            name: None,
+            authority,
+        });
+        match editor.describe_again(&path, target.runner.version).await {
+            Ok(()) | Err(ChangeError::NotFound(_)) => Ok(()),
+            Err(ChangeError::Store(error)) => Err(Fault::Store(error)),
+            Err(error) => Err(Invalid::new(error)
+                .within("its changed catalog was refused")
+                .into()),
+        }
+    }
+}
+
+/// What all the steps of one call share.
+pub struct Call<'a> {
+    pub invoker: &'a Invoker,
+    pub caller: &'a Caller,
+    pub index: &'a ServerIndex,
+    pub context: Arc<CallContext>,
+    pub kind: PayloadKind,
+    /// The tool, prompt or URI as the client named it.
+    pub name: &'a str,
+}
+
+impl Call<'_> {
+    /// Admits, runs and checks one step, which may take at most `time`.
+    pub async fn step(
+        &self,
+        target: &Arc<Target>,
+        step: &mut Step,
+        time: Duration,
+    ) -> Result<StepResult, StepError> {
+        let permit = self.admit(target).await?;
+        let ran = self.run(&permit, target, step, time).await;
+        self.check(permit, target, ran).await
+    }
+
+    /// Refuses a blocked plugin, and takes one of the tenant's call permits.
+    pub async fn admit(&self, target: &Target) -> Result<Permit, StepError> {
+        self.invoker
+            .check_not_blocked(target)
+            .map_err(StepError::Failed)?;
+        let permit = self.caller.tenant.handle.call_permit().await;
+        permit.map_err(|limit| StepError::Refused(limit.into()))
+    }
+
+    /// Validates the arguments, runs the step and validates its result, all on the tenant's time.
+    pub async fn run(
+        &self,
+        _: &Permit,
+        target: &Arc<Target>,
+        step: &mut Step,
+        time: Duration,
+    ) -> Timed<Result<StepResult, StepError>> {
+        // The work may move to another thread, so it owns its inputs, and gives the step back.
+        let lent = std::mem::take(step);
+        let running = target.clone();
+        let context = self.context.clone();
+        let kind = self.kind;
+        let span = child_span("plugin run", "internal");
+        let work = Box::pin(async move {
+            let result = run_validated(&running, kind, &lent, &context, time)
+                .instrument(span)
+                .await;
+            (lent, result)
+        });
+        let ran = self
+            .caller
+            .tenant
+            .handle
+            .run_step(&target.history, work)
+            .await;
+        let (returned, output) = ran.output;
+        *step = returned;
+        Timed {
+            output,
+            spent: ran.spent,
+        }
+    }
+
+    /// Turns a fault into what the client is told, counts the step, and filters a finished result.
+    /// The filters run under the step's permit, which is given back at the end.
+    pub async fn check(
+        &self,
+        _permit: Permit,
+        target: &Target,
+        ran: Timed<Result<StepResult, StepError>>,
+    ) -> Result<StepResult, StepError> {
+        let mut result = match ran.output {
+            Err(StepError::Fault(fault)) => self.answer_fault(target, fault),
+            other => other,
+        };
+        if self.context.catalog_changed.swap(false, Relaxed)
+            && let Err(fault) = Box::pin(self.invoker.describe_again(self.caller, target)).await
+        {
+            result = self.answer_fault(target, fault);
+        }
+        count(target, &result, ran.spent);
+        match result {
+            Ok(StepResult::Complete(payload)) if self.index.has_filters() => {
+                let filtered = Box::pin(self.filter_result(payload)).await;
+                filtered
+                    .map(StepResult::Complete)
+                    .map_err(error_after_running)
+            }
+            other => other,
+        }
+    }
+
+    /// A tool's fault becomes a result, so that the model can read it.
+    fn answer_fault(&self, target: &Target, fault: Fault) -> Result<StepResult, StepError> {
+        target.runner.program.report(&fault, &self.context);
+        match fault {
+            Fault::NoInstance => Err(StepError::Refused(Unavailable::NoInstance.into())),
+            Fault::Store(error) => Err(StepError::Interrupted(error.into())),
+            _ if self.kind == PayloadKind::Tool => Ok(StepResult::Complete(Payload::tool_error(
+                &fault.to_string(),
+            ))),
+            _ => Err(StepError::Failed(RpcError::internal(fault.to_string()))),
+        }
+    }
+}
+
+/// The step has run, so a node that is unavailable now has interrupted it, and not refused it.
+fn error_after_running(error: RpcError) -> StepError {
+    match error.refusal() {
+        Some(Refusal::Unavailable(_)) => StepError::Interrupted(error),
+        _ => StepError::Failed(error),
+    }
+}
+
+/// Adds a step to its plugin's usage and, if it ended the call, to its version's metrics.
+fn count(target: &Target, result: &Result<StepResult, StepError>, spent: Duration) {
+    let ending = match result {
+        Ok(StepResult::Complete(payload)) if payload.is_error() => Some(Outcome::ToolError),
+        Ok(StepResult::Complete(_)) => Some(Outcome::Ok),
+        Ok(_) => None,
+        Err(error) => Some(error.outcome()),
+    };
+    let is_error = ending.is_some_and(|outcome| outcome != Outcome::Ok);
+    target
+        .runner
+        .program
+        .journal()
+        .count(spent, ending.is_some(), is_error);
+    if let Some(outcome) = ending {
+        target.runner.meter.count(outcome);
+    }
+}

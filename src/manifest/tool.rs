@@ -1,0 +1,140 @@
+//! A tool's definition, and what the host must know of it.
+
+use serde_json::Value;
+
+use super::{Definition, schema::Schema};
+use crate::protocol::{Invalid, MirroredArgument};
+
+/// The longest name that leaves room for the prefixes that clients add.
+const PORTABLE_NAME_BYTES: usize = 40;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum TaskSupport {
+    Forbidden,
+    Optional,
+    Required,
+}
+
+pub struct Tool {
+    pub name: String,
+    pub definition: Definition,
+    pub task_support: TaskSupport,
+    /// Whether a step that was cut off may run again.
+    pub is_repeatable: bool,
+    pub mirrored: Vec<MirroredArgument>,
+    input: Schema,
+    output: Option<Schema>,
+}
+
+impl Tool {
+    pub(super) fn read(name: String, definition: Definition) -> Result<Self, Invalid> {
+        let member = |key| definition.get(key).unwrap_or(&Value::Null);
+        if member("inputSchema")["type"] != "object" {
+            return Err("inputSchema must have the type object".into());
+        }
+        let task_support = match &member("execution")["taskSupport"] {
+            value if value.is_null() || value == "forbidden" => TaskSupport::Forbidden,
+            value if value == "optional" => TaskSupport::Optional,
+            value if value == "required" => TaskSupport::Required,
+            _ => {
+                return Err("execution.taskSupport must be forbidden, optional or required".into());
+            }
+        };
+        let is_repeatable = ["idempotentHint", "readOnlyHint"]
+            .iter()
+            .any(|hint| member("annotations")[hint] == true);
+        let mirrored = MirroredArgument::find_all(member("inputSchema"))?;
+        let output = definition
+            .contains_key("outputSchema")
+            .then(Schema::default);
+        Ok(Self {
+            name,
+            definition,
+            task_support,
+            is_repeatable,
+            mirrored,
+            input: Schema::default(),
+            output,
+        })
+    }
+
+    /// Compiles its schemas, and returns the number of patterns in them.
+    pub(super) fn compile(&self) -> Result<usize, Invalid> {
+        let mut patterns = 0;
+        for (key, compiled) in [
+            ("inputSchema", Some(&self.input)),
+            ("outputSchema", self.output.as_ref()),
+        ] {
+            if let Some(compiled) = compiled {
+                patterns += compiled
+                    .compile(|| &self.definition[key])
+                    .map_err(|error| error.within(key))?
+                    .distinct_patterns;
+            }
+        }
+        Ok(patterns)
+    }
+
+    pub async fn check_arguments(&self, arguments: &str) -> Result<(), Invalid> {
+        self.input
+            .validate(|| &self.definition["inputSchema"], arguments)
+            .await
+    }
+
+    pub async fn check_output(&self, structured: Option<&str>) -> Result<(), Invalid> {
+        let Some(output) = &self.output else {
+            return Ok(());
+        };
+        let structured =
+            structured.ok_or("the tool has an outputSchema, but gave no structuredContent")?;
+        Box::pin(output.validate(|| &self.definition["outputSchema"], structured))
+            .await
+            .map_err(|error| error.within("structuredContent breaks the outputSchema"))
+    }
+
+    /// Warns of what is legal, but makes some clients drop every tool of the server.
+    pub(super) fn warnings(&self, prefix: &str) -> Vec<String> {
+        let name = format!("{prefix}{}", self.name);
+        let input = &self.definition["inputSchema"];
+        let output = self.definition.get("outputSchema");
+        let mut properties = input["properties"]
+            .as_object()
+            .into_iter()
+            .flat_map(|properties| properties.values());
+        let is_old_draft = |schema: &Value| {
+            schema["$schema"]
+                .as_str()
+                .is_some_and(|draft| draft.contains("/draft-0"))
+        };
+        let faults = [
+            (name.contains(['.', '/']), "a name with a dot or a slash"),
+            (
+                name.len() > PORTABLE_NAME_BYTES,
+                "a name of more than 40 characters",
+            ),
+            (
+                ["anyOf", "oneOf", "allOf"]
+                    .iter()
+                    .any(|key| input.get(key).is_some()),
+                "anyOf, oneOf or allOf at the root of inputSchema",
+            ),
+            (
+                properties.any(Value::is_boolean),
+                "true or false as a property's schema",
+            ),
+            (
+                output.is_some_and(|schema| schema["type"] != "object"),
+                "an outputSchema whose type is not object",
+            ),
+            (
+                is_old_draft(input) || output.is_some_and(is_old_draft),
+                "a $schema of draft-07 or older",
+            ),
+        ];
+        faults
+            .into_iter()
+            .filter(|(found, _)| *found)
+            .map(|(_, fault)| format!("tool {name}: some clients refuse {fault}"))
+            .collect()
+    }
+}

@@ -1,0 +1,177 @@
+//! Every reason for which berth turns an MCP request away, and the status and code of each.
+
+use http::StatusCode;
+
+use crate::telemetry::Outcome;
+
+/// Why a request was not served. The text is for the client.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("the request's body broke off")]
+    BodyBrokeOff,
+    #[error("this needs an Mcp-Session-Id; initialize first")]
+    NoSession,
+    #[error("the server needs Authorization: Bearer")]
+    NoCredential,
+    #[error("the key is unknown, revoked or expired")]
+    UnknownKey,
+    #[error("the token {0}")]
+    InvalidToken(&'static str),
+    #[error("the credential was revoked or has expired")]
+    CredentialEnded,
+    /// It holds the OAuth scopes that would have allowed the request.
+    #[error("the token needs the scope {}", .0.join(" "))]
+    InsufficientScope(Vec<String>),
+    #[error(transparent)]
+    Blocked(#[from] Blocked),
+    #[error("the Host is neither a loopback name nor that of --public-url")]
+    HostNotAllowed,
+    #[error("the Origin is not allowed; see --allowed-origin")]
+    OriginNotAllowed,
+    #[error("not found; MCP servers are at /mcp/{{tenant}}/{{server}}")]
+    UnknownRoute,
+    #[error("there is no such server")]
+    UnknownServer,
+    #[error("the server was deleted")]
+    ServerDeleted,
+    #[error("unknown Mcp-Session-Id; initialize again")]
+    UnknownSession,
+    #[error("{0} is not allowed here; use POST")]
+    MethodNotAllowed(http::Method),
+    #[error("Accept must allow application/json or text/event-stream")]
+    NothingAcceptable,
+    #[error("Accept must allow text/event-stream")]
+    EventsNotAcceptable,
+    #[error("this needs a stream, so Accept must allow text/event-stream")]
+    NeedsStream,
+    #[error("the request's body did not arrive in time")]
+    BodyTimeout,
+    #[error("the request is over the limit of {0} bytes")]
+    BodyTooLarge(usize),
+    #[error("Content-Type must be application/json")]
+    NotJson,
+    #[error(transparent)]
+    OverLimit(#[from] OverLimit),
+    #[error(transparent)]
+    Unavailable(#[from] Unavailable),
+    /// The client gave the request up, and so gets no answer.
+    #[error("the request was cancelled")]
+    Cancelled,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the operator has blocked {digest}: {reason}")]
+pub struct Blocked {
+    pub digest: String,
+    pub reason: String,
+}
+
+/// The limit of its own that a tenant has reached.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum OverLimit {
+    #[error("the tenant is at its limit of {in_flight} calls in flight and {queued} queued")]
+    Calls { in_flight: u64, queued: u64 },
+    #[error("the tenant's requests_per_second limit is {0}")]
+    TenantRate(u64),
+    #[error("the principal_requests_per_second limit is {0}")]
+    PrincipalRate(u64),
+    #[error("the tool {0} is at its limit of calls per second")]
+    ToolRate(String),
+    #[error("the tenant's streams limit is {0}")]
+    TenantStreams(u64),
+    #[error("the streams_per_principal limit is {0}")]
+    PrincipalStreams(u64),
+    #[error("too many of the tenant's large requests are being served")]
+    LargeRequests,
+    #[error("too many of the tenant's large answers are waiting to be read")]
+    UnreadAnswers,
+    #[error("too many of the tenant's requests are waiting for the store")]
+    StoreQueue,
+    #[error("too many uploads are waiting")]
+    UploadQueue,
+    #[error("the tenant's limit is {0} unfinished tasks")]
+    Tasks(u64),
+    #[error("the tenant's stored_bytes limit is {0}")]
+    StoredBytes(u64),
+    #[error("the tenant would store {total} bytes; stored_bytes is {limit}")]
+    UploadedBytes { total: i64, limit: i64 },
+    #[error("the plugin's key-value quota is {0} bytes")]
+    KvBytes(i64),
+    #[error("over {0} resources of this server have changed lately")]
+    ChangedResources(i64),
+    #[error("a session subscribes to at most {resources} resources, of {bytes} bytes in all")]
+    SessionResources { resources: usize, bytes: usize },
+}
+
+/// Why the node cannot serve a request now, through no fault of the tenant's.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Unavailable {
+    #[error("the store is unavailable")]
+    Store,
+    #[error("the store is overloaded")]
+    StoreOverloaded,
+    #[error("the store cannot be written, most likely because its disk is full")]
+    StoreFull,
+    #[error("it was changed or deleted meanwhile")]
+    ConcurrentChange,
+    #[error("the store has been out of reach for too long")]
+    StaleCatalog,
+    #[error("the keys of the token's issuer cannot be fetched")]
+    IssuerKeys,
+    #[error("no instance is free to run the plugin")]
+    NoInstance,
+    #[error("the filter {0} failed, so the message is refused")]
+    Filter(String),
+    #[error("this node is stopping; ask again")]
+    Stopping,
+}
+
+/// How a refusal appears to the client, and in the metrics.
+pub struct RefusalCodes {
+    pub status: StatusCode,
+    /// The JSON-RPC code: -31000 minus the status, which is outside JSON-RPC's reserved range.
+    pub code: i32,
+    pub outcome: Outcome,
+}
+
+impl Refusal {
+    /// The one function that gives refusals their statuses and codes.
+    pub fn codes(&self) -> RefusalCodes {
+        let (status, outcome) = match self {
+            Self::BodyBrokeOff | Self::NoSession => (400, Outcome::Error),
+            Self::NoCredential
+            | Self::UnknownKey
+            | Self::InvalidToken(_)
+            | Self::CredentialEnded => (401, Outcome::Denied),
+            Self::InsufficientScope(_)
+            | Self::Blocked(_)
+            | Self::HostNotAllowed
+            | Self::OriginNotAllowed => (403, Outcome::Denied),
+            Self::UnknownRoute
+            | Self::UnknownServer
+            | Self::ServerDeleted
+            | Self::UnknownSession => (404, Outcome::Error),
+            Self::MethodNotAllowed(_) => (405, Outcome::Error),
+            Self::NothingAcceptable | Self::EventsNotAcceptable | Self::NeedsStream => {
+                (406, Outcome::Error)
+            }
+            Self::BodyTimeout => (408, Outcome::Error),
+            Self::BodyTooLarge(_) => (413, Outcome::Error),
+            Self::NotJson => (415, Outcome::Error),
+            Self::OverLimit(_) => (429, Outcome::Limited),
+            // This status is never sent.
+            Self::Cancelled => (499, Outcome::Cancelled),
+            Self::Unavailable(_) => (503, Outcome::Unavailable),
+        };
+        RefusalCodes {
+            status: StatusCode::from_u16(status).expect("each of these is a status"),
+            code: -31000 - i32::from(status),
+            outcome,
+        }
+    }
+
+    /// Whether the same request may succeed in a moment.
+    pub fn is_temporary(&self) -> bool {
+        matches!(self, Self::OverLimit(_) | Self::Unavailable(_))
+    }
+}

@@ -1,0 +1,88 @@
+//! A plugin's log: what it passes to `host.log`, and what it prints.
+
+mod journal;
+mod stdio;
+
+use std::sync::Arc;
+
+pub use journal::{Journal, Journals};
+use serde_json::Value;
+use stdio::Output;
+use wasmtime_wasi::WasiCtxBuilder;
+
+use crate::{
+    protocol::{LogLevel, Outgoing, json::clip},
+    sandbox::{
+        bindings::host::Level,
+        context::{CallContext, MAX_MESSAGE_BYTES},
+    },
+};
+
+const MAX_LOGGER_BYTES: usize = 256;
+
+/// One instance's ways into its plugin's log.
+pub struct Logs {
+    journal: Arc<Journal>,
+    stdout: Output,
+    stderr: Output,
+}
+
+impl Logs {
+    /// Also makes the log the instance's standard output and error.
+    pub fn new(journal: &Arc<Journal>, wasi: &mut WasiCtxBuilder) -> Self {
+        let stdout = Output::new(journal.clone(), "stdout");
+        let stderr = Output::new(journal.clone(), "stderr");
+        wasi.stdout(stdout.clone()).stderr(stderr.clone());
+        Self {
+            journal: journal.clone(),
+            stdout,
+            stderr,
+        }
+    }
+
+    /// Keeps a message, and also sends it to the client if that has asked for its level.
+    pub async fn log(&self, call: &CallContext, level: Level, logger: Option<&str>, data: &str) {
+        let level = log_level(level);
+        let logger = logger.map(|logger| clip(logger, MAX_LOGGER_BYTES));
+        let text = clip(data, MAX_MESSAGE_BYTES);
+        let data = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
+        let message = data.as_str().unwrap_or(text);
+        self.journal
+            .log(level, logger.unwrap_or("log"), message, &call.trace);
+        if let Some(reporter) = &call.reporter
+            && reporter
+                .log_level
+                .clone()
+                .await
+                .is_some_and(|least| level >= least)
+        {
+            reporter
+                .outbox
+                .send(Outgoing::Log {
+                    level,
+                    logger,
+                    data,
+                })
+                .await;
+        }
+    }
+
+    /// Keeps what was printed without a final line break.
+    pub fn flush(&self) {
+        self.stdout.end_line();
+        self.stderr.end_line();
+    }
+}
+
+fn log_level(level: Level) -> LogLevel {
+    match level {
+        Level::Debug => LogLevel::Debug,
+        Level::Info => LogLevel::Info,
+        Level::Notice => LogLevel::Notice,
+        Level::Warning => LogLevel::Warning,
+        Level::Error => LogLevel::Error,
+        Level::Critical => LogLevel::Critical,
+        Level::Alert => LogLevel::Alert,
+        Level::Emergency => LogLevel::Emergency,
+    }
+}

@@ -1,0 +1,240 @@
+//! Lower-priority threads for calls that run long, shared between tenants by weight.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    io,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{
+        Arc,
+        atomic::{
+            AtomicU64, AtomicUsize,
+            Ordering::{Relaxed, SeqCst},
+        },
+    },
+    task::{Context, Poll, Wake, Waker},
+    time::Instant,
+};
+
+use futures_util::future::BoxFuture;
+use parking_lot::{Condvar, Mutex};
+use tokio::sync::oneshot;
+
+use super::{
+    account::CpuAccount,
+    threads::{STACK_BYTES, lower_priority},
+};
+use crate::telemetry::{Family, Metrics, QueueMeter};
+
+const NICENESS: i32 = 10;
+/// A job keeps the head of its tenant's queue for this long. Taking turns between many short calls
+/// would finish them all late, each with its instance and its cache lost.
+const HEAD_START_NANOS: u64 = 20_000_000;
+
+#[derive(Clone)]
+pub struct ComputePool(Arc<Shared>);
+
+struct Shared {
+    runnable: Mutex<RunQueues>,
+    work_arrived: Condvar,
+    busy_nanos: AtomicU64,
+    meter: QueueMeter,
+}
+
+#[derive(Default)]
+struct RunQueues {
+    by_tenant: HashMap<i64, VecDeque<QueuedJob>>,
+    /// The virtual time of the latest turn. A tenant that was idle starts here, so it cannot save
+    /// up.
+    clock: u64,
+}
+
+struct QueuedJob {
+    since: Instant,
+    job: Arc<Job>,
+}
+
+struct Job {
+    work: Mutex<Option<BoxFuture<'static, ()>>>,
+    /// Wake-ups since its last turn began, counting the one that queued it. While this is not
+    /// zero the job is queued or running, so no second thread can wait for it.
+    wakes: AtomicUsize,
+    spent_nanos: AtomicU64,
+    account: Arc<CpuAccount>,
+    pool: Arc<Shared>,
+}
+
+impl ComputePool {
+    /// The queue never refuses: each job belongs to a request or a step, and those are bounded.
+    /// `capacity` is what it reports, the number of steps that can run at once.
+    /// Timers and I/O that the work starts go to the current runtime.
+    pub fn start(threads: usize, capacity: usize, metrics: &Metrics) -> io::Result<Self> {
+        let meter = metrics.queue("compute", capacity);
+        let pool = Arc::new(Shared {
+            runnable: Mutex::default(),
+            work_arrived: Condvar::new(),
+            busy_nanos: 0.into(),
+            meter,
+        });
+        for index in 0..threads {
+            let pool = pool.clone();
+            let runtime = tokio::runtime::Handle::current();
+            std::thread::Builder::new()
+                .name(format!("berth-compute-{index}"))
+                .stack_size(STACK_BYTES)
+                .spawn(move || {
+                    lower_priority(NICENESS);
+                    let _entered = runtime.enter();
+                    loop {
+                        pool.take_turn();
+                    }
+                })?;
+        }
+        let sampled = pool.clone();
+        metrics.sample(move || {
+            let busy = Family::counter(
+                "berth_compute_busy_seconds_total",
+                "Time that the compute threads spent on calls.",
+            );
+            let count = Family::gauge("berth_compute_threads", "Threads for calls that run long.");
+            vec![
+                busy.with(sampled.busy_nanos.load(Relaxed) as f64 / 1e9),
+                count.with(threads as f64),
+            ]
+        });
+        Ok(Self(pool))
+    }
+
+    /// Each poll of `work` is one turn. Dropping the returned future drops the work.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        account: &Arc<CpuAccount>,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> T {
+        let (mut sender, receiver) = oneshot::channel();
+        let work = Box::pin(async move {
+            tokio::select! {
+                biased;
+                () = sender.closed() => {}
+                output = work => drop(sender.send(output)),
+            }
+        });
+        let job = Job {
+            work: Mutex::new(Some(work)),
+            wakes: 0.into(),
+            spent_nanos: 0.into(),
+            account: account.clone(),
+            pool: self.0.clone(),
+        };
+        Arc::new(job).wake();
+        receiver.await.expect("the work does not panic")
+    }
+}
+
+impl Shared {
+    fn take_turn(&self) {
+        let job = self.next();
+        let wakes = job.wakes.load(SeqCst);
+        let started = Instant::now();
+        let waker = Waker::from(job.clone());
+        let mut slot = job.work.lock();
+        let poll = || {
+            slot.as_mut()
+                .map(|work| work.as_mut().poll(&mut Context::from_waker(&waker)))
+        };
+        let unfinished = matches!(
+            catch_unwind(AssertUnwindSafe(poll)),
+            Ok(Some(Poll::Pending))
+        );
+        if !unfinished {
+            *slot = None;
+        }
+        drop(slot);
+        let nanos = started.elapsed().as_nanos() as u64;
+        self.busy_nanos.fetch_add(nanos, Relaxed);
+        job.account.advance_virtual_time(nanos);
+        let is_young = job.spent_nanos.fetch_add(nanos, Relaxed) < HEAD_START_NANOS;
+        if unfinished && job.wakes.fetch_sub(wakes, SeqCst) > wakes {
+            self.enqueue(job, is_young);
+        }
+    }
+
+    fn next(&self) -> Arc<Job> {
+        let mut runnable = self.runnable.lock();
+        loop {
+            let turns = runnable
+                .by_tenant
+                .iter()
+                .map(|(tenant, jobs)| (jobs[0].job.account.virtual_nanos.load(Relaxed), *tenant));
+            let Some((virtual_nanos, tenant)) = turns.min() else {
+                self.work_arrived.wait(&mut runnable);
+                continue;
+            };
+            runnable.clock = runnable.clock.max(virtual_nanos);
+            let jobs = runnable
+                .by_tenant
+                .get_mut(&tenant)
+                .expect("it was just found");
+            let QueuedJob { since, job } = jobs.pop_front().expect("a listed tenant has a job");
+            if jobs.is_empty() {
+                runnable.by_tenant.remove(&tenant);
+            }
+            self.meter.left(since);
+            return job;
+        }
+    }
+
+    fn enqueue(&self, job: Arc<Job>, at_head: bool) {
+        let mut runnable = self.runnable.lock();
+        job.account.virtual_nanos.fetch_max(runnable.clock, Relaxed);
+        let queue = runnable.by_tenant.entry(job.account.tenant_id).or_default();
+        let position = if at_head { 0 } else { queue.len() };
+        queue.insert(
+            position,
+            QueuedJob {
+                since: self.meter.entered(),
+                job,
+            },
+        );
+        drop(runnable);
+        self.work_arrived.notify_one();
+    }
+}
+
+impl Wake for Job {
+    fn wake(self: Arc<Self>) {
+        if self.wakes.fetch_add(1, SeqCst) == 0 {
+            self.pool.clone().enqueue(self, false);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Drives the queues by hand, with turns of a fixed length, so that no clock is involved.
+    #[tokio::test]
+    async fn turns_follow_weight_and_not_the_number_of_jobs() {
+        let ComputePool(pool) = ComputePool::start(0, 1, &Metrics::default()).unwrap();
+        let [crowd, heavy] = [0, 1].map(CpuAccount::new);
+        heavy.set_weight(3);
+        for account in [&crowd; 16].into_iter().chain([&heavy]) {
+            let job = Job {
+                work: Mutex::default(),
+                wakes: 0.into(),
+                spent_nanos: 0.into(),
+                account: account.clone(),
+                pool: pool.clone(),
+            };
+            pool.enqueue(job.into(), false);
+        }
+        let mut turns = [0; 2];
+        for _ in 0..400 {
+            let job = pool.next();
+            turns[job.account.tenant_id as usize] += 1;
+            job.account.advance_virtual_time(3000);
+            pool.enqueue(job, false);
+        }
+        assert_eq!(turns, [100, 300]);
+    }
+}

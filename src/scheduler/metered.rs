@@ -1,0 +1,117 @@
+//! Runs a step, charges its tenant for the time, and moves it to a compute thread when it must go.
+
+use std::{
+    cell::Cell,
+    future::poll_fn,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+    time::{Duration, Instant},
+};
+
+use super::{
+    account::CpuAccount,
+    compute::ComputePool,
+    placement::{RunHistory, Work, charge_worker, leaves_worker},
+    workers::current_worker,
+};
+
+thread_local! {
+    /// How `leave_worker_for` tells the `run_metered` that is polling it.
+    static WANTS_TO_LEAVE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// A step's output, and the time for which it occupied a thread.
+pub struct Timed<T> {
+    pub output: T,
+    pub spent: Duration,
+}
+
+/// A future that charges its tenant for the time that it is polled.
+struct Metered<F> {
+    step: Pin<Box<F>>,
+    account: Arc<CpuAccount>,
+    spent: Duration,
+}
+
+impl<F: Future> Future for Metered<F> {
+    type Output = Timed<F::Output>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let started = Instant::now();
+        let poll = self.step.as_mut().poll(context);
+        let now = Instant::now();
+        let elapsed = now - started;
+        self.spent += elapsed;
+        self.account.charge(elapsed);
+        if current_worker().is_some() {
+            charge_worker(self.account.tenant_id, elapsed, now);
+        }
+        poll.map(|output| Timed {
+            output,
+            spent: self.spent,
+        })
+    }
+}
+
+impl<F: Future> Metered<F> {
+    /// Resolves to `None` once the rest of the step belongs on a compute thread.
+    fn poll_on_worker(&mut self, context: &mut Context<'_>) -> Poll<Option<Timed<F::Output>>> {
+        let poll = Pin::new(&mut *self).poll(context);
+        let wants_to_leave = WANTS_TO_LEAVE.take();
+        if poll.is_pending() && (wants_to_leave || self.has_used_its_slice()) {
+            return Poll::Ready(None);
+        }
+        poll.map(Some)
+    }
+
+    fn has_used_its_slice(&self) -> bool {
+        leaves_worker(Work::ResumeStep { spent: self.spent })
+    }
+}
+
+/// Runs a step on this worker for as long as it may stay, and then on a compute thread.
+/// The step is boxed so that it can change threads halfway.
+pub async fn run_metered<F>(
+    compute: &ComputePool,
+    account: &Arc<CpuAccount>,
+    history: &RunHistory,
+    step: Pin<Box<F>>,
+) -> Timed<F::Output>
+where
+    F: Future<Output: Send> + Send + 'static,
+{
+    let mut step = Metered {
+        step,
+        account: account.clone(),
+        spent: Duration::ZERO,
+    };
+    if current_worker().is_some()
+        && !leaves_worker(Work::StartStep { history, account })
+        && let Some(finished) = poll_fn(|context| step.poll_on_worker(context)).await
+    {
+        history.record(finished.spent);
+        return finished;
+    }
+    // Recorded now as well, for the calls that start before this one ends.
+    if step.has_used_its_slice() {
+        history.record(step.spent);
+    }
+    let finished = Box::pin(compute.run(account, step)).await;
+    history.record(finished.spent);
+    finished
+}
+
+/// Moves the current step to a compute thread if `work`, which cannot yield, is too much for a
+/// worker. On a worker it must be awaited within `run_metered`; elsewhere it does nothing.
+pub fn leave_worker_for(work: Work) -> impl Future<Output = ()> + use<> {
+    let must_leave = leaves_worker(work);
+    poll_fn(move |context| {
+        if !must_leave || current_worker().is_none() {
+            return Poll::Ready(());
+        }
+        WANTS_TO_LEAVE.set(true);
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
+}

@@ -1,0 +1,26 @@
+//! The threads that serve calls, and the means by which tenants share them.
+
+mod account;
+mod compile;
+mod compute;
+mod lifecycle;
+mod metered;
+mod placement;
+mod quota;
+mod semaphore;
+pub mod staging;
+mod threads;
+mod timeout;
+mod workers;
+
+pub use account::CpuAccount;
+pub use compile::{CompilePool, CompilePoolError};
+pub use compute::ComputePool;
+pub use lifecycle::{Lifecycle, Phase};
+pub use metered::{Timed, leave_worker_for, run_metered};
+pub use placement::{RunHistory, Work, leaves_worker};
+pub use quota::{Quota, Reservation};
+pub use semaphore::{Permit, QueuedSemaphore};
+pub use threads::STACK_BYTES;
+pub use timeout::timeout;
+pub use workers::{Workers, current_worker};

@@ -1,0 +1,20 @@
+//! The counter that numbers catalog changes, and the list of tenants that it stamps.
+
+use super::{connection::Tx, error::Result, hints::Hint};
+
+/// The entry of `catalog_changes` that stands for the blocked digests.
+pub(super) const BLOCKLIST: &str = "";
+
+/// Takes the next number. The counter's row lock also puts catalog changes in one order.
+pub(super) async fn next_revision(tx: &mut Tx) -> Result<i64> {
+    let sql = "UPDATE catalog_clock SET revision = revision + 1 RETURNING revision";
+    tx.value(sql, &[]).await
+}
+
+/// Makes every node read this tenant again.
+pub(super) async fn mark_changed(tx: &mut Tx, tenant: &str, revision: i64) -> Result<()> {
+    tx.hints.push(Hint::Catalog);
+    let sql = "INSERT INTO catalog_changes (tenant, revision) VALUES ($1, $2)
+               ON CONFLICT (tenant) DO UPDATE SET revision = $2";
+    tx.execute(sql, &[&tenant, &revision]).await.map(drop)
+}

@@ -1,0 +1,251 @@
+//! What clients and administrators do with tasks: create, read, answer and cancel them.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{
+    meters::TaskMeters,
+    quotas::{Growth, TaskQuotas},
+    record::{self, Checkpoint, StoredCall},
+};
+use crate::{
+    access::random_token,
+    catalog::{Caller, Target},
+    clock::now_ms,
+    protocol::{Client, InputResponses, RpcError, Task, TaskStatus, json::to_text},
+    sandbox::CallContext,
+    scheduler::Work,
+    store::{AuditRecord, EditedTask, StoreError, TaskRow, TaskSelection, TenantStore},
+    telemetry::Metrics,
+};
+
+const MIN_TTL: Duration = Duration::from_secs(1);
+
+pub struct Tasks {
+    /// How long a task is kept, from its creation, unless its client asks for less.
+    ttl: Duration,
+    pub(super) quotas: TaskQuotas,
+    pub(super) meters: TaskMeters,
+}
+
+pub struct CancelledTask {
+    pub task: Task,
+    /// Whether it had already ended, and so stays as it was.
+    pub was_final: bool,
+}
+
+pub struct ListedTask {
+    pub task: Task,
+    /// The number of its latest change in the server's feed.
+    pub change: i64,
+}
+
+/// A call that is to go on as a task.
+pub struct NewTask<'a> {
+    pub target: &'a Target,
+    pub client: &'a Client,
+    pub context: &'a CallContext,
+    pub arguments: String,
+    pub state: Option<String>,
+    pub start_after: Duration,
+    pub message: Option<String>,
+    pub ttl: Option<Duration>,
+}
+
+impl Tasks {
+    pub fn new(ttl: Duration, metrics: &Metrics) -> Arc<Self> {
+        Arc::new(Self {
+            ttl,
+            quotas: TaskQuotas::default(),
+            meters: TaskMeters::new(metrics),
+        })
+    }
+
+    /// Resolves once the task is committed.
+    pub async fn create(&self, caller: &Caller, new: NewTask<'_>) -> Result<Task, RpcError> {
+        let now = now_ms();
+        let pin = new.target.pin();
+        let ttl = new
+            .ttl
+            .map_or(self.ttl, |asked| asked.max(MIN_TTL).min(self.ttl));
+        let row = TaskRow {
+            // The time in front keeps the index compact and lists in order. The rest is the secret.
+            id: format!("{now:012x}{}", random_token()),
+            tenant_id: caller.tenant.id,
+            server_id: caller.server.id,
+            plugin_id: pin.plugin_id,
+            plugin_version: pin.version,
+            owner: caller.principal.id.clone(),
+            session: new.client.session.clone(),
+            tool: new.target.listed_name.clone(),
+            status: TaskStatus::Working,
+            is_error: false,
+            message: new.message,
+            due_at: Some(now + new.start_after.as_millis() as i64),
+            leased: false,
+            fence: 0,
+            change: 0,
+            created_at: now,
+            updated_at: now,
+            expires_at: now + ttl.as_millis() as i64,
+            checkpoint: to_text(&Checkpoint::starting_from(new.state)),
+            outcome: None,
+        };
+        let call = to_text(&StoredCall {
+            tenant: caller.tenant.name.clone(),
+            server: caller.server.name.clone(),
+            pin,
+            arguments: new.arguments,
+            identity: caller.principal.identity.clone(),
+            client: new.client.clone(),
+            meta: new.context.meta.clone(),
+            trace: new.context.trace.headers(),
+        });
+        let growth = Growth {
+            tasks: 1,
+            bytes: row.stored_size(&call) as u64,
+        };
+        let store = caller.tenant.handle.store().await?;
+        self.quotas.reserve(&store, &caller.tenant, growth).await?;
+        store.create_task(row.clone(), call).await?;
+        self.meters.created.inc();
+        Ok(record::view(row))
+    }
+
+    /// Someone else's task is as unknown as one that never was.
+    pub async fn get(&self, caller: &Caller, id: &str) -> Result<Task, RpcError> {
+        let store = caller.tenant.handle.store().await?;
+        let row = store.task(caller.server.id, id.to_owned()).await?;
+        let row = row
+            .filter(|row| row.owner == caller.principal.id)
+            .ok_or_else(unknown_task)?;
+        let bytes = row.checkpoint.len() + row.outcome.as_ref().map_or(0, String::len);
+        let view = async { record::view(row) };
+        Ok(caller
+            .tenant
+            .handle
+            .run(Work::ScanJson { bytes }, view)
+            .await)
+    }
+
+    /// Answers to questions that are not open are ignored.
+    pub async fn answer(
+        &self,
+        caller: &Caller,
+        id: &str,
+        responses: InputResponses,
+    ) -> Result<(), RpcError> {
+        if responses
+            .values()
+            .map(|response| response.bytes())
+            .sum::<usize>()
+            > record::MAX_ANSWER_BYTES
+        {
+            return Err(record::answers_too_large());
+        }
+        self.edit_own(caller, id, |row| {
+            row.status == TaskStatus::InputRequired && record::answer(row, responses)
+        })
+        .await
+        .map(drop)
+    }
+
+    /// Fails a task whose client has refused to give the input that it waits for.
+    pub async fn give_up(
+        &self,
+        caller: &Caller,
+        id: &str,
+        error: RpcError,
+    ) -> Result<(), RpcError> {
+        let edit = move |row: &mut TaskRow| {
+            let is_waiting = row.status == TaskStatus::InputRequired;
+            if is_waiting {
+                record::fail(row, &error);
+            }
+            is_waiting
+        };
+        self.edit_own(caller, id, edit).await.map(drop)
+    }
+
+    pub async fn cancel(&self, caller: &Caller, id: &str) -> Result<CancelledTask, RpcError> {
+        let edited = self.edit_own(caller, id, cancel).await?;
+        Ok(CancelledTask {
+            task: record::view(edited.row),
+            was_final: !edited.was_saved,
+        })
+    }
+
+    /// Cancels a task for an administrator, whoever owns it.
+    pub async fn cancel_any(
+        &self,
+        store: &TenantStore,
+        server_id: i64,
+        id: String,
+        audit: AuditRecord,
+    ) -> Result<Option<TaskRow>, StoreError> {
+        let edited = store.edit_task(server_id, id, Some(audit), cancel).await?;
+        Ok(edited
+            .inspect(|edited| self.count(edited))
+            .map(|edited| edited.row))
+    }
+
+    pub async fn list(
+        &self,
+        caller: &Caller,
+        selection: TaskSelection,
+        limit: usize,
+    ) -> Result<Vec<ListedTask>, RpcError> {
+        let store = caller.tenant.handle.store().await?;
+        let rows = store
+            .tasks(caller.server.id, selection, limit as i64)
+            .await?;
+        Ok(rows
+            .into_iter()
+            .map(|row| ListedTask {
+                change: row.change,
+                task: record::view(row),
+            })
+            .collect())
+    }
+
+    pub fn forget_unused(&self) {
+        self.quotas.forget_unused();
+    }
+
+    async fn edit_own(
+        &self,
+        caller: &Caller,
+        id: &str,
+        edit: impl FnOnce(&mut TaskRow) -> bool + Send + 'static,
+    ) -> Result<EditedTask, RpcError> {
+        let owner = caller.principal.id.clone();
+        let edit_if_owned = move |row: &mut TaskRow| row.owner == owner && edit(row);
+        let store = caller.tenant.handle.store().await?;
+        let edited = store
+            .edit_task(caller.server.id, id.to_owned(), None, edit_if_owned)
+            .await?;
+        let edited = edited
+            .filter(|edited| edited.row.owner == caller.principal.id)
+            .ok_or_else(unknown_task)?;
+        self.count(&edited);
+        Ok(edited)
+    }
+
+    fn count(&self, edited: &EditedTask) {
+        if edited.was_saved {
+            self.meters.count_if_final(edited.row.status);
+        }
+    }
+}
+
+fn cancel(row: &mut TaskRow) -> bool {
+    let was_running = !row.status.is_final();
+    if was_running {
+        row.message = None;
+        record::finish(row, TaskStatus::Cancelled);
+    }
+    was_running
+}
+
+fn unknown_task() -> RpcError {
+    RpcError::invalid_params("unknown task: it has expired, or never existed")
+}

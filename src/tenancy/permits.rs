@@ -1,0 +1,85 @@
+//! What a tenant's work holds while it uses something shared. Each is given back on drop.
+
+use std::{collections::HashMap, ops::Deref, sync::Arc};
+
+use parking_lot::Mutex;
+
+use crate::{
+    scheduler::{Permit, Reservation},
+    store::TenantStore,
+};
+
+/// The tenant's part of the store, for as long as one of its store permits is held.
+pub struct StorePermit<'a> {
+    pub(super) store: &'a TenantStore,
+    pub(super) _permit: Permit,
+}
+
+impl Deref for StorePermit<'_> {
+    type Target = TenantStore;
+
+    fn deref(&self) -> &TenantStore {
+        self.store
+    }
+}
+
+/// The right to hold one component in memory and compile it.
+pub struct UploadPermit {
+    pub(super) _of_tenant: Permit,
+    pub(super) _of_node: Permit,
+}
+
+/// The right to keep one stream open, or one call waiting between its steps.
+pub struct StreamPermit {
+    pub(super) _of_principal: PrincipalStream,
+    pub(super) _of_tenant: Reservation,
+    pub(super) _of_node: Reservation,
+}
+
+/// A tenant's open streams, by principal.
+#[derive(Default)]
+pub(super) struct PrincipalStreams(Mutex<HashMap<String, u64>>);
+
+impl PrincipalStreams {
+    /// Returns `None` if the principal already has `limit` streams.
+    pub fn try_open(self: &Arc<Self>, principal: &str, limit: u64) -> Option<PrincipalStream> {
+        let mut counts = self.0.lock();
+        let open = counts.get(principal).copied().unwrap_or(0);
+        if open >= limit {
+            return None;
+        }
+        counts.insert(principal.to_owned(), open + 1);
+        Some(PrincipalStream {
+            streams: self.clone(),
+            principal: principal.to_owned(),
+        })
+    }
+}
+
+pub(super) struct PrincipalStream {
+    streams: Arc<PrincipalStreams>,
+    principal: String,
+}
+
+impl Drop for PrincipalStream {
+    fn drop(&mut self) {
+        let mut counts = self.streams.0.lock();
+        let open = counts.get_mut(&self.principal).expect("it was counted");
+        *open -= 1;
+        if *open == 0 {
+            counts.remove(&self.principal);
+        }
+    }
+}
+
+/// Bytes that count against their tenant until their last holder, such as a socket, lets go.
+pub(super) struct CountedBytes {
+    pub bytes: Vec<u8>,
+    pub _reservation: Reservation,
+}
+
+impl AsRef<[u8]> for CountedBytes {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
