@@ -8,7 +8,7 @@ use crate::scenarios::Scenario;
 
 #[derive(Args)]
 pub struct Options {
-    /// What to measure; with none, everything but soak
+    /// What to measure; with none, everything but soak and baseline
     #[arg(value_name = "SCENARIO")]
     scenarios: Vec<Scenario>,
     /// How often each figure is measured
@@ -27,6 +27,9 @@ pub struct Options {
     /// The berth binary; benches/run builds one without this
     #[arg(long, value_name = "PATH")]
     pub berth: PathBuf,
+    /// Another berth binary, for the baseline scenario
+    #[arg(long, value_name = "PATH")]
+    pub baseline: Option<PathBuf>,
     /// The folder of demo.wasm and hostile.wasm
     #[arg(long, value_name = "DIR", overrides_with = "plugins")]
     pub plugins: PathBuf,

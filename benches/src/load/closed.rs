@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tokio::task::JoinSet;
 
-use super::{PATIENCE, Run, Tally, within};
+use super::{Run, TIMEOUT, Tally, within};
 use crate::client::Client;
 
 /// Runs for `window`, and longer if a client has not yet called each of its endpoints. Calls in
@@ -17,7 +17,7 @@ pub async fn drive(clients: &mut Vec<Client>, window: Duration) -> Result<Run> {
         .drain(..)
         .map(|client| call_until(client, start + window))
         .collect();
-    within(window + PATIENCE, async {
+    within(window + TIMEOUT, async {
         let mut tally = Tally::default();
         while let Some(finished) = running.join_next().await {
             let (client, its_tally) = finished??;

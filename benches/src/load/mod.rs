@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use crate::client::Outcome;
 
 /// How long a server may keep the benchmark waiting for what should be prompt.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// One timer around a whole run, because one for each call would slow the generator.
 pub async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {

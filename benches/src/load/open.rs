@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use tokio::time::sleep;
 
-use super::{PATIENCE, Run, Tally, metronome::Metronome};
+use super::{Run, TIMEOUT, Tally, metronome::Metronome};
 use crate::client::{Client, Outcome};
 
 /// Calls that fell due before `until` finished are all made and tallied. The rate counts those
@@ -20,7 +20,7 @@ pub async fn drive(
 ) -> Result<Run> {
     let mut idle = VecDeque::from(clients);
     let mut in_flight = FuturesUnordered::new();
-    let (mut until, mut given_up) = (pin!(until), pin!(sleep(PATIENCE)));
+    let (mut until, mut given_up) = (pin!(until), pin!(sleep(TIMEOUT)));
     let (mut tally, mut due, mut sent, mut rate_at_end) = (Tally::default(), 0, 0, None);
     let metronome = Metronome::start(calls_per_second)?;
     loop {
@@ -45,7 +45,7 @@ pub async fn drive(
             beats = metronome.beats(), if rate_at_end.is_none() => due += beats?,
             () = &mut until, if rate_at_end.is_none() => {
                 rate_at_end = Some(tally.served() as f64 / metronome.time_of(0).elapsed().as_secs_f64());
-                given_up.set(sleep(PATIENCE));
+                given_up.set(sleep(TIMEOUT));
             }
             () = &mut given_up, if rate_at_end.is_some() => bail!("{} calls are still unanswered", in_flight.len()),
         }

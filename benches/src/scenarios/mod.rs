@@ -1,5 +1,6 @@
 //! What is measured, and the target that each figure is held to.
 
+mod baseline;
 mod contest;
 mod cost;
 mod fairness;
@@ -56,16 +57,19 @@ pub enum Scenario {
     Overload,
     /// A long mix of work, watched for leaks
     Soak,
+    /// Echo against another build of berth, named by --baseline
+    Baseline,
 }
 
 impl Scenario {
     pub fn is_default(self) -> bool {
-        !matches!(self, Self::Soak)
+        !matches!(self, Self::Soak | Self::Baseline)
     }
 
     pub fn placement(self) -> Placement {
         match self {
             Self::Echo
+            | Self::Baseline
             | Self::Isolated
             | Self::List
             | Self::Large
@@ -96,6 +100,7 @@ impl Scenario {
             Self::Fairness => fairness::run(bench).await,
             Self::Overload => overload::run(bench).await,
             Self::Soak => soak::run(bench).await,
+            Self::Baseline => baseline::run(bench).await,
         }
     }
 }

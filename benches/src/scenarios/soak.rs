@@ -12,7 +12,7 @@ use crate::{
     bench::Bench,
     client::{Call, Crowd, Endpoint, Expected, Listener, exchange_once},
     components,
-    load::{PATIENCE, open, within},
+    load::{TIMEOUT, open, within},
     report::{Row, Section, Series, Target},
     servers::{Berth, Launch, SERVER},
 };
@@ -64,7 +64,7 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
                 .await
         }),
         repeat(RECONNECT_PAUSE, end, async |id| within(
-            PATIENCE,
+            TIMEOUT,
             reconnect(&berth, &endpoint, id)
         )
         .await),

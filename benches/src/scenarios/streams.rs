@@ -11,7 +11,7 @@ use super::{TENANT, contest::CLIENTS};
 use crate::{
     bench::Bench,
     client::{Endpoint, Listener},
-    load::{PATIENCE, within},
+    load::{TIMEOUT, within},
     report::{Row, Section, Series, Target},
     servers::Berth,
 };
@@ -76,7 +76,7 @@ async fn measure(bench: &Bench<'_>) -> Result<Round> {
     sleep(SETTLING).await;
 
     let (resident_before, start) = (berth.process.resident_kib()?, Instant::now());
-    let opening = stream::iter(0..count).map(|id| within(PATIENCE, listen(&endpoint, id)));
+    let opening = stream::iter(0..count).map(|id| within(TIMEOUT, listen(&endpoint, id)));
     let listeners: Vec<_> = opening.buffer_unordered(CLIENTS).try_collect().await?;
     let opened_per_second = count as f64 / start.elapsed().as_secs_f64();
 
@@ -86,7 +86,7 @@ async fn measure(bench: &Bench<'_>) -> Result<Round> {
     let announced = Instant::now();
     admin.notify(TENANT, SHARED_URI).await?;
     let mut reached = Vec::with_capacity(count);
-    while let Some(listener) = within(PATIENCE, async { Ok(waiting.join_next().await) }).await? {
+    while let Some(listener) = within(TIMEOUT, async { Ok(waiting.join_next().await) }).await? {
         reached.push(listener??);
     }
     let fan_out_ms = announced.elapsed().as_secs_f64() * 1e3;

@@ -7,7 +7,7 @@ use super::contest::{CLIENTS, Contender, Pace, compare};
 use crate::{
     bench::Bench,
     client::{Call, Crowd, exchange_once},
-    load::{PATIENCE, within},
+    load::{TIMEOUT, within},
     report::{Section, Target},
     servers::Launch,
 };
@@ -45,7 +45,7 @@ async fn measure(bench: &Bench<'_>, store: &str, launch: Launch) -> Result<Secti
         .await?;
 
     let call = Call::countdown_task(1, WAIT_MS);
-    let created = within(PATIENCE, exchange_once(&endpoint, &call)).await?;
+    let created = within(TIMEOUT, exchange_once(&endpoint, &call)).await?;
     let contenders = [
         Contender::new("1 client", &berth.process, Crowd::new(&endpoint, &call, 1)),
         Contender::new(
@@ -56,7 +56,7 @@ async fn measure(bench: &Bench<'_>, store: &str, launch: Launch) -> Result<Secti
     ];
     let [one, many] = compare(bench, Pace::Peak, contenders).await?;
     within(
-        PATIENCE,
+        TIMEOUT,
         exchange_once(&endpoint, &Call::get_task(&created["taskId"])),
     )
     .await?;

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     bench::Bench,
     client::{Call, Crowd},
-    load::{PATIENCE, within},
+    load::{TIMEOUT, within},
     reference::accept,
     report::{Section, Target},
     servers::{Berth, Launch},
@@ -77,7 +77,7 @@ async fn measure(bench: &Bench<'_>, collector: &str, exported: &Notify) -> Resul
         exported.notified().await;
         Ok(())
     };
-    within(PATIENCE, first_export)
+    within(TIMEOUT, first_export)
         .await
         .context("berth exported no spans")?;
 

@@ -2,6 +2,7 @@
 
 use std::{
     net::SocketAddr,
+    path::Path,
     time::{Duration, Instant},
 };
 
@@ -19,7 +20,11 @@ pub struct Launch(Command);
 
 impl Launch {
     pub fn new(bench: &Bench, workers: usize) -> Result<Self> {
-        let mut command = Command::new(&bench.options.berth);
+        Self::of_binary(bench, &bench.options.berth, workers)
+    }
+
+    pub fn of_binary(bench: &Bench, binary: &Path, workers: usize) -> Result<Self> {
+        let mut command = Command::new(binary);
         // The caller's own berth settings must not change the figures, or point the benchmark at
         // real data.
         for (name, _) in std::env::vars_os() {

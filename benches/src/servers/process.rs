@@ -11,7 +11,7 @@ use tokio::{
 
 use crate::{
     bench::Bench,
-    load::{PATIENCE, within},
+    load::{TIMEOUT, within},
 };
 
 /// Killed when dropped.
@@ -42,7 +42,7 @@ impl Process {
 
     /// Skips output up to the line that starts with `prefix`, and returns the rest of that line.
     pub async fn wait_for_line(&mut self, prefix: &str) -> Result<String> {
-        let found = within(PATIENCE, async {
+        let found = within(TIMEOUT, async {
             while let Some(line) = self.stdout.next_line().await? {
                 if let Some(rest) = line.strip_prefix(prefix) {
                     return Ok(rest.trim().to_owned());
@@ -70,7 +70,7 @@ impl Process {
             Pid::from_raw(self.id.try_into()?).context("no process id")?,
             Signal::TERM,
         )?;
-        let status = within(PATIENCE, async { Ok(self.child.wait().await?) }).await?;
+        let status = within(TIMEOUT, async { Ok(self.child.wait().await?) }).await?;
         ensure!(
             status.success(),
             "after SIGTERM the server ended with {status}"
