@@ -87,7 +87,8 @@ async fn fetch(issuer: &Issuer, http: &reqwest::Client) -> anyhow::Result<Arc<[J
         .as_array()
         .context("the key set has no keys")?
         .iter();
-    // A key of an unknown kind must not hide the others, and a published secret proves nothing.
+    // Keys that cannot be parsed are skipped, so that the others still work. So are symmetric keys,
+    // since anyone could sign with a published one.
     let keys = keys.filter_map(|key| serde_json::from_value::<Jwk>(key.clone()).ok());
     Ok(keys
         .filter(|key| !matches!(key.algorithm, AlgorithmParameters::OctetKey(_)))

@@ -194,7 +194,14 @@ impl Issuers {
             .collect();
         let id = format!("oauth:{issuer}#{subject}");
         let groups = strings(&claims[&self.groups_claim]);
-        let identity = json!({"kind": "oauth", "id": id, "issuer": issuer, "subject": subject, "scopes": scopes, "groups": groups});
+        let identity = json!({
+            "kind": "oauth",
+            "id": id,
+            "issuer": issuer,
+            "subject": subject,
+            "scopes": scopes,
+            "groups": groups,
+        });
         let expires_at = Some(
             claims["exp"]
                 .as_f64()

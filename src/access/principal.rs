@@ -1,4 +1,4 @@
-//! An authenticated caller.
+//! Who is asking: an API key, the subject of an OAuth token, or anonymous.
 
 use std::sync::{Arc, LazyLock};
 

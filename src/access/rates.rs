@@ -17,7 +17,7 @@ impl Rate {
         )
     }
 
-    pub fn admits(&self) -> bool {
+    pub fn allows(&self) -> bool {
         self.0
             .as_ref()
             .is_none_or(|limiter| limiter.check().is_ok())
@@ -35,7 +35,7 @@ impl PrincipalRates {
         )
     }
 
-    pub fn admits(&self, principal: &super::Principal) -> bool {
+    pub fn allows(&self, principal: &super::Principal) -> bool {
         self.0
             .as_ref()
             .is_none_or(|limiter| limiter.check_key(&principal.id).is_ok())

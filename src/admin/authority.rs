@@ -44,7 +44,7 @@ impl FromRequestParts<Arc<Admin>> for Administrator {
         let hash = KeyHash::of(token);
         let is_operator = hash == admin.config.token;
         if is_operator || ApiKey::looks_like_one(token) {
-            // So that what was written through one node is read through any.
+            // Catch up with the store, so that this request sees changes made through other nodes.
             admin.follower.sync_briefly().await;
         }
         let key = admin

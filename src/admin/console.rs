@@ -9,7 +9,8 @@ use super::{ApiError, Result};
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/admin/console");
 
 /// Tenants' text could only run if it became an inline script, and none is allowed.
-const POLICY: &str = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'";
+const POLICY: &str = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; \
+    base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'";
 
 pub async fn serve(method: Method, uri: Uri) -> Result<Response> {
     let name = if uri.path() == "/" {

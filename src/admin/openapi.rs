@@ -9,9 +9,14 @@ pub fn complete(generated: &OpenApi) -> Value {
     let mut document = json!(generated);
     document["info"] = json!({"title": "berth admin API", "version": "1"});
     document["security"] = json!([{"bearer": []}]);
-    document["components"]["securitySchemes"] = json!({"bearer": {"type": "http", "scheme": "bearer", "description": "The admin token, or a tenant-admin key."}});
+    document["components"]["securitySchemes"] = json!({
+        "bearer": {"type": "http", "scheme": "bearer", "description": "The admin token, or a tenant-admin key."},
+    });
     document["components"]["schemas"]["Problem"] = json!(Problem::schema());
-    let problem = json!({"description": "An RFC 9457 problem.", "content": {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}}});
+    let problem = json!({
+        "description": "An RFC 9457 problem.",
+        "content": {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}},
+    });
     for (path, item) in document["paths"].as_object_mut().into_iter().flatten() {
         for operation in item
             .as_object_mut()
@@ -27,7 +32,14 @@ pub fn complete(generated: &OpenApi) -> Value {
             .split('/')
             .filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
         item["parameters"] = names
-            .map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}))
+            .map(|name| {
+                json!({
+                    "name": name,
+                    "in": "path",
+                    "required": true,
+                    "schema": {"type": "string"},
+                })
+            })
             .collect();
     }
     document

@@ -127,10 +127,14 @@ impl Follower {
             let previous = self.catalog.tenant(&name);
             match self.builder.tenant(row, previous.as_deref()) {
                 Ok(tenant) => self.replace(&name, Some(&Arc::new(tenant))),
-                // Settings that only a newer release understands may restrict something, so the
+                // Settings that only a newer berth understands may restrict something, so the
                 // tenant is not served on a guess.
                 Err(error) => {
-                    tracing::error!(%error, tenant = name, "a tenant cannot be read, and is not served");
+                    tracing::error!(
+                        %error,
+                        tenant = name,
+                        "a tenant cannot be read, and is not served"
+                    );
                     self.replace(&name, None);
                 }
             }

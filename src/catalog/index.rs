@@ -20,7 +20,8 @@ pub enum MergeError {
     #[error("the manifest of plugin {0} is invalid: {1}")]
     Manifest(String, Invalid),
     #[error(
-        "name clash: {name} is offered by both plugin {first} and plugin {second}; a plugin's prefix setting renames its tools and prompts"
+        "name clash: {name} is offered by both plugin {first} and plugin {second}; a plugin's \
+         prefix setting renames its tools and prompts"
     )]
     Clash {
         name: String,

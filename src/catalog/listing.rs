@@ -148,7 +148,11 @@ impl ServerIndex {
             let (name, child) = match path.split_once('/') {
                 Some((name, _)) => (
                     name,
-                    json!({"uri": format!("{prefix}{name}"), "name": name, "mimeType": "inode/directory"}),
+                    json!({
+                        "uri": format!("{prefix}{name}"),
+                        "name": name,
+                        "mimeType": "inode/directory",
+                    }),
                 ),
                 None => (path, json!(file.definition)),
             };

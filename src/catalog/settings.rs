@@ -25,9 +25,11 @@ pub fn check_name(name: &str) -> Result<(), Invalid> {
         return Ok(());
     }
     Err(format!(
-        "{:?} is not a name: use up to 64 letters, digits, '-', '_' and '.', starting with a letter or digit",
+        "{:?} is not a name: use up to 64 letters, digits, '-', '_' and '.', starting with a \
+         letter or digit",
         clip(name, 80)
-    ).into())
+    )
+    .into())
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -26,8 +26,8 @@ impl Editor {
         self.builder.unstored_tenant()
     }
 
-    /// `saves_code` spares the upload that usually follows a second compilation. It is for the
-    /// operator alone, since a tenant could fill the disk that way.
+    /// With `saves_code` the compiled code goes to disk, so that an upload of this component need
+    /// not compile it again. That is for the operator alone, since a tenant could fill the disk.
     pub async fn inspect(
         &self,
         tenant: &Tenant,

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::output::{say, write_raw};
 use crate::daemon::DataDir;
 
-/// Covers a wait for a place and the largest compilation.
+/// Covers a wait for an upload permit and the largest compilation.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(900);
 
 #[derive(clap::Args)]
@@ -58,7 +58,8 @@ impl Connection {
             Some(token) => token,
             None => data.read(DataDir::ADMIN_TOKEN)?.with_context(|| {
                 format!(
-                    "no admin token: set BERTH_ADMIN_TOKEN, or give the daemon's --data-dir (there is none in {})",
+                    "no admin token: set BERTH_ADMIN_TOKEN, or give the daemon's --data-dir \
+                     (there is none in {})",
                     data.0.display()
                 )
             })?,

@@ -378,7 +378,13 @@ impl Key {
             } => {
                 let role = if admin { "admin" } else { "client" };
                 let seconds = expires_in.map(|time| time.as_secs());
-                let new = json!({"name": name, "role": role, "scopes": scope, "groups": group, "expires_in_seconds": seconds});
+                let new = json!({
+                    "name": name,
+                    "role": role,
+                    "scopes": scope,
+                    "groups": group,
+                    "expires_in_seconds": seconds,
+                });
                 let key = client
                     .send(Method::POST, &format!("{}/keys", tenant.route()), &new)
                     .await?;

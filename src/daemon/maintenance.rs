@@ -34,8 +34,8 @@ impl Maintenance {
         let idle_time = config.instance_idle_time;
         let evict_interval = (idle_time / 2).min(SWEEP_INTERVAL);
         maintenance.every(evict_interval, move |this| this.evict_idle(idle_time));
-        // A subscription's cursor can be two grace periods older than its last renewal, which adds
-        // a third.
+        // Changes are kept for a subscription's lifetime plus three grace periods. Its cursor can
+        // lag its last renewal by two, and a stream can outlast that renewal by one.
         let topic_age = config.subscription_ttl + 3 * config.subscription_grace;
         let audit_age = config.audit_retention;
         maintenance.every(SWEEP_INTERVAL, move |this| this.sweep(topic_age, audit_age));
@@ -65,7 +65,8 @@ impl Maintenance {
         for tenant in self.catalog.tenants() {
             tenant.forget_unused();
         }
-        // A successor may be another release, whose compiled code this one would take for unused.
+        // A successor may be another version of berth, whose compiled code this one would take for
+        // unused.
         if !self.lifecycle.is_leaving() {
             let digests = self.store.component_digests().await?;
             tokio::task::spawn_blocking(move || self.code_cache.prune(&digests)).await??;

@@ -11,10 +11,10 @@ use crate::{
     catalog::{self, BuilderConfig, Catalog, Follower, SnapshotBuilder},
     changes::{Actor, Editor},
     dispatch::{
-        Authenticator, Calls, Continuations, Conversations, Dispatcher, ListConfig, Recorder,
+        Authenticator, CallHandler, Continuations, Conversations, Dispatcher, ListConfig, Recorder,
         Sessions, Streams,
     },
-    invoke::Invoker,
+    invoke::StepServices,
     sandbox::{AddressRules, CodeCache, Journals, Sandbox, new_engine},
     scheduler::{CompilePool, ComputePool, Lifecycle, Quota},
     store::Store,
@@ -42,7 +42,7 @@ pub(super) struct Node {
     issuers: Arc<Issuers>,
     builder: Arc<SnapshotBuilder>,
     follower: Arc<Follower>,
-    invoker: Arc<Invoker>,
+    step_services: Arc<StepServices>,
     tasks: Arc<Tasks>,
     feeds: Arc<Feeds>,
 }
@@ -79,7 +79,7 @@ impl Node {
             store: store.clone(),
             actor: Actor::default(),
         };
-        let invoker = Invoker {
+        let step_services = StepServices {
             catalog: catalog.clone(),
             builder: builder.clone(),
             editor: editor.clone(),
@@ -96,7 +96,7 @@ impl Node {
             lifecycle: Lifecycle::default(),
             tracer: Arc::new(tracer),
             issuers: Arc::new(issuers),
-            invoker: Arc::new(invoker),
+            step_services: Arc::new(step_services),
             tasks: Tasks::new(config.task_ttl, &metrics),
             feeds: Feeds::start(store.clone(), follower.clone(), retention),
             metrics,
@@ -133,8 +133,8 @@ impl Node {
             audit: self.audit.clone(),
             unknown_server: self.builder.request_meters.server("", ""),
         });
-        let calls = Calls {
-            invoker: self.invoker.clone(),
+        let calls = CallHandler {
+            step_services: self.step_services.clone(),
             tasks: self.tasks.clone(),
             continuations: Continuations {
                 sealer: self.sealer.clone(),
@@ -209,7 +209,7 @@ impl Node {
             store: self.store.clone(),
             catalog: self.catalog.clone(),
             follower: self.follower.clone(),
-            invoker: self.invoker.clone(),
+            step_services: self.step_services.clone(),
             tracer: self.tracer.clone(),
             lifecycle: self.lifecycle.clone(),
             lease: config.task_lease,

@@ -1,15 +1,15 @@
 //! `completion/complete`, which is always a single step.
 
-use super::{invocation::Calls, record::Record, requester::Requester};
+use super::{invocation::CallHandler, record::Record, requester::Requester};
 use crate::{
     invoke::Call,
     protocol::{Completion, Meta, Payload, PayloadKind, Reply, RpcError},
-    sandbox::{Step, StepResult},
+    sandbox::{StepInput, StepResult},
 };
 
 const NO_VALUES: &str = r#"{"completion":{"values":[]}}"#;
 
-impl Calls {
+impl CallHandler {
     pub(super) async fn complete(
         &self,
         requester: Requester<'_>,
@@ -37,18 +37,18 @@ impl Calls {
             return Ok(Reply::Payload(payload.expect("it is a completion")));
         };
         let call = Call {
-            invoker: &self.invoker,
+            step_services: &self.step_services,
             caller,
             index,
             context: requester.call_context(meta, &record.trace),
             kind: PayloadKind::Completion,
             name: &name,
         };
-        let mut step = Step {
+        let mut step = StepInput {
             method: call.kind.method().as_str().to_owned(),
             name: target.name().to_owned(),
             arguments: call.filter_arguments(arguments).await?,
-            ..Step::default()
+            ..StepInput::default()
         };
         let timeout = completer.runner.program.limits().timeout;
         match call.step(completer, &mut step, timeout).await? {

@@ -39,7 +39,8 @@ pub struct Conversations {
 }
 
 impl Conversations {
-    /// Runs `work` until the caller cancels it or loses its right to be here.
+    /// Runs `work`, unless the client cancels it, its credential ends, or the server is deleted or
+    /// changes its authentication.
     pub(super) async fn while_wanted(
         &self,
         requester: Requester<'_>,
@@ -149,16 +150,16 @@ impl Conversations {
         match message {
             Message::Request(_) | Message::Ignored => Ok(()),
             Message::Cancel { session, request } => {
-                tenant.admit_request(&caller.principal)?;
+                tenant.check_request_limits(&caller.principal)?;
                 tokio::time::sleep(CANCEL_DELAY).await;
                 deliver(session, cancellation_of(&request), String::new()).await
             }
-            Message::Answer {
+            Message::ClientResponse {
                 session,
                 id,
                 outcome,
             } => {
-                tenant.admit_request(&caller.principal)?;
+                tenant.check_request_limits(&caller.principal)?;
                 let of_task = id
                     .strip_prefix("task:")
                     .and_then(|rest| rest.split_once(':'));

@@ -6,7 +6,7 @@ use tracing::Instrument;
 
 use super::{
     conversation::Conversations,
-    invocation::Calls,
+    invocation::CallHandler,
     listen::Streams,
     listing,
     record::{Record, Recorder},
@@ -33,7 +33,7 @@ pub struct ListConfig {
 }
 
 pub struct Dispatcher {
-    pub calls: Calls,
+    pub calls: CallHandler,
     pub conversations: Arc<Conversations>,
     pub streams: Arc<Streams>,
     pub tasks: Arc<Tasks>,
@@ -97,7 +97,8 @@ impl Dispatcher {
             Ok(reply) => encoding.encode(&reply),
             Err(error) => Err(error),
         };
-        // A stored result is not lost by refusing to buffer it, as a call's would be.
+        // While the tenant has too many unread answers, a task's result is refused, since the
+        // client can fetch it again. A call's result would be lost, so it is always sent.
         if can_be_read_again && let Err(limit) = tenant.check_buffers() {
             encoded = Err(limit.into());
         }
@@ -120,7 +121,10 @@ impl Dispatcher {
         outbox: Option<&Outbox>,
         record: &mut Record<'_>,
     ) -> Result<Reply, RpcError> {
-        caller.tenant.handle.admit_request(&caller.principal)?;
+        caller
+            .tenant
+            .handle
+            .check_request_limits(&caller.principal)?;
         let Request {
             id,
             client,

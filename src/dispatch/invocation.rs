@@ -11,21 +11,21 @@ use super::{
     targets::{Resolved, authorise, check_request, find, read_skill_file},
 };
 use crate::{
-    invoke::{Call, Invoker},
+    invoke::{Call, StepServices},
     protocol::{Invocation, Kind, Meta, OverLimit, Reply, RpcError, TaskMode, json::to_text},
-    sandbox::{Step, StepResult},
+    sandbox::{StepInput, StepResult},
     tasks::Tasks,
 };
 
 /// Serves the requests that run a plugin.
-pub struct Calls {
-    pub invoker: Arc<Invoker>,
+pub struct CallHandler {
+    pub step_services: Arc<StepServices>,
     pub tasks: Arc<Tasks>,
     pub continuations: Continuations,
     pub conversations: Arc<Conversations>,
 }
 
-impl Calls {
+impl CallHandler {
     pub(super) async fn invoke(
         &self,
         requester: Requester<'_>,
@@ -47,7 +47,7 @@ impl Calls {
             record.set_target(&resolved.target, &name);
         }
         let call = Call {
-            invoker: &self.invoker,
+            step_services: &self.step_services,
             caller,
             index,
             context: requester.call_context(meta, &record.trace),
@@ -67,11 +67,12 @@ impl Calls {
             return Box::pin(read_skill_file(&call, invocation.kind)).await;
         };
         check_request(requester, &target, &mut invocation).await?;
-        if !target.rate.admits() {
+        if !target.rate.allows() {
             return Err(OverLimit::ToolRate(name).into());
         }
 
-        // 4. Filter the arguments. A `requestState` is bound to them as they were sent.
+        // 4. Filter the arguments. They are also kept as they were sent: if the call asks for
+        // input, its sealed state is bound to those.
         let sent_arguments = index.has_filters().then(|| invocation.arguments.clone());
         let arguments = variables.clone().unwrap_or(invocation.arguments);
         let arguments = call.filter_arguments(arguments).await?;
@@ -86,7 +87,7 @@ impl Calls {
         let permit = call.admit(&target).await?;
 
         // 6. Run the first step, with its arguments and its result validated.
-        let mut step = Step {
+        let mut step = StepInput {
             method: call.kind.method().as_str().to_owned(),
             name: match invocation.kind {
                 Kind::Resource => name.clone(),

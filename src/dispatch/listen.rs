@@ -9,7 +9,7 @@ use std::{
 use super::{requester::Requester, targets::authorise};
 use crate::{
     catalog::{Caller, Catalog},
-    protocol::{Client, Filter, Kind, LogLevel, Outbox, Outgoing, Refusal, Reply, RpcError},
+    protocol::{Client, Kind, ListenFilter, LogLevel, Outbox, Outgoing, Refusal, Reply, RpcError},
     scheduler::{Lifecycle, Phase, Work},
     store::{TaskSelection, Topic},
     subscriptions::{Feeds, Interests, Subscription},
@@ -46,7 +46,7 @@ impl Streams {
     pub(super) async fn listen(
         &self,
         caller: Caller,
-        filter: Filter,
+        filter: ListenFilter,
         outbox: &Outbox,
     ) -> Result<Reply, RpcError> {
         let (stream, filter) = Box::pin(self.open_listen(caller, filter)).await?;
@@ -66,8 +66,8 @@ impl Streams {
     async fn open_listen(
         &self,
         caller: Caller,
-        mut filter: Filter,
-    ) -> Result<(Stream, Filter), RpcError> {
+        mut filter: ListenFilter,
+    ) -> Result<(Stream, ListenFilter), RpcError> {
         let tenant = caller.tenant.handle.clone();
         let permit = tenant.stream_permit(&caller.principal)?;
         let store = tenant.store().await?;
@@ -124,13 +124,16 @@ impl Streams {
         caller: Caller,
         client: &Client,
     ) -> Result<Stream, RpcError> {
-        caller.tenant.handle.admit_request(&caller.principal)?;
+        caller
+            .tenant
+            .handle
+            .check_request_limits(&caller.principal)?;
         let Some(session) = &client.session else {
-            let lists = Filter {
+            let lists = ListenFilter {
                 tools_list_changed: true,
                 prompts_list_changed: true,
                 resources_list_changed: true,
-                ..Filter::default()
+                ..ListenFilter::default()
             };
             let (stream, _) = self.open_listen(caller, lists).await?;
             return Ok(stream);

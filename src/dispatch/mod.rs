@@ -20,7 +20,7 @@ pub use authenticate::{AuthError, Authenticator};
 pub use continuation::Continuations;
 pub use conversation::Conversations;
 pub use dispatcher::{Answer, Dispatcher, ListConfig};
-pub use invocation::Calls;
+pub use invocation::CallHandler;
 pub use listen::Streams;
 pub use record::Recorder;
 pub use sessions::Sessions;

@@ -33,8 +33,8 @@ impl<'a> Requester<'a> {
             last_progress: None.into(),
         });
         Arc::new(CallContext {
-            caller: Some(self.caller.principal.identity.clone()),
-            capabilities: self.client.capabilities.clone(),
+            identity: Some(self.caller.principal.identity.clone()),
+            client_capabilities: self.client.capabilities.clone(),
             meta: meta.json,
             reporter,
             trace: trace.clone(),

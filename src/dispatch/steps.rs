@@ -6,13 +6,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{continuation, invocation::Calls, requester::Requester};
+use super::{continuation, invocation::CallHandler, requester::Requester};
 use crate::{
     catalog::{Caller, Target},
     invoke::Call,
     manifest::TaskSupport,
     protocol::{InputRequests, OverLimit, Payload, Reply, RpcError, TaskMode, json::to_text},
-    sandbox::{Fault, Step, StepResult},
+    sandbox::{Fault, StepInput, StepResult},
     tasks::NewTask,
     tenancy::StreamPermit,
 };
@@ -26,7 +26,7 @@ pub(super) struct Unfinished<'a> {
     pub call: &'a Call<'a>,
     pub target: &'a Arc<Target>,
     /// The step that ran last, from which the next is made.
-    pub step: Step,
+    pub step: StepInput,
     pub task_mode: TaskMode,
     /// The arguments as the client sent them, if a filter may have rewritten those in `step`.
     pub sent_arguments: Option<String>,
@@ -80,7 +80,7 @@ pub(super) fn task_at_once<'a>(
     }
 }
 
-impl Calls {
+impl CallHandler {
     pub(super) async fn drive_steps(
         &self,
         mut rest: Unfinished<'_>,

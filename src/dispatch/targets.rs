@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{continuation, invocation::Calls, requester::Requester};
+use super::{continuation, invocation::CallHandler, requester::Requester};
 use crate::{
     catalog::{Caller, ServerIndex, Target},
     invoke::Call,
     manifest::TaskSupport,
     protocol::{
-        Capabilities, Client, Invocation, Kind, Mirrored, Payload, PayloadKind, Refusal, Reply,
-        RpcError, TaskMode, code,
+        Client, ClientCapabilities, Invocation, Kind, Mirrored, Payload, PayloadKind, Refusal,
+        Reply, RpcError, TaskMode, code,
     },
     scheduler::Work,
 };
@@ -39,7 +39,7 @@ pub(super) fn find(index: &ServerIndex, kind: Kind, name: &str) -> Option<Resolv
     })
 }
 
-impl Calls {
+impl CallHandler {
     /// Finds the target of a request that comes back with input, in the version that asked for it.
     pub(super) async fn resume(
         &self,
@@ -56,7 +56,7 @@ impl Calls {
         let binding = continuation::binding(caller, *kind, name, arguments);
         let continuation = self.continuations.open(&binding, sealed)?;
         let target = self
-            .invoker
+            .step_services
             .pinned_target(caller, &continuation.pin, *kind)
             .await?;
         let target = target.ok_or_else(|| {
@@ -72,7 +72,8 @@ impl Calls {
     }
 }
 
-/// What a caller may not use looks like what does not exist, unless another scope would open it.
+/// A name that the rules forbid is reported as unknown. But if another OAuth scope would allow it,
+/// an OAuth caller gets a 403 that names the scope.
 pub(super) fn authorise(
     caller: &Caller,
     kind: Kind,
@@ -120,7 +121,7 @@ pub(super) async fn check_request(
     invocation: &mut Invocation,
 ) -> Result<(), RpcError> {
     let wants_headers = target.tool().is_some_and(|tool| !tool.mirrored.is_empty());
-    if wants_headers && let Some(headers) = invocation.mirrored.take() {
+    if let Some(headers) = invocation.mirrored.take().filter(|_| wants_headers) {
         let arguments = invocation.arguments.clone();
         Box::pin(check_headers(
             requester.caller,
@@ -156,17 +157,17 @@ fn check_task_mode(target: &Target, mode: TaskMode, client: &Client) -> Result<(
     let support = target
         .tool()
         .map_or(TaskSupport::Forbidden, |tool| tool.task_support);
-    let fault = match (support, mode) {
+    let reason = match (support, mode) {
         (TaskSupport::Required, TaskMode::ServerDecides)
             if !client.capabilities.has_tasks_extension() =>
         {
-            return Err(Capabilities::tasks_extension_missing());
+            return Err(ClientCapabilities::tasks_extension_missing());
         }
         (TaskSupport::Required, TaskMode::NotRequested) => "must be called as a task",
         (TaskSupport::Forbidden, TaskMode::Requested { .. }) => "cannot be called as a task",
         _ => return Ok(()),
     };
-    let message = format!("the tool {} {fault}", target.listed_name);
+    let message = format!("the tool {} {reason}", target.listed_name);
     Err(RpcError::new(code::METHOD_NOT_FOUND, message))
 }
 

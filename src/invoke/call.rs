@@ -12,14 +12,14 @@ use crate::{
     catalog::{Caller, Catalog, ServerIndex, SnapshotBuilder, Target, VersionPin},
     changes::{Actor, Authority, ChangeError, Editor, PluginPath},
     protocol::{Invalid, Kind, Payload, PayloadKind, Refusal, RpcError, Unavailable},
-    sandbox::{CallContext, Fault, Step, StepError, StepResult},
+    sandbox::{CallContext, Fault, StepError, StepInput, StepResult},
     scheduler::{Permit, Timed},
     store::StoreError,
     telemetry::{Outcome, child_span},
 };
 
 /// What running steps needs of the node.
-pub struct Invoker {
+pub struct StepServices {
     /// For the blocked digests.
     pub catalog: Arc<Catalog>,
     /// For older versions that a call is pinned to.
@@ -28,7 +28,7 @@ pub struct Invoker {
     pub editor: Editor,
 }
 
-impl Invoker {
+impl StepServices {
     /// The target of a call that began on a given plugin version. `None` if that is gone.
     pub async fn pinned_target(
         &self,
@@ -70,7 +70,7 @@ impl Invoker {
 
 /// What all the steps of one call share.
 pub struct Call<'a> {
-    pub invoker: &'a Invoker,
+    pub step_services: &'a StepServices,
     pub caller: &'a Caller,
     pub index: &'a ServerIndex,
     pub context: Arc<CallContext>,
@@ -84,7 +84,7 @@ impl Call<'_> {
     pub async fn step(
         &self,
         target: &Arc<Target>,
-        step: &mut Step,
+        step: &mut StepInput,
         time: Duration,
     ) -> Result<StepResult, StepError> {
         let permit = self.admit(target).await?;
@@ -94,7 +94,7 @@ impl Call<'_> {
 
     /// Refuses a blocked plugin, and takes one of the tenant's call permits.
     pub async fn admit(&self, target: &Target) -> Result<Permit, StepError> {
-        self.invoker
+        self.step_services
             .check_not_blocked(target)
             .map_err(StepError::Failed)?;
         let permit = self.caller.tenant.handle.call_permit().await;
@@ -106,7 +106,7 @@ impl Call<'_> {
         &self,
         _: &Permit,
         target: &Arc<Target>,
-        step: &mut Step,
+        step: &mut StepInput,
         time: Duration,
     ) -> Timed<Result<StepResult, StepError>> {
         // The work may move to another thread, so it owns its inputs, and gives the step back.
@@ -147,8 +147,9 @@ impl Call<'_> {
             Err(StepError::Fault(fault)) => self.answer_fault(target, fault),
             other => other,
         };
-        if self.context.catalog_changed.swap(false, Relaxed)
-            && let Err(fault) = Box::pin(self.invoker.describe_again(self.caller, target)).await
+        if self.context.manifest_changed.swap(false, Relaxed)
+            && let Err(fault) =
+                Box::pin(self.step_services.describe_again(self.caller, target)).await
         {
             result = self.answer_fault(target, fault);
         }

@@ -10,7 +10,7 @@ use crate::{
         Payload, Raw, RpcError, Unavailable,
         json::{self, to_text},
     },
-    sandbox::{Fault, Step, StepError, StepResult},
+    sandbox::{Fault, StepError, StepInput, StepResult},
     scheduler::{Timed, Work, leave_worker_for},
 };
 
@@ -61,12 +61,12 @@ impl Call<'_> {
             .map_err(|missing| RpcError::internal(missing.to_string()))
     }
 
-    fn filter_step(&self, method: &str, member: &str, message: &str) -> Step {
-        Step {
+    fn filter_step(&self, method: &str, member: &str, message: &str) -> StepInput {
+        StepInput {
             method: method.into(),
             name: self.kind.method().as_str().into(),
             arguments: format!(r#"{{"name":{},"{member}":{message}}}"#, to_text(self.name)),
-            ..Step::default()
+            ..StepInput::default()
         }
     }
 
@@ -75,14 +75,14 @@ impl Call<'_> {
     async fn run_filter<T, Reading>(
         &self,
         filter: &Target,
-        step: Step,
+        step: StepInput,
         read: impl FnOnce(String) -> Reading + Send + 'static,
     ) -> Result<Option<T>, RpcError>
     where
         T: Send + 'static,
         Reading: Future<Output = Result<T, Fault>> + Send,
     {
-        self.invoker.check_not_blocked(filter)?;
+        self.step_services.check_not_blocked(filter)?;
         let program = filter.runner.program.clone();
         let context = self.context.clone();
         let work = Box::pin(async move {
@@ -109,7 +109,8 @@ impl Call<'_> {
         filter.runner.program.report(&fault, &self.context);
         let failure = Unavailable::Filter(filter.runner.plugin.clone());
         match fault {
-            Fault::NoInstance | Fault::Store(_) => RpcError::from(failure).caused_by(fault),
+            Fault::NoInstance => RpcError::from(failure).caused_by(fault),
+            Fault::Store(error) => RpcError::from(failure).caused_by(error),
             _ => RpcError::internal(format!("{failure}: {fault}")),
         }
     }

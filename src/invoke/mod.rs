@@ -4,4 +4,4 @@ mod call;
 mod filters;
 mod validation;
 
-pub use call::{Call, Invoker};
+pub use call::{Call, StepServices};

@@ -5,14 +5,14 @@ use std::{sync::Arc, time::Duration};
 use crate::{
     catalog::{Subject, Target},
     protocol::{Payload, PayloadKind, RpcError},
-    sandbox::{CallContext, Fault, Step, StepError, StepResult},
+    sandbox::{CallContext, Fault, StepError, StepInput, StepResult},
     scheduler::{Work, leave_worker_for},
 };
 
 pub(super) async fn run_validated(
     target: &Target,
     kind: PayloadKind,
-    step: &Step,
+    step: &StepInput,
     context: &Arc<CallContext>,
     time: Duration,
 ) -> Result<StepResult, StepError> {

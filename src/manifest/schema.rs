@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     protocol::{Invalid, json::clip},
-    scheduler::{Work, leave_worker_for, leaves_worker},
+    scheduler::{Work, leave_worker_for},
 };
 
 const MAX_BYTES: usize = 256 << 10;
@@ -90,8 +90,8 @@ impl Schema {
         };
         leave_worker_for(work).await;
         let document: Value = serde_json::from_str(text).map_err(Invalid::new)?;
-        // What is light enough for a worker is far below the bound, and need not be counted.
-        if !leaves_worker(work) || weight * count_values(&document) <= MAX_WORK {
+        // A document has no more values than bytes, so a short one need not be counted.
+        if weight * text.len() <= MAX_WORK || weight * count_values(&document) <= MAX_WORK {
             for fuel in [FIRST_FUEL, FULL_FUEL] {
                 FUEL_LEFT.set(fuel);
                 STACK_BASE.set(stack_position());
@@ -133,9 +133,9 @@ fn compile(schema: &Value) -> Result<Compiled, Invalid> {
     if schema.to_string().len() > MAX_BYTES {
         return Err(format!("it is over {MAX_BYTES} bytes").into());
     }
-    let mut metered = schema.clone();
+    let mut checked = schema.clone();
     let mut patterns = HashSet::new();
-    let weight = meter(&mut metered, &mut patterns)?;
+    let weight = add_fuel_checks(&mut checked, &mut patterns)?;
     if weight > MAX_WEIGHT {
         return Err(format!(
             "it has over {MAX_WEIGHT} subschemas, counting a pattern as {PATTERN_WEIGHT}"
@@ -149,7 +149,7 @@ fn compile(schema: &Value) -> Result<Compiled, Invalid> {
     let options = jsonschema::options().offline().with_pattern_options(engine);
     let validator = options
         .with_keyword(FUEL_KEYWORD, |_, _, _| Ok(Box::new(Fuel)))
-        .build(&metered);
+        .build(&checked);
     let validator = validator.map_err(|error| clip(&error.to_string(), 500).to_owned())?;
     Ok(Compiled {
         validator,
@@ -160,10 +160,15 @@ fn compile(schema: &Value) -> Result<Compiled, Invalid> {
 
 /// Returns a schema's weight, and makes each subschema that can be revisited spend fuel first.
 /// Once the fuel is gone they all fail at once, so that even an exponential schema ends.
-fn meter(schema: &mut Value, patterns: &mut HashSet<String>) -> Result<usize, Invalid> {
+fn add_fuel_checks(schema: &mut Value, patterns: &mut HashSet<String>) -> Result<usize, Invalid> {
     let keywords = match schema {
         Value::Object(keywords) => keywords,
-        Value::Array(items) => return items.iter_mut().map(|item| meter(item, patterns)).sum(),
+        Value::Array(items) => {
+            return items
+                .iter_mut()
+                .map(|item| add_fuel_checks(item, patterns))
+                .sum();
+        }
         _ => return Ok(0),
     };
     keywords.retain(|keyword, _| !matches!(keyword.as_str(), "default" | "examples"));
@@ -187,10 +192,10 @@ fn meter(schema: &mut Value, patterns: &mut HashSet<String>) -> Result<usize, In
                 of_patterns
                     + named
                         .values_mut()
-                        .map(|value| meter(value, patterns))
+                        .map(|value| add_fuel_checks(value, patterns))
                         .sum::<Result<usize, _>>()?
             }
-            (_, value) => meter(value, patterns)?,
+            (_, value) => add_fuel_checks(value, patterns)?,
         };
     }
     if REVISITING.iter().any(|name| keywords.contains_key(*name)) {
@@ -208,7 +213,8 @@ fn meter(schema: &mut Value, patterns: &mut HashSet<String>) -> Result<usize, In
     Ok(weight)
 }
 
-/// Whether a reference could get past the fuel: from where none can be added, or to just behind it.
+/// Whether a reference could avoid the fuel check. It could if it stands where no check can be
+/// added, as in `const` or `enum`, or if it points into an `allOf`, past the check.
 fn hides_a_reference(keyword: &str, value: &Value) -> bool {
     match (keyword, value) {
         ("const" | "enum", _) => REVISITING
@@ -282,7 +288,11 @@ mod tests {
             "https://json-schema.org/draft/2020-12/schema",
         ] {
             let link = |index: usize| json!({"$ref": format!("#/definitions/d{index}")});
-            let mut schema = json!({"$schema": draft, "items": link(0), "definitions": {"d3000": {"items": link(0)}}});
+            let mut schema = json!({
+                "$schema": draft,
+                "items": link(0),
+                "definitions": {"d3000": {"items": link(0)}},
+            });
             (0..3000).for_each(|index| {
                 schema["definitions"][format!("d{index}")] = json!({"allOf": [link(index + 1)]})
             });
@@ -305,7 +315,10 @@ mod tests {
 
     #[tokio::test]
     async fn a_property_may_be_named_like_a_keyword() {
-        let schema = json!({"properties": {"$ref": {"type": "string"}, "default": {"type": "integer"}}, "additionalProperties": false});
+        let schema = json!({
+            "properties": {"$ref": {"type": "string"}, "default": {"type": "integer"}},
+            "additionalProperties": false,
+        });
         assert_eq!(
             validate(schema.clone(), json!({"$ref": "x", "default": 1})).await,
             Ok(())

@@ -59,7 +59,9 @@ impl Skill {
         if frontmatter["name"].as_str() != path.rsplit('/').next()
             || !frontmatter["description"].is_string()
         {
-            return Err("its frontmatter needs a description, and a name that equals the path's last segment".into());
+            let reason = "its frontmatter needs a description, \
+                          and a name that equals the path's last segment";
+            return Err(reason.into());
         }
         let mut listed = Vec::new();
         let mut served = Vec::new();
@@ -99,7 +101,12 @@ impl Skill {
                 .as_deref()
                 .filter(|_| name != MAIN_FILE)
                 .unwrap_or(usual_type);
-            let mut definition = json!({"uri": uri, "name": name.rsplit('/').next(), "mimeType": mime_type, "size": bytes.len()});
+            let mut definition = json!({
+                "uri": uri,
+                "name": name.rsplit('/').next(),
+                "mimeType": mime_type,
+                "size": bytes.len(),
+            });
             if name == MAIN_FILE {
                 definition["name"] = frontmatter["name"].clone();
                 definition["description"] = frontmatter["description"].clone();
@@ -148,7 +155,7 @@ fn frontmatter(text: &str) -> Result<Value, Invalid> {
     if yaml.len() > MAX_FRONTMATTER_BYTES {
         return Err(format!("its frontmatter is over {MAX_FRONTMATTER_BYTES} bytes").into());
     }
-    // A few aliases can stand for gigabytes.
+    // YAML aliases can expand a small document to gigabytes, so they are looked for before parsing.
     let mut anchors = yaml.split('&').skip(1).filter_map(|rest| {
         rest.split(|next: char| !next.is_ascii_alphanumeric() && !"-_".contains(next))
             .next()

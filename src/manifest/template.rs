@@ -49,8 +49,10 @@ impl UriTemplate {
                 }
                 _ => {
                     return Err(format!(
-                        "{{{expression}}} is none of {{name}} or {{+name}} after some text, and {{?a,b}} at the end"
-                    ).into());
+                        "{{{expression}}} is none of {{name}} or {{+name}} after some text, and \
+                         {{?a,b}} at the end"
+                    )
+                    .into());
                 }
             }
             rest = after;

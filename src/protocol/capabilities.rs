@@ -11,15 +11,15 @@ pub const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 
 /// A JSON object, kept as text since most calls never look inside.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Capabilities(Cow<'static, str>);
+pub struct ClientCapabilities(Cow<'static, str>);
 
-impl Default for Capabilities {
+impl Default for ClientCapabilities {
     fn default() -> Self {
         Self(Cow::Borrowed("{}"))
     }
 }
 
-impl Capabilities {
+impl ClientCapabilities {
     pub(super) const MAX_BYTES: usize = 16 << 10;
 
     pub(super) fn new(object: &str) -> Self {

@@ -19,7 +19,7 @@ pub enum Message {
     /// The client gives up a request of its MCP session.
     Cancel { session: String, request: RequestId },
     /// The client answers a request of the server.
-    Answer {
+    ClientResponse {
         session: String,
         id: String,
         outcome: Result<InputResponse, String>,

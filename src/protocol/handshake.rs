@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Capabilities, Client, InputRequest, Members, Message, Meta, Method, Operation, Payload,
+    Client, ClientCapabilities, InputRequest, Members, Message, Meta, Method, Operation, Payload,
     Refusal, Reply, Request, RequestId, RpcError, Task, TaskMode, TaskStatus, Version, code,
     decode::{Decoder, Envelope},
     downgrade,
@@ -88,8 +88,8 @@ fn negotiate(decoder: &Decoder, params: &Members) -> Result<Client, RpcError> {
         }
     };
     let capabilities = match params.given("capabilities") {
-        None => Capabilities::default(),
-        Some(object) if object.is_object() => Capabilities::new(object.get()).compact(),
+        None => ClientCapabilities::default(),
+        Some(object) if object.is_object() => ClientCapabilities::new(object.get()).compact(),
         Some(_) => {
             return Err(RpcError::invalid_params(
                 "params.capabilities must be an object",
@@ -131,7 +131,7 @@ pub(super) fn client(decoder: &Decoder) -> Result<Client, RpcError> {
         }
         return Ok(Client {
             version,
-            capabilities: Capabilities::default(),
+            capabilities: ClientCapabilities::default(),
             session: None,
         });
     };
@@ -166,7 +166,7 @@ pub(super) fn answer(decoder: &Decoder, message: &Members) -> Result<Message, Rp
             Err(clip(error["message"].as_str().unwrap_or("no reason given"), 512).to_owned())
         }
     };
-    Ok(Message::Answer {
+    Ok(Message::ClientResponse {
         session,
         id: clip(&id, 512).replace('\0', ""),
         outcome,

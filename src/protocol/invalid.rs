@@ -12,7 +12,7 @@ impl Invalid {
         Self(reason.to_string())
     }
 
-    /// Names the part of a larger document in which the fault lies.
+    /// Names the part of a larger document in which the mistake lies.
     pub fn within(self, part: impl Display) -> Self {
         Self(format!("{part}: {self}"))
     }

@@ -23,7 +23,7 @@ mod reply;
 mod request;
 mod version;
 
-pub use capabilities::{Capabilities, TASKS_EXTENSION};
+pub use capabilities::{ClientCapabilities, TASKS_EXTENSION};
 pub use decode::{DecodeError, Decoder, Incoming, Message, split};
 pub use encode::{Encoder, error_message};
 pub use error::{RpcError, code};
@@ -39,7 +39,8 @@ pub use payload::{Payload, PayloadKind};
 pub use refusal::{Blocked, OverLimit, Refusal, Unavailable};
 pub use reply::{Outgoing, Reply, Task, TaskStatus};
 pub use request::{
-    Client, Completion, Filter, Invocation, Kind, ListKind, Operation, Request, RequestId, TaskMode,
+    Client, Completion, Invocation, Kind, ListKind, ListenFilter, Operation, Request, RequestId,
+    TaskMode,
 };
 pub use version::{Version, Versions};
 

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    Capabilities, Client, Encoder, Meta, Method, Operation, PayloadKind, Reply, Request, RpcError,
-    Task, TaskMode, Version, code,
+    Client, ClientCapabilities, Encoder, Meta, Method, Operation, PayloadKind, Reply, Request,
+    RpcError, Task, TaskMode, Version, code,
     decode::{Decoder, Envelope},
     json::{self, clip, push_members},
     meta, params,
@@ -17,7 +17,7 @@ pub(super) fn request(decoder: &Decoder, envelope: Envelope) -> Result<Request, 
         params,
         meta: fields,
     } = envelope;
-    // To be unknown, not unsupported, is what makes a client fall back to the handshake.
+    // "Method not found" makes a client fall back to the handshake; "unsupported version" does not.
     if !decoder.versions.contains(Version::V2026_07_28) || name == Method::Initialize.as_str() {
         return Err(RpcError::method_not_found(name));
     }
@@ -30,7 +30,8 @@ pub(super) fn request(decoder: &Decoder, envelope: Envelope) -> Result<Request, 
         .text()
         .ok_or_else(|| meta::invalid(meta::PROTOCOL_VERSION))?;
     let known = Version::parse(&requested);
-    // No header could make a handshake version right here, so that is the fault to name.
+    // If the body names a handshake-era version, that is the error to report, whatever the header
+    // says.
     if known.is_none_or(Version::is_modern) {
         decoder.headers.expect_version(&requested)?;
     }
@@ -48,13 +49,13 @@ pub(super) fn request(decoder: &Decoder, envelope: Envelope) -> Result<Request, 
             return Err(meta::invalid(key));
         }
     }
-    if capabilities.get().len() > Capabilities::MAX_BYTES {
+    if capabilities.get().len() > ClientCapabilities::MAX_BYTES {
         return Err(meta::invalid(meta::CLIENT_CAPABILITIES));
     }
     let meta = Meta::read(params.get("_meta"), &fields)?;
     let client = Client {
         version,
-        capabilities: Capabilities::new(capabilities.get()),
+        capabilities: ClientCapabilities::new(capabilities.get()),
         session: None,
     };
 
@@ -78,7 +79,7 @@ pub(super) fn request(decoder: &Decoder, envelope: Envelope) -> Result<Request, 
         _ => false,
     };
     if needs_tasks && !client.capabilities.has_tasks_extension() {
-        return Err(Capabilities::tasks_extension_missing());
+        return Err(ClientCapabilities::tasks_extension_missing());
     }
     Ok(Request {
         id,

@@ -4,7 +4,8 @@ use tokio::sync::mpsc;
 
 use super::{Outgoing, RequestId, RpcError, Version, encode};
 
-/// Few, since one frame can hold a whole task result. Senders wait, and listeners coalesce.
+/// This is small, since one frame can hold a whole task result. While it is full, senders wait, and
+/// repeated changes to one thing merge into one notification.
 const BUFFERED_FRAMES: usize = 2;
 
 pub enum Frame {

@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::{
-    Completion, Filter, Invocation, Kind, ListKind, Members, Method, Operation, RpcError,
+    Completion, Invocation, Kind, ListKind, ListenFilter, Members, Method, Operation, RpcError,
     check_uri, json::clip,
 };
 
@@ -141,15 +141,15 @@ fn completion(params: &Members) -> Result<Completion, RpcError> {
     })
 }
 
-fn filter(params: &Members) -> Result<Filter, RpcError> {
-    let filter: Filter = required(params, "notifications")?;
+fn filter(params: &Members) -> Result<ListenFilter, RpcError> {
+    let filter: ListenFilter = required(params, "notifications")?;
     if filter
         .resource_subscriptions
         .len()
         .max(filter.task_ids.len())
-        > Filter::MAX_ITEMS
+        > ListenFilter::MAX_ITEMS
     {
-        let limit = Filter::MAX_ITEMS;
+        let limit = ListenFilter::MAX_ITEMS;
         return Err(RpcError::invalid_params(format!(
             "a filter holds at most {limit} resources and {limit} tasks"
         )));

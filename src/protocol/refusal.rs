@@ -1,4 +1,4 @@
-//! Every reason for which berth turns an MCP request away, and the status and code of each.
+//! The reasons for which berth will not serve an MCP request, and the status and code of each.
 
 use http::StatusCode;
 

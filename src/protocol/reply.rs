@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Filter, InputRequest, InputRequests, Invalid, Kind, LogLevel, Payload, RequestId, RpcError,
-    json::to_members,
+    InputRequest, InputRequests, Invalid, Kind, ListenFilter, LogLevel, Payload, RequestId,
+    RpcError, json::to_members,
 };
 use crate::clock::format_time;
 
@@ -65,7 +65,7 @@ pub enum Outgoing<'a> {
         logger: Option<&'a str>,
         data: Value,
     },
-    Acknowledged(&'a Filter),
+    Acknowledged(&'a ListenFilter),
     ListChanged(Kind),
     ResourceUpdated(&'a str),
     Task(&'a Task),

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Capabilities, InputResponses, LogLevel, Meta, Method, Mirrored, PayloadKind, Raw, Version,
+    ClientCapabilities, InputResponses, LogLevel, Meta, Method, Mirrored, PayloadKind, Raw, Version,
 };
 
 /// A JSON-RPC id or progress token, as the client wrote it.
@@ -33,7 +33,7 @@ impl RequestId {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Client {
     pub version: Version,
-    pub capabilities: Capabilities,
+    pub capabilities: ClientCapabilities,
     /// The handshake era's MCP session.
     pub session: Option<String>,
 }
@@ -62,7 +62,7 @@ impl Request {
             method: Method::CallTool,
             client: Client {
                 version: Version::V2026_07_28,
-                capabilities: Capabilities::default(),
+                capabilities: ClientCapabilities::default(),
                 session: None,
             },
             meta: Meta::default(),
@@ -108,7 +108,7 @@ pub enum Operation {
         uri: String,
         cursor: Option<String>,
     },
-    Listen(Filter),
+    Listen(ListenFilter),
     SetLevel(LogLevel),
     Subscribe(String),
     Unsubscribe(String),
@@ -233,7 +233,7 @@ pub struct Completion {
 /// What a listener wants to hear of.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Filter {
+pub struct ListenFilter {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub tools_list_changed: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -246,7 +246,7 @@ pub struct Filter {
     pub task_ids: BTreeSet<String>,
 }
 
-impl Filter {
+impl ListenFilter {
     /// The most resources, and the most tasks, that one listener follows.
     pub const MAX_ITEMS: usize = 256;
 

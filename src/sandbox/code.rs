@@ -3,14 +3,14 @@
 use wasmparser::{Chunk, Parser, Payload, Validator};
 use wasmtime::component::{Component, InstancePre, Linker};
 
-use super::{bindings::PluginPre, guest::Guest, load_error::LoadError, plain::Functions};
+use super::{bindings::PluginPre, host_state::HostState, load_error::LoadError, plain::Functions};
 use crate::protocol::{Invalid, json::clip};
 
 pub(super) enum Entry {
     /// It exports berth's world.
-    Plugin(PluginPre<Guest>),
+    Plugin(PluginPre<HostState>),
     /// It knows nothing of berth, and its functions are its tools.
-    Plain(InstancePre<Guest>, Functions),
+    Plain(InstancePre<HostState>, Functions),
 }
 
 pub struct Code {
@@ -19,7 +19,7 @@ pub struct Code {
 }
 
 impl Code {
-    pub(super) fn compile(linker: &Linker<Guest>, bytes: &[u8]) -> Result<Self, LoadError> {
+    pub(super) fn compile(linker: &Linker<HostState>, bytes: &[u8]) -> Result<Self, LoadError> {
         if Parser::is_core_wasm(bytes) {
             return Err(LoadError::CoreModule);
         }
@@ -42,7 +42,10 @@ impl Code {
         Self::link(linker, component)
     }
 
-    pub(super) fn link(linker: &Linker<Guest>, component: Component) -> Result<Self, LoadError> {
+    pub(super) fn link(
+        linker: &Linker<HostState>,
+        component: Component,
+    ) -> Result<Self, LoadError> {
         let linked = linker
             .instantiate_pre(&component)
             .map_err(|error| LoadError::UnknownImport(describe(&error)))?;
@@ -116,4 +119,27 @@ fn is_truncated(bytes: &[u8]) -> bool {
 
 fn describe(error: &wasmtime::Error) -> Invalid {
     clip(&format!("{error:#}"), 500).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_component_is_truncated_wherever_a_cut_makes_it_invalid() {
+        let whole = wat::parse_str(
+            r#"(component
+                (core module $m (memory 1) (data (i32.const 0) "text") (func (export "f")))
+                (component (core module))
+                (core instance $i (instantiate $m))
+                (func (export "f") (canon lift (core func $i "f"))))"#,
+        )
+        .unwrap();
+        for length in 1..=whole.len() {
+            let cut = &whole[..length];
+            // A cut between two sections leaves a smaller component.
+            let is_valid = Validator::new().validate_all(cut).is_ok();
+            assert_eq!(is_truncated(cut), !is_valid, "{length} bytes");
+        }
+    }
 }

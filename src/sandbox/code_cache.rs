@@ -19,7 +19,7 @@ use wasmtime::{
     component::{Component, Linker},
 };
 
-use super::{code::Code, guest::Guest, linker::new_linker, load_error::LoadError};
+use super::{code::Code, host_state::HostState, linker::new_linker, load_error::LoadError};
 use crate::{
     protocol::Invalid, scheduler::CompilePool, store::Store, telemetry::Metrics,
     tenancy::TenantHandle,
@@ -50,7 +50,7 @@ enum Source<'a> {
 }
 
 pub struct CodeCache {
-    linker: Linker<Guest>,
+    linker: Linker<HostState>,
     /// For the components in the store, which may belong to many tenants.
     compile_pool: CompilePool,
     slots: DashMap<String, Weak<CodeSlot>>,
@@ -203,7 +203,11 @@ impl CodeCache {
         match unsafe { Component::deserialize_file(self.linker.engine(), &path) } {
             Ok(component) => Code::link(&self.linker, component).ok(),
             Err(error) => {
-                tracing::warn!(%error, path = %path.display(), "discarding unreadable compiled code");
+                tracing::warn!(
+                    %error,
+                    path = %path.display(),
+                    "discarding unreadable compiled code"
+                );
                 let _ = std::fs::remove_file(path);
                 None
             }
@@ -239,7 +243,11 @@ impl CodeCache {
                 if !self.path(&slot.digest).exists()
                     && let Err(error) = self.load(&slot).await
                 {
-                    tracing::warn!(%error, digest = slot.digest, "cannot compile a stored component");
+                    tracing::warn!(
+                        %error,
+                        digest = slot.digest,
+                        "cannot compile a stored component"
+                    );
                 }
             }
         }

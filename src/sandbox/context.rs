@@ -6,7 +6,7 @@ use futures_util::future::{BoxFuture, Shared};
 
 use super::fault::Fault;
 use crate::{
-    protocol::{Capabilities, LogLevel, Outbox, Outgoing, RequestId, json::clip},
+    protocol::{ClientCapabilities, LogLevel, Outbox, Outgoing, RequestId, json::clip},
     store::Lease,
     telemetry::Trace,
 };
@@ -18,21 +18,21 @@ pub(super) const MAX_MESSAGE_BYTES: usize = 64 << 10;
 #[derive(Default)]
 pub struct CallContext {
     /// The principal as a plugin sees it. `None` while the plugin is being described.
-    pub caller: Option<Arc<str>>,
-    pub capabilities: Capabilities,
+    pub identity: Option<Arc<str>>,
+    pub client_capabilities: ClientCapabilities,
     pub meta: Option<Box<str>>,
     /// Present if the call is a task's step.
     pub lease: Option<Lease>,
     pub reporter: Option<Reporter>,
     pub trace: Trace,
     /// Set by a plugin whose manifest has changed during the step.
-    pub catalog_changed: AtomicBool,
+    pub manifest_changed: AtomicBool,
 }
 
 impl CallContext {
     /// Refuses writes from `describe`, which runs before an upload has been accepted.
     pub(super) fn check_writable(&self) -> Result<(), Fault> {
-        match self.caller {
+        match self.identity {
             Some(_) => Ok(()),
             None => Err(Fault::Trap("describe may not write".into())),
         }

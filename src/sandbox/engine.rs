@@ -12,14 +12,22 @@ pub fn new_engine(max_instances: u32) -> anyhow::Result<Engine> {
     let mut config = Config::new();
     config.epoch_interruption(true).native_unwind_info(false);
     Engine::new(config.clone().allocation_strategy(pool(max_instances))).or_else(|error| {
-        tracing::warn!(%error, "cannot reserve address space for the instance pool; instances will cost more to start");
-        config.memory_reservation(0).memory_reservation_for_growth(16 << 20).memory_guard_size(64 << 10);
+        tracing::warn!(
+            %error,
+            "cannot reserve address space for the instance pool; instances will cost more to start"
+        );
+        config
+            .memory_reservation(0)
+            .memory_reservation_for_growth(16 << 20)
+            .memory_guard_size(64 << 10);
         Engine::new(&config).map_err(|error| anyhow::anyhow!("cannot start wasmtime: {error:#}"))
     })
 }
 
 fn pool(instances: u32) -> PoolingAllocationConfig {
-    // With the scan, a reset clears only dirty pages; without it, all that is kept resident.
+    // This much of an instance's memory stays resident for reuse. With Linux's `PAGEMAP_SCAN` a
+    // reset clears only the dirty pages. Without it a reset clears all of this, so it is kept
+    // small.
     let resident = if PoolingAllocationConfig::is_pagemap_scan_available() {
         2 << 20
     } else {

@@ -29,8 +29,8 @@ pub enum Fault {
     NoInstance,
     #[error("the plugin cannot be loaded: {0}")]
     Unloadable(LoadError),
-    /// The caller is told only the error's refusal.
-    #[error(transparent)]
+    /// A tenant reads this text, so it leaves out what the database said.
+    #[error("{}", .0.refusal())]
     Store(#[from] StoreError),
 }
 

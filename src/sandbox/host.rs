@@ -5,26 +5,26 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::{
     bindings::{host, types},
     fault::Fault,
-    guest::Guest,
+    host_state::HostState,
 };
 use crate::{
     protocol::check_uri,
     store::{StoreError, Topic},
 };
 
-impl types::Host for Guest {}
+impl types::Host for HostState {}
 
-impl host::Host for Guest {
+impl host::Host for HostState {
     fn caller(&mut self) -> String {
         self.call()
-            .caller
+            .identity
             .as_deref()
             .unwrap_or(r#"{"kind":"host","id":"host"}"#)
             .to_owned()
     }
 
     fn client_capabilities(&mut self) -> String {
-        self.call().capabilities.as_json().to_owned()
+        self.call().client_capabilities.as_json().to_owned()
     }
 
     fn request_meta(&mut self) -> String {
@@ -78,7 +78,7 @@ impl host::Host for Guest {
     }
 
     fn catalog_changed(&mut self) {
-        self.call().catalog_changed.store(true, Relaxed);
+        self.call().manifest_changed.store(true, Relaxed);
     }
 
     fn config(&mut self, name: String) -> Option<String> {

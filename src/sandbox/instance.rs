@@ -10,13 +10,14 @@ use super::{
     config::ProgramConfig,
     context::CallContext,
     fault::Fault,
-    guest::Guest,
+    host_state::HostState,
     memory::Reclaim,
-    step::{Returned, Step},
+    step::{Returned, StepInput},
 };
 use crate::{protocol::LogLevel, scheduler::Reservation};
 
-/// What may cross from the guest in one go, beyond a result: state, messages and the like.
+/// The bytes that a guest may pass to the host in one go, on top of the limit on results. They
+/// leave room for state and messages.
 const CROSSING_SLACK: usize = 1 << 20;
 
 enum Exports {
@@ -25,7 +26,7 @@ enum Exports {
 }
 
 pub(super) struct Instance {
-    store: Store<Guest>,
+    store: Store<HostState>,
     exports: Exports,
     /// Declared after `store`, so that it is given back only once wasmtime has freed the instance.
     _slot: Reservation,
@@ -43,10 +44,10 @@ impl Instance {
             .tenant
             .instance_slot()
             .ok_or(Fault::NoInstance)?;
-        let mut guest = Guest::new(config.clone(), idle);
-        guest.begin_step(context);
-        let mut store = Store::new(code.component.engine(), guest);
-        store.limiter(|guest| &mut guest.memory);
+        let mut state = HostState::new(config.clone(), idle);
+        state.begin_step(context);
+        let mut store = Store::new(code.component.engine(), state);
+        store.limiter(|state| &mut state.memory);
         store.set_hostcall_fuel(config.limits.result_bytes + CROSSING_SLACK);
         store.epoch_deadline_callback(|_| Ok(UpdateDeadline::Yield(1)));
         store.set_epoch_deadline(1);
@@ -76,10 +77,10 @@ impl Instance {
         self.finish(manifest).map(Some)
     }
 
-    pub async fn handle(
+    pub async fn run_step(
         &mut self,
         code: &Code,
-        step: &Step,
+        step: &StepInput,
         context: &Arc<CallContext>,
     ) -> Result<Returned, Fault> {
         self.store.data_mut().begin_step(context);
@@ -111,14 +112,14 @@ impl Instance {
     }
 }
 
-fn fault(guest: &Guest, error: &wasmtime::Error) -> Fault {
+fn fault(state: &HostState, error: &wasmtime::Error) -> Fault {
     if let Some(backtrace) = error.downcast_ref::<wasmtime::WasmBacktrace>() {
-        guest.config.owner.journal.log(
+        state.config.owner.journal.log(
             LogLevel::Error,
             "backtrace",
             &backtrace.to_string(),
-            &guest.call().trace,
+            &state.call().trace,
         );
     }
-    Fault::from_wasmtime(error, guest.config.limits.result_bytes)
+    Fault::from_wasmtime(error, state.config.limits.result_bytes)
 }

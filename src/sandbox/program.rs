@@ -18,7 +18,7 @@ use super::{
     instance::Instance,
     load_error::LoadError,
     runtime::Sandbox,
-    step::{Step, StepError, StepResult, read_returned},
+    step::{StepError, StepInput, StepResult, read_returned},
 };
 use crate::{
     protocol::LogLevel,
@@ -95,7 +95,7 @@ impl Program {
     /// or whose call is dropped, is never used again.
     pub async fn step(
         &self,
-        step: &Step,
+        step: &StepInput,
         context: &Arc<CallContext>,
         time: Duration,
     ) -> Result<StepResult<String>, StepError> {
@@ -106,7 +106,7 @@ impl Program {
                 Some(instance) => instance,
                 None => Box::pin(self.instantiate(code, context)).await?,
             };
-            let returned = instance.handle(code, step, context).await?;
+            let returned = instance.run_step(code, step, context).await?;
             if self.limits().reuses_instances && instance.is_worth_keeping() {
                 self.idle.put(worker, instance, &self.sandbox.idle);
             }

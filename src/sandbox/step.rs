@@ -2,22 +2,24 @@
 
 use std::time::Duration;
 
-pub use super::bindings::types::Request as Step;
+pub use super::bindings::types::Request as StepInput;
 use super::{
-    bindings::types::{Failure, Outcome},
+    bindings::types::{Failure, Outcome as PluginOutcome},
     fault::Fault,
 };
 use crate::{
     protocol::{InputRequests, Payload, RpcError, json::clip},
     scheduler::{Work, leave_worker_for},
-    telemetry,
+    telemetry::Outcome,
 };
 
 const MAX_STATE_BYTES: usize = 256 << 10;
 const MAX_REQUESTS_BYTES: usize = 1 << 20;
 const MAX_MESSAGE_BYTES: usize = 1024;
 
-impl Default for Step {
+// The type is generated from the WIT, so it cannot derive this.
+#[allow(clippy::derivable_impls)]
+impl Default for StepInput {
     fn default() -> Self {
         Self {
             method: String::new(),
@@ -59,12 +61,12 @@ pub enum StepError {
 }
 
 impl StepError {
-    pub fn outcome(&self) -> telemetry::Outcome {
+    pub fn outcome(&self) -> Outcome {
         match self {
             Self::Refused(error) | Self::Interrupted(error) | Self::Failed(error) => {
                 error.outcome()
             }
-            Self::Fault(_) => telemetry::Outcome::Internal,
+            Self::Fault(_) => Outcome::Internal,
         }
     }
 }
@@ -87,17 +89,17 @@ impl From<StepError> for RpcError {
 }
 
 /// What `handle` returns, as the WIT has it.
-pub(super) type Returned = Result<Outcome, Failure>;
+pub(super) type Returned = Result<PluginOutcome, Failure>;
 
 /// Checks all that a plugin returned but a finished call's text, whose shape depends on the method.
 pub(super) async fn read_returned(returned: Returned) -> Result<StepResult<String>, StepError> {
     match returned {
-        Ok(Outcome::Complete(text)) => Ok(StepResult::Complete(text)),
-        Ok(Outcome::NeedInput(needed)) => Ok(StepResult::NeedInput {
+        Ok(PluginOutcome::Complete(text)) => Ok(StepResult::Complete(text)),
+        Ok(PluginOutcome::NeedInput(needed)) => Ok(StepResult::NeedInput {
             requests: read_requests(&needed.requests).await?,
             state: checked_state(needed.state)?,
         }),
-        Ok(Outcome::Pending(pause)) => Ok(StepResult::Pending {
+        Ok(PluginOutcome::Pending(pause)) => Ok(StepResult::Pending {
             state: checked_state(pause.state)?,
             resume_after: Duration::from_millis(pause.resume_after_ms.min(u32::MAX.into())),
             message: pause

@@ -11,7 +11,8 @@ use std::{
 
 use super::account::CpuAccount;
 
-/// What one step may take of a worker. It is measured, since an epoch tick can fall anywhere.
+/// How long a step may run on a worker. It is timed, and not counted in ticks of the epoch, since
+/// the first tick may come at once.
 const TIME_SLICE: Duration = Duration::from_micros(750);
 /// From this length on, the move to a compute thread is a small part of a step's cost.
 const LONG_RUN: Duration = Duration::from_micros(400);

@@ -2,8 +2,8 @@
 
 use std::{future::poll_fn, pin::Pin, task::Poll, time::Duration};
 
-/// Sets no timer until `work` has been pending twice, which spares most calls the timer wheel.
-/// hyper hands over a body that has already arrived on the second poll.
+/// Like Tokio's timeout, but it sets the timer only if `work` is still pending at its second poll.
+/// Most work is done by then, including the reading of a body that has already arrived.
 pub fn timeout<F: Future + Unpin>(
     time: Duration,
     mut work: F,

@@ -12,7 +12,7 @@ use std::{
 use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 
-use super::{quota::Quota, staging, threads::STACK_BYTES};
+use super::{passes, quota::Quota, threads::STACK_BYTES};
 use crate::telemetry::{Family, Metrics, Queue};
 
 const INBOX_CAPACITY: usize = 4096;
@@ -119,7 +119,7 @@ impl Worker {
     fn start(index: usize, metrics: &Metrics) -> io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
-            .event_interval(staging::EVENT_INTERVAL)
+            .event_interval(passes::EVENT_INTERVAL)
             .build()?;
         let worker = Self {
             inbox: Queue::new(metrics.queue(&format!("worker-{index}"), INBOX_CAPACITY)),

@@ -147,7 +147,9 @@ async fn apply(tx: &mut Tx, tenant_id: i64, tenant: &str, edit: Edit) -> Result<
         }
         Edit::DeleteTenant => delete(tx, "tenants", "s.tenant_id", tenant_id).await?,
         Edit::PutKey(key) => {
-            let sql = "INSERT INTO api_keys (id, tenant_id, hash, settings, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6)";
+            let sql = "INSERT INTO api_keys (id, tenant_id, hash, settings, created_at,
+                         expires_at)
+                       VALUES ($1, $2, $3, $4, $5, $6)";
             tx.execute(
                 sql,
                 &[
@@ -161,10 +163,10 @@ async fn apply(tx: &mut Tx, tenant_id: i64, tenant: &str, edit: Edit) -> Result<
             )
             .await?;
         }
-        Edit::DeleteKey(id) => drop(
+        Edit::DeleteKey(id) => {
             tx.execute("DELETE FROM api_keys WHERE id = $1", &[&id])
-                .await?,
-        ),
+                .await?;
+        }
         Edit::PutSecret(secret) => {
             let sql =
                 "INSERT INTO secrets (tenant_id, name, sealed, updated_at) VALUES ($1, $2, $3, $4)
@@ -183,8 +185,8 @@ async fn apply(tx: &mut Tx, tenant_id: i64, tenant: &str, edit: Edit) -> Result<
             .await?;
         }
         Edit::PutServer { id, name, settings } => {
-            let sql = "INSERT INTO servers (id, tenant_id, name, settings, created_at) VALUES ($1, $2, $3, $4, $5)
-                       ON CONFLICT (id) DO UPDATE SET settings = $4";
+            let sql = "INSERT INTO servers (id, tenant_id, name, settings, created_at)
+                       VALUES ($1, $2, $3, $4, $5) ON CONFLICT (id) DO UPDATE SET settings = $4";
             tx.execute(sql, &[&id, &tenant_id, &name, &settings, &now_ms()])
                 .await?;
             tx.execute(
@@ -203,9 +205,11 @@ async fn apply(tx: &mut Tx, tenant_id: i64, tenant: &str, edit: Edit) -> Result<
             staged,
             staged_percent,
         } => {
-            let sql = "INSERT INTO plugins (id, server_id, name, settings, active_version, staged_version, staged_percent, latest_version)
-                       VALUES ($1, $2, $3, $4, $5, $6, $7, 0)
-                       ON CONFLICT (id) DO UPDATE SET settings = $4, active_version = $5, staged_version = $6, staged_percent = $7";
+            let sql = "INSERT INTO plugins (id, server_id, name, settings, active_version,
+                         staged_version, staged_percent, latest_version)
+                       VALUES ($1, $2, $3, $4, $5, $6, $7, 0) ON CONFLICT (id)
+                       DO UPDATE SET settings = $4, active_version = $5, staged_version = $6,
+                         staged_percent = $7";
 
             tx.execute(
                 sql,
@@ -255,16 +259,17 @@ async fn apply(tx: &mut Tx, tenant_id: i64, tenant: &str, edit: Edit) -> Result<
         }
         Edit::DeletePlugin(id) => delete(tx, "plugins", "p.id", id).await?,
         Edit::Announce { server_id, topics } => {
-            drop(topics::announce(tx, server_id, &topics).await?)
+            topics::announce(tx, server_id, &topics).await?;
         }
         Edit::Block { digest, reason } => {
-            let sql = "INSERT INTO blocked_digests (digest, reason) VALUES ($1, $2) ON CONFLICT (digest) DO UPDATE SET reason = $2";
+            let sql = "INSERT INTO blocked_digests (digest, reason) VALUES ($1, $2)
+                       ON CONFLICT (digest) DO UPDATE SET reason = $2";
             tx.execute(sql, &[&digest, &reason]).await?;
         }
-        Edit::Unblock(digest) => drop(
+        Edit::Unblock(digest) => {
             tx.execute("DELETE FROM blocked_digests WHERE digest = $1", &[&digest])
-                .await?,
-        ),
+                .await?;
+        }
     }
     Ok(())
 }

@@ -28,7 +28,9 @@ impl TenantStore {
             started_at,
             expires_at,
         } = exchange;
-        let sql = "INSERT INTO exchanges (id, server_id, session, awaits, started_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6)";
+        let sql = "INSERT INTO exchanges (id, server_id, session, awaits, started_at,
+                     expires_at)
+                   VALUES ($1, $2, $3, $4, $5, $6)";
         self.pool
             .write(async move |tx| {
                 tx.execute(

@@ -58,7 +58,8 @@ impl TenantStore {
         after: String,
     ) -> Result<Vec<String>> {
         let sql = format!(
-            "SELECT key FROM kv WHERE plugin_id = $1 AND key >= $2 AND {LIVE} AND key > $4 ORDER BY key LIMIT {MAX_LISTED}"
+            "SELECT key FROM kv WHERE plugin_id = $1 AND key >= $2 AND {LIVE} AND key > $4
+             ORDER BY key LIMIT {MAX_LISTED}"
         );
         self.pool
             .read(async move |tx| {
@@ -75,38 +76,70 @@ impl TenantStore {
 
     pub async fn kv_write(&self, write: KvWrite) -> Result<KvWritten> {
         let tenant_id = self.tenant_id;
-        self.pool.write(async move |tx| {
-            let KvWrite { plugin_id, key, .. } = &write;
-            check_lease(tx, write.lease.as_ref()).await?;
-            // This row's lock puts a plugin's writes in order, and its counter never repeats a
-            // version.
-            let sql = "UPDATE plugin_usage SET kv_writes = kv_writes + 1 WHERE plugin_id = $1 RETURNING kv_writes";
-            let version: i64 = tx.value(sql, &[plugin_id]).await?;
-            let mut used = drop_expired(tx, *plugin_id).await?;
-            let sql = "SELECT version, size FROM kv WHERE plugin_id = $1 AND key = $2";
-            let (old_version, old_size) = tx.optional::<(i64, i64)>(sql, &[plugin_id, key]).await?.unzip();
-            if write.expected.is_some_and(|expected| expected != old_version) {
-                return Ok(KvWritten::Conflict);
-            }
-            let size = write.value.as_ref().map_or(0, |value| (key.len() + value.len()) as i64 + ROW_BYTES);
-            let growth = size - old_size.unwrap_or(0);
-            used += growth;
-            if growth > 0 && used > write.plugin_limit {
-                return Ok(KvWritten::OverLimit(OverLimit::KvBytes(write.plugin_limit)));
-            }
-            if growth > 0 && plugin_bytes(tx, tenant_id).await? + growth > write.tenant_limit {
-                return Ok(KvWritten::OverLimit(OverLimit::StoredBytes(write.tenant_limit as u64)));
-            }
-            tx.execute("DELETE FROM kv WHERE plugin_id = $1 AND key = $2", &[plugin_id, key]).await?;
-            if let Some(value) = &write.value {
-                let sql =
-                    "INSERT INTO kv (plugin_id, key, version, size, expires_at, value) VALUES ($1, $2, $3, $4, $5, $6)";
-                tx.execute(sql, &[plugin_id, key, &version, &size, &write.expires_at, &value.as_slice()]).await?;
-            }
-            tx.execute("UPDATE plugin_usage SET kv_bytes = $2 WHERE plugin_id = $1", &[plugin_id, &used]).await?;
-            Ok(KvWritten::Version(version))
-        })
-        .await
+        self.pool
+            .write(async move |tx| {
+                let KvWrite { plugin_id, key, .. } = &write;
+                check_lease(tx, write.lease.as_ref()).await?;
+                // This row's lock puts a plugin's writes in order, and its counter never repeats a
+                // version.
+                let sql = "UPDATE plugin_usage SET kv_writes = kv_writes + 1
+                           WHERE plugin_id = $1 RETURNING kv_writes";
+                let version: i64 = tx.value(sql, &[plugin_id]).await?;
+                let mut used = drop_expired(tx, *plugin_id).await?;
+                let sql = "SELECT version, size FROM kv WHERE plugin_id = $1 AND key = $2";
+                let (old_version, old_size) = tx
+                    .optional::<(i64, i64)>(sql, &[plugin_id, key])
+                    .await?
+                    .unzip();
+                if write
+                    .expected
+                    .is_some_and(|expected| expected != old_version)
+                {
+                    return Ok(KvWritten::Conflict);
+                }
+                let size = write
+                    .value
+                    .as_ref()
+                    .map_or(0, |value| (key.len() + value.len()) as i64 + ROW_BYTES);
+                let growth = size - old_size.unwrap_or(0);
+                used += growth;
+                if growth > 0 && used > write.plugin_limit {
+                    return Ok(KvWritten::OverLimit(OverLimit::KvBytes(write.plugin_limit)));
+                }
+                if growth > 0 && plugin_bytes(tx, tenant_id).await? + growth > write.tenant_limit {
+                    return Ok(KvWritten::OverLimit(OverLimit::StoredBytes(
+                        write.tenant_limit as u64,
+                    )));
+                }
+                tx.execute(
+                    "DELETE FROM kv WHERE plugin_id = $1 AND key = $2",
+                    &[plugin_id, key],
+                )
+                .await?;
+                if let Some(value) = &write.value {
+                    let sql = "INSERT INTO kv (plugin_id, key, version, size, expires_at, value)
+                     VALUES ($1, $2, $3, $4, $5, $6)";
+                    tx.execute(
+                        sql,
+                        &[
+                            plugin_id,
+                            key,
+                            &version,
+                            &size,
+                            &write.expires_at,
+                            &value.as_slice(),
+                        ],
+                    )
+                    .await?;
+                }
+                tx.execute(
+                    "UPDATE plugin_usage SET kv_bytes = $2 WHERE plugin_id = $1",
+                    &[plugin_id, &used],
+                )
+                .await?;
+                Ok(KvWritten::Version(version))
+            })
+            .await
     }
 }
 

@@ -20,7 +20,8 @@ pub struct Lease {
 
 #[derive(FromRow)]
 pub struct ClaimedTask {
-    /// Its `leased` still shows whether an earlier lease ran out.
+    /// Its `leased` is the value from before this claim. If that is true, an earlier attempt at the
+    /// step was interrupted.
     #[sqlx(flatten)]
     pub row: TaskRow,
     pub call: String,

@@ -31,7 +31,8 @@ impl Store {
         ] {
             let old = format!("{column} <= $1");
             let sql = format!(
-                "DELETE FROM {table} WHERE {old} AND ({key}) IN (SELECT {key} FROM {table} WHERE {old} LIMIT {BATCH})"
+                "DELETE FROM {table} WHERE {old} AND ({key}) IN (SELECT {key} FROM {table}
+                 WHERE {old} LIMIT {BATCH})"
             );
             more |= self
                 .pool
@@ -76,7 +77,8 @@ impl Store {
             .write(async move |tx| {
                 let recount =
                     "UPDATE feeds SET resource_topics = resource_topics - $2 WHERE server_id = $1";
-                // First, to take the feed's lock in the order that announcements do.
+                // This changes nothing. It locks the feed's row before the topics, as announcements
+                // do, so that the two cannot deadlock.
                 tx.execute(recount, &[&server_id, &0]).await?;
                 let sql =
                     "DELETE FROM topics WHERE server_id = $1 AND changed_at <= $2 RETURNING topic";
@@ -100,36 +102,56 @@ impl Store {
         new_check: String,
         reseal: impl Fn(Option<(i64, &str)>, &str) -> Option<String> + Send + 'static,
     ) -> Result<bool> {
-        self.pool.write(async move |tx| {
-            // This takes the lock that catalog changes take.
-tx.execute("UPDATE catalog_clock SET revision = revision", &[]).await?;
-            tx.execute(
-                "INSERT INTO meta (name, value) VALUES ('master_key_check', $1) ON CONFLICT DO NOTHING",
-                &[&new_check],
-            )
-            .await?;
-            let check: String = tx.value("SELECT value FROM meta WHERE name = 'master_key_check'", &[]).await?;
-            let Some(check) = reseal(None, &check) else { return Ok(false) };
-let sql = "SELECT t.id AS tenant_id, t.name AS tenant, x.name, x.sealed
+        self.pool
+            .write(async move |tx| {
+                // This takes the lock that catalog changes take.
+                tx.execute("UPDATE catalog_clock SET revision = revision", &[])
+                    .await?;
+                tx.execute(
+                    "INSERT INTO meta (name, value) VALUES ('master_key_check', $1)
+                 ON CONFLICT DO NOTHING",
+                    &[&new_check],
+                )
+                .await?;
+                let check: String = tx
+                    .value(
+                        "SELECT value FROM meta WHERE name = 'master_key_check'",
+                        &[],
+                    )
+                    .await?;
+                let Some(check) = reseal(None, &check) else {
+                    return Ok(false);
+                };
+                let sql = "SELECT t.id AS tenant_id, t.name AS tenant, x.name, x.sealed
                            FROM secrets x JOIN tenants t ON t.id = x.tenant_id";
-let mut changed = Vec::new();
-for secret in tx.all::<SealedSecret>(sql, &[]).await? {
-match reseal(Some((secret.tenant_id, &secret.name)), &secret.sealed) {
-None => return Ok(false),
-Some(sealed) if sealed == secret.sealed => {}
-Some(sealed) => changed.push(SealedSecret { sealed, ..secret }),
-}
-}
-tx.execute("UPDATE meta SET value = $1 WHERE name = 'master_key_check'", &[&check]).await?;
-for SealedSecret { tenant_id, tenant, name, sealed } in changed {
-let sql = "UPDATE secrets SET sealed = $3 WHERE tenant_id = $1 AND name = $2";
-tx.execute(sql, &[&tenant_id, &name, &sealed]).await?;
-let revision = revisions::next_revision(tx).await?;
-                revisions::mark_changed(tx, &tenant, revision).await?;
-            }
-            Ok(true)
-        })
-        .await
+                let mut changed = Vec::new();
+                for secret in tx.all::<SealedSecret>(sql, &[]).await? {
+                    match reseal(Some((secret.tenant_id, &secret.name)), &secret.sealed) {
+                        None => return Ok(false),
+                        Some(sealed) if sealed == secret.sealed => {}
+                        Some(sealed) => changed.push(SealedSecret { sealed, ..secret }),
+                    }
+                }
+                tx.execute(
+                    "UPDATE meta SET value = $1 WHERE name = 'master_key_check'",
+                    &[&check],
+                )
+                .await?;
+                for SealedSecret {
+                    tenant_id,
+                    tenant,
+                    name,
+                    sealed,
+                } in changed
+                {
+                    let sql = "UPDATE secrets SET sealed = $3 WHERE tenant_id = $1 AND name = $2";
+                    tx.execute(sql, &[&tenant_id, &name, &sealed]).await?;
+                    let revision = revisions::next_revision(tx).await?;
+                    revisions::mark_changed(tx, &tenant, revision).await?;
+                }
+                Ok(true)
+            })
+            .await
     }
 }
 

@@ -68,7 +68,8 @@ pub(super) async fn run(location: &Location) -> anyhow::Result<()> {
 fn explain(error: MigrateError) -> anyhow::Error {
     match error {
         MigrateError::VersionMissing(version) => anyhow!(
-            "the store was written by a newer release of berth (it has schema {version}, and this release knows {}): upgrade berth",
+            "the store was written by a newer release of berth (it has schema {version}, and \
+             this release knows {}): upgrade berth",
             MIGRATIONS.len()
         ),
         other => other.into(),

@@ -127,9 +127,10 @@ pub(super) async fn save(tx: &mut Tx, before: &TaskRow, mut task: TaskRow) -> Re
     }
     let size = task.checkpoint.len() + task.outcome.as_ref().map_or(0, String::len);
     let growth = size as i64 - before.checkpoint.len() as i64;
-    let sql =
-        "UPDATE tasks SET status = $2, is_error = $3, message = $4, due_at = $5, leased = $6, fence = $7, change = $8,
-               updated_at = $9, checkpoint = $10, outcome = $11, size = size + $12 WHERE id = $1";
+    let sql = "UPDATE tasks SET status = $2, is_error = $3, message = $4, due_at = $5, leased = $6,
+           fence = $7, change = $8, updated_at = $9, checkpoint = $10, outcome = $11, size =
+           size + $12
+         WHERE id = $1";
     let TaskRow {
         id,
         is_error,

@@ -84,7 +84,8 @@ pub(super) async fn announce(tx: &mut Tx, server_id: i64, topics: &[Topic]) -> R
             &params,
         )
         .await?;
-        let count = "UPDATE feeds SET resource_topics = resource_topics + 1 WHERE server_id = $1 RETURNING resource_topics";
+        let count = "UPDATE feeds SET resource_topics = resource_topics + 1
+                     WHERE server_id = $1 RETURNING resource_topics";
         if matches!(topic, Topic::Resource(_))
             && tx.value::<i64>(count, &[&server_id]).await? > MAX_RESOURCE_TOPICS
         {

@@ -93,7 +93,8 @@ pub(super) async fn add_version(
         )
         .await?;
     }
-    let sql = "INSERT INTO plugin_versions (plugin_id, version, digest, size, signature, created_at, manifest)
+    let sql = "INSERT INTO plugin_versions (plugin_id, version, digest, size, signature,
+                 created_at, manifest)
                VALUES ($1, $2, $3, $4, $5, $6, $7)";
     tx.execute(
         sql,
@@ -114,10 +115,10 @@ pub(super) async fn add_version(
     )
     .await?;
     let sql = "DELETE FROM plugin_versions WHERE plugin_id = $1 AND version <= $2
-                 AND version NOT IN (SELECT active_version FROM plugins WHERE id = $1)
-                 AND version NOT IN (SELECT t.plugin_version FROM tasks t JOIN plugins p ON p.server_id = t.server_id
-                                     WHERE p.id = $1 AND t.plugin_id = $1 AND t.status IN ('working', 'input_required'))
-               RETURNING digest";
+               AND version NOT IN (SELECT active_version FROM plugins WHERE id = $1)
+               AND version NOT IN (SELECT t.plugin_version FROM tasks t
+               JOIN plugins p ON p.server_id = t.server_id WHERE p.id = $1 AND t.plugin_id = $1
+               AND t.status IN ('working', 'input_required')) RETURNING digest";
     let pruned = tx
         .column(sql, &[&plugin_id, &(row.version - KEPT_VERSIONS)])
         .await?;
@@ -125,7 +126,8 @@ pub(super) async fn add_version(
 }
 
 pub(super) async fn drop_unused_components(tx: &mut Tx, digests: Vec<String>) -> Result<()> {
-    let sql = "DELETE FROM components WHERE digest = $1 AND NOT EXISTS (SELECT 1 FROM plugin_versions WHERE digest = $1)";
+    let sql = "DELETE FROM components WHERE digest = $1 AND NOT EXISTS (SELECT 1
+               FROM plugin_versions WHERE digest = $1)";
     for digest in digests {
         tx.execute(sql, &[&digest]).await?;
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Feeds;
 use crate::{
     catalog::Caller,
-    protocol::{Filter, LogLevel, OverLimit, json::to_text},
+    protocol::{ListenFilter, LogLevel, OverLimit, json::to_text},
     store::{StoreError, Topic},
     tenancy::{StorePermit, TenantHandle},
 };
@@ -51,10 +51,11 @@ impl Feeds {
                     serde_json::from_str(&row.interests).unwrap_or_default();
                 edit(&mut interests, latest);
                 row.interests = to_text(&interests);
-                if interests.resources.len() > Filter::MAX_ITEMS || row.interests.len() > MAX_BYTES
+                if interests.resources.len() > ListenFilter::MAX_ITEMS
+                    || row.interests.len() > MAX_BYTES
                 {
                     let limit = OverLimit::SessionResources {
-                        resources: Filter::MAX_ITEMS,
+                        resources: ListenFilter::MAX_ITEMS,
                         bytes: MAX_BYTES,
                     };
                     return Err(limit.into());

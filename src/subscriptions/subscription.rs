@@ -8,7 +8,7 @@ use super::{Feeds, Watch};
 use crate::{
     access::digest,
     catalog::Caller,
-    protocol::{Filter, Outbox, json::to_text},
+    protocol::{ListenFilter, Outbox, json::to_text},
     store::{StoreError, SubscriptionKey, Topic},
     tenancy::StorePermit,
 };
@@ -46,9 +46,9 @@ impl Subscription {
         feeds: &Arc<Feeds>,
         store: &StorePermit<'_>,
         caller: &Caller,
-        filter: &Filter,
+        filter: &ListenFilter,
     ) -> Result<Self, StoreError> {
-        let interests = to_text(&Filter {
+        let interests = to_text(&ListenFilter {
             task_ids: Default::default(),
             ..filter.clone()
         });

@@ -8,7 +8,7 @@ use super::service::Tasks;
 use crate::{
     catalog::{Catalog, Follower},
     clock::now_ms,
-    invoke::Invoker,
+    invoke::StepServices,
     scheduler::Lifecycle,
     store::{Hint, Store, StoreError},
     telemetry::Tracer,
@@ -27,7 +27,7 @@ pub struct TaskRunner {
     pub store: Store,
     pub catalog: Arc<Catalog>,
     pub follower: Arc<Follower>,
-    pub invoker: Arc<Invoker>,
+    pub step_services: Arc<StepServices>,
     pub tracer: Arc<Tracer>,
     pub lifecycle: Lifecycle,
     /// How long a silent node keeps a step.

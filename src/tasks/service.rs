@@ -68,7 +68,8 @@ impl Tasks {
             .ttl
             .map_or(self.ttl, |asked| asked.max(MIN_TTL).min(self.ttl));
         let row = TaskRow {
-            // The time in front keeps the index compact and lists in order. The rest is the secret.
+            // The id starts with the time, so that inserts stay together in the index and tasks are
+            // listed in order of creation. The random rest makes it unguessable.
             id: format!("{now:012x}{}", random_token()),
             tenant_id: caller.tenant.id,
             server_id: caller.server.id,

@@ -15,7 +15,7 @@ use crate::{
     clock::now_ms,
     invoke::Call,
     protocol::{Kind, Method, PayloadKind, RpcError, json::to_text},
-    sandbox::{CallContext, Step, StepError, StepResult},
+    sandbox::{CallContext, StepError, StepInput, StepResult},
     store::{ClaimedTask, Lease, StoreError, TaskRow},
     telemetry::SPAN_TARGET,
 };
@@ -117,8 +117,8 @@ impl TaskRunner {
         });
         let span = trace.span.clone();
         let context = CallContext {
-            caller: Some(call.identity),
-            capabilities: call.client.capabilities.clone(),
+            identity: Some(call.identity),
+            client_capabilities: call.client.capabilities.clone(),
             meta: call.meta,
             lease: Some(lease.clone()),
             trace,
@@ -127,7 +127,7 @@ impl TaskRunner {
         let Checkpoint {
             state, responses, ..
         } = Checkpoint::of(row);
-        let mut step = Step {
+        let mut step = StepInput {
             method: Method::CallTool.as_str().to_owned(),
             name: call.pin.name,
             arguments: call.arguments,
@@ -135,7 +135,7 @@ impl TaskRunner {
             responses: responses.map(|responses| to_text(&responses)),
         };
         let running = Call {
-            invoker: &self.invoker,
+            step_services: &self.step_services,
             caller: &caller,
             index: caller.index().await.map_err(StepError::Failed)?,
             context: Arc::new(context),
@@ -220,7 +220,7 @@ impl TaskRunner {
             principal,
         };
         let target = self
-            .invoker
+            .step_services
             .pinned_target(&caller, &call.pin, Kind::Tool)
             .await?;
         Ok(target.map(|target| Resolved { caller, target }))

@@ -14,7 +14,7 @@ pub struct AuditEntry<'a> {
     pub server: &'a str,
     pub principal: Option<&'a str>,
     pub method: &'a str,
-    /// The tool, the prompt, or the resource or template as its plugin declares it.
+    /// The name under which the tool, prompt, resource or template is listed.
     pub name: Option<&'a str>,
     pub plugin: Option<&'a str>,
     pub digest: Option<&'a str>,

@@ -1,4 +1,4 @@
-//! The bounded, measured queue that every hand-off between threads uses.
+//! A bounded, measured queue for hand-offs between threads.
 
 use std::{pin::pin, sync::Arc, time::Instant};
 

@@ -172,7 +172,13 @@ pub fn child_span(name: &'static str, kind: &'static str) -> Span {
     if parent.is_disabled() {
         return parent;
     }
-    tracing::info_span!(target: SPAN_TARGET, parent: &parent, "child", otel.name = name, otel.kind = kind)
+    tracing::info_span!(
+        target: SPAN_TARGET,
+        parent: &parent,
+        "child",
+        otel.name = name,
+        otel.kind = kind
+    )
 }
 
 /// Starts and exports spans. It holds nothing while tracing is off.

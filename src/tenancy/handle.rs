@@ -105,15 +105,15 @@ impl TenantHandle {
 impl TenantHandle {
     /// Counts one request against the rate limits. The principal's comes first, so that one
     /// principal's excess does not use up the tenant's.
-    pub fn admit_request(&self, principal: &Principal) -> Result<(), OverLimit> {
+    pub fn check_request_limits(&self, principal: &Principal) -> Result<(), OverLimit> {
         let limiters = self.limiters.load();
         let limits = &limiters.limits;
-        if !limiters.principal_rates.admits(principal) {
+        if !limiters.principal_rates.allows(principal) {
             return Err(OverLimit::PrincipalRate(
                 limits.principal_requests_per_second,
             ));
         }
-        if !limiters.rate.admits() {
+        if !limiters.rate.allows() {
             return Err(OverLimit::TenantRate(limits.requests_per_second));
         }
         self.check_buffers()

@@ -55,7 +55,7 @@ limits! {
     weight = 1, 1..=1000;
     /// Steps running at once on one node.
     calls_in_flight = 128, 1..=100_000;
-    /// Calls that may wait for a place on one node.
+    /// Calls that may wait for a permit on one node.
     queued_calls = 512, 0..=1_000_000;
     /// Requests a second on one node; 0 is no limit.
     requests_per_second = 0, 0..=100_000_000;

@@ -69,6 +69,10 @@ impl Drop for PrincipalStream {
         if *open == 0 {
             counts.remove(&self.principal);
         }
+        // An idle tenant should not keep the room of its busiest hour.
+        if counts.is_empty() {
+            counts.shrink_to_fit();
+        }
     }
 }
 

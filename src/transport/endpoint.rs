@@ -21,7 +21,7 @@ use crate::{
         Decoder, Outbox, Refusal, RpcError, error_message,
         headers::{self, McpHeaders},
     },
-    scheduler::{Lifecycle, staging},
+    scheduler::{Lifecycle, passes},
 };
 
 pub struct EndpointConfig {
@@ -105,9 +105,9 @@ impl Endpoint {
                 .insert(header::ALT_SVC, alt_svc.clone());
         }
         let version = head.version;
-        // The head holds on to hyper's read buffer.
+        // The head shares hyper's read buffer, so it is dropped before this yields.
         drop(head);
-        staging::before_writing(version).await;
+        passes::before_writing(version).await;
         response
     }
 

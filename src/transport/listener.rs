@@ -88,15 +88,15 @@ where
 
 impl Listener {
     /// Accepts until it is dropped. The connections that it has accepted go on.
-    pub async fn accept(self, socket: TcpListener, handler: impl Handler) {
+    pub async fn accept(self, listening: TcpListener, handler: impl Handler) {
         let listener = Arc::new(self);
         loop {
-            let stream = match socket
+            let socket = match listening
                 .accept()
                 .await
-                .and_then(|(stream, _)| stream.into_std())
+                .and_then(|(socket, _)| socket.into_std())
             {
-                Ok(stream) => stream,
+                Ok(socket) => socket,
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
                     tokio::time::sleep(Duration::from_millis(100)).await;
@@ -111,7 +111,7 @@ impl Listener {
             let handler = handler.clone();
             let exit_token = listener.lifecycle.delay_exit();
             let connection = async move {
-                serving.open(stream, handler).await;
+                serving.open(socket, handler).await;
                 drop((counted, exit_token));
             };
             match &listener.workers {
@@ -121,24 +121,24 @@ impl Listener {
         }
     }
 
-    async fn open(self: Arc<Self>, stream: std::net::TcpStream, handler: impl Handler) {
+    async fn open(self: Arc<Self>, socket: std::net::TcpStream, handler: impl Handler) {
         // These fail only for a connection that is already gone.
-        let _ = stream.set_nodelay(true);
+        let _ = socket.set_nodelay(true);
         #[cfg(target_os = "linux")]
-        let _ = sockopt::set_tcp_user_timeout(&stream, UNACKNOWLEDGED_FOR_MS);
-        let Ok(stream) = TcpStream::from_std(stream) else {
+        let _ = sockopt::set_tcp_user_timeout(&socket, UNACKNOWLEDGED_FOR_MS);
+        let Ok(socket) = TcpStream::from_std(socket) else {
             return;
         };
         let Some(tls) = &self.tls else {
-            return self.serve(stream, handler).await;
+            return self.serve(socket, handler).await;
         };
         // Boxed, so that a plain connection does not carry the room for a TLS session.
         let handshake = Box::pin(tokio::time::timeout(
             self.request_timeout,
-            tls.accept(stream),
+            tls.accept(socket),
         ));
-        if let Ok(Ok(stream)) = handshake.await.map(|made| made.map(Box::new)) {
-            self.serve(stream, handler).await;
+        if let Ok(Ok(socket)) = handshake.await.map(|made| made.map(Box::new)) {
+            self.serve(socket, handler).await;
         }
     }
 
@@ -148,8 +148,8 @@ impl Listener {
         handler: impl Handler,
     ) {
         let takeover = Takeover::new();
-        // A task of its own, so that a stream that is taken over keeps none of it, and a request
-        // wakes none of the futures around it.
+        // Requests are served in a Tokio task of their own. Its memory is freed when a stream takes
+        // the socket over, and its wake-ups do not poll the futures around it.
         let _ = tokio::spawn(self.serve_requests(socket, handler, takeover.clone())).await;
         if let Some((mut socket, mut body)) = takeover.finish() {
             // It fails only when the client has gone.
@@ -208,8 +208,8 @@ impl Listener {
             .into_owned();
         drop(builder);
         let mut connection = pin!(connection);
-        // A task of its own, so that the connection's every wake-up does not poll its timers as
-        // well.
+        // The watchdog is a Tokio task of its own, so that the connection's wake-ups do not poll
+        // its timers.
         let listener = self.clone();
         let watched = activity.clone();
         let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;

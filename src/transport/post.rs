@@ -23,7 +23,7 @@ use crate::{
         headers::{self, McpHeaders},
         split,
     },
-    scheduler::{Reservation, Work, leaves_worker, staging, timeout},
+    scheduler::{Reservation, Work, leaves_worker, passes, timeout},
     telemetry::Outcome,
     tenancy::TenantHandle,
 };
@@ -61,7 +61,7 @@ impl Endpoint {
             }
             DecodedBody::One(Ok(Message::Request(request))) => {
                 let version = request.client.version;
-                staging::after_reading(&request.operation).await;
+                passes::after_reading(&request.operation).await;
                 let answer = Box::pin(self.dispatcher.answer(caller, request, None)).await;
                 respond(answer, version, accepted, &tenant)
             }
@@ -108,7 +108,7 @@ impl Endpoint {
         let RequestBody { bytes, reservation } = read.ok_or(Refusal::BodyTimeout)??;
         let depth = self.config.max_json_depth;
         let work = Work::ScanJson { bytes: bytes.len() };
-        // Asked here, so that a small request is spared the copies that another thread needs.
+        // `tenant.run` asks this too. Asking first spares a small request the clones below.
         if !leaves_worker(work) {
             let decoded = decode(&self.sessions, caller, &head.headers, &bytes, depth)?;
             return Ok((decoded, reservation));

@@ -6,7 +6,8 @@ use http::{HeaderValue, StatusCode, header};
 use super::body::ResponseBody;
 use crate::protocol::{Refusal, RpcError, Version, code};
 
-/// hyper reads a connection's next request into the last response's header map.
+/// The room to reserve in a response's header map. hyper reuses the map for the connection's next
+/// request, which then need not grow it.
 const USUAL_REQUEST_HEADERS: usize = 12;
 
 pub(super) type Response = http::Response<ResponseBody>;

@@ -11,8 +11,8 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::activity::Activity;
 
-/// Up to here a copy and `send` cost less than `writev`. hyper's own joining would copy large
-/// answers too, and keep the room for them.
+/// A head and body up to this size are copied together and sent in one write, which is cheaper than
+/// `writev`. hyper's option for this would also copy large responses, and keep the buffer.
 const JOINED_BYTES: usize = 1024;
 
 pub(super) struct WatchedSocket<S> {

@@ -175,3 +175,22 @@ async fn a_wrong_file_changes_nothing_and_names_the_line() {
     }
     assert_eq!(berth.get("/v1/audit").await["items"], json!([]));
 }
+
+#[tokio::test]
+async fn a_plugin_that_may_need_its_config_to_start_is_judged_by_its_upload() {
+    let berth = Setup::sqlite().start().await;
+    let trapping = wat::parse_str(
+        r#"(component
+            (core module $m (func $s unreachable) (start $s) (func (export "f")))
+            (core instance $i (instantiate $m))
+            (func (export "f") (canon lift (core func $i "f"))))"#,
+    );
+    std::fs::write(berth.setup.file("trapping.wasm"), trapping.unwrap()).unwrap();
+    let plain = "[tenants.acme.servers.tools.plugins.p]\nsource = \"trapping.wasm\"\n";
+    let configured = format!("{plain}config = {{ a = \"b\" }}\n");
+    for (file, tenants_made) in [(plain, 0), (configured.as_str(), 1)] {
+        assert_has(&apply(&berth, file, &[]).await.failed(), "failed to start");
+        let tenants = berth.get("/v1/tenants").await;
+        assert_eq!(each(&tenants["items"], "name").len(), tenants_made);
+    }
+}

@@ -108,6 +108,12 @@ async fn a_full_disk_gives_a_clear_error_and_corrupts_nothing() {
     );
     client.call("counter", json!({})).await.text();
     allow(None);
+    let log = berth.get(&format!("{SERVER}/plugins/hostile/logs")).await;
+    let told = each(&log["items"], "message").pop().unwrap();
+    assert!(
+        told.ends_with("disk is full"),
+        "the database's words: {told}"
+    );
     assert!(write(written).await.json()["version"].is_u64());
 
     let berth = berth.restart().await;

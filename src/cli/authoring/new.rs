@@ -43,7 +43,8 @@ impl New {
             && name.bytes().all(is_inner);
         ensure!(
             is_package_name,
-            "{name:?} cannot name a package: use lower-case letters, digits, '-' and '_', starting with a letter"
+            "{name:?} cannot name a package: use lower-case letters, digits, '-' and '_', \
+             starting with a letter"
         );
         ensure!(
             !folder.exists() || folder.read_dir()?.next().is_none(),

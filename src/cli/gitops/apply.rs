@@ -130,7 +130,8 @@ impl Apply {
                 {
                     if let Some(other) = owners.insert(offered.clone(), name) {
                         bail!(
-                            "{place}: name clash: plugin {other} also offers {}; a plugin's prefix renames its tools and prompts",
+                            "{place}: name clash: plugin {other} also offers {}; a plugin's \
+                             prefix renames its tools and prompts",
                             offered.1
                         );
                     }

@@ -61,8 +61,8 @@ pub fn plan<'a>(current: &Tenants, wanted: &'a Tenants, prunes: bool) -> Vec<Ste
 }
 
 impl<'a> Plan<'a> {
-    /// Plugins go before those that take over their names come. A filter comes before the settings
-    /// that name it, and goes after them.
+    /// Unwanted plugins are deleted first, so that others can take their tools' names. A filter is
+    /// uploaded before the settings that name it, and deleted only after they stop naming it.
     fn server(
         &mut self,
         [tenant, name]: [&String; 2],

@@ -46,7 +46,8 @@ impl Docs {
         entries.find_map(|entry| entry.as_str().or(entry["docs"].as_str()))
     }
 
-    /// A compiled type has no name, so its docs are those that describe only members that it has.
+    /// Compiled types have no names, so this takes the documented type with the most members that
+    /// are all among `names`.
     pub fn of_members(&self, names: &[&str]) -> Option<&Map<String, Value>> {
         let types = self
             .scopes

@@ -17,7 +17,7 @@ use wasmtime::{
     },
 };
 
-use super::{guest::Guest, step::Step};
+use super::{host_state::HostState, step::StepInput};
 use crate::{
     protocol::{Invalid, Payload},
     scheduler::{Work, leave_worker_for},
@@ -116,9 +116,9 @@ impl Functions {
     /// Returns the text of a `CallToolResult`.
     pub async fn call(
         &self,
-        store: &mut Store<Guest>,
+        store: &mut Store<HostState>,
         instance: &Instance,
-        step: &Step,
+        step: &StepInput,
     ) -> wasmtime::Result<String> {
         let function = self
             .by_tool

@@ -55,7 +55,12 @@ impl<'a> Builder<'a> {
                     .types()
                     .map(|item| self.of(&item))
                     .collect::<Result<Vec<_>, _>>()?;
-                json!({"type": "array", "minItems": items.len(), "maxItems": items.len(), "prefixItems": items})
+                json!({
+                    "type": "array",
+                    "minItems": items.len(),
+                    "maxItems": items.len(),
+                    "prefixItems": items,
+                })
             }
             Type::Record(record) => {
                 let mut schema =
@@ -76,7 +81,11 @@ impl<'a> Builder<'a> {
                 json!({"type": "string", "enum": names.names().collect::<Vec<_>>()})
             }
             Type::Flags(flags) => {
-                json!({"type": "array", "uniqueItems": true, "items": {"type": "string", "enum": flags.names().collect::<Vec<_>>()}})
+                json!({
+                    "type": "array",
+                    "uniqueItems": true,
+                    "items": {"type": "string", "enum": flags.names().collect::<Vec<_>>()},
+                })
             }
             Type::Variant(variant) => {
                 self.cases(variant.cases().map(|case| (case.name, case.ty)))?
@@ -117,9 +126,12 @@ impl<'a> Builder<'a> {
             .map(|name| name.len() + size_of::<(String, wasmtime::component::Val)>())
             .sum();
         self.record_bytes = self.record_bytes.max(bytes);
-        Ok(
-            json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false}),
-        )
+        Ok(json!({
+            "type": "object",
+            "properties": properties,
+            "required": required,
+            "additionalProperties": false,
+        }))
     }
 
     /// A case is an object with one member, its name, that holds its payload or null.
@@ -134,8 +146,12 @@ impl<'a> Builder<'a> {
                 payload.map_or(Ok(json!({"type": "null"})), |payload| self.of(&payload))?,
             );
         }
-        Ok(
-            json!({"type": "object", "properties": properties, "minProperties": 1, "maxProperties": 1, "additionalProperties": false}),
-        )
+        Ok(json!({
+            "type": "object",
+            "properties": properties,
+            "minProperties": 1,
+            "maxProperties": 1,
+            "additionalProperties": false,
+        }))
     }
 }

@@ -181,7 +181,7 @@ impl Clients {
         mut events: Events,
         uris: &[String],
         is_published: &Cell<bool>,
-        patience: Duration,
+        time_limit: Duration,
     ) {
         let published = || until("all to be published", async || is_published.get());
         let listening = async {
@@ -205,7 +205,7 @@ impl Clients {
         };
         tokio::select! {
             () = listening => {}
-            () = async { published().await; tokio::time::sleep(patience).await } => {}
+            () = async { published().await; tokio::time::sleep(time_limit).await } => {}
         }
     }
 

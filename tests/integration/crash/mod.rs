@@ -83,7 +83,7 @@ async fn run_with_kills(setup: Setup, node_count: usize, kills: u64, forgets: bo
             clients.publish(&uris[9..]).await;
             is_published.set(true);
         };
-        let patience = if forgets {
+        let time_limit = if forgets {
             Duration::from_secs(2)
         } else {
             TIMEOUT / 2
@@ -95,7 +95,7 @@ async fn run_with_kills(setup: Setup, node_count: usize, kills: u64, forgets: bo
                 stream,
                 &uris,
                 &is_published,
-                patience,
+                time_limit,
             )
         });
         tokio::join!(

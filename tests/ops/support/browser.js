@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { after, afterEach, before, beforeEach } from "node:test";
 import { chromium } from "playwright-core";
 import { startBerth, TOKEN } from "./berth.js";
-import { PATIENCE_MS, run } from "./system.js";
+import { TIMEOUT_MS, run } from "./system.js";
 
 /** Gives a file's tests one daemon, and each a new tab. A script error or a breach of the policy fails the test. */
 export function useConsole() {
@@ -35,7 +35,7 @@ export function useConsole() {
   });
   beforeEach(async () => {
     ui.page = await browser.newPage({ viewport: { width: 1200, height: 720 }, locale: "en-GB" });
-    ui.page.setDefaultTimeout(PATIENCE_MS);
+    ui.page.setDefaultTimeout(TIMEOUT_MS);
     faults = [];
     ui.page.on("pageerror", (error) => faults.push(error.message));
     ui.page.on("console", (message) => {

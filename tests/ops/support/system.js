@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** Only a failing test waits this long. */
-export const PATIENCE_MS = 60_000;
+export const TIMEOUT_MS = 60_000;
 
 export const read = (path) => readFileSync(path, "utf8");
 export const scratch = () => mkdtempSync(join(tmpdir(), "berth-"));
@@ -23,7 +23,7 @@ export function run(program, args, options) {
 
 /** Returns the first truthy value of `condition`. */
 export async function until(what, condition) {
-  const deadline = Date.now() + PATIENCE_MS;
+  const deadline = Date.now() + TIMEOUT_MS;
   while (Date.now() < deadline) {
     const value = await condition();
     if (value) return value;

@@ -45,7 +45,10 @@ static TLS: LazyLock<ClientConfig> = LazyLock::new(|| {
             .expect("ring has the default versions")
     };
     let roots = builder().with_native_roots().unwrap_or_else(|error| {
-        tracing::warn!(%error, "no root certificates were found, so plugins' HTTPS requests will fail");
+        tracing::warn!(
+            %error,
+            "no root certificates were found, so plugins' HTTPS requests will fail"
+        );
         builder().with_root_certificates(RootCertStore::empty())
     });
     roots.with_no_client_auth()

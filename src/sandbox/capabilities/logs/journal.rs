@@ -120,7 +120,13 @@ impl Journal {
             trace_id: trace.id(),
         };
         // Debug formatting escapes the tenant's text, so it cannot forge a line.
-        tracing::debug!(target: "berth::plugin", plugin = self.path, source = line.source, trace_id = line.trace_id, text = line.message);
+        tracing::debug!(
+            target: "berth::plugin",
+            plugin = self.path,
+            source = line.source,
+            trace_id = line.trace_id,
+            text = line.message
+        );
         let mut lines = self.lines.lock();
         if lines.len() == JournalEntry::KEPT_LINES {
             lines.pop_front();

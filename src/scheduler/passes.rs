@@ -12,8 +12,8 @@ use crate::protocol::Operation;
 const PASSES: u32 = 3;
 const TOKIO_EVENT_INTERVAL: u32 = 61;
 
-/// How many tasks a worker polls between two looks for I/O. Tokio's default allows for one poll
-/// for each request.
+/// How many Tokio tasks a worker polls between two looks for I/O. Tokio's default allows for one
+/// poll for each request.
 pub(super) const EVENT_INTERVAL: u32 = PASSES * TOKIO_EVENT_INTERVAL;
 
 /// Ends a request's read pass. Only what runs a plugin has enough code to gain from waiting.

@@ -18,22 +18,22 @@ use super::{
 };
 
 /// Streams, pollables, requests and other WASI objects held at once.
-const MAX_HANDLES: usize = 512;
+const MAX_RESOURCES: usize = 512;
 const MAX_RANDOM_BYTES: u64 = 256 << 10;
 
 static NO_CALL: LazyLock<CallContext> = LazyLock::new(CallContext::default);
 
-pub(super) struct Guest {
+pub(super) struct HostState {
     pub config: Arc<ProgramConfig>,
     pub memory: MemoryLimiter,
     pub logs: Logs,
     http: Http,
     call: Option<Arc<CallContext>>,
     wasi: WasiCtx,
-    handles: ResourceTable,
+    resources: ResourceTable,
 }
 
-impl Guest {
+impl HostState {
     pub fn new(config: Arc<ProgramConfig>, idle: Arc<dyn Reclaim>) -> Self {
         let ProgramConfig {
             owner,
@@ -53,8 +53,8 @@ impl Guest {
             timeout: limits.timeout,
         });
         let memory = MemoryLimiter::new(limits.memory_bytes, owner.tenant.clone(), idle);
-        let mut handles = ResourceTable::new();
-        handles.set_max_capacity(MAX_HANDLES);
+        let mut resources = ResourceTable::new();
+        resources.set_max_capacity(MAX_RESOURCES);
         Self {
             config,
             memory,
@@ -62,7 +62,7 @@ impl Guest {
             http,
             call: None,
             wasi: wasi.build(),
-            handles,
+            resources,
         }
     }
 
@@ -91,17 +91,17 @@ impl Guest {
     }
 }
 
-impl WasiView for Guest {
+impl WasiView for HostState {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         WasiCtxView {
             ctx: &mut self.wasi,
-            table: &mut self.handles,
+            table: &mut self.resources,
         }
     }
 }
 
-impl WasiHttpView for Guest {
+impl WasiHttpView for HostState {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        self.http.view(&mut self.handles)
+        self.http.view(&mut self.resources)
     }
 }
