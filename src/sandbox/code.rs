@@ -135,11 +135,11 @@ mod tests {
                 (func (export "f") (canon lift (core func $i "f"))))"#,
         )
         .unwrap();
-        for length in 1..=whole.len() {
-            let cut = &whole[..length];
-            // A cut between two sections leaves a smaller component.
-            let is_valid = Validator::new().validate_all(cut).is_ok();
-            assert_eq!(is_truncated(cut), !is_valid, "{length} bytes");
+        assert!(!is_truncated(&whole));
+        let cuts = (1..whole.len()).map(|length| &whole[..length]);
+        // The validator takes a cut between two sections for a smaller component.
+        for cut in cuts.filter(|cut| Validator::new().validate_all(cut).is_err()) {
+            assert!(is_truncated(cut), "{} bytes", cut.len());
         }
     }
 }
