@@ -1,6 +1,7 @@
 //! The small commands that look at and change a running daemon.
 
-use std::time::Duration;
+mod credentials;
+mod logs;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
@@ -10,10 +11,13 @@ use serde_json::{Value, json};
 use super::{
     Remote,
     client::Client,
-    output::{log_line, plain, say, table},
+    output::{plain, table},
     paths::{Names, PluginName, ServerName, TenantName, route, segment},
 };
 use crate::protocol::Invalid;
+use credentials::{Key, Secret};
+use logs::Logs;
+pub use logs::new_log_lines;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -92,15 +96,6 @@ pub struct Stage {
 }
 
 #[derive(Args)]
-pub struct Logs {
-    /// TENANT/SERVER or TENANT/SERVER/PLUGIN.
-    path: Names<2, 3>,
-    /// Keep printing new lines.
-    #[arg(long, short)]
-    follow: bool,
-}
-
-#[derive(Args)]
 pub struct Block {
     /// sha256:...
     digest: String,
@@ -109,40 +104,6 @@ pub struct Block {
     /// Lift the block.
     #[arg(long, conflicts_with = "reason")]
     undo: bool,
-}
-
-#[derive(Subcommand)]
-pub enum Key {
-    /// Make a key, and print it. It cannot be shown again.
-    Create {
-        tenant: TenantName,
-        #[arg(long, default_value = "")]
-        name: String,
-        /// Let it manage the tenant too.
-        #[arg(long)]
-        admin: bool,
-        #[arg(long)]
-        scope: Vec<String>,
-        #[arg(long)]
-        group: Vec<String>,
-        /// Like 90d.
-        #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
-        expires_in: Option<Duration>,
-    },
-    /// List a tenant's keys.
-    List { tenant: TenantName },
-    /// Revoke a key.
-    Revoke { tenant: TenantName, id: String },
-}
-
-#[derive(Subcommand)]
-pub enum Secret {
-    /// Set a secret to what standard input holds, less its last line ending.
-    Set { tenant: TenantName, name: String },
-    /// List the names of a tenant's secrets.
-    List { tenant: TenantName },
-    /// Delete a secret.
-    Delete { tenant: TenantName, name: String },
 }
 
 #[derive(Subcommand)]
@@ -365,94 +326,6 @@ impl List {
     }
 }
 
-impl Key {
-    async fn run(self, client: &Client) -> Result<()> {
-        match self {
-            Self::Create {
-                tenant,
-                name,
-                admin,
-                scope,
-                group,
-                expires_in,
-            } => {
-                let role = if admin { "admin" } else { "client" };
-                let seconds = expires_in.map(|time| time.as_secs());
-                let new = json!({
-                    "name": name,
-                    "role": role,
-                    "scopes": scope,
-                    "groups": group,
-                    "expires_in_seconds": seconds,
-                });
-                let key = client
-                    .send(Method::POST, &format!("{}/keys", tenant.route()), &new)
-                    .await?;
-                eprintln!("made key {}; it cannot be shown again", plain(&key["id"]));
-                client.print(&key, plain(&key["key"]));
-                Ok(())
-            }
-            Self::List { tenant } => {
-                show(
-                    client,
-                    &format!("{}/keys", tenant.route()),
-                    &["id", "name", "role", "scopes", "groups", "expires_at"],
-                )
-                .await
-            }
-            Self::Revoke { tenant, id } => {
-                remove(
-                    client,
-                    &format!("{}/keys/{}", tenant.route(), segment(&id)),
-                    &format!("revoked {id}"),
-                )
-                .await
-            }
-        }
-    }
-}
-
-impl Secret {
-    async fn run(self, client: &Client) -> Result<()> {
-        match self {
-            Self::Set { tenant, name } => {
-                let text = std::io::read_to_string(std::io::stdin())
-                    .context("cannot read the secret from standard input")?;
-                let text = text.trim_start_matches('\u{feff}');
-                let value = text
-                    .strip_suffix("\r\n")
-                    .or(text.strip_suffix('\n'))
-                    .unwrap_or(text);
-                let answer = client
-                    .send(
-                        Method::PUT,
-                        &format!("{}/secrets/{}", tenant.route(), segment(&name)),
-                        &json!({"value": value}),
-                    )
-                    .await?;
-                client.print(&answer, format!("set {name}"));
-                Ok(())
-            }
-            Self::List { tenant } => {
-                show(
-                    client,
-                    &format!("{}/secrets", tenant.route()),
-                    &["name", "updated_at"],
-                )
-                .await
-            }
-            Self::Delete { tenant, name } => {
-                remove(
-                    client,
-                    &format!("{}/secrets/{}", tenant.route(), segment(&name)),
-                    &format!("deleted {name}"),
-                )
-                .await
-            }
-        }
-    }
-}
-
 impl Task {
     async fn run(self, client: &Client) -> Result<()> {
         match self {
@@ -489,56 +362,4 @@ impl Block {
         );
         Ok(())
     }
-}
-
-impl Logs {
-    async fn run(self, client: &Client) -> Result<()> {
-        let server = route(&self.path.0[..2]);
-        let mut plugins: Vec<_> = match self.path.0.get(2) {
-            Some(plugin) => vec![(plugin.clone(), 0)],
-            None => client.get(&server).await?["plugins"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .map(|name| (plain(name), 0))
-                .collect(),
-        };
-        loop {
-            for (plugin, after) in &mut plugins {
-                for mut line in
-                    new_log_lines(client, &format!("{server}/plugins/{plugin}"), after).await?
-                {
-                    line["plugin"] = plugin.as_str().into();
-                    say(if client.prints_json {
-                        line.to_string()
-                    } else {
-                        format!("{plugin} {}", log_line(&line))
-                    });
-                }
-            }
-            if !self.follow {
-                return Ok(());
-            }
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
-    }
-}
-
-/// The lines after number `after`, which it moves on.
-pub(super) async fn new_log_lines(
-    client: &Client,
-    plugin_route: &str,
-    after: &mut i64,
-) -> Result<Vec<Value>> {
-    let lines: Vec<Value> = serde_json::from_value(
-        client
-            .get(&format!("{plugin_route}/logs?limit=1000&after={after}"))
-            .await?["items"]
-            .take(),
-    )?;
-    *after = lines
-        .last()
-        .and_then(|line| line["number"].as_i64())
-        .unwrap_or(*after);
-    Ok(lines)
 }
