@@ -43,6 +43,8 @@ pub mod internals {
             headers::{McpHeaders, encode as encode_header},
             split,
         },
+        sandbox::{Thresholds, pack, split as split_component, unpack},
+        store::StoredComponent,
         tenancy::Limits,
     };
 }

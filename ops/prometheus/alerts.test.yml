@@ -320,6 +320,23 @@ tests:
               summary: a uses over 80% of its file descriptors.
               runbook: docs/runbook.md#berthdescriptorsnearlimit
 
+  - name: "one node stays on an earlier version, and another soon switches"
+    interval: 1m
+    input_series:
+      - series: berth_plugins_outdated{job="berth", instance="a"}
+        values: 1x15
+      - series: berth_plugins_outdated{job="berth", instance="b"}
+        values: 1 1 0x13
+    alert_rule_test:
+      - { alertname: BerthPluginsOutdated, eval_time: 9m, exp_alerts: [] }
+      - alertname: BerthPluginsOutdated
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { job: berth, instance: a, severity: warning }
+            exp_annotations:
+              summary: a still serves an earlier version of a plugin.
+              runbook: docs/runbook.md#berthpluginsoutdated
+
   - name: "one tenant is often limited, and another seldom"
     interval: 1m
     input_series:

@@ -140,6 +140,14 @@ groups:
           summary: "{{ $labels.instance }} uses over 80% of its file descriptors."
           runbook: docs/runbook.md#berthdescriptorsnearlimit
 
+      - alert: BerthPluginsOutdated
+        expr: berth_plugins_outdated > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} still serves an earlier version of a plugin."
+          runbook: docs/runbook.md#berthpluginsoutdated
+
   - name: berth-tenants
     rules:
       - alert: BerthTenantThrottled

@@ -6,6 +6,7 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use ring::{
     aead::{AES_256_GCM, Aad, LessSafeKey, Nonce},
     hkdf::{HKDF_SHA256, Prk, Salt},
+    hmac,
 };
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -116,6 +117,15 @@ impl Sealer {
                 .ok()?,
         )
         .ok()
+    }
+
+    /// The key that authenticates compiled code. It comes from the current master key alone, since
+    /// code can be compiled again.
+    pub fn code_key(&self) -> hmac::Key {
+        let derived = self.keys[0]
+            .master
+            .expand(&[b"compiled code"], hmac::HMAC_SHA256);
+        derived.expect("32 bytes can be derived").into()
     }
 
     /// The same text under the current key. What is already under it comes back unchanged.

@@ -74,7 +74,9 @@ impl ApiError {
                 | ChangeError::Blocked(_)
                 | ChangeError::Store(StoreError::OverLimit(_)) => StatusCode::FORBIDDEN,
                 ChangeError::Store(StoreError::Full(_)) => StatusCode::INSUFFICIENT_STORAGE,
-                ChangeError::Busy(_) | ChangeError::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
+                ChangeError::Busy(_) | ChangeError::NeedsCode(_) | ChangeError::Store(_) => {
+                    StatusCode::SERVICE_UNAVAILABLE
+                }
             },
             Self::Mcp(error) => match error.refusal() {
                 Some(refusal) => refusal.codes().status,

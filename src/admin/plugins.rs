@@ -13,7 +13,13 @@ use super::{
     input::{JsonBody, Page, Paging, QueryParams},
     views::{PluginView, VersionView},
 };
-use crate::{catalog::PluginSettings, store::VersionRow};
+use crate::{
+    catalog::PluginSettings,
+    changes::ChangeError,
+    sandbox::{LoadError, unpack},
+    scheduler::Work,
+    store::VersionRow,
+};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -136,10 +142,13 @@ async fn get_component(scope: TenantScope) -> Result<impl IntoResponse> {
     let handle = &scope.tenant.handle;
     let _permit = handle.download_permit().await?;
     handle.check_buffers()?;
-    let bytes = scope.store().component(digest).await?;
+    let stored = scope.store().component(digest.clone()).await?;
+    let unpacking = async move { unpack(stored, &digest).map_err(LoadError::from) };
+    let unpacked = handle.run(Work::Unbounded, unpacking).await;
+    let bytes = unpacked.map_err(ChangeError::from)?;
     Ok((
         [(header::CONTENT_TYPE, "application/wasm")],
-        handle.count_until_sent(bytes),
+        handle.count_until_sent(bytes.into()),
     ))
 }
 

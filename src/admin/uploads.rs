@@ -25,13 +25,6 @@ pub fn routes() -> Routes {
     Routes::new().routes(routes!(inspect_component))
 }
 
-/// A compilation cannot be stopped, so it keeps its permit even if the client goes away.
-async fn to_the_end<T: Send + 'static>(
-    work: impl Future<Output = Result<T>> + Send + 'static,
-) -> Result<T> {
-    tokio::spawn(work).await?
-}
-
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
@@ -57,18 +50,23 @@ pub(super) async fn upload_plugin(
         .get("berth-signature")
         .map(read_signature)
         .transpose()?;
-    to_the_end(async move {
-        let _permit = scope.tenant.handle.upload_permit().await?;
-        let limit = scope.admin().config.max_upload_bytes;
-        let upload = Upload {
-            component: read_body(body, limit, BODY_TIMEOUT).await?,
-            signature,
-            stage: options.stage,
-        };
-        let plugin = scope.editor().upload(&scope.plugin_path(), upload).await?;
+    let permit = scope.tenant.handle.upload_permit().await?;
+    let limit = scope.admin().config.max_upload_bytes;
+    let upload = Upload {
+        component: read_body(body, limit, BODY_TIMEOUT).await?,
+        signature,
+        stage: options.stage,
+    };
+    let editor = scope.editor();
+    let compiled = editor.compile_upload(&scope.tenant, upload).await?;
+    // A client that leaves stops the compiler. But what follows goes to its end, so that a version
+    // which is committed also has its code kept.
+    let finishing = tokio::spawn(async move {
+        let _permit = permit;
+        let plugin = editor.add_version(&scope.plugin_path(), compiled).await?;
         PluginView::of(&scope, plugin).await
-    })
-    .await
+    });
+    finishing.await?
 }
 
 fn read_signature(header: &http::HeaderValue) -> Result<String> {
@@ -93,28 +91,25 @@ struct Inspection {
 /// Check a component as an upload would, without settings, and store nothing.
 #[utoipa::path(post, path = "/v1/inspect", request_body(content_type = "application/wasm"), responses((status = OK, body = Inspection)))]
 async fn inspect_component(administrator: Administrator, body: Body) -> Result<Json<Inspection>> {
-    to_the_end(async move {
-        let Administrator { admin, key } = administrator;
-        let is_operator = key.is_none();
-        let tenant = match key {
-            Some(key) => key.tenant,
-            None => admin.editor.unstored_tenant(),
-        };
-        let _permit = tenant.handle.upload_permit().await?;
-        let component = read_body(body, admin.config.max_upload_bytes, BODY_TIMEOUT).await?;
-        let size = component.len();
-        let found = admin
-            .editor
-            .inspect(&tenant, component, is_operator)
-            .await?;
-        let warnings = [found.manifest.warnings(""), found.skipped_functions].concat();
-        Ok(Json(Inspection {
-            digest: found.digest,
-            size,
-            offers: Offers::of(&found.manifest, ""),
-            imports: found.imports,
-            warnings,
-        }))
-    })
-    .await
+    let Administrator { admin, key } = administrator;
+    let is_operator = key.is_none();
+    let tenant = match key {
+        Some(key) => key.tenant,
+        None => admin.editor.unstored_tenant(),
+    };
+    let _permit = tenant.handle.upload_permit().await?;
+    let component = read_body(body, admin.config.max_upload_bytes, BODY_TIMEOUT).await?;
+    let size = component.len();
+    let found = admin
+        .editor
+        .inspect(&tenant, component, is_operator)
+        .await?;
+    let warnings = [found.manifest.warnings(""), found.skipped_functions].concat();
+    Ok(Json(Inspection {
+        digest: found.digest,
+        size,
+        offers: Offers::of(&found.manifest, ""),
+        imports: found.imports,
+        warnings,
+    }))
 }

@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::{
     release::{Release, Runner},
-    rollout::{Rollout, StagedRelease},
+    rollout::{Rollout, StagedRelease, StandIns, Track},
     settings::{Isolation, PluginSettings, ServerSettings, TenantSettings},
-    snapshot::{Plugin, Secret, Server, Tenant},
+    snapshot::{Plugin, Secret, Server, Tenant, UNSTORED_ID},
 };
 use crate::{
     access::{ApiKey, Purpose, Sealer, secret_binding},
@@ -22,9 +22,6 @@ use crate::{
     telemetry::{Meter, RequestMeters, ServerMeters},
     tenancy::{Limits, SharedPools, TenantHandle},
 };
-
-/// No stored row has this id, so whatever runs under it finds no state and leaves none.
-const UNSTORED_ID: i64 = 0;
 
 pub struct BuilderConfig {
     pub default_limits: Limits,
@@ -194,6 +191,7 @@ impl SnapshotBuilder {
             latest_version: row.latest_version,
             active: None,
             staged: None,
+            stand_ins: None,
             owner,
             retired: Default::default(),
         };
@@ -204,15 +202,39 @@ impl SnapshotBuilder {
             release: self.release(server, &plugin, staged.version, previous),
             percent: staged.percent,
         });
+        plugin.stand_ins = previous.and_then(|previous| self.stand_ins(server, &plugin, previous));
         if let Some(previous) = previous
             && previous.settings == plugin.settings
             && previous.latest_version == plugin.latest_version
             && Rollout::of(previous) == Rollout::of(&plugin)
             && are_same(previous.releases(), plugin.releases())
+            && are_same(previous.all_served(), plugin.all_served())
         {
             return Ok(previous.clone());
         }
         Ok(Arc::new(plugin))
+    }
+
+    /// A stand-in is the earlier version under the new settings, so that a grant which is taken away
+    /// is gone at once.
+    fn stand_ins(
+        &self,
+        server: &ServerScope,
+        plugin: &Plugin,
+        previous: &Arc<Plugin>,
+    ) -> Option<Box<StandIns>> {
+        let stand_in = |track| {
+            let is_waiting = !plugin.release(track)?.is_ready();
+            let earlier = previous.served(track)?;
+            (is_waiting && earlier.is_ready())
+                .then(|| self.release(server, plugin, earlier.row.clone(), Some(previous)))
+        };
+        let active = stand_in(Track::Active);
+        let staged = match plugin.staged {
+            Some(_) => stand_in(Track::Staged),
+            None => active.clone(),
+        };
+        (active.is_some() || staged.is_some()).then(|| Box::new(StandIns { active, staged }))
     }
 
     /// Keeps the previous program, and so its instances, if its limits and grants are the same.
@@ -226,7 +248,7 @@ impl SnapshotBuilder {
         let config = self.program_config(server.tenant, plugin.owner.clone(), &plugin.settings);
         let mut earlier = previous
             .into_iter()
-            .flat_map(|previous| previous.releases());
+            .flat_map(|previous| previous.releases().chain(previous.all_served()));
         let alike = earlier.find(|release| {
             let program = &release.runner.program;
             release.row.version == row.version
@@ -237,14 +259,17 @@ impl SnapshotBuilder {
                 return same.clone();
             }
             Some(alike) => alike.runner.clone(),
-            None => Arc::new(Runner {
-                plugin: plugin.name.clone(),
-                plugin_id: plugin.id,
-                version: row.version,
-                digest: row.digest.clone(),
-                program: Program::new(&self.sandbox, self.code_cache.slot(&row.digest), config),
-                meter: Meter::default(),
-            }),
+            None => {
+                let code = self.code_cache.slot(&row.digest, &server.tenant.handle);
+                Arc::new(Runner {
+                    plugin: plugin.name.clone(),
+                    plugin_id: plugin.id,
+                    version: row.version,
+                    digest: row.digest.clone(),
+                    program: Program::new(&self.sandbox, code, config),
+                    meter: Meter::default(),
+                })
+            }
         };
         Arc::new(Release {
             row,

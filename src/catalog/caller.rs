@@ -67,8 +67,11 @@ impl Caller {
 }
 
 fn build_index(server: &Server, track: Track) -> Result<Arc<ServerIndex>, RpcError> {
-    let releases = track.releases(server.plugins.values());
-    let merged = ServerIndex::merge(&releases, &server.settings.filters);
+    let plugins = || server.plugins.values();
+    let merge = |releases: Vec<_>| ServerIndex::merge(&releases, &server.settings.filters);
+    let served = plugins().filter_map(|plugin| plugin.served(track).cloned());
+    // No change was tried with a stand-in, so one may clash with another plugin.
+    let merged = merge(served.collect()).or_else(|_| merge(track.releases(plugins())));
     let index = merged.map_err(|error| RpcError::internal(error.to_string()))?;
     // During a rollout, the other track may have tools that this one lacks.
     if server.rollout.is_none() {

@@ -11,8 +11,8 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::{Notify, broadcast, watch};
 
-use super::{builder::SnapshotBuilder, lookup::Catalog, snapshot::Tenant};
-use crate::store::{CatalogUpdate, Hint, Store, StoreError};
+use super::{builder::SnapshotBuilder, lookup::Catalog, snapshot::Tenant, switchover::Switchovers};
+use crate::store::{CatalogUpdate, Hint, Store, StoreError, TenantRow};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const BRIEF_SYNC_TIMEOUT: Duration = Duration::from_secs(1);
@@ -27,6 +27,7 @@ pub struct Follower {
     /// When the latest poll that succeeded began.
     last_read: Mutex<Instant>,
     is_stale: AtomicBool,
+    pub(super) switchovers: Switchovers,
 }
 
 /// One reading of the store's changes.
@@ -57,6 +58,7 @@ impl Follower {
             latest_poll: watch::Sender::new(none_yet),
             last_read: Instant::now().into(),
             is_stale: false.into(),
+            switchovers: Switchovers::default(),
         });
         tokio::spawn(follower.clone().follow(hints));
         follower.sync().await?;
@@ -89,6 +91,7 @@ impl Follower {
 
     async fn follow(self: Arc<Self>, mut hints: broadcast::Receiver<Hint>) {
         let mut revision = 0;
+        let mut loads = self.builder.code_cache.loads();
         loop {
             let began = Instant::now();
             let result = self.catch_up(&mut revision).await;
@@ -98,7 +101,10 @@ impl Follower {
             let is_stale = result.is_err() && self.snapshot_age() > self.max_snapshot_age;
             self.is_stale.store(is_stale, Relaxed);
             self.latest_poll.send_replace(Poll { began, result });
+            // After a failure there is as much to do at the next poll.
+            let _ = self.switch_over().await;
             tokio::select! {
+                _ = loads.changed(), if self.switchovers.are_waiting() => {}
                 () = catalog_hint(&mut hints) => {}
                 () = self.sync_wanted.notified() => {}
                 () = tokio::time::sleep(POLL_INTERVAL) => {}
@@ -123,30 +129,52 @@ impl Follower {
             self.catalog.set_blocked_digests(blocked);
         }
         for row in update.tenants {
-            let name = row.name.clone();
-            let previous = self.catalog.tenant(&name);
-            match self.builder.tenant(row, previous.as_deref()) {
-                Ok(tenant) => self.replace(&name, Some(&Arc::new(tenant))),
-                // Settings that only a newer berth understands may restrict something, so the
-                // tenant is not served on a guess.
-                Err(error) => {
-                    tracing::error!(
-                        %error,
-                        tenant = name,
-                        "a tenant cannot be read, and is not served"
-                    );
-                    self.replace(&name, None);
-                }
-            }
+            self.rebuild(row);
         }
         for name in &update.deleted {
             self.replace(name, None);
         }
     }
 
+    fn rebuild(&self, row: TenantRow) {
+        let name = row.name.clone();
+        let previous = self.catalog.tenant(&name);
+        match self.builder.tenant(row, previous.as_deref()) {
+            Ok(tenant) => self.replace(&name, Some(&Arc::new(tenant))),
+            // Settings that only a newer berth understands may restrict something, so the tenant
+            // is not served on a guess.
+            Err(error) => {
+                tracing::error!(
+                    %error,
+                    tenant = name,
+                    "a tenant cannot be read, and is not served"
+                );
+                self.replace(&name, None);
+            }
+        }
+    }
+
+    /// Replaces the stand-ins whose successors are ready.
+    async fn switch_over(&self) -> Result<(), StoreError> {
+        for revision in self.switchovers.due() {
+            if let Some(row) = self.store.tenant_at(revision).await? {
+                self.rebuild(row);
+            }
+        }
+        for server_id in self.switchovers.unannounced() {
+            match self.store.announce_lists(server_id).await {
+                // `Outdated` means that the server is gone.
+                Ok(()) | Err(StoreError::Outdated) => self.switchovers.announced(server_id),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
     fn replace(&self, name: &str, next: Option<&Arc<Tenant>>) {
         let previous = self.catalog.tenant(name);
         self.catalog.replace(name, next);
+        self.switchovers.note(name, next);
         for server in previous.iter().flat_map(|previous| previous.servers.keys()) {
             if !next.is_some_and(|next| next.servers.contains_key(server)) {
                 self.builder.forget_server(name, server);

@@ -69,6 +69,17 @@ impl Catalog {
             .ok_or_else(|| NotFound(format!("tenant {name}")))
     }
 
+    /// Resolves once this tenant has been deleted.
+    pub async fn deleted(&self, tenant: &Tenant) {
+        let current = || {
+            self.tenant(&tenant.name)
+                .filter(|found| found.id == tenant.id)
+        };
+        while let Some(current) = current() {
+            current.superseded.cancelled().await;
+        }
+    }
+
     pub fn admin_key(&self, hash: &KeyHash) -> Option<AdminKey> {
         let tenant = self.tenant(&self.admin_keys.get(hash)?)?;
         let principal = tenant.keys.get(hash)?.principal.clone();

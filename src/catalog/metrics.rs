@@ -29,6 +29,11 @@ pub fn export_metrics(catalog: Arc<Catalog>, follower: Arc<Follower>, metrics: &
             "Time since this node last read the catalog from the store.",
         );
         families.push(age.with(follower.snapshot_age().as_secs_f64()));
+        let outdated = Family::gauge(
+            "berth_plugins_outdated",
+            "Plugins for which this node serves an earlier version, until it has the new code.",
+        );
+        families.push(outdated.with(follower.switchovers.plugins() as f64));
         families
     });
 }
@@ -48,7 +53,7 @@ fn by_tenant(samples: &[Sample]) -> Vec<Family> {
     let gauge = |name, help, value| fill(Family::gauge(name, help), value);
     let cpu = Family::counter(
         "berth_tenant_cpu_seconds_total",
-        "Thread time spent on a tenant's calls.",
+        "Thread time spent on a tenant's calls and compilations.",
     );
     vec![
         fill(cpu, |sample| sample.usage.cpu_time.as_secs_f64()),

@@ -15,6 +15,7 @@ mod release;
 mod rollout;
 mod settings;
 mod snapshot;
+mod switchover;
 
 pub use builder::{BuilderConfig, ServerScope, SnapshotBuilder};
 pub use caller::Caller;

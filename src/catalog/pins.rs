@@ -65,6 +65,7 @@ impl SnapshotBuilder {
     ) -> Result<Option<Arc<Release>>, StoreError> {
         let live = plugin
             .releases()
+            .chain(plugin.all_served())
             .find(|release| release.row.version == version);
         let known = live
             .cloned()

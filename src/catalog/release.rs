@@ -102,6 +102,10 @@ impl Target {
 }
 
 impl Release {
+    pub(super) fn is_ready(&self) -> bool {
+        self.runner.program.code_slot().is_ready()
+    }
+
     /// Parses the manifest on first use, which blocks the thread.
     pub fn contents(&self) -> Result<&Contents, Invalid> {
         self.contents

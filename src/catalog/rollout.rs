@@ -1,4 +1,5 @@
-//! Staged versions: which callers get a plugin's new version before it is promoted.
+//! Which version of a plugin a caller gets: the active one, the staged one, or an earlier one that
+//! stands in until this node has their code.
 
 use std::sync::Arc;
 
@@ -12,6 +13,12 @@ pub struct StagedRelease {
     pub release: Arc<Release>,
     /// The percentage of callers that it takes.
     pub percent: i64,
+}
+
+/// For each track, the release that is served in place of one whose code is not ready.
+pub struct StandIns {
+    pub active: Option<Arc<Release>>,
+    pub staged: Option<Arc<Release>>,
 }
 
 /// Which versions of a server's plugins a caller gets.
@@ -55,12 +62,46 @@ impl Server {
 }
 
 impl Track {
-    /// One release of each plugin that has any.
+    pub const ALL: [Self; 2] = [Self::Active, Self::Staged];
+
+    /// One release of each plugin that has any, as the store has them.
     pub fn releases<'a>(self, plugins: impl Iterator<Item = &'a Arc<Plugin>>) -> Vec<Arc<Release>> {
-        let release = |plugin: &Arc<Plugin>| match (self, &plugin.staged) {
-            (Self::Staged, Some(staged)) => Some(staged.release.clone()),
-            _ => plugin.active.clone(),
-        };
-        plugins.filter_map(release).collect()
+        let releases = plugins.filter_map(|plugin| plugin.release(self));
+        releases.cloned().collect()
+    }
+}
+
+impl Plugin {
+    pub(super) fn release(&self, track: Track) -> Option<&Arc<Release>> {
+        match (track, &self.staged) {
+            (Track::Staged, Some(staged)) => Some(&staged.release),
+            _ => self.active.as_ref(),
+        }
+    }
+
+    pub(super) fn stand_in(&self, track: Track) -> Option<&Arc<Release>> {
+        let stand_ins = self.stand_ins.as_ref()?;
+        match track {
+            Track::Active => stand_ins.active.as_ref(),
+            Track::Staged => stand_ins.staged.as_ref(),
+        }
+    }
+
+    /// The release that this node runs for a track's callers.
+    pub(super) fn served(&self, track: Track) -> Option<&Arc<Release>> {
+        self.stand_in(track).or_else(|| self.release(track))
+    }
+
+    pub(super) fn all_served(&self) -> impl Iterator<Item = &Arc<Release>> {
+        Track::ALL
+            .into_iter()
+            .filter_map(|track| self.served(track))
+    }
+
+    /// Whether a release has become ready for which another still stands in.
+    pub(super) fn can_switch_over(&self) -> bool {
+        Track::ALL.into_iter().any(|track| {
+            self.stand_in(track).is_some() && self.release(track).is_some_and(|new| new.is_ready())
+        })
     }
 }

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     index::ServerIndex,
     release::Release,
-    rollout::{Rollout, StagedRelease},
+    rollout::{Rollout, StagedRelease, StandIns},
     settings::{PluginSettings, ServerSettings, TenantSettings},
 };
 use crate::{
@@ -22,6 +22,9 @@ use crate::{
     telemetry::ServerMeters,
     tenancy::{Limits, TenantHandle},
 };
+
+/// No stored row has this id, so whatever runs under it finds no state and leaves none.
+pub(super) const UNSTORED_ID: i64 = 0;
 
 #[derive(Debug, thiserror::Error)]
 #[error("there is no {0}")]
@@ -76,12 +79,18 @@ pub struct Plugin {
     pub active: Option<Arc<Release>>,
     pub staged: Option<StagedRelease>,
     pub latest_version: i64,
+    /// What this node serves meanwhile, if the code of `active` or `staged` is not ready here.
+    pub(super) stand_ins: Option<Box<StandIns>>,
     pub(super) owner: Owner,
     /// Older versions on which calls that began there go on.
     pub(super) retired: Mutex<HashMap<i64, Arc<Release>>>,
 }
 
 impl Tenant {
+    pub fn is_stored(&self) -> bool {
+        self.id != UNSTORED_ID
+    }
+
     /// Whether a principal that was authenticated earlier still has a valid credential.
     pub fn still_admits(&self, principal: &Principal) -> bool {
         let is_revoked = principal
@@ -111,13 +120,14 @@ impl Tenant {
     /// Lets go of what only recent calls needed.
     pub fn forget_unused(&self) {
         self.handle.forget_quiet_principals();
-        for plugin in self
-            .servers
-            .values()
-            .flat_map(|server| server.plugins.values())
-        {
+        for plugin in self.plugins() {
             plugin.retired.lock().clear();
         }
+    }
+
+    pub(super) fn plugins(&self) -> impl Iterator<Item = &Arc<Plugin>> {
+        let servers = self.servers.values();
+        servers.flat_map(|server| server.plugins.values())
     }
 }
 

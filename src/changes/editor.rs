@@ -27,6 +27,8 @@ pub struct Editor {
     pub sealer: Sealer,
     /// For the changes that are no existing tenant's.
     pub store: Store,
+    /// Until this time, in milliseconds since 1970, nodes that cannot read parts may be running.
+    pub stores_whole_until: i64,
     pub actor: Actor,
 }
 
@@ -48,6 +50,7 @@ pub struct Authority {
 }
 
 /// What the audit record says of a change, and which lock it takes.
+#[derive(Clone, Copy)]
 pub(super) struct Action<'a> {
     pub name: &'static str,
     pub subject: &'a str,

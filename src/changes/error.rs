@@ -1,10 +1,12 @@
 //! Why a change was not made.
 
+use std::sync::Arc;
+
 use crate::{
     catalog::{MergeError, NotFound},
-    protocol::{Blocked, Invalid},
-    sandbox::LoadError,
-    scheduler::CompilePoolError,
+    protocol::{Blocked, Invalid, Unavailable},
+    sandbox::{CodeSlot, LoadError},
+    scheduler::BackgroundError,
     store::StoreError,
 };
 
@@ -31,6 +33,9 @@ pub enum ChangeError {
     /// It may succeed in a moment.
     #[error("{0}")]
     Busy(String),
+    /// It runs a version whose code must be loaded first.
+    #[error("{}", Unavailable::CodeNotReady)]
+    NeedsCode(Arc<CodeSlot>),
     #[error(transparent)]
     Store(#[from] StoreError),
 }
@@ -53,15 +58,15 @@ impl From<LoadError> for ChangeError {
     fn from(error: LoadError) -> Self {
         match error {
             LoadError::Store(error) => Self::Store(error),
-            LoadError::Busy(_) => Self::Busy(error.to_string()),
-            _ => Invalid::new(error).into(),
+            LoadError::Busy | LoadError::Node(_) => Self::Busy(error.to_string()),
+            LoadError::Bad(fault) => Invalid::new(fault).into(),
         }
     }
 }
 
-impl From<CompilePoolError> for ChangeError {
-    fn from(error: CompilePoolError) -> Self {
-        LoadError::from(error).into()
+impl From<BackgroundError> for ChangeError {
+    fn from(error: BackgroundError) -> Self {
+        Self::Busy(error.to_string())
     }
 }
 

@@ -40,18 +40,15 @@ impl Editor {
             .run(Work::Unbounded, async move { digest(&hashed) })
             .await;
         self.catalog.check_not_blocked(&digest)?;
-        let slot = self
-            .code_cache
-            .load_upload(handle, &digest, component.clone())
-            .await?;
+        let slot = self.compile(tenant, &digest, component.clone()).await?;
         let program = self.builder.unstored_program(tenant, slot.clone());
         let text = describe(tenant, program, Some(component))
             .await?
             .unwrap_or_default();
-        let checked = handle.compile(move || read_manifest(&text)).await?;
+        let checked = handle.check_manifests(move || read_manifest(&text)).await?;
         let manifest = checked.map_err(invalid_manifest)?;
         if saves_code {
-            self.code_cache.save(&slot).await;
+            self.code_cache.keep(&slot).await;
         }
         let code = slot.loaded().expect("it was loaded");
         Ok(Inspected {

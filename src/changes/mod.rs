@@ -8,8 +8,9 @@ mod locks;
 mod plugins;
 mod tenants;
 mod trial;
+mod uploads;
 
 pub use editor::{Actor, Authority, Editor};
 pub use error::ChangeError;
-
-pub use plugins::{PluginPath, Upload};
+pub use plugins::PluginPath;
+pub use uploads::Upload;

@@ -1,8 +1,6 @@
-//! Changes to plugins: uploads, settings, staging, rollback and deletion.
+//! Changes to plugins: settings, staging, rollback and deletion.
 
-use std::sync::Arc;
-
-use bytes::Bytes;
+use std::{sync::Arc, time::Duration};
 
 use super::{
     editor::{Action, Editor, Plan},
@@ -11,13 +9,14 @@ use super::{
     trial::Draft,
 };
 use crate::{
-    access::{digest, random_id},
+    access::random_id,
     catalog::{NotFound, Plugin, PluginSettings, Server, Tenant, check_name},
-    clock::now_ms,
     protocol::{Kind, json::to_text},
-    scheduler::Work,
-    store::{Edit, PluginRow, StagedRow, Topic, VersionRow},
+    store::{Edit, PluginRow, StagedRow, Topic},
 };
+
+/// How long a change waits for the code of a version that it must run.
+const LOAD_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct PluginPath {
     pub tenant: String,
@@ -25,97 +24,7 @@ pub struct PluginPath {
     pub plugin: String,
 }
 
-#[derive(Clone)]
-pub struct Upload {
-    pub component: Bytes,
-    /// The signature as `cosign sign-blob` prints it.
-    pub signature: Option<String>,
-    /// The percentage of callers to stage it for. `None` makes it active.
-    pub stage: Option<i64>,
-}
-
 impl Editor {
-    pub async fn upload(&self, path: &PluginPath, upload: Upload) -> Result<Arc<Plugin>> {
-        let tenant = self.catalog.find_tenant(&path.tenant)?;
-        upload.stage.map(check_percent).transpose()?;
-        let digest = self.check_provenance(&tenant, &upload).await?;
-        let Upload {
-            component,
-            signature,
-            stage,
-        } = &upload;
-        let code = self
-            .code_cache
-            .load_upload(&tenant.handle, &digest, component.clone())
-            .await?;
-        let detail = format!(" {digest}");
-        let unnumbered = &VersionRow {
-            version: 0,
-            digest,
-            size: component.len() as i64,
-            signature: signature.clone(),
-            created_at: now_ms(),
-            manifest: String::new(),
-        };
-        let draft = |tenant: Arc<Tenant>, server: Arc<Server>| async move {
-            let mut plugin = existing_or_new(&tenant, &server, &path.plugin)?;
-            plugin.latest_version += 1;
-            let version = VersionRow {
-                version: plugin.latest_version,
-                ..unnumbered.clone()
-            };
-            match *stage {
-                None => {
-                    plugin.active = Some(version);
-                    plugin.staged = None;
-                }
-                Some(percent) if plugin.active.is_some() => {
-                    plugin.staged = Some(StagedRow { version, percent })
-                }
-                Some(_) => return Err(conflict("a plugin's first version cannot be staged")),
-            }
-            Ok(Draft {
-                describe: vec![plugin.latest_version],
-                upload: Some(component.clone()),
-                plugin,
-            })
-        };
-        let plugin = self
-            .change_plugin(path, "plugin.upload", &detail, draft)
-            .await?;
-        self.code_cache.save(&code).await;
-        Ok(plugin)
-    }
-
-    /// Returns the upload's digest, unless that is blocked or a signature that it needs is missing.
-    async fn check_provenance(&self, tenant: &Tenant, upload: &Upload) -> Result<String> {
-        let Upload {
-            component,
-            signature,
-            ..
-        } = upload.clone();
-        let keys = tenant.settings.signing_keys.clone();
-        let hashing = async move {
-            let is_signed = signature.is_some_and(|signature| {
-                keys.iter()
-                    .any(|key| key.has_signed(&component, &signature))
-            });
-            (digest(&component), is_signed)
-        };
-        let (digest, is_signed) = tenant.handle.run(Work::Unbounded, hashing).await;
-        self.catalog.check_not_blocked(&digest)?;
-        if is_signed || tenant.settings.signing_keys.is_empty() {
-            return Ok(digest);
-        }
-        let fault = match upload.signature {
-            Some(_) => "the signature is not of this file by any of them",
-            None => "the upload has no signature",
-        };
-        Err(ChangeError::Forbidden(format!(
-            "the tenant takes only plugins signed by its pinned keys, and {fault}"
-        )))
-    }
-
     /// Settings may come before the first upload, which then goes live under them.
     pub async fn put_plugin_settings(
         &self,
@@ -211,7 +120,7 @@ impl Editor {
     }
 
     /// `detail` follows the plugin's name in the audit record.
-    async fn change_plugin<Drafting>(
+    pub(super) async fn change_plugin<Drafting>(
         &self,
         path: &PluginPath,
         action: &'static str,
@@ -232,15 +141,30 @@ impl Editor {
             let draft = draft(tenant.clone(), server.clone()).await?;
             self.try_draft(&tenant, server, draft).await
         };
-        self.change(&path.tenant, action, plan).await
+        // Held here, since an earlier version's code may have no other holder yet.
+        let mut loaded = Vec::new();
+        loop {
+            let code = match self.change(&path.tenant, action, plan).await {
+                Err(ChangeError::NeedsCode(code)) => code,
+                other => return other,
+            };
+            // The tenant's lock is free again, so its other changes do not wait for this.
+            let tenant = self.catalog.find_tenant(&path.tenant)?;
+            let loading = self.code_cache.load(&code, &tenant.handle);
+            match tokio::time::timeout(LOAD_TIMEOUT, loading).await {
+                Ok(result) => result?,
+                Err(_) => return Err(ChangeError::NeedsCode(code)),
+            }
+            loaded.push(code);
+        }
     }
 }
 
-fn conflict(reason: &str) -> ChangeError {
+pub(super) fn conflict(reason: &str) -> ChangeError {
     ChangeError::Conflict(reason.to_owned())
 }
 
-fn check_percent(percent: i64) -> Result {
+pub(super) fn check_percent(percent: i64) -> Result {
     if !(0..=100).contains(&percent) {
         return Err(ChangeError::Invalid("a percentage is from 0 to 100".into()));
     }
@@ -258,7 +182,7 @@ fn check_ceilings(tenant: &Tenant, settings: &PluginSettings) -> Result {
     Ok(())
 }
 
-fn existing_or_new(tenant: &Tenant, server: &Server, name: &str) -> Result<PluginRow> {
+pub(super) fn existing_or_new(tenant: &Tenant, server: &Server, name: &str) -> Result<PluginRow> {
     if let Some(plugin) = server.plugins.get(name) {
         return Ok(row_of(plugin));
     }

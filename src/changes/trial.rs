@@ -13,7 +13,7 @@ use crate::{
     protocol::{Invalid, Kind},
     sandbox::{Fault, Program},
     scheduler::Work,
-    store::{Edit, PluginRow, Topic},
+    store::{Edit, NewComponent, PluginRow, Topic},
 };
 
 /// A plugin as a change would leave it.
@@ -21,8 +21,14 @@ pub(super) struct Draft {
     pub plugin: PluginRow,
     /// The versions whose stored manifests may be out of date.
     pub describe: Vec<i64>,
-    /// The component of the latest version, if that is new.
-    pub upload: Option<Bytes>,
+    /// The latest version, if that is new.
+    pub new_version: Option<NewVersion>,
+}
+
+#[derive(Clone)]
+pub(super) struct NewVersion {
+    pub component: Bytes,
+    pub to_store: Arc<NewComponent>,
 }
 
 impl Draft {
@@ -30,7 +36,7 @@ impl Draft {
         Self {
             plugin,
             describe: describe.into(),
-            upload: None,
+            new_version: None,
         }
     }
 }
@@ -110,16 +116,20 @@ impl Editor {
             }
             self.catalog.check_not_blocked(&row.digest)?;
             let is_latest = row.version == plugin.latest_version;
-            let component = draft.upload.clone().filter(|_| is_latest);
+            let new_version = draft.new_version.as_ref().filter(|_| is_latest);
+            let component = new_version.map(|new| new.component.clone());
             let program = release.runner.program.clone();
-            if let Some(manifest) = describe(tenant, program, component.clone()).await? {
+            if program.loaded_code().is_none() {
+                return Err(ChangeError::NeedsCode(program.code_slot().clone()));
+            }
+            if let Some(manifest) = describe(tenant, program, component).await? {
                 row.manifest = manifest;
             }
-            edits.push(match component {
-                Some(component) => Edit::AddVersion {
+            edits.push(match new_version {
+                Some(new) => Edit::AddVersion {
                     plugin_id: plugin.id,
                     row: row.clone(),
-                    component,
+                    component: new.to_store.clone(),
                     stored_limit: tenant.limits.stored_bytes as i64,
                 },
                 None => Edit::PutManifest {
@@ -163,7 +173,7 @@ fn check_among(server: &Server, plugin: &Arc<Plugin>) -> Result<Vec<Topic>> {
         manifest.compile_schemas().map_err(invalid_manifest)?;
         manifests.push(manifest);
     }
-    for track in [Track::Active, Track::Staged] {
+    for track in Track::ALL {
         let others = server
             .plugins
             .values()

@@ -63,6 +63,9 @@ enum Command {
     Inspect(authoring::Inspect),
     /// Print completions for a shell.
     Completions { shell: clap_complete::Shell },
+    /// Do one job for a daemon, as its compiler process.
+    #[command(hide = true)]
+    Compile { job: String },
 }
 
 /// A command's own arguments, and how to reach the daemon.
@@ -131,8 +134,9 @@ async fn run_command(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Serve(config) => {
             let daemon = Daemon::start(*config).await?;
-            say(daemon.banner().trim_end());
-            daemon.run().await;
+            say(daemon.addresses());
+            let greeting = daemon.greeting();
+            daemon.run(|| say(greeting.trim_end())).await;
             Ok(())
         }
         Command::Push(remote) => remote.arguments.run(&remote.connection.open()?).await,
@@ -140,6 +144,7 @@ async fn run_command(command: Command) -> anyhow::Result<()> {
         Command::Apply(remote) => remote.arguments.run(&remote.connection.open()?).await,
         Command::Export(remote) => remote.arguments.run(&remote.connection.open()?).await,
         Command::Backup { file, data_dir } => back_up(&DataDir(data_dir), file).await,
+        Command::Compile { job } => crate::sandbox::run_compiler(&job),
         Command::New(new) => new.run(),
         Command::Build(build) => build.run().await.map(drop),
         Command::Dev(dev) => dev.run().await,

@@ -108,6 +108,9 @@ pub struct Config {
     /// How long the record of admin changes is kept.
     #[arg(long, value_name = "TIME", default_value = "400d", value_parser = duration, help_heading = "State")]
     pub audit_retention: Duration,
+    /// How long after Postgres is migrated nodes of the previous release may still be running.
+    #[arg(long, value_name = "TIME", default_value = "24h", value_parser = duration_or_zero, help_heading = "State")]
+    pub upgrade_window: Duration,
 
     /// The operator's bearer token [default: generated into the data directory].
     #[arg(long, value_name = "TOKEN", help_heading = "Access")]
@@ -192,6 +195,25 @@ pub struct Config {
     #[arg(long, value_name = "TIME", default_value = "0s", value_parser = humantime::parse_duration, help_heading = "Limits")]
     pub list_ttl: Duration,
 
+    /// The most memory of one compiler process. Up to four run at once.
+    #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = any_size, help_heading = "Code")]
+    pub compile_memory: u64,
+    /// The most CPU time for compiling one component.
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = duration, help_heading = "Code")]
+    pub compile_cpu_time: Duration,
+    /// The berth program to compile with, which must be of this very release [default: this one].
+    #[arg(long, value_name = "FILE", help_heading = "Code")]
+    pub compiler: Option<PathBuf>,
+    /// Holds compiled code [default: code/ in the data directory].
+    #[arg(long, value_name = "DIR", help_heading = "Code")]
+    pub code_dir: Option<PathBuf>,
+    /// How much compiled code that no plugin needs is kept there.
+    #[arg(long, value_name = "SIZE", default_value = "0B", value_parser = any_size, help_heading = "Code")]
+    pub spare_code_bytes: u64,
+    /// How long a new node may take to get its plugins' code, before it is ready without.
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = duration_or_zero, help_heading = "Code")]
+    pub warmup_timeout: Duration,
+
     /// How long calls may take to finish after SIGTERM.
     #[arg(long, value_name = "TIME", default_value = "25s", value_parser = duration, help_heading = "Process")]
     pub drain_timeout: Duration,
@@ -230,13 +252,25 @@ fn duration(text: &str) -> Result<Duration, Invalid> {
     }
 }
 
+fn duration_or_zero(text: &str) -> Result<Duration, Invalid> {
+    match humantime::parse_duration(text) {
+        Ok(Duration::ZERO) => Ok(Duration::ZERO),
+        _ => duration(text),
+    }
+}
+
 fn size(text: &str) -> Result<usize, Invalid> {
-    let ByteSize(bytes) = text.parse()?;
+    let bytes = any_size(text)?;
     if (1024..=1 << 30).contains(&bytes) {
         Ok(bytes as usize)
     } else {
         Err("it must be from 1KiB to 1GiB".into())
     }
+}
+
+fn any_size(text: &str) -> Result<u64, Invalid> {
+    let ByteSize(bytes) = text.parse()?;
+    Ok(bytes)
 }
 
 fn web_url(text: &str) -> Result<Url, Invalid> {

@@ -41,16 +41,14 @@ pub(super) async fn install(catalog: &Catalog, editor: &Editor) -> Result<(), Ch
     }
     let active = server.and_then(|server| server.plugins.get(&path.plugin)?.active.clone());
     if active.is_none_or(|release| release.row.digest != digest(COMPONENT)) {
-        editor
-            .upload(
-                &path,
-                Upload {
-                    component: Bytes::from_static(COMPONENT),
-                    signature: None,
-                    stage: None,
-                },
-            )
-            .await?;
+        let upload = Upload {
+            component: Bytes::from_static(COMPONENT),
+            signature: None,
+            stage: None,
+        };
+        let tenant = catalog.find_tenant(&path.tenant)?;
+        let compiled = editor.compile_upload(&tenant, upload).await?;
+        editor.add_version(&path, compiled).await?;
     }
     Ok(())
 }

@@ -11,6 +11,7 @@ mod signals;
 mod sockets;
 pub mod sources;
 mod storage;
+mod warmup;
 
 use std::{os::fd::OwnedFd, sync::Arc, time::Duration};
 
@@ -81,6 +82,14 @@ impl Daemon {
             demo::install(&node.catalog, &node.editor).await?;
         }
 
+        let predecessor = inherited.take("ready");
+        // Once this accepts on its predecessor's sockets it gets calls, whatever its probe says.
+        if predecessor.is_some() {
+            let limit = config.warmup_timeout.min(restart::MAX_WARMUP);
+            node.warmup.wait(limit).await;
+            node.lifecycle.enter(Phase::Serving);
+        }
+
         let sockets = Sockets::open(&config, &mut inherited)?;
         let signals = Signals::install()?;
         let scheme = if tls.is_some() { "https" } else { "http" };
@@ -99,7 +108,7 @@ impl Daemon {
             failed_restarts: node
                 .metrics
                 .counter("berth_hot_restarts_failed_total", help),
-            predecessor: inherited.take("ready"),
+            predecessor,
             urls,
             admin_token,
             config,
@@ -112,26 +121,44 @@ impl Daemon {
         })
     }
 
-    /// What `berth serve` prints.
-    pub fn banner(&self) -> String {
+    /// Deletes the compiled code that no plugin needs.
+    pub async fn collect_code(&self) -> anyhow::Result<()> {
+        self.node.editor.code_cache.collect().await
+    }
+
+    /// What `berth serve` prints when it listens.
+    pub fn addresses(&self) -> String {
         let Urls {
             mcp,
             admin,
             metrics,
         } = &self.urls;
+        format!("mcp      {mcp}\nadmin    {admin}\nmetrics  {metrics}")
+    }
+
+    /// What it prints when it is ready.
+    pub fn greeting(&self) -> String {
         let demo = if self.config.demo {
-            demo::request_to_paste(mcp)
+            demo::request_to_paste(&self.urls.mcp)
         } else {
             String::new()
         };
-        format!("mcp      {mcp}\nadmin    {admin}\nmetrics  {metrics}\nberth is ready\n{demo}")
+        format!("berth is ready\n{demo}")
     }
 
-    /// Serves until a signal says otherwise, and then leaves in good order.
-    pub async fn run(mut self) {
-        self.node.lifecycle.enter(Phase::Serving);
-        restart::announce_ready(self.predecessor.take());
-        let successor = self.serve_until_signalled().await;
+    /// Warms up, calls `on_ready`, serves until a signal says otherwise, and leaves in good order.
+    pub async fn run(mut self, on_ready: impl FnOnce()) {
+        let is_stopped = tokio::select! {
+            () = self.node.warmup.wait(self.config.warmup_timeout) => false,
+            () = self.signals.stop() => true,
+        };
+        let mut successor = None;
+        if !is_stopped {
+            self.node.lifecycle.enter(Phase::Serving);
+            on_ready();
+            restart::announce_ready(self.predecessor.take());
+            successor = self.serve_until_signalled().await;
+        }
         self.accepting.requests.shutdown().await;
         self.sockets = None;
         if let Some(successor) = successor {

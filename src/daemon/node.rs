@@ -4,7 +4,12 @@ use std::sync::Arc;
 
 use anyhow::Context;
 
-use super::{Config, DataDir, maintenance::Maintenance, storage::open_store};
+use super::{
+    Config, DataDir,
+    maintenance::Maintenance,
+    storage::{open_store, stores_whole_until},
+    warmup::Warmup,
+};
 use crate::{
     access::{Issuers, KeyHash, Sealer},
     admin::{Admin, AdminConfig},
@@ -15,8 +20,10 @@ use crate::{
         Sessions, Streams,
     },
     invoke::StepServices,
-    sandbox::{AddressRules, CodeCache, Journals, Sandbox, new_engine},
-    scheduler::{CompilePool, ComputePool, Lifecycle, Quota},
+    sandbox::{
+        AddressRules, CodeCache, CodeCacheConfig, CompilerConfig, Journals, Sandbox, new_engine,
+    },
+    scheduler::{BackgroundPool, ComputePool, Lifecycle, Quota},
     store::Store,
     subscriptions::{Feeds, Retention},
     tasks::{TaskRunner, Tasks},
@@ -37,6 +44,7 @@ pub(super) struct Node {
     pub journals: Arc<Journals>,
     pub catalog: Arc<Catalog>,
     pub editor: Editor,
+    pub warmup: Warmup,
     store: Store,
     sealer: Sealer,
     issuers: Arc<Issuers>,
@@ -77,6 +85,7 @@ impl Node {
             locks: Arc::default(),
             sealer: sealer.clone(),
             store: store.clone(),
+            stores_whole_until: stores_whole_until(config, &store).await?,
             actor: Actor::default(),
         };
         let step_services = StepServices {
@@ -94,6 +103,7 @@ impl Node {
         );
         Ok(Self {
             lifecycle: Lifecycle::default(),
+            warmup: Warmup::new(builder.code_cache.clone(), &metrics),
             tracer: Arc::new(tracer),
             issuers: Arc::new(issuers),
             step_services: Arc::new(step_services),
@@ -223,6 +233,7 @@ impl Node {
             manifests: self.builder.manifests.clone(),
             sandbox: self.builder.sandbox.clone(),
             code_cache: self.builder.code_cache.clone(),
+            stores_whole_until: self.editor.stores_whole_until,
             journals: self.journals.clone(),
             tasks: self.tasks.clone(),
             lifecycle: self.lifecycle.clone(),
@@ -239,6 +250,24 @@ fn open_audit_log(config: &Config, metrics: &Metrics) -> anyhow::Result<Option<A
     Ok(Some(Arc::new(log)))
 }
 
+fn code_cache_config(config: &Config, data: &DataDir) -> std::io::Result<CodeCacheConfig> {
+    // This is the running program even after an upgrade has replaced its file.
+    let program = config
+        .compiler
+        .as_deref()
+        .unwrap_or("/proc/self/exe".as_ref());
+    Ok(CodeCacheConfig {
+        directory: config.code_dir.clone().unwrap_or_else(|| data.code_cache()),
+        spare_bytes: config.spare_code_bytes,
+        compiler: CompilerConfig {
+            program: std::path::absolute(program)?,
+            memory_bytes: config.compile_memory,
+            cpu_time: config.compile_cpu_time,
+            threads: config.worker_count().min(MAX_COMPILE_THREADS),
+        },
+    })
+}
+
 /// Starts the shared pools and the sandbox, which the snapshots' handles and programs refer to.
 fn snapshot_builder(
     config: &Config,
@@ -251,17 +280,13 @@ fn snapshot_builder(
     let workers = config.worker_count();
     let max_instances = config.max_instances as usize;
     let compute = ComputePool::start(workers, max_instances, metrics)?;
-    let compile = CompilePool::start(workers.min(MAX_COMPILE_THREADS), metrics)?;
+    let background = BackgroundPool::start(metrics)?;
     let instances = Quota::new(max_instances);
 
     let engine = new_engine(config.max_instances)?;
-    let code_cache = CodeCache::start(
-        &engine,
-        data.code_cache(),
-        store.clone(),
-        compile.clone(),
-        metrics,
-    )?;
+    let cache_config = code_cache_config(config, data)?;
+    let code_cache = CodeCache::new(&engine, cache_config, store.clone(), sealer, metrics)
+        .context("cannot open the directory of compiled code")?;
     let sandbox = Sandbox::start(
         engine,
         code_cache.clone(),
@@ -282,7 +307,7 @@ fn snapshot_builder(
     };
     Ok(Arc::new(SnapshotBuilder {
         config: builder_config,
-        pools: SharedPools::new(store.clone(), compute, compile, instances, metrics),
+        pools: SharedPools::new(store.clone(), compute, background, instances, metrics),
         sandbox,
         code_cache,
         journals: journals.clone(),

@@ -14,6 +14,8 @@ use tokio::{io::AsyncReadExt, net::unix::pipe, process::Command};
 use super::sockets::{HANDOVER_VARIABLE, Sockets};
 
 const START_TIMEOUT: Duration = Duration::from_secs(120);
+/// Leaves the successor time for the rest of its start.
+pub(super) const MAX_WARMUP: Duration = Duration::from_secs(90);
 
 /// Returns the new process's id. On an error it has ended, and this one should carry on.
 pub(super) async fn start_successor(sockets: &Sockets) -> anyhow::Result<u32> {

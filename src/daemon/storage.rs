@@ -39,6 +39,14 @@ pub(super) async fn open_store(
     Ok((store, sealer))
 }
 
+/// The time until which components are stored whole, for nodes that know only store format 1. Only
+/// Postgres is served by nodes of two releases at once.
+pub(super) async fn stores_whole_until(config: &Config, store: &Store) -> anyhow::Result<i64> {
+    let window = config.upgrade_window.as_millis() as i64;
+    let migrated_at = store.parts_added_at().await?;
+    Ok(migrated_at.map_or(0, |at| at + window))
+}
+
 fn master_key(config: &Config, data: &DataDir) -> anyhow::Result<MasterKey> {
     if let Some(key) = &config.master_key {
         return Ok(key.clone());

@@ -170,6 +170,7 @@ impl Call<'_> {
         target.runner.program.report(&fault, &self.context);
         match fault {
             Fault::NoInstance => Err(StepError::Refused(Unavailable::NoInstance.into())),
+            Fault::NotReady => Err(StepError::Refused(Unavailable::CodeNotReady.into())),
             Fault::Store(error) => Err(StepError::Interrupted(error.into())),
             _ if self.kind == PayloadKind::Tool => Ok(StepResult::Complete(Payload::tool_error(
                 &fault.to_string(),

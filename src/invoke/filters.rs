@@ -109,7 +109,7 @@ impl Call<'_> {
         filter.runner.program.report(&fault, &self.context);
         let failure = Unavailable::Filter(filter.runner.plugin.clone());
         match fault {
-            Fault::NoInstance => RpcError::from(failure).caused_by(fault),
+            Fault::NoInstance | Fault::NotReady => RpcError::from(failure).caused_by(fault),
             Fault::Store(error) => RpcError::from(failure).caused_by(error),
             _ => RpcError::internal(format!("{failure}: {fault}")),
         }

@@ -120,6 +120,8 @@ pub enum Unavailable {
     IssuerKeys,
     #[error("no instance is free to run the plugin")]
     NoInstance,
+    #[error("this node is still preparing the plugin's code; ask again")]
+    CodeNotReady,
     #[error("the filter {0} failed, so the message is refused")]
     Filter(String),
     #[error("this node is stopping; ask again")]

@@ -1,10 +1,17 @@
 //! A component that is compiled and linked.
 
-use wasmparser::{Chunk, Parser, Payload, Validator};
-use wasmtime::component::{Component, InstancePre, Linker};
+use wasmtime::{
+    Module,
+    component::{Component, InstancePre, Linker, types::ComponentItem},
+};
 
-use super::{bindings::PluginPre, host_state::HostState, load_error::LoadError, plain::Functions};
-use crate::protocol::{Invalid, json::clip};
+use super::{
+    bindings::PluginPre,
+    compiler::module_digest,
+    host_state::HostState,
+    load_error::{BadComponent, describe},
+    plain::Functions,
+};
 
 pub(super) enum Entry {
     /// It exports berth's world.
@@ -19,59 +26,43 @@ pub struct Code {
 }
 
 impl Code {
-    pub(super) fn compile(linker: &Linker<HostState>, bytes: &[u8]) -> Result<Self, LoadError> {
-        if Parser::is_core_wasm(bytes) {
-            return Err(LoadError::CoreModule);
-        }
-        if !Parser::is_component(bytes) {
-            return Err(LoadError::NotWasm);
-        }
-        // The compiler would take long to reach a fault near the end.
-        Validator::new_with_features(wasmparser::WasmFeatures::all())
-            .validate_all(bytes)
-            .map_err(|error| {
-                let text = clip(&error.to_string(), 500).into();
-                if is_truncated(bytes) {
-                    LoadError::Truncated(text)
-                } else {
-                    LoadError::Invalid(text)
-                }
-            })?;
-        let component = Component::from_binary(linker.engine(), bytes)
-            .map_err(|error| LoadError::Invalid(describe(&error)))?;
-        Self::link(linker, component)
-    }
-
-    pub(super) fn link(
-        linker: &Linker<HostState>,
+    /// `module` gives each of the shared modules that `component` imports, by its digest.
+    pub(super) fn link<'a>(
+        host: &Linker<HostState>,
         component: Component,
-    ) -> Result<Self, LoadError> {
-        let linked = linker
-            .instantiate_pre(&component)
-            .map_err(|error| LoadError::UnknownImport(describe(&error)))?;
+        module: impl Fn(&str) -> Option<&'a Module>,
+    ) -> Result<Self, BadComponent> {
+        let unknown = |error| BadComponent::UnknownImport(describe(&error));
+        let mut linker = host.clone();
+        for name in import_names(&component) {
+            if let Some(module) = module_digest(&name).and_then(|digest| module(&digest)) {
+                linker.root().module(&name, module).map_err(unknown)?;
+            }
+        }
+        let linked = linker.instantiate_pre(&component).map_err(unknown)?;
         let entry = if ["describe", "handle"]
             .iter()
             .all(|name| component.get_export_index(None, *name).is_some())
         {
             Entry::Plugin(
                 PluginPre::new(linked)
-                    .map_err(|error| LoadError::WrongExports(describe(&error)))?,
+                    .map_err(|error| BadComponent::WrongExports(describe(&error)))?,
             )
         } else {
             Entry::Plain(
                 linked,
-                Functions::find(&component).map_err(LoadError::WrongExports)?,
+                Functions::find(&component)
+                    .map_err(|error| BadComponent::WrongExports(error.to_string()))?,
             )
         };
         Ok(Self { component, entry })
     }
 
+    /// What the component imports as its author wrote it.
     pub fn imports(&self) -> Vec<String> {
-        self.component
-            .component_type()
-            .imports(self.component.engine())
-            .map(|(name, _)| name.to_owned())
-            .collect()
+        let mut names = import_names(&self.component);
+        names.retain(|name| module_digest(name).is_none());
+        names
     }
 
     /// The manifest of a component that does not export berth's world, made from its functions and
@@ -92,54 +83,18 @@ impl Code {
     }
 }
 
-/// Whether the file ends in the middle of one of the component's sections.
-fn is_truncated(bytes: &[u8]) -> bool {
-    let mut parser = Parser::new(0);
-    let mut offset = 0;
-    while offset < bytes.len() {
-        let (consumed, payload) = match parser.parse(&bytes[offset..], false) {
-            Ok(Chunk::Parsed { consumed, payload }) => (consumed, payload),
-            Ok(Chunk::NeedMoreData(_)) => return true,
-            Err(_) => return false,
-        };
-        offset += consumed;
-        // The parser leaves it to its caller to read or skip what is nested.
-        if let Payload::ModuleSection {
-            unchecked_range, ..
-        }
-        | Payload::ComponentSection {
-            unchecked_range, ..
-        } = payload
-        {
-            offset = unchecked_range.end;
-        }
-    }
-    offset > bytes.len()
+/// The digests of the shared modules that a shell imports.
+pub(super) fn shared_modules(shell: &Component) -> Vec<String> {
+    let shell_type = shell.component_type();
+    shell_type
+        .imports(shell.engine())
+        .filter(|(_, import)| matches!(import.ty, ComponentItem::Module(_)))
+        .filter_map(|(name, _)| module_digest(name))
+        .collect()
 }
 
-fn describe(error: &wasmtime::Error) -> Invalid {
-    clip(&format!("{error:#}"), 500).into()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_component_is_truncated_wherever_a_cut_makes_it_invalid() {
-        let whole = wat::parse_str(
-            r#"(component
-                (core module $m (memory 1) (data (i32.const 0) "text") (func (export "f")))
-                (component (core module))
-                (core instance $i (instantiate $m))
-                (func (export "f") (canon lift (core func $i "f"))))"#,
-        )
-        .unwrap();
-        assert!(!is_truncated(&whole));
-        let cuts = (1..whole.len()).map(|length| &whole[..length]);
-        // The validator takes a cut between two sections for a smaller component.
-        for cut in cuts.filter(|cut| Validator::new().validate_all(cut).is_err()) {
-            assert!(is_truncated(cut), "{} bytes", cut.len());
-        }
-    }
+fn import_names(component: &Component) -> Vec<String> {
+    let component_type = component.component_type();
+    let imports = component_type.imports(component.engine());
+    imports.map(|(name, _)| name.to_owned()).collect()
 }

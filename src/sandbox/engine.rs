@@ -1,5 +1,6 @@
 //! The wasmtime engine's settings.
 
+use serde::{Deserialize, Serialize};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
 pub(super) const MAX_TABLE_ELEMENTS: usize = 100_000;
@@ -8,20 +9,48 @@ pub(super) const MAX_MEMORIES: u32 = 4;
 /// A Python component links some forty core instances.
 pub(super) const MAX_CORE_INSTANCES: u32 = 256;
 
+/// Where an engine's instances get their memory. Code is compiled for one or the other.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Allocation {
+    Pooled,
+    OnDemand,
+}
+
 pub fn new_engine(max_instances: u32) -> anyhow::Result<Engine> {
-    let mut config = Config::new();
-    config.epoch_interruption(true).native_unwind_info(false);
-    Engine::new(config.clone().allocation_strategy(pool(max_instances))).or_else(|error| {
+    engine(Allocation::Pooled, max_instances).or_else(|error| {
         tracing::warn!(
             %error,
             "cannot reserve address space for the instance pool; instances will cost more to start"
         );
-        config
+        engine(Allocation::OnDemand, max_instances)
+            .map_err(|error| anyhow::anyhow!("cannot start wasmtime: {error:#}"))
+    })
+}
+
+pub(super) fn allocation_of(engine: &Engine) -> Allocation {
+    match engine.get_pooling_config() {
+        Some(_) => Allocation::Pooled,
+        None => Allocation::OnDemand,
+    }
+}
+
+/// An engine that compiles as the daemon's would. It starts no instance, so its pool is the
+/// smallest that wasmtime allows.
+pub(super) fn compiler_engine(allocation: Allocation) -> wasmtime::Result<Engine> {
+    engine(allocation, MAX_MEMORIES)
+}
+
+fn engine(allocation: Allocation, max_instances: u32) -> wasmtime::Result<Engine> {
+    let mut config = Config::new();
+    config.epoch_interruption(true).native_unwind_info(false);
+    match allocation {
+        Allocation::Pooled => config.allocation_strategy(pool(max_instances)),
+        Allocation::OnDemand => config
             .memory_reservation(0)
             .memory_reservation_for_growth(16 << 20)
-            .memory_guard_size(64 << 10);
-        Engine::new(&config).map_err(|error| anyhow::anyhow!("cannot start wasmtime: {error:#}"))
-    })
+            .memory_guard_size(64 << 10),
+    };
+    Engine::new(&config)
 }
 
 fn pool(instances: u32) -> PoolingAllocationConfig {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 
-use super::load_error::LoadError;
+use super::load_error::BadComponent;
 use crate::{
     protocol::{Invalid, Unavailable, json::clip},
     store::StoreError,
@@ -27,8 +27,10 @@ pub enum Fault {
     Invalid(#[from] Invalid),
     #[error("{}", Unavailable::NoInstance)]
     NoInstance,
+    #[error("{}", Unavailable::CodeNotReady)]
+    NotReady,
     #[error("the plugin cannot be loaded: {0}")]
-    Unloadable(LoadError),
+    Unloadable(BadComponent),
     /// A tenant reads this text, so it leaves out what the database said.
     #[error("{}", .0.refusal())]
     Store(#[from] StoreError),
@@ -36,13 +38,14 @@ pub enum Fault {
 
 impl Fault {
     /// The values of the metric's `kind` label.
-    pub(super) const KINDS: [&str; 8] = [
+    pub(super) const KINDS: [&str; 9] = [
         "trap",
         "deadline",
         "memory",
         "too_large",
         "invalid",
         "no_instance",
+        "not_ready",
         "unloadable",
         "store",
     ];
@@ -55,6 +58,7 @@ impl Fault {
             Self::TooLarge(_) => "too_large",
             Self::Invalid(_) => "invalid",
             Self::NoInstance => "no_instance",
+            Self::NotReady => "not_ready",
             Self::Unloadable(_) => "unloadable",
             Self::Store(_) => "store",
         }

@@ -14,7 +14,7 @@ use super::{
     },
     config::ProgramConfig,
     context::CallContext,
-    memory::{MemoryLimiter, Reclaim},
+    memory::{InstanceMemory, MemoryLimiter},
 };
 
 /// Streams, pollables, requests and other WASI objects held at once.
@@ -34,7 +34,7 @@ pub(super) struct HostState {
 }
 
 impl HostState {
-    pub fn new(config: Arc<ProgramConfig>, idle: Arc<dyn Reclaim>) -> Self {
+    pub fn new(config: Arc<ProgramConfig>, memory: Arc<InstanceMemory>) -> Self {
         let ProgramConfig {
             owner,
             limits,
@@ -52,12 +52,11 @@ impl HostState {
             journal: owner.journal.clone(),
             timeout: limits.timeout,
         });
-        let memory = MemoryLimiter::new(limits.memory_bytes, owner.tenant.clone(), idle);
         let mut resources = ResourceTable::new();
         resources.set_max_capacity(MAX_RESOURCES);
         Self {
             config,
-            memory,
+            memory: MemoryLimiter(memory),
             logs,
             http,
             call: None,

@@ -11,7 +11,7 @@ use super::{
     context::CallContext,
     fault::Fault,
     host_state::HostState,
-    memory::Reclaim,
+    memory::{InstanceMemory, Reclaim},
     step::{Returned, StepInput},
 };
 use crate::{protocol::LogLevel, scheduler::Reservation};
@@ -28,6 +28,8 @@ enum Exports {
 pub(super) struct Instance {
     store: Store<HostState>,
     exports: Exports,
+    memory: Arc<InstanceMemory>,
+    has_snapshot: bool,
     /// Declared after `store`, so that it is given back only once wasmtime has freed the instance.
     _slot: Reservation,
 }
@@ -44,27 +46,35 @@ impl Instance {
             .tenant
             .instance_slot()
             .ok_or(Fault::NoInstance)?;
-        let mut state = HostState::new(config.clone(), idle);
+        let tenant = config.owner.tenant.clone();
+        let memory = InstanceMemory::new(config.limits.memory_bytes, tenant, idle);
+        let mut state = HostState::new(config.clone(), memory.clone());
         state.begin_step(context);
         let mut store = Store::new(code.component.engine(), state);
         store.limiter(|state| &mut state.memory);
         store.set_hostcall_fuel(config.limits.result_bytes + CROSSING_SLACK);
         store.epoch_deadline_callback(|_| Ok(UpdateDeadline::Yield(1)));
         store.set_epoch_deadline(1);
-        let exports = match &code.entry {
-            Entry::Plugin(plugin) => plugin
-                .instantiate_async(&mut store)
-                .await
-                .map(Exports::Plugin),
-            Entry::Plain(component, _) => component
-                .instantiate_async(&mut store)
-                .await
-                .map(Exports::Plain),
+        let starting = async {
+            match &code.entry {
+                Entry::Plugin(plugin) => plugin
+                    .instantiate_async(&mut store)
+                    .await
+                    .map(Exports::Plugin),
+                Entry::Plain(component, _) => component
+                    .instantiate_async(&mut store)
+                    .await
+                    .map(Exports::Plain),
+            }
         };
+        let exports = memory.charging_writes(starting).await;
         let exports = exports.map_err(|error| fault(store.data(), &error))?;
+        memory.mark_started();
         Ok(Box::new(Self {
             store,
             exports,
+            has_snapshot: memory.has_snapshot(),
+            memory,
             _slot: slot,
         }))
     }
@@ -73,7 +83,8 @@ impl Instance {
         let Exports::Plugin(plugin) = &self.exports else {
             return Ok(None);
         };
-        let manifest = plugin.call_describe(&mut self.store).await;
+        let describing = plugin.call_describe(&mut self.store);
+        let manifest = self.memory.charging_writes(describing).await;
         self.finish(manifest).map(Some)
     }
 
@@ -85,15 +96,23 @@ impl Instance {
     ) -> Result<Returned, Fault> {
         self.store.data_mut().begin_step(context);
         self.store.set_epoch_deadline(1);
-        let outcome = match (&self.exports, &code.entry) {
-            (Exports::Plugin(plugin), _) => plugin.call_handle(&mut self.store, step).await,
-            (Exports::Plain(instance), Entry::Plain(_, functions)) => {
-                let called = Box::pin(functions.call(&mut self.store, instance, step)).await;
-                called.map(|text| Ok(Outcome::Complete(text)))
+        let running = async {
+            match (&self.exports, &code.entry) {
+                (Exports::Plugin(plugin), _) => plugin.call_handle(&mut self.store, step).await,
+                (Exports::Plain(instance), Entry::Plain(_, functions)) => {
+                    let called = Box::pin(functions.call(&mut self.store, instance, step)).await;
+                    called.map(|text| Ok(Outcome::Complete(text)))
+                }
+                (Exports::Plain(_), Entry::Plugin(_)) => {
+                    unreachable!("an instance stays with its code")
+                }
             }
-            (Exports::Plain(_), Entry::Plugin(_)) => {
-                unreachable!("an instance stays with its code")
-            }
+        };
+        let outcome = if self.has_snapshot {
+            // Boxed, so that the other instances' calls carry no room for it.
+            Box::pin(self.memory.charging_writes(running)).await
+        } else {
+            running.await
         };
         self.finish(outcome)
     }
@@ -101,7 +120,7 @@ impl Instance {
     /// Memory never shrinks. An instance that has grown far would make some later call fail for
     /// what earlier ones allocated.
     pub fn is_worth_keeping(&self) -> bool {
-        self.store.data().memory.used() <= self.store.data().config.limits.memory_bytes / 2
+        !self.memory.has_grown_far()
     }
 
     fn finish<T>(&mut self, result: wasmtime::Result<T>) -> Result<T, Fault> {

@@ -1,32 +1,65 @@
 //! Why bytes did not become a component that is ready to run.
 
-use crate::{protocol::Invalid, scheduler::CompilePoolError, store::StoreError};
+use std::{io, sync::Arc, time::Duration};
 
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+
+use crate::{protocol::json::clip, scheduler::BackgroundError, store::StoreError};
+
+/// Only `Bad` is the component's fault. After the others, another attempt may succeed.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum LoadError {
+    #[error(transparent)]
+    Bad(#[from] BadComponent),
+    #[error("the node is too busy to compile the component")]
+    Busy,
+    /// A tenant reads this text. The cause is for the log.
+    #[error("the node cannot prepare the component; its log says why")]
+    Node(#[source] Arc<io::Error>),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
+pub enum BadComponent {
     #[error("the file is not WebAssembly")]
     NotWasm,
     #[error("the file is a core module, not a component; build it for wasm32-wasip2")]
     CoreModule,
     #[error("the component is truncated: {0}")]
-    Truncated(Invalid),
+    Truncated(String),
     #[error("the component is invalid: {0}")]
-    Invalid(Invalid),
+    Invalid(String),
     #[error("the component has an unknown import: {0}")]
-    UnknownImport(Invalid),
+    UnknownImport(String),
     #[error("the component's exports do not fit berth:plugin: {0}")]
-    WrongExports(Invalid),
-    #[error("too many components are waiting to be compiled")]
-    Busy(#[source] CompilePoolError),
-    #[error(transparent)]
-    Store(#[from] StoreError),
+    WrongExports(String),
+    #[error("compiling the component takes more memory than the {} of --compile-memory", ByteSize(*.0))]
+    CompileMemory(u64),
+    #[error("compiling the component takes more CPU time than the {} of --compile-cpu-time", humantime::format_duration(*.0))]
+    CompileTime(Duration),
+    #[error("the component's compiled code is over {}, the limit for a file of its size", ByteSize(*.0))]
+    CodeSize(u64),
 }
 
-impl From<CompilePoolError> for LoadError {
-    fn from(error: CompilePoolError) -> Self {
+/// wasmtime's error with its causes, in a text of bounded length.
+pub(super) fn describe(error: &wasmtime::Error) -> String {
+    clip(&format!("{error:#}"), 500).into()
+}
+
+impl From<io::Error> for LoadError {
+    fn from(error: io::Error) -> Self {
+        tracing::error!(%error, "cannot prepare a component");
+        Self::Node(Arc::new(error))
+    }
+}
+
+impl From<BackgroundError> for LoadError {
+    fn from(error: BackgroundError) -> Self {
         match error {
-            CompilePoolError::Panicked => Self::Invalid("it made the compiler fail".into()),
-            CompilePoolError::QueueFull | CompilePoolError::NoThreads(_) => Self::Busy(error),
+            BackgroundError::QueueFull => Self::Busy,
+            BackgroundError::Failed => io::Error::other(error).into(),
         }
     }
 }

@@ -4,6 +4,7 @@ mod bindings;
 mod capabilities;
 mod code;
 mod code_cache;
+mod compiler;
 mod config;
 mod context;
 mod engine;
@@ -15,6 +16,7 @@ mod instance;
 mod linker;
 mod load_error;
 mod memory;
+mod packing;
 mod plain;
 mod program;
 mod runtime;
@@ -27,12 +29,14 @@ pub use capabilities::{
     logs::Journals,
     settings::SettingsGrant,
 };
-pub use code_cache::{CodeCache, CodeSlot};
+pub use code_cache::{CodeCache, CodeCacheConfig, CodeSlot};
+pub use compiler::{CompilerConfig, Thresholds, run_compiler, split};
 pub use config::{Grants, Owner, ProgramConfig, ProgramLimits};
 pub use context::{CallContext, Reporter};
 pub use engine::new_engine;
 pub use fault::Fault;
 pub use load_error::LoadError;
+pub use packing::{pack, unpack};
 pub use plain::with_wit_docs;
 pub use program::Program;
 pub use runtime::Sandbox;

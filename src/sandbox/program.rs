@@ -4,7 +4,7 @@
 use std::{
     pin::{Pin, pin},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use super::{
@@ -24,9 +24,6 @@ use crate::{
     protocol::LogLevel,
     scheduler::{current_worker, timeout},
 };
-
-/// How long a call waits for a node that must compile the plugin first.
-const LOAD_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Program {
     sandbox: Arc<Sandbox>,
@@ -63,25 +60,31 @@ impl Program {
         self.code.loaded()
     }
 
-    async fn load_code(&self) -> Result<&Code, Fault> {
-        if let Some(code) = self.loaded_code() {
-            return Ok(code);
+    pub fn code_slot(&self) -> &Arc<CodeSlot> {
+        &self.code
+    }
+
+    /// Loads the code within `time`, and returns it with what is left of that.
+    async fn load_code(&self, time: Duration) -> Result<(&Code, Duration), Fault> {
+        let started = Instant::now();
+        let tenant = &self.config.owner.tenant;
+        let loading = self.sandbox.code_cache.load(&self.code, tenant);
+        match tokio::time::timeout(time, loading).await {
+            Ok(Ok(())) => {}
+            Ok(Err(LoadError::Store(error))) => return Err(Fault::Store(error)),
+            Ok(Err(LoadError::Bad(fault))) => return Err(Fault::Unloadable(fault)),
+            Ok(Err(LoadError::Busy | LoadError::Node(_))) | Err(_) => return Err(Fault::NotReady),
         }
-        let loading = tokio::time::timeout(LOAD_TIMEOUT, self.sandbox.code_cache.load(&self.code));
-        match Box::pin(loading).await {
-            Ok(Ok(code)) => Ok(code),
-            Ok(Err(LoadError::Store(error))) => Err(Fault::Store(error)),
-            Ok(Err(LoadError::Busy(_))) | Err(_) => Err(Fault::NoInstance),
-            Ok(Err(error)) => Err(Fault::Unloadable(error)),
-        }
+        let code = self.loaded_code().expect("it was just loaded");
+        Ok((code, time.saturating_sub(started.elapsed())))
     }
 
     /// Starts a new instance, which shows that one can be started, and returns its manifest.
     ///
     /// A component that knows nothing of berth has its manifest derived from its `bytes`. Without
-    /// them the answer is `None`.
+    /// them the answer is `None`. The code must have been loaded.
     pub async fn describe(&self, bytes: Option<&[u8]>) -> Result<Option<String>, Fault> {
-        let code = self.load_code().await?;
+        let code = self.loaded_code().ok_or(Fault::NotReady)?;
         let context = Arc::default();
         let describing = pin!(async {
             let mut instance = self.instantiate(code, &context).await?;
@@ -99,7 +102,10 @@ impl Program {
         context: &Arc<CallContext>,
         time: Duration,
     ) -> Result<StepResult<String>, StepError> {
-        let code = self.load_code().await?;
+        let (code, time) = match self.loaded_code() {
+            Some(code) => (code, time),
+            None => Box::pin(self.load_code(time)).await?,
+        };
         let worker = current_worker().unwrap_or(0);
         let running = async {
             let mut instance = match self.idle.take(worker) {

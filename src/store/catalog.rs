@@ -114,6 +114,20 @@ impl Store {
             .read(async move |tx| read_update(tx, revision).await)
             .await
     }
+
+    /// The tenant whose latest change has this revision. `None` if it has changed again.
+    pub async fn tenant_at(&self, revision: i64) -> Result<Option<TenantRow>> {
+        self.pool
+            .read(async move |tx| {
+                let mut changed = ChangedTenants {
+                    tx,
+                    after: revision - 1,
+                    until: revision,
+                };
+                Ok(changed.tenants().await?.into_values().next())
+            })
+            .await
+    }
 }
 
 #[derive(FromRow)]

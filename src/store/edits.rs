@@ -1,17 +1,18 @@
 //! Changes the catalog: edits, their audit record and their announcements in one transaction.
 
-use bytes::Bytes;
+use std::sync::Arc;
 
 use super::{
     audit::{self, AuditRecord},
     catalog::{KeyRow, SecretRow},
+    components,
     connection::Tx,
     error::{Result, StoreError},
     handles::{Store, TenantStore},
     revisions::{BLOCKLIST, mark_changed, next_revision},
     topics::{self, Topic},
     usage,
-    versions::{VersionRow, add_version, drop_unused_components},
+    versions::{NewComponent, VersionRow, add_version},
 };
 use crate::{clock::now_ms, protocol::OverLimit};
 
@@ -43,7 +44,7 @@ pub enum Edit {
     AddVersion {
         plugin_id: i64,
         row: VersionRow,
-        component: Bytes,
+        component: Arc<NewComponent>,
         stored_limit: i64,
     },
     PutManifest {
@@ -284,5 +285,5 @@ async fn delete(tx: &mut Tx, table: &str, owner: &str, id: i64) -> Result<()> {
     let digests = tx.column(&sql, &[&id]).await?;
     tx.execute(&format!("DELETE FROM {table} WHERE id = $1"), &[&id])
         .await?;
-    drop_unused_components(tx, digests).await
+    components::drop_unused(tx, digests).await
 }

@@ -9,6 +9,7 @@ use super::{
     leases::{Lease, check_lease},
     topics::{self, Topic, TopicChange},
 };
+use crate::protocol::Kind;
 
 /// The most servers in one query.
 const MAX_SERVERS: usize = 500;
@@ -22,6 +23,14 @@ pub struct FeedPage {
 }
 
 impl Store {
+    /// Records that a server's lists have changed, although its rows have not.
+    pub async fn announce_lists(&self, server_id: i64) -> Result<()> {
+        let lists = Kind::ALL.map(Topic::List);
+        self.pool
+            .write(async move |tx| topics::announce(tx, server_id, &lists).await.map(drop))
+            .await
+    }
+
     /// Each server's latest change number.
     pub async fn latest_changes(&self, server_ids: Vec<i64>) -> Result<HashMap<i64, i64>> {
         self.pool

@@ -104,9 +104,7 @@ impl Store {
     ) -> Result<bool> {
         self.pool
             .write(async move |tx| {
-                // This takes the lock that catalog changes take.
-                tx.execute("UPDATE catalog_clock SET revision = revision", &[])
-                    .await?;
+                revisions::lock_catalog(tx).await?;
                 tx.execute(
                     "INSERT INTO meta (name, value) VALUES ('master_key_check', $1)
                  ON CONFLICT DO NOTHING",

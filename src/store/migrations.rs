@@ -15,11 +15,18 @@ struct Scripts {
 }
 
 /// Each must leave running nodes of the previous release working.
-const MIGRATIONS: &[Scripts] = &[Scripts {
-    description: "initial",
-    sqlite: include_str!("../../migrations/sqlite/0001_initial.sql"),
-    postgres: include_str!("../../migrations/postgres/0001_initial.sql"),
-}];
+const MIGRATIONS: &[Scripts] = &[
+    Scripts {
+        description: "initial",
+        sqlite: include_str!("../../migrations/sqlite/0001_initial.sql"),
+        postgres: include_str!("../../migrations/postgres/0001_initial.sql"),
+    },
+    Scripts {
+        description: "parts and code",
+        sqlite: include_str!("../../migrations/sqlite/0002_parts_and_code.sql"),
+        postgres: include_str!("../../migrations/postgres/0002_parts_and_code.sql"),
+    },
+];
 
 /// The lock's number is "berth" in ASCII.
 const POSTGRES_LOCK: &str = "SELECT pg_advisory_xact_lock(422659978344)";

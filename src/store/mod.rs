@@ -3,6 +3,8 @@
 
 mod audit;
 mod catalog;
+mod code;
+mod components;
 mod connection;
 mod edits;
 mod error;
@@ -28,6 +30,8 @@ mod versions;
 
 pub use audit::{AuditRecord, AuditRow};
 pub use catalog::{CatalogUpdate, KeyRow, PluginRow, SecretRow, ServerRow, StagedRow, TenantRow};
+pub use code::{CodeRow, NewCode};
+pub use components::{PartRow, StoredComponent};
 pub use connection::Location;
 pub use edits::{Change, ChangedTenant, Edit};
 pub use error::StoreError;
@@ -43,4 +47,4 @@ pub use task_row::TaskRow;
 pub use tasks::{EditedTask, TaskSelection};
 pub use topics::{Topic, TopicChange};
 pub use usage::TenantTotals;
-pub use versions::VersionRow;
+pub use versions::{NewComponent, VersionRow};

@@ -18,3 +18,9 @@ pub(super) async fn mark_changed(tx: &mut Tx, tenant: &str, revision: i64) -> Re
                ON CONFLICT (tenant) DO UPDATE SET revision = $2";
     tx.execute(sql, &[&tenant, &revision]).await.map(drop)
 }
+
+/// Takes the lock that catalog changes take, and changes nothing.
+pub(super) async fn lock_catalog(tx: &mut Tx) -> Result<()> {
+    let sql = "UPDATE catalog_clock SET revision = revision";
+    tx.execute(sql, &[]).await.map(drop)
+}

@@ -1,13 +1,13 @@
-//! Plugin versions, and the components that they were uploaded as.
-
-use std::collections::HashSet;
+//! Plugin versions.
 
 use sqlx::FromRow;
 
 use super::{
+    code::{self, NewCode},
+    components::{self, StoredComponent},
     connection::Tx,
     error::Result,
-    handles::{Store, TenantStore},
+    handles::TenantStore,
 };
 
 /// Older versions go, unless they are live or an unfinished task runs on them.
@@ -25,27 +25,14 @@ pub struct VersionRow {
     pub manifest: String,
 }
 
-impl Store {
-    pub async fn component(&self, digest: String) -> Result<Vec<u8>> {
-        self.pool
-            .read(async move |tx| component(tx, &digest).await)
-            .await
-    }
-
-    pub async fn component_digests(&self) -> Result<HashSet<String>> {
-        let sql = "SELECT digest FROM components";
-        let digests = self.pool.read(async |tx| tx.column(sql, &[]).await).await?;
-        Ok(digests.into_iter().collect())
-    }
+/// An upload, as the store keeps it. Its code is committed with it, so that no other node hears of
+/// a version that it would have to compile.
+pub struct NewComponent {
+    pub stored: StoredComponent,
+    pub code: NewCode,
 }
 
 impl TenantStore {
-    pub async fn component(&self, digest: String) -> Result<Vec<u8>> {
-        self.pool
-            .read(async move |tx| component(tx, &digest).await)
-            .await
-    }
-
     pub async fn version(&self, plugin_id: i64, version: i64) -> Result<Option<VersionRow>> {
         let sql = format!(
             "SELECT {COLUMNS}, v.manifest FROM plugin_versions v
@@ -73,26 +60,14 @@ impl TenantStore {
     }
 }
 
-async fn component(tx: &mut Tx, digest: &str) -> Result<Vec<u8>> {
-    tx.value("SELECT bytes FROM components WHERE digest = $1", &[&digest])
-        .await
-}
-
 pub(super) async fn add_version(
     tx: &mut Tx,
     plugin_id: i64,
     row: &VersionRow,
-    component: &[u8],
+    component: &NewComponent,
 ) -> Result<()> {
-    let sql = "SELECT digest FROM components WHERE digest = $1";
-    let stored: Vec<String> = tx.column(sql, &[&row.digest]).await?;
-    if stored.is_empty() {
-        tx.execute(
-            "INSERT INTO components (digest, bytes) VALUES ($1, $2)",
-            &[&row.digest, &component],
-        )
-        .await?;
-    }
+    components::add(tx, &row.digest, &component.stored).await?;
+    code::add(tx, &row.digest, &component.code).await?;
     let sql = "INSERT INTO plugin_versions (plugin_id, version, digest, size, signature,
                  created_at, manifest)
                VALUES ($1, $2, $3, $4, $5, $6, $7)";
@@ -122,14 +97,5 @@ pub(super) async fn add_version(
     let pruned = tx
         .column(sql, &[&plugin_id, &(row.version - KEPT_VERSIONS)])
         .await?;
-    drop_unused_components(tx, pruned).await
-}
-
-pub(super) async fn drop_unused_components(tx: &mut Tx, digests: Vec<String>) -> Result<()> {
-    let sql = "DELETE FROM components WHERE digest = $1 AND NOT EXISTS (SELECT 1
-               FROM plugin_versions WHERE digest = $1)";
-    for digest in digests {
-        tx.execute(sql, &[&digest]).await?;
-    }
-    Ok(())
+    components::drop_unused(tx, pruned).await
 }

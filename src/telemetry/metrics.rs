@@ -66,6 +66,10 @@ impl Metrics {
         register(&self.registry, IntCounter::new(name, help))
     }
 
+    pub fn float_counter(&self, name: &str, help: &str) -> prometheus::Counter {
+        register(&self.registry, prometheus::Counter::new(name, help))
+    }
+
     /// One counter for each value of a label, all present from the start.
     pub fn counters<const N: usize>(
         &self,

@@ -15,8 +15,8 @@ use crate::{
     access::Principal,
     protocol::OverLimit,
     scheduler::{
-        CompilePoolError, CpuAccount, Permit, Quota, Reservation, RunHistory, Timed, Work,
-        leaves_worker, run_metered,
+        BackgroundError, CpuAccount, Permit, Quota, Reservation, RunHistory, TenantCompilers,
+        Timed, Work, leaves_worker, run_metered,
     },
     store::TenantStore,
 };
@@ -32,6 +32,7 @@ pub struct TenantHandle {
     pools: Arc<SharedPools>,
     store: TenantStore,
     cpu: Arc<CpuAccount>,
+    compilers: TenantCompilers,
     /// Bytes of linear memory in the tenant's instances, idle ones too.
     memory: Arc<Quota>,
     /// Bytes of large requests and answers that are held for its clients.
@@ -54,10 +55,12 @@ pub struct TenantUsage {
 
 impl TenantHandle {
     pub fn new(pools: &Arc<SharedPools>, tenant_id: i64, limits: &Limits) -> Arc<Self> {
+        let cpu = CpuAccount::new(tenant_id);
         let handle = Self {
             pools: pools.clone(),
             store: pools.store.for_tenant(tenant_id),
-            cpu: CpuAccount::new(tenant_id),
+            compilers: TenantCompilers::new(pools.compilers.clone(), cpu.clone()),
+            cpu,
             memory: Arc::default(),
             buffers: Arc::default(),
             streams: Arc::default(),
@@ -220,22 +223,26 @@ impl TenantHandle {
         }
     }
 
-    /// Runs a compilation on the compile threads.
-    pub async fn compile<T: Send + 'static>(
-        &self,
-        job: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T, CompilePoolError> {
-        self.pools.compile.run(job).await
+    pub fn compilers(&self) -> &TenantCompilers {
+        &self.compilers
     }
 
-    /// Runs a check of the tenant's manifests on the compile threads, one at a time. A check goes
+    /// Runs a long job that cannot yield on a background thread.
+    pub async fn in_background<T: Send + 'static>(
+        &self,
+        job: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, BackgroundError> {
+        self.pools.background.run(job).await
+    }
+
+    /// Runs a check of the tenant's manifests on a background thread, one at a time. A check goes
     /// on after its client has left, so the job holds the lock, and not this future.
     pub async fn check_manifests<T: Send + 'static>(
         &self,
         job: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T, CompilePoolError> {
+    ) -> Result<T, BackgroundError> {
         let lock = self.manifest_check.clone().lock_owned().await;
-        self.compile(move || {
+        self.in_background(move || {
             let _lock = lock;
             job()
         })

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    scheduler::{CompilePool, ComputePool, QueuedSemaphore, Quota},
+    scheduler::{BackgroundPool, Compilers, ComputePool, QueuedSemaphore, Quota},
     store::Store,
     telemetry::{Family, Metrics},
 };
@@ -16,7 +16,8 @@ const QUEUED_UPLOADS: usize = 512;
 pub struct SharedPools {
     pub(super) store: Store,
     pub(super) compute: ComputePool,
-    pub(super) compile: CompilePool,
+    pub(super) background: BackgroundPool,
+    pub(super) compilers: Arc<Compilers>,
     pub(super) instances: Arc<Quota>,
     pub(super) uploads: QueuedSemaphore,
     /// It has no limit, and only counts.
@@ -28,7 +29,7 @@ impl SharedPools {
     pub fn new(
         store: Store,
         compute: ComputePool,
-        compile: CompilePool,
+        background: BackgroundPool,
         instances: Arc<Quota>,
         metrics: &Metrics,
     ) -> Arc<Self> {
@@ -41,7 +42,8 @@ impl SharedPools {
         Arc::new(Self {
             store,
             compute,
-            compile,
+            background,
+            compilers: Compilers::new(metrics),
             instances,
             uploads: QueuedSemaphore::new(
                 CONCURRENT_UPLOADS,

@@ -35,8 +35,10 @@ impl Probes {
     /// A node whose store is down stays ready for a time, since it still serves calls that need no
     /// state.
     fn readiness(&self) -> Response {
-        if self.lifecycle.phase() == Phase::Draining {
-            return text(StatusCode::SERVICE_UNAVAILABLE, "draining\n");
+        match self.lifecycle.phase() {
+            Phase::Starting => return text(StatusCode::SERVICE_UNAVAILABLE, "warming up\n"),
+            Phase::Draining => return text(StatusCode::SERVICE_UNAVAILABLE, "draining\n"),
+            Phase::Serving | Phase::HandedOver => {}
         }
         if self.follower.is_stale() {
             return text(

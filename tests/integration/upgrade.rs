@@ -171,3 +171,55 @@ async fn the_store_of_0_1_0_opens_whole() {
         .result();
     assert_eq!(text_of(&client.settled(text("waiting")).await), "deleted a");
 }
+
+async fn whole_components(setup: &Setup) -> i64 {
+    setup
+        .sql("SELECT count(*) FROM components WHERE length(bytes) > 0")
+        .await
+}
+
+#[tokio::test]
+async fn the_components_of_0_1_0_are_packed_and_come_back_the_same() {
+    let setup = lasting(Setup::sqlite());
+    std::fs::copy(fixture("0.1.0", "berth.db"), setup.file("berth.db")).unwrap();
+    assert_eq!(whole_components(&setup).await, 3);
+    let berth = setup.start().await;
+    until("the packing", async || whole_components(&setup).await == 0).await;
+    for version in ["demo/versions/1", "tiny/versions/1", "tiny/versions/2"] {
+        let route = format!("{SERVER}/plugins/{version}");
+        let download = berth.admin_request(Method::GET, &format!("{route}/component"));
+        let download = download.bearer_auth(ADMIN_TOKEN).send().await.unwrap();
+        assert_eq!(
+            berth::internals::digest(&download.bytes().await.unwrap()),
+            berth.get(&route).await["digest"]
+        );
+    }
+}
+
+#[tokio::test]
+async fn postgres_keeps_components_whole_while_older_nodes_may_run() {
+    let Some(postgres) = Postgres::any().await else {
+        return;
+    };
+    let setup = Setup::postgres(&postgres.url).with_movable_clock();
+    let mut fresh = setup.start().await;
+    let client = fresh.host(&[]).await;
+    fresh.kill().await;
+    // Back to format 1, as a store that is in use.
+    postgres
+        .execute(
+            "DROP TABLE code_uses, code, engines, component_parts, parts;
+             DELETE FROM _sqlx_migrations WHERE version = 2",
+        )
+        .await;
+
+    let berth = setup.start().await;
+    berth.upload("p", interpreted("a", 1)).await.ok();
+    berth.advance_clock(Duration::from_secs(23 * 3600)).await;
+    berth.upload("p", interpreted("a", 2)).await.ok();
+    assert_eq!(whole_components(&setup).await, 2);
+    berth.advance_clock(Duration::from_secs(3600)).await;
+    until("the packing", async || whole_components(&setup).await == 0).await;
+    let other = setup.with_own_code().start().await;
+    assert_eq!(client.at(&other).call("a", json!({})).await.text(), "2");
+}

@@ -52,7 +52,7 @@ resources:
   requests: { cpu: "2", memory: 2Gi }
   limits: { memory: 4Gi }
 
-# Compiled code, which a new pod makes again.
+# Compiled code, which a new pod fetches from the store.
 codeCacheSize: 4Gi
 
 # For MCP. The admin API and the metrics have a second Service, which is always ClusterIP.

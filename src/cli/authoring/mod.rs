@@ -5,7 +5,7 @@ mod dev;
 mod inspect;
 mod new;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 pub use build::Build;
 use clap::{Args, FromArgMatches};
 pub use dev::Dev;
@@ -13,7 +13,10 @@ pub use inspect::Inspect;
 pub use new::New;
 
 use super::client::Client;
-use crate::daemon::{Config, Daemon};
+use crate::{
+    access::MasterKey,
+    daemon::{Config, Daemon, DataDir},
+};
 
 /// Runs `work` against a daemon in this process, with production's limits and a temporary store,
 /// until it ends or a signal stops the daemon.
@@ -30,15 +33,21 @@ async fn with_private_daemon(
         &format!("--data-dir={}", folder.path().display()),
     ]
     .map(str::to_owned);
+    let cache_flags = cache_flags().unwrap_or_else(|error| {
+        eprintln!("warning: compiled code will not be kept: {error:#}");
+        Vec::new()
+    });
     let command = Config::augment_args(
         clap::Command::new("berth serve")
             .no_binary_name(true)
             .args_override_self(true),
     );
     let daemon = Daemon::start(Config::from_arg_matches(
-        &command.get_matches_from(own.iter().chain(serve_flags)),
+        &command.get_matches_from(own.iter().chain(&cache_flags).chain(serve_flags)),
     )?)
     .await?;
+    // This may end before the daemon's own maintenance first runs.
+    daemon.collect_code().await?;
     let client = Client::new(
         &daemon.urls.admin,
         daemon.admin_token.clone(),
@@ -46,7 +55,19 @@ async fn with_private_daemon(
         prints_json,
     )?;
     tokio::select! {
-        stopped = tokio::spawn(daemon.run()) => Ok(stopped?),
+        stopped = tokio::spawn(daemon.run(|| ())) => Ok(stopped?),
         worked = work(&client) => worked,
     }
+}
+
+/// The flags that keep compiled code in the user's cache folder, with the key that checks it.
+fn cache_flags() -> Result<Vec<String>> {
+    let folder = dirs::cache_dir().context("there is no home folder")?;
+    let cache = DataDir::create(&folder.join("berth"))?;
+    let key = cache.read_or_generate(DataDir::MASTER_KEY, MasterKey::generate)?;
+    Ok(vec![
+        format!("--master-key={key}"),
+        format!("--code-dir={}", cache.code_cache().display()),
+        "--spare-code-bytes=512MiB".into(),
+    ])
 }

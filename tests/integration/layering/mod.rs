@@ -28,7 +28,8 @@ const NODE_WORK_ON_THE_STORE: &[&str] = &[
     // New tenants, and blocks.
     "changes/editor.rs",
     "sandbox/capabilities/logs/journal.rs",
-    "sandbox/code_cache.rs",
+    // Code is shared by all the tenants that have it.
+    "sandbox/code_cache/",
     "subscriptions/feeds.rs",
     // Leases.
     "tasks/runner.rs",
@@ -56,10 +57,13 @@ const RESTRICTIONS: &[Restriction] = &[
         item: "crate::scheduler::QueuedSemaphore",
         allowed: &[],
     },
-    // Stored components are compiled once for all the tenants that have them.
     Restriction {
-        item: "crate::scheduler::CompilePool",
-        allowed: &["sandbox/code_cache.rs"],
+        item: "crate::scheduler::BackgroundPool",
+        allowed: &[],
+    },
+    Restriction {
+        item: "crate::scheduler::Compilers",
+        allowed: &[],
     },
     // The builder makes each tenant's one handle.
     Restriction {
@@ -88,7 +92,7 @@ const RESTRICTIONS: &[Restriction] = &[
         item: "spawn_blocking",
         allowed: &[
             "sandbox/capabilities/http/connections.rs",
-            "sandbox/code_cache.rs",
+            "sandbox/code_cache/loader.rs",
             "transport/probes.rs",
         ],
     },

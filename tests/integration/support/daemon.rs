@@ -17,6 +17,7 @@ use tokio::{
 use super::{clock::ClockControl, *};
 
 pub const ADMIN_TOKEN: &str = "the-admin-token-of-the-tests";
+const MASTER_KEY: &str = "11";
 pub const TENANT: &str = "/v1/tenants/acme";
 pub const SERVER: &str = "/v1/tenants/acme/servers/tools";
 
@@ -36,6 +37,8 @@ impl Setup {
         let shared = Path::new(env!("CARGO_TARGET_TMPDIR")).join("code");
         std::fs::create_dir_all(&shared).unwrap();
         std::os::unix::fs::symlink(shared, setup.file("code")).unwrap();
+        // Code is shared only under one key.
+        std::fs::write(setup.file("master.key"), MASTER_KEY.repeat(32)).unwrap();
         setup
     }
 
@@ -60,7 +63,7 @@ impl Setup {
     pub fn postgres(url: &str) -> Self {
         Self::sqlite()
             .with("database_url", url)
-            .with("master_key", "11".repeat(32))
+            .with("master_key", MASTER_KEY.repeat(32))
     }
 
     pub fn with(self, setting: &str, value: impl ToString) -> Self {
@@ -94,6 +97,58 @@ impl Setup {
         }
     }
 
+    /// Another node on the same store, with no compiled code yet.
+    pub fn with_own_code(self) -> Self {
+        let directory = tempfile::tempdir_in(self.file("")).unwrap().keep();
+        self.without("code_dir")
+            .with("code_dir", directory.display())
+    }
+
+    /// The files in the directory that `with_own_code` made.
+    pub fn code_files(&self) -> Vec<PathBuf> {
+        let mut variables = self.variables.iter();
+        let (_, directory) = variables
+            .find(|(name, _)| name == "BERTH_CODE_DIR")
+            .unwrap();
+        files_under(directory.as_ref())
+    }
+
+    /// Runs this line of shell in each compiler process, in the folder of its files.
+    pub fn before_compiling(self, line: &str) -> Self {
+        let script = self.file(&format!("compiler-{}", fastrand::u64(..)));
+        let text = format!(
+            "#!/bin/sh\n{line}\nexec {} \"$@\"\n",
+            env!("CARGO_BIN_EXE_berth")
+        );
+        // Another process writes it. Written here, a fork by another test could keep it busy.
+        let mut writer = std::process::Command::new("sh");
+        writer.args(["-c", r#"printf %s "$1" >"$0" && chmod +x "$0""#]);
+        assert!(writer.arg(&script).arg(text).status().unwrap().success());
+        self.with("compiler", script.display())
+    }
+
+    /// Connects to the store, whichever it is, and runs a statement. Returns its first value.
+    pub async fn sql(&self, statement: &str) -> i64 {
+        use sqlx::Connection;
+        let statement = sqlx::AssertSqlSafe(statement);
+        let mut variables = self.variables.iter();
+        let found = match variables.find(|(name, _)| name == "BERTH_DATABASE_URL") {
+            Some((_, url)) => {
+                let mut postgres = sqlx::PgConnection::connect(url).await.unwrap();
+                sqlx::query_scalar(statement)
+                    .fetch_optional(&mut postgres)
+                    .await
+            }
+            None => {
+                let mut sqlite = self.open_sqlite().await;
+                sqlx::query_scalar(statement)
+                    .fetch_optional(&mut sqlite)
+                    .await
+            }
+        };
+        found.unwrap().unwrap_or(0)
+    }
+
     pub fn file(&self, name: &str) -> PathBuf {
         self.data.path().join(name)
     }
@@ -125,12 +180,22 @@ impl Setup {
     }
 
     pub async fn start_with(&self, flags: &[&str]) -> Berth {
+        self.start_until("berth is ready", flags).await
+    }
+
+    /// Resolves once the daemon listens, which may be before it is ready.
+    pub async fn start_listening(&self) -> Berth {
+        self.start_until("metrics", &[]).await
+    }
+
+    async fn start_until(&self, last_line: &str, flags: &[&str]) -> Berth {
         let log = tempfile::NamedTempFile::new().unwrap();
         let arguments = [&["serve"], flags].concat();
         let mut command = self.command(&arguments);
         let mut clock = None;
         if self.has_movable_clock {
             command = command_of(std::env::current_exe().unwrap());
+            command.env("BERTH_COMPILER", env!("CARGO_BIN_EXE_berth"));
             command.envs(self.variables.clone());
             clock = Some(ClockControl::attach(&mut command, &arguments));
         }
@@ -147,8 +212,12 @@ impl Setup {
                 .unwrap()
                 .unwrap()
             {
-                Some(line) if line == "berth is ready" => break,
-                Some(line) => urls.extend(line.find("http").map(|at| line[at..].to_owned())),
+                Some(line) => {
+                    urls.extend(line.find("http").map(|at| line[at..].to_owned()));
+                    if line.starts_with(last_line) {
+                        break;
+                    }
+                }
                 None => panic!(
                     "berth did not start: {}",
                     std::fs::read_to_string(log.path()).unwrap()
@@ -187,6 +256,7 @@ fn command_of(program: impl AsRef<OsStr>) -> Command {
     command
         .env_clear()
         .envs(std::env::vars().filter(|(name, _)| name == "PATH"))
+        .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"))
         .stdin(Stdio::null())
         .kill_on_drop(true);
     command
@@ -358,6 +428,16 @@ impl Berth {
         series
             .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
             .sum()
+    }
+
+    /// The ids of its compiler processes.
+    pub fn compilers(&self) -> Vec<i32> {
+        let processes = procfs::process::all_processes().unwrap().flatten();
+        let stats = processes.filter_map(|process| process.stat().ok());
+        stats
+            .filter(|stat| stat.ppid == self.pid.as_raw_pid() && stat.state != 'Z')
+            .map(|stat| stat.pid)
+            .collect()
     }
 
     pub async fn cli(&self, arguments: &[&str]) -> Ran {

@@ -3,6 +3,7 @@
 mod clock;
 mod components;
 mod daemon;
+pub mod hostile;
 mod issuer;
 mod mcp;
 mod mock;
@@ -11,7 +12,7 @@ mod postgres;
 use std::path::{Path, PathBuf};
 pub use std::time::Duration;
 
-pub use components::{bundled, component_from, tiny_component};
+pub use components::{bundled, component_from, interpreted, large_code, tiny_component, with_note};
 pub use daemon::{ADMIN_TOKEN, Berth, Ran, SERVER, Setup, TENANT, berth_command, run};
 pub use http::Method;
 pub use issuer::Issuer;

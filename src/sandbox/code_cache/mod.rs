@@ -1,0 +1,11 @@
+//! Compiled code by digest: in memory while a plugin uses it, on disk across restarts, and in the
+//! store for the other nodes.
+
+mod cache;
+mod files;
+mod loader;
+mod slot;
+mod transfer;
+
+pub use cache::{CodeCache, CodeCacheConfig};
+pub use slot::CodeSlot;

@@ -1,0 +1,16 @@
+//! Turns components into machine code, in child processes. No static check bounds what a component
+//! costs to compile, but a process can be measured and killed.
+
+mod child;
+mod core_module;
+mod job;
+mod process;
+mod split;
+mod validation;
+
+pub use child::run_compiler;
+pub(super) use job::{Format, Task};
+pub use process::CompilerConfig;
+pub(super) use process::{Compilation, Compiler};
+pub(super) use split::{SPLIT_VERSION, module_digest};
+pub use split::{Thresholds, split};

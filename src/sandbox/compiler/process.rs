@@ -1,0 +1,207 @@
+//! The daemon's side of a compiler process: it starts it, measures it, and kills it at a limit.
+
+use std::{
+    io,
+    os::unix::process::ExitStatusExt,
+    path::{Path, PathBuf},
+    process::{ExitStatus, Stdio},
+    time::{Duration, Instant},
+};
+
+use rustix::process::Signal;
+use tokio::{
+    io::{AsyncRead, AsyncReadExt},
+    process::{Child, Command},
+};
+
+use super::job::{Job, Report, Task};
+use crate::{
+    sandbox::{
+        engine::Allocation,
+        load_error::{BadComponent, LoadError},
+    },
+    scheduler::{SHORT_COMPILATION, TenantCompilers},
+    tenancy::TenantHandle,
+};
+
+/// A compiler can pass its memory limit by what it allocates in this time.
+const SAMPLE_INTERVAL: Duration = Duration::from_millis(10);
+const MAX_OUTPUT_BYTES: u64 = 64 << 10;
+/// A compiler has the lowest priority, so on a busy node it may get little CPU time. It is given up
+/// after this many times its limit on that, but no sooner than `MIN_DEADLINE`.
+const DEADLINE_FACTOR: u32 = 4;
+const MIN_DEADLINE: Duration = Duration::from_secs(120);
+
+pub struct CompilerConfig {
+    /// The berth program.
+    pub program: PathBuf,
+    /// The most resident memory of one process.
+    pub memory_bytes: u64,
+    /// The most CPU time of all the processes for one component.
+    pub cpu_time: Duration,
+    pub threads: usize,
+}
+
+pub struct Compiler {
+    pub config: CompilerConfig,
+    pub allocation: Allocation,
+    pub cpu_seconds: prometheus::Counter,
+}
+
+/// The compiling of one component, which takes several processes, one after the other.
+pub struct Compilation<'a> {
+    compiler: &'a Compiler,
+    tenant: &'a TenantHandle,
+    folder: &'a Path,
+    /// The CPU time of the tasks that have finished.
+    spent: Duration,
+}
+
+/// A running compiler. Dropping it kills the process.
+struct Process {
+    child: Child,
+    stats: procfs::process::Process,
+    started: Instant,
+    cpu_time: Duration,
+}
+
+impl<'a> Compilation<'a> {
+    /// The tasks' files are in `folder`.
+    pub fn new(compiler: &'a Compiler, tenant: &'a TenantHandle, folder: &'a Path) -> Self {
+        Self {
+            compiler,
+            tenant,
+            folder,
+            spent: Duration::ZERO,
+        }
+    }
+
+    fn permits(&self) -> &'a TenantCompilers {
+        self.tenant.compilers()
+    }
+
+    pub async fn run(&mut self, task: Task) -> Result<(), LoadError> {
+        let permits = self.permits();
+        let mut long_permit = None;
+        loop {
+            let permit = permits.permit().await.ok_or(LoadError::Busy)?;
+            let may_be_long = || {
+                long_permit = long_permit.take().or_else(|| permits.try_long_permit());
+                long_permit.is_some()
+            };
+            if self.attempt(&task, may_be_long).await? {
+                return Ok(());
+            }
+            drop(permit);
+            long_permit = Some(permits.long_permit().await.ok_or(LoadError::Busy)?);
+        }
+    }
+
+    /// Returns whether the task finished. If not, it turned out to be long and had to give way.
+    async fn attempt(
+        &mut self,
+        task: &Task,
+        mut may_be_long: impl FnMut() -> bool,
+    ) -> Result<bool, LoadError> {
+        let mut process = self.start(task)?;
+        // Waiting for a child closes its standard input, unless that was taken. It would then exit.
+        let _stdin = process.child.stdin.take();
+        let stdout = read_some(process.child.stdout.take().expect("it is piped"));
+        let stderr = read_some(process.child.stderr.take().expect("it is piped"));
+        let mut output = std::pin::pin!(async { tokio::try_join!(stdout, stderr) });
+        let (stdout, stderr) = loop {
+            let ended = tokio::time::timeout(SAMPLE_INTERVAL, &mut output).await;
+            // A process that has exited can still be measured, until it is waited for.
+            self.measure(&mut process)?;
+            match ended {
+                Ok(output) => break output?,
+                Err(_) if process.cpu_time > SHORT_COMPILATION && !may_be_long() => {
+                    return Ok(false);
+                }
+                Err(_) => {}
+            }
+        };
+        self.spent += process.cpu_time;
+        let status = process.child.wait().await?;
+        read_report(status, &stdout, &stderr)?;
+        Ok(true)
+    }
+
+    fn start(&self, task: &Task) -> io::Result<Process> {
+        let config = &self.compiler.config;
+        let job = Job {
+            task: task.clone(),
+            allocation: self.compiler.allocation,
+            threads: config.threads,
+            cpu_time: config.cpu_time,
+        };
+        let child = Command::new(&config.program)
+            .arg0("berth")
+            .args(["compile", &serde_json::to_string(&job)?])
+            // The environment may hold the master key.
+            .env_clear()
+            .current_dir(self.folder)
+            // So that a terminal's Ctrl-C, which lets the daemon finish its work, spares it too.
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()?;
+        let id = child.id().expect("it has not been waited for");
+        Ok(Process {
+            stats: procfs::process::Process::new(id as i32).map_err(io::Error::other)?,
+            child,
+            started: Instant::now(),
+            cpu_time: Duration::ZERO,
+        })
+    }
+
+    /// Charges the tenant for the process's time so far, and fails if it has passed a limit.
+    fn measure(&self, process: &mut Process) -> Result<(), LoadError> {
+        let config = &self.compiler.config;
+        let stat = process.stats.stat().map_err(io::Error::other)?;
+        let ticks = stat.utime + stat.stime;
+        let cpu_time = Duration::from_secs(ticks) / procfs::ticks_per_second() as u32;
+        let more = cpu_time.saturating_sub(process.cpu_time);
+        process.cpu_time += more;
+        self.permits().charge(more);
+        self.compiler.cpu_seconds.inc_by(more.as_secs_f64());
+
+        if stat.rss * procfs::page_size() > config.memory_bytes {
+            return Err(BadComponent::CompileMemory(config.memory_bytes).into());
+        }
+        if self.spent + process.cpu_time > config.cpu_time {
+            return Err(BadComponent::CompileTime(config.cpu_time).into());
+        }
+        if process.started.elapsed() > MIN_DEADLINE.max(config.cpu_time * DEADLINE_FACTOR) {
+            return Err(LoadError::Busy);
+        }
+        Ok(())
+    }
+}
+
+async fn read_some(pipe: impl AsyncRead + Unpin) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes).await?;
+    Ok(bytes)
+}
+
+fn read_report(status: ExitStatus, stdout: &[u8], stderr: &[u8]) -> Result<(), LoadError> {
+    if status.success() {
+        let report: Report = serde_json::from_slice(stdout).map_err(io::Error::from)?;
+        return Ok(report?);
+    }
+    const PANICKED: i32 = 101;
+    let crashes = [Signal::ABORT, Signal::SEGV, Signal::ILL, Signal::BUS];
+    let has_crashed = status.code() == Some(PANICKED)
+        || crashes
+            .iter()
+            .any(|crash| status.signal() == Some(crash.as_raw()));
+    let said = String::from_utf8_lossy(stderr);
+    if has_crashed {
+        tracing::warn!(%status, ?said, "a component made the compiler fail");
+        return Err(BadComponent::Invalid("it made the compiler fail".into()).into());
+    }
+    Err(io::Error::other(format!("the compiler ended with {status}: {said:?}")).into())
+}

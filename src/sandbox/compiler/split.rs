@@ -1,0 +1,341 @@
+//! Splits a component into shared modules and a shell that imports them.
+//!
+//! Plugins in an interpreted language differ only in the snapshot of their memory. So each core
+//! module with much code is taken out of the component, to be compiled once for all who have it. If
+//! it holds a snapshot too, that is first moved to a module of its own, which stays in the shell.
+
+use std::{borrow::Cow, collections::HashMap};
+
+use wasm_encoder::{
+    Alias, Component, ComponentAliasSection, ComponentImportSection, ComponentOuterAliasKind,
+    ComponentSectionId, ComponentTypeRef, CoreTypeSection, InstanceSection, ModuleArg, RawSection,
+    SectionId,
+    reencode::{Reencode, ReencodeComponent},
+};
+use wasmparser::{
+    ComponentAlias, ComponentAliasSectionReader, ComponentExternalKind, ComponentInstance,
+    Instance, InstanceSectionReader, Parser, Payload,
+};
+
+use super::{
+    core_module::{CoreModule, MEMORY_MODULE, module_type},
+    validation::is_valid,
+};
+use crate::access::digest;
+
+/// Part of the engine's fingerprint. Raise it when a component would split in another way.
+pub const SPLIT_VERSION: u32 = 1;
+
+/// Each costs a process to compile, and a file and a descriptor to load.
+const MAX_SHARED_MODULES: usize = 64;
+/// A word of an import's name cannot begin with a digit, so the digest follows an `x`.
+const IMPORT_PREFIX: &str = "berth-module-x";
+
+#[derive(Clone, Copy)]
+pub struct Thresholds {
+    /// A module with less code stays in the shell.
+    pub code_bytes: usize,
+    /// A module with less data keeps its memory, which it then reaches with one load less.
+    pub data_bytes: usize,
+}
+
+impl Thresholds {
+    pub const DEFAULT: Self = Self {
+        code_bytes: 8 << 10,
+        data_bytes: 512 << 10,
+    };
+}
+
+pub struct Split<'a> {
+    pub shell: Cow<'a, [u8]>,
+    pub modules: Vec<SharedModule<'a>>,
+}
+
+pub struct SharedModule<'a> {
+    pub digest: String,
+    pub bytes: Cow<'a, [u8]>,
+}
+
+/// The digest of the shared module that a shell imports by this name.
+pub fn module_digest(import: &str) -> Option<String> {
+    let hex = import.strip_prefix(IMPORT_PREFIX)?;
+    Some(format!("sha256:{hex}"))
+}
+
+fn import_name(digest: &str) -> String {
+    digest.replacen("sha256:", IMPORT_PREFIX, 1)
+}
+
+/// Splits a valid component. One that cannot be split is its own shell.
+pub fn split(component: &[u8], thresholds: Thresholds) -> Split<'_> {
+    let splitter = Splitter {
+        component,
+        thresholds,
+        scopes: Vec::new(),
+        modules: Vec::new(),
+        imports: HashMap::new(),
+    };
+    // The shell is invalid if, say, another module needs a separated memory to have its full size.
+    let is_usable = |split: &Split| !split.modules.is_empty() && is_valid(&split.shell);
+    splitter.run().filter(is_usable).unwrap_or(Split {
+        shell: component.into(),
+        modules: Vec::new(),
+    })
+}
+
+/// Its methods return `None` when they meet what they cannot rewrite.
+struct Splitter<'a> {
+    component: &'a [u8],
+    thresholds: Thresholds,
+    /// The component that is being read, after those that it is nested in.
+    scopes: Vec<Scope>,
+    modules: Vec<SharedModule<'a>>,
+    /// Each shared module's index in the outermost component, by digest.
+    imports: HashMap<String, u32>,
+}
+
+/// The new form of one component, and where its core modules and instances have gone.
+#[derive(Default)]
+struct Scope {
+    output: Component,
+    /// By old index.
+    modules: Vec<MovedModule>,
+    /// New indices, by old index.
+    instances: Vec<u32>,
+    module_count: u32,
+    instance_count: u32,
+}
+
+#[derive(Clone, Copy)]
+struct MovedModule {
+    index: u32,
+    /// The index of the module that now has its memory.
+    memory: Option<u32>,
+}
+
+impl<'a> Splitter<'a> {
+    fn run(mut self) -> Option<Split<'a>> {
+        let mut is_in_module = false;
+        for payload in Parser::new(0).parse_all(self.component) {
+            let payload = payload.ok()?;
+            if is_in_module {
+                is_in_module = !matches!(payload, Payload::End(_));
+                continue;
+            }
+            match payload {
+                Payload::Version { .. } => self.scopes.push(Scope::default()),
+                Payload::ModuleSection {
+                    unchecked_range, ..
+                } => {
+                    self.add_module(self.component.get(unchecked_range)?)?;
+                    is_in_module = true;
+                }
+                // It is written at its end.
+                Payload::ComponentSection { .. } => {}
+                Payload::End(_) => {
+                    let finished = self.scopes.pop()?.output.finish();
+                    let Some(outer) = self.scopes.last_mut() else {
+                        return Some(Split {
+                            shell: finished.into(),
+                            modules: self.modules,
+                        });
+                    };
+                    outer.copy(ComponentSectionId::Component as u8, &finished);
+                }
+                other => self.add_section(other)?,
+            }
+        }
+        None
+    }
+
+    fn add_section(&mut self, payload: Payload) -> Option<()> {
+        if handles_modules(&payload) {
+            return None;
+        }
+        let is_outermost = self.scopes.len() == 1;
+        let scope = self.scopes.last_mut()?;
+        match payload {
+            Payload::InstanceSection(instances) => scope.add_instances(instances)?,
+            Payload::ComponentAliasSection(aliases) => scope.add_aliases(aliases)?,
+            // The shared modules' types are numbered from 0.
+            Payload::CoreTypeSection(_) if is_outermost => return None,
+            other => {
+                let (id, range) = other.as_section()?;
+                scope.copy(id, self.component.get(range)?);
+            }
+        }
+        Some(())
+    }
+
+    fn add_module(&mut self, bytes: &'a [u8]) -> Option<()> {
+        let moved = match self.share(bytes) {
+            Some(shared) => shared,
+            None => MovedModule {
+                index: self.scopes.last_mut()?.define_module(bytes),
+                memory: None,
+            },
+        };
+        self.scopes.last_mut()?.modules.push(moved);
+        Some(())
+    }
+
+    /// Returns `None`, having written nothing, if the module is to stay in the shell.
+    fn share(&mut self, bytes: &'a [u8]) -> Option<MovedModule> {
+        let module = CoreModule::read(bytes)?;
+        if module.size_of(SectionId::Code) < self.thresholds.code_bytes
+            || self.modules.len() == MAX_SHARED_MODULES
+        {
+            return None;
+        }
+        let has_snapshot = module.size_of(SectionId::Data) >= self.thresholds.data_bytes;
+        let (code, memory) = match has_snapshot.then(|| module.separate_memory()).flatten() {
+            Some(separated) => (separated.code.into(), Some(separated.memory)),
+            None => (bytes.into(), None),
+        };
+        let imported = self.import(code)?;
+        let depth = self.scopes.len() as u32 - 1;
+        let scope = self.scopes.last_mut()?;
+        Some(MovedModule {
+            index: scope.reach_module(depth, imported),
+            memory: memory.map(|memory| scope.define_module(&memory)),
+        })
+    }
+
+    /// Makes the outermost component import a module, and returns its index there. A nested
+    /// component is written only at its end, so the import comes before it.
+    fn import(&mut self, bytes: Cow<'a, [u8]>) -> Option<u32> {
+        let digest = digest(&bytes);
+        if let Some(index) = self.imports.get(&digest) {
+            return Some(*index);
+        }
+        let mut types = CoreTypeSection::new();
+        types.ty().module(&module_type(&bytes)?);
+        let mut imports = ComponentImportSection::new();
+        let type_index = self.modules.len() as u32;
+        imports.import(
+            import_name(&digest).as_str(),
+            ComponentTypeRef::Module(type_index),
+        );
+        let outermost = self.scopes.first_mut()?;
+        outermost.output.section(&types).section(&imports);
+        let index = next(&mut outermost.module_count);
+        self.imports.insert(digest.clone(), index);
+        self.modules.push(SharedModule { digest, bytes });
+        Some(index)
+    }
+}
+
+impl Scope {
+    fn copy(&mut self, id: u8, data: &[u8]) {
+        self.output.section(&RawSection { id, data });
+    }
+
+    fn define_module(&mut self, bytes: &[u8]) -> u32 {
+        self.copy(ComponentSectionId::CoreModule as u8, bytes);
+        next(&mut self.module_count)
+    }
+
+    /// The index here of a module of the component that is `depth` levels further out.
+    fn reach_module(&mut self, depth: u32, index: u32) -> u32 {
+        if depth == 0 {
+            return index;
+        }
+        let mut aliases = ComponentAliasSection::new();
+        aliases.alias(Alias::Outer {
+            kind: ComponentOuterAliasKind::CoreModule,
+            count: depth,
+            index,
+        });
+        self.output.section(&aliases);
+        next(&mut self.module_count)
+    }
+
+    fn add_instances(&mut self, instances: InstanceSectionReader) -> Option<()> {
+        let mut section = InstanceSection::new();
+        for instance in instances {
+            match instance.ok()? {
+                Instance::Instantiate { module_index, args } => {
+                    let module = *self.modules.get(module_index as usize)?;
+                    let mut new_args = Vec::new();
+                    for arg in args {
+                        let index = *self.instances.get(arg.index as usize)?;
+                        new_args.push((arg.name, ModuleArg::Instance(index)));
+                    }
+                    // Each instance gets a memory of its own, as it did before.
+                    if let Some(memory) = module.memory {
+                        section.instantiate(memory, Vec::<(&str, ModuleArg)>::new());
+                        let index = next(&mut self.instance_count);
+                        new_args.push((MEMORY_MODULE, ModuleArg::Instance(index)));
+                    }
+                    section.instantiate(module.index, new_args);
+                }
+                exports => self.parse_instance(&mut section, exports).ok()?,
+            }
+            self.instances.push(next(&mut self.instance_count));
+        }
+        self.output.section(&section);
+        Some(())
+    }
+
+    fn add_aliases(&mut self, aliases: ComponentAliasSectionReader) -> Option<()> {
+        let mut section = ComponentAliasSection::new();
+        for alias in aliases {
+            section.alias(self.component_alias(alias.ok()?).ok()?);
+        }
+        self.output.section(&section);
+        Some(())
+    }
+}
+
+impl Reencode for Scope {
+    type Error = std::convert::Infallible;
+}
+
+impl ReencodeComponent for Scope {
+    fn instance_index(&mut self, old: u32) -> u32 {
+        self.instances[old as usize]
+    }
+}
+
+fn next(count: &mut u32) -> u32 {
+    *count += 1;
+    *count - 1
+}
+
+/// Whether a section imports, exports, aliases or passes on a core module. No common toolchain
+/// does, and so module indices need to be followed only into instantiations.
+fn handles_modules(payload: &Payload) -> bool {
+    const MODULE: ComponentExternalKind = ComponentExternalKind::Module;
+    match payload {
+        Payload::ComponentImportSection(imports) => {
+            let mut imports = imports.clone().into_iter().flatten();
+            imports.any(|import| import.ty.kind() == MODULE)
+        }
+        Payload::ComponentExportSection(exports) => {
+            let mut exports = exports.clone().into_iter().flatten();
+            exports.any(|export| export.kind == MODULE)
+        }
+        Payload::ComponentAliasSection(aliases) => {
+            let mut aliases = aliases.clone().into_iter().flatten();
+            aliases.any(|alias| match alias {
+                ComponentAlias::InstanceExport { kind, .. } => kind == MODULE,
+                ComponentAlias::Outer { kind, .. } => {
+                    kind == wasmparser::ComponentOuterAliasKind::CoreModule
+                }
+                ComponentAlias::CoreInstanceExport { .. } => false,
+            })
+        }
+        Payload::ComponentInstanceSection(instances) => {
+            let mut instances = instances.clone().into_iter().flatten();
+            instances.any(|instance| match instance {
+                ComponentInstance::Instantiate { args, .. } => {
+                    args.iter().any(|arg| arg.kind == MODULE)
+                }
+                ComponentInstance::FromExports(exports) => {
+                    exports.iter().any(|export| export.kind == MODULE)
+                }
+            })
+        }
+        _ => false,
+    }
+}
