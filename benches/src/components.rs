@@ -1,4 +1,4 @@
-//! Variants of a plugin that berth has not seen before, and so must compile.
+//! Variants of a plugin that berth has not seen before.
 
 use std::borrow::Cow;
 
@@ -22,13 +22,14 @@ pub fn salted(plugin: &[u8], salt: usize) -> Vec<u8> {
 }
 
 /// The same plugin with one more module, which brings it to about `bytes`: half code and half data.
-pub fn padded(plugin: &[u8], bytes: usize) -> Vec<u8> {
+/// The code depends on `salt`, since berth compiles a module only once.
+pub fn padded(plugin: &[u8], bytes: usize, salt: usize) -> Vec<u8> {
     let half = bytes.saturating_sub(plugin.len()) / 2;
     let mut types = TypeSection::new();
     types.ty().function([ValType::I32], [ValType::I32]);
     let (mut functions, mut code) = (FunctionSection::new(), CodeSection::new());
     while code.byte_len() < half {
-        code.function(&filler(functions.len()));
+        code.function(&filler(functions.len(), salt as i32));
         functions.function(0);
     }
     let mut memories = MemorySection::new();
@@ -60,11 +61,11 @@ pub fn padded(plugin: &[u8], bytes: usize) -> Vec<u8> {
 }
 
 /// Loads, branches, calls and stores, none of which the compiler can drop.
-fn filler(index: u32) -> Function {
+fn filler(index: u32, salt: i32) -> Function {
     let mut function = Function::new([]);
     let mut body = function.instructions();
     for step in 0..24 {
-        let noise = scramble(index * 24 + step);
+        let noise = scramble(index * 24 + step) ^ salt;
         let field = MemArg {
             offset: u64::from(noise as u16),
             align: 2,

@@ -3,6 +3,7 @@
 mod bench;
 mod client;
 mod components;
+mod interpreted;
 mod load;
 mod options;
 mod reference;
@@ -24,7 +25,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 enum Command {
     /// Measures berth against rmcp and bare hyper
-    Run(Options),
+    Run(Box<Options>),
     /// Serves as one of the servers that berth is compared with
     Reference(Reference),
 }

@@ -24,16 +24,20 @@ pub struct Options {
     #[arg(long, value_name = "N", default_value_t = 10_000)]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(10..))]
     pub population: usize,
+    /// How many Python and TypeScript plugins the cluster scenario uploads
+    #[arg(long, value_name = "N", default_value_t = 200)]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(2..))]
+    pub fleet: usize,
     /// The berth binary; benches/run builds one without this
     #[arg(long, value_name = "PATH")]
     pub berth: PathBuf,
-    /// Another berth binary, for the baseline scenario
+    /// Another berth binary, for the baseline and cluster scenarios
     #[arg(long, value_name = "PATH")]
     pub baseline: Option<PathBuf>,
     /// The folder of demo.wasm and hostile.wasm
     #[arg(long, value_name = "DIR", overrides_with = "plugins")]
     pub plugins: PathBuf,
-    /// A Postgres database that the tasks scenario may write to
+    /// A Postgres database that the tasks and cluster scenarios may write to
     #[arg(
         long,
         value_name = "URL",
@@ -47,6 +51,9 @@ pub struct Options {
     /// Draws CPU time per call here
     #[arg(long, value_name = "FILE.svg")]
     pub chart: Option<PathBuf>,
+    /// Where the scenarios of this run share the Python and TypeScript plugins.
+    #[arg(skip)]
+    pub sdk_folder: tokio::sync::OnceCell<tempfile::TempDir>,
 }
 
 impl Options {

@@ -4,9 +4,9 @@
 
 use std::{collections::VecDeque, pin::pin, time::Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use tokio::time::sleep;
+use tokio::{sync::oneshot, time::sleep};
 
 use super::{Run, TIMEOUT, Tally, metronome::Metronome};
 use crate::client::{Client, Outcome};
@@ -50,6 +50,29 @@ pub async fn drive(
             () = &mut given_up, if rate_at_end.is_some() => bail!("{} calls are still unanswered", in_flight.len()),
         }
     }
+}
+
+/// Measures the victim for as long as the neighbour works, from its first moment. The neighbour has
+/// a thread of its own, so that its share of the load generator does not delay the victim's.
+pub async fn beside(
+    victim: Vec<Client>,
+    calls_per_second: f64,
+    neighbour: impl Future<Output = Result<()>> + Send + 'static,
+) -> Result<Run> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let (finished, outcome) = oneshot::channel();
+    std::thread::spawn(move || finished.send(runtime.block_on(neighbour)));
+    let mut neighbour_outcome = None;
+    let run = drive(victim, calls_per_second, async {
+        neighbour_outcome = outcome.await.ok()
+    })
+    .await?;
+    neighbour_outcome
+        .context("the neighbour's thread panicked")?
+        .context("the neighbour")?;
+    Ok(run)
 }
 
 async fn call(mut client: Client, due: Instant) -> Result<(Client, Outcome, Instant)> {

@@ -1,4 +1,6 @@
-//! Whether a change has made `echo` dearer: two builds of berth and rmcp, in the same rounds.
+//! Whether a change has made `echo` dearer: two builds of berth in the same rounds.
+
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
@@ -9,11 +11,13 @@ use super::{
 use crate::{
     bench::Bench,
     client::{Call, Crowd},
+    interpreted::Interpreted,
     report::{Section, Target},
     servers::{Berth, Launch, Rival},
 };
 
 const TOLERANCE: f64 = 1.05;
+const INTERPRETED_TOLERANCE: f64 = 1.1;
 
 pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let binary = bench
@@ -26,13 +30,13 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let berth = Berth::start(bench, 1).await?;
     let baseline = Launch::of_binary(bench, binary, 1)?.start(bench).await?;
     let rmcp = Rival::rmcp(bench, &call).await?;
-    let crowd = async |server: &Berth| {
-        let endpoint = server.host(TENANT, &plugin).await?;
-        anyhow::Ok(Crowd::new(&endpoint, &call, CLIENTS))
-    };
     let contenders = [
-        Contender::new("berth", &berth.process, crowd(&berth).await?),
-        Contender::new("baseline", &baseline.process, crowd(&baseline).await?),
+        Contender::new("berth", &berth.process, crowd(&berth, &plugin).await?),
+        Contender::new(
+            "baseline",
+            &baseline.process,
+            crowd(&baseline, &plugin).await?,
+        ),
         Contender::rival("rmcp", &rmcp, &call, CLIENTS),
     ];
     let scores = compare(bench, Pace::Peak, contenders).await?;
@@ -47,7 +51,41 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
         berth.cpu_micros.over(&baseline.cpu_micros),
         TOLERANCE,
     );
-    Ok(vec![
-        Section::new("echo against a baseline", scores.iter().map(row)).target(target),
-    ])
+    let mut sections =
+        vec![Section::new("echo against a baseline", scores.iter().map(row)).target(target)];
+    for plugin in Interpreted::both(bench).await? {
+        sections.push(interpreted(bench, binary, &plugin).await?);
+    }
+    Ok(sections)
+}
+
+async fn interpreted(bench: &Bench<'_>, binary: &Path, plugin: &Interpreted) -> Result<Section> {
+    let berth = Berth::start(bench, 1).await?;
+    let baseline = Launch::of_binary(bench, binary, 1)?.start(bench).await?;
+    let contenders = [
+        Contender::new(
+            "berth",
+            &berth.process,
+            crowd(&berth, &plugin.component).await?,
+        ),
+        Contender::new(
+            "baseline",
+            &baseline.process,
+            crowd(&baseline, &plugin.component).await?,
+        ),
+    ];
+    let scores = compare(bench, Pace::Peak, contenders).await?;
+    let title = format!("echo in {}", plugin.language);
+    let target = Target::at_most(
+        format!("{title}, CPU per call over the baseline's"),
+        scores[0].cpu_micros.over(&scores[1].cpu_micros),
+        INTERPRETED_TOLERANCE,
+    );
+    let rows = scores.iter().map(Score::row);
+    Ok(Section::new(format!("{title} against a baseline"), rows).target(target))
+}
+
+async fn crowd(server: &Berth, plugin: &[u8]) -> Result<Crowd> {
+    let endpoint = server.host(TENANT, plugin).await?;
+    Ok(Crowd::new(&endpoint, &Call::short_echo(), CLIENTS))
 }

@@ -5,10 +5,7 @@ use std::{convert::Infallible, time::Duration};
 use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
 use serde_json::json;
-use tokio::{
-    sync::oneshot,
-    time::{Instant, sleep},
-};
+use tokio::time::{Instant, sleep};
 
 use super::contest::{CLIENTS, turns};
 use crate::{
@@ -72,7 +69,6 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let hostile = berth
         .host(NEIGHBOUR, &bench.plugin("hostile.wasm")?)
         .await?;
-    let large = components::padded(&demo, UPLOAD_BYTES);
 
     let mut scores = NEIGHBOURS.map(|_| Score::default());
     for (salt, turn) in turns(bench, NEIGHBOURS.len()).enumerate() {
@@ -94,14 +90,20 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
                 .await
             }
             Neighbour::Calling(tool) => {
-                beside(
+                open::beside(
                     clients,
+                    VICTIM_CALLS_PER_SECOND,
                     keep_calling(hostile.clone(), tool, bench.options.window),
                 )
                 .await
             }
             Neighbour::Uploading => {
-                beside_upload(clients, &berth, components::salted(&large, salt)).await
+                beside_upload(
+                    clients,
+                    &berth,
+                    components::padded(&demo, UPLOAD_BYTES, salt),
+                )
+                .await
             }
         };
         let mut tally = run.with_context(|| neighbour.label())?.tally;
@@ -118,28 +120,6 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
         score.refused.push(tally.refused() as f64);
     }
     Ok(vec![section(&scores)])
-}
-
-/// Measures the victim for as long as the neighbour works, from its first moment. The neighbour has
-/// a thread of its own, so that its share of the load generator does not delay the victim's.
-async fn beside(
-    victim: Vec<Client>,
-    neighbour: impl Future<Output = Result<()>> + Send + 'static,
-) -> Result<Run> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    let (finished, outcome) = oneshot::channel();
-    std::thread::spawn(move || finished.send(runtime.block_on(neighbour)));
-    let mut neighbour_outcome = None;
-    let run = open::drive(victim, VICTIM_CALLS_PER_SECOND, async {
-        neighbour_outcome = outcome.await.ok()
-    })
-    .await?;
-    neighbour_outcome
-        .context("the neighbour's thread panicked")?
-        .context("the neighbour")?;
-    Ok(run)
 }
 
 /// Ends by closing its connections, which cancels the calls that are still running.
@@ -175,7 +155,7 @@ async fn beside_upload(victim: Vec<Client>, berth: &Berth, component: Vec<u8>) -
             .upload(NEIGHBOUR, UPLOAD_SERVER, &component)
             .await
     };
-    let run = beside(victim, upload).await?;
+    let run = open::beside(victim, VICTIM_CALLS_PER_SECOND, upload).await?;
     berth
         .admin()
         .await?

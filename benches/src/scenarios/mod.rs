@@ -1,9 +1,12 @@
 //! What is measured, and the target that each figure is held to.
 
 mod baseline;
+mod cluster;
 mod contest;
 mod cost;
 mod fairness;
+mod hostile;
+mod interpreters;
 mod latency;
 mod overload;
 mod scaling;
@@ -41,6 +44,12 @@ pub enum Scenario {
     Traced,
     /// Echo in Python and TypeScript, against the official SDKs
     Sdks,
+    /// What a further Python or TypeScript plugin costs a node
+    Interpreters,
+    /// 200 such plugins, a node that joins, and new versions under load
+    Cluster,
+    /// Uploads that are very costly to compile
+    Hostile,
     /// A CPU-bound tool on two workers against one
     Scaling,
     /// Open loop at half of rmcp's peak rate
@@ -78,9 +87,14 @@ impl Scenario {
             | Self::Latency
             | Self::Tenants
             | Self::Overload => Placement::Pinned,
-            Self::Scaling | Self::Streams | Self::Tasks | Self::Fairness | Self::Soak => {
-                Placement::Free
-            }
+            Self::Interpreters
+            | Self::Cluster
+            | Self::Hostile
+            | Self::Scaling
+            | Self::Streams
+            | Self::Tasks
+            | Self::Fairness
+            | Self::Soak => Placement::Free,
         }
     }
 
@@ -92,6 +106,9 @@ impl Scenario {
             Self::Large => cost::large(bench).await,
             Self::Traced => traced::run(bench).await,
             Self::Sdks => sdks::run(bench).await,
+            Self::Interpreters => interpreters::run(bench).await,
+            Self::Cluster => cluster::run(bench).await,
+            Self::Hostile => hostile::run(bench).await,
             Self::Scaling => scaling::run(bench).await,
             Self::Latency => latency::run(bench).await,
             Self::Tenants => tenants::run(bench).await,

@@ -1,9 +1,7 @@
 //! Server CPU time per call: a Python or TypeScript plugin against the same tool on that language's
 //! official SDK.
 
-use std::{fs, path::Path};
-
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use tokio::process::Command;
 
 use super::{
@@ -13,63 +11,28 @@ use super::{
 use crate::{
     bench::Bench,
     client::{Call, Crowd},
+    interpreted::{Interpreted, prepared},
     load::closed,
     report::{Section, Target},
     servers::{Berth, Rival},
 };
 
-const PREPARE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/sdks/prepare");
-
 pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
-    let folder = bench.new_folder()?;
-    let mut prepare = Command::new(PREPARE);
-    prepare
-        .arg(&bench.options.berth)
-        .arg(&folder)
-        .stdout(bench.new_log()?)
-        .stderr(bench.new_log()?)
-        .kill_on_drop(true);
-    let status = prepare
-        .status()
-        .await
-        .with_context(|| format!("cannot start {PREPARE}"))?;
-    ensure!(
-        status.success(),
-        "{PREPARE} ended with {status}; it needs Python 3.11+ and Node.js 22.12+"
-    );
-
+    let folder = prepared(bench).await?;
+    let [in_python, in_typescript] = Interpreted::both(bench).await?;
     let mut python = Command::new(folder.join("venv/bin/python"));
     let mut node = Command::new("node");
     node.env("NODE_ENV", "production");
     Ok(vec![
-        contest(
-            bench,
-            "Python",
-            &folder.join("python"),
-            python.arg(folder.join("server.py")),
-        )
-        .await?,
-        contest(
-            bench,
-            "TypeScript",
-            &folder.join("typescript"),
-            node.arg(folder.join("server.js")),
-        )
-        .await?,
+        contest(bench, &in_python, python.arg(folder.join("server.py"))).await?,
+        contest(bench, &in_typescript, node.arg(folder.join("server.js"))).await?,
     ])
 }
 
-async fn contest(
-    bench: &Bench<'_>,
-    language: &str,
-    project: &Path,
-    server: &mut Command,
-) -> Result<Section> {
+async fn contest(bench: &Bench<'_>, plugin: &Interpreted, server: &mut Command) -> Result<Section> {
     let call = Call::short_echo();
     let berth = Berth::start(bench, 1).await?;
-    let endpoint = berth
-        .host(TENANT, &fs::read(project.join("plugin.wasm"))?)
-        .await?;
+    let endpoint = berth.host(TENANT, &plugin.component).await?;
     let official = Rival::start(bench, server).await?;
     // A turn's own warm-up is too short for a JIT compiler to settle.
     let mut clients = Crowd::new(&official.endpoint, &call, CLIENTS)
@@ -90,7 +53,7 @@ async fn contest(
         Contender::rival("official SDK", &official, &call, CLIENTS),
     ];
     let scores = compare(bench, Pace::Peak, contenders).await?;
-    let title = format!("echo in {language}");
+    let title = format!("echo in {}", plugin.language);
     let share = scores[0].cpu_micros.over(&scores[1].cpu_micros);
     let target = Target::at_most(
         format!("{title}, CPU per call over the official SDK's"),

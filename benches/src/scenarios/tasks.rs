@@ -19,11 +19,7 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let mut sections = vec![measure(bench, "SQLite", Launch::new(bench, 2)?).await?];
     match &bench.options.database_url {
         Some(url) => {
-            // The same key in every run, so that the database can be used again.
-            let key = std::env::var("BERTH_MASTER_KEY").unwrap_or_else(|_| "be".repeat(32));
-            let launch = Launch::new(bench, 2)?
-                .flag("--database-url", url)
-                .variable("BERTH_MASTER_KEY", &key);
+            let launch = Launch::new(bench, 2)?.on_postgres(url);
             sections.push(measure(bench, "Postgres", launch).await?);
         }
         None => {

@@ -76,6 +76,13 @@ impl Admin {
             .map(drop)
     }
 
+    /// Uploads what berth may refuse, and returns the status.
+    pub async fn try_upload(&mut self, tenant: &str, component: &[u8]) -> Result<u16> {
+        let path = format!("{tenant}/servers/{SERVER}/plugins/{PLUGIN}");
+        let response = self.exchange("PUT", &path, "application/wasm", component);
+        Ok(response.await?.head.status)
+    }
+
     pub async fn put_plugin_settings(&mut self, tenant: &str, settings: Value) -> Result<()> {
         self.send_json(
             "PUT",
@@ -136,6 +143,25 @@ impl Admin {
         content_type: &str,
         body: &[u8],
     ) -> Result<Bytes> {
+        let Response { head, body } = self
+            .exchange(method, below_tenants, content_type, body)
+            .await?;
+        ensure!(
+            head.status / 100 == 2,
+            "{method} {below_tenants}: {} {}",
+            head.status,
+            String::from_utf8_lossy(&body)
+        );
+        Ok(body)
+    }
+
+    async fn exchange(
+        &mut self,
+        method: &str,
+        below_tenants: &str,
+        content_type: &str,
+        body: &[u8],
+    ) -> Result<Response> {
         let path = format!("/v1/tenants/{below_tenants}");
         let headers = [
             ("authorization", format!("Bearer {ADMIN_TOKEN}")),
@@ -143,13 +169,6 @@ impl Admin {
         ];
         let request = encode(method, self.address, &path, &headers, body);
         let response = within(TIME_LIMIT, self.connection.exchange(&request)).await;
-        let Response { head, body } = response.with_context(|| format!("{method} {path}"))?;
-        ensure!(
-            head.status / 100 == 2,
-            "{method} {path}: {} {}",
-            head.status,
-            String::from_utf8_lossy(&body)
-        );
-        Ok(body)
+        response.with_context(|| format!("{method} {path}"))
     }
 }

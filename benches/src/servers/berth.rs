@@ -2,7 +2,7 @@
 
 use std::{
     net::SocketAddr,
-    path::Path,
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
@@ -16,7 +16,10 @@ use crate::{bench::Bench, client::Endpoint};
 pub(super) const ADMIN_TOKEN: &str = "berth-bench-admin-token";
 
 /// How to start berth. Whatever is not set here keeps berth's default.
-pub struct Launch(Command);
+pub struct Launch {
+    command: Command,
+    data: PathBuf,
+}
 
 impl Launch {
     pub fn new(bench: &Bench, workers: usize) -> Result<Self> {
@@ -39,23 +42,31 @@ impl Launch {
         for listener in ["--listen", "--admin-listen", "--metrics-listen"] {
             command.args([listener, "127.0.0.1:0"]);
         }
-        command.arg("--data-dir").arg(bench.new_folder()?);
-        Ok(Self(command).flag("--workers", &workers.to_string()))
+        let data = bench.new_folder()?;
+        command.env("BERTH_DATA_DIR", &data);
+        Ok(Self { command, data }.flag("--workers", &workers.to_string()))
     }
 
     pub fn flag(mut self, name: &str, value: &str) -> Self {
-        self.0.args([name, value]);
+        self.command.args([name, value]);
         self
     }
 
+    pub fn on_postgres(self, url: &str) -> Self {
+        // The same key in every run, so that the database can be used again.
+        let key = std::env::var("BERTH_MASTER_KEY").unwrap_or_else(|_| "be".repeat(32));
+        self.flag("--database-url", url)
+            .variable("BERTH_MASTER_KEY", &key)
+    }
+
     pub fn variable(mut self, name: &str, value: &str) -> Self {
-        self.0.env(name, value);
+        self.command.env(name, value);
         self
     }
 
     pub async fn start(mut self, bench: &Bench<'_>) -> Result<Berth> {
         let start = Instant::now();
-        let mut process = Process::start(bench, &mut self.0)?;
+        let mut process = Process::start(bench, &mut self.command)?;
         let (mcp_address, _) = process.wait_for_url("mcp").await?;
         let (admin_address, _) = process.wait_for_url("admin").await?;
         process.wait_for_line("berth is ready").await?;
@@ -86,6 +97,10 @@ impl Berth {
     pub async fn restart(mut self, bench: &Bench<'_>) -> Result<Self> {
         self.process.terminate().await?;
         self.launch.start(bench).await
+    }
+
+    pub fn data(&self) -> &Path {
+        &self.launch.data
     }
 
     pub async fn admin(&self) -> Result<Admin> {

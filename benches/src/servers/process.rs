@@ -14,6 +14,9 @@ use crate::{
     load::{TIMEOUT, within},
 };
 
+/// A node may take five minutes to warm up.
+const START_TIMEOUT: Duration = Duration::from_secs(360);
+
 /// Killed when dropped.
 pub struct Process {
     child: Child,
@@ -42,7 +45,7 @@ impl Process {
 
     /// Skips output up to the line that starts with `prefix`, and returns the rest of that line.
     pub async fn wait_for_line(&mut self, prefix: &str) -> Result<String> {
-        let found = within(TIMEOUT, async {
+        let found = within(START_TIMEOUT, async {
             while let Some(line) = self.stdout.next_line().await? {
                 if let Some(rest) = line.strip_prefix(prefix) {
                     return Ok(rest.trim().to_owned());
@@ -78,18 +81,19 @@ impl Process {
         Ok(())
     }
 
-    /// User and system time of all its threads, those that have ended too.
+    /// User and system time of all its threads, those that have ended too, and of its children that
+    /// have ended.
     pub fn cpu_time(&self) -> Result<Duration> {
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.id))?;
-        // The command's name may hold spaces. After it, utime and stime are the twelfth and
-        // thirteenth fields.
+        // The command's name may hold spaces. After it, the four times are the twelfth to the
+        // fifteenth fields.
         let (_, fields) = stat
             .rsplit_once(") ")
             .context("cannot read the process's stat")?;
         let ticks: u64 = fields
             .split(' ')
             .skip(11)
-            .take(2)
+            .take(4)
             .map(str::parse::<u64>)
             .sum::<Result<_, _>>()?;
         Ok(Duration::from_secs_f64(
@@ -97,13 +101,26 @@ impl Process {
         ))
     }
 
-    pub fn resident_kib(&self) -> Result<f64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.id))?;
-        let size = status
+    fn size_kib(&self, file: &str, label: &str) -> Result<f64> {
+        let text = fs::read_to_string(format!("/proc/{}/{file}", self.id))?;
+        let size = text
             .lines()
-            .find_map(|line| line.strip_prefix("VmRSS:"))
+            .find_map(|line| line.strip_prefix(label))
             .context("the server has ended")?;
         Ok(size.trim_end_matches("kB").trim().parse()?)
+    }
+
+    pub fn resident_kib(&self) -> Result<f64> {
+        self.size_kib("status", "VmRSS:")
+    }
+
+    pub fn peak_resident_mib(&self) -> Result<f64> {
+        Ok(self.size_kib("status", "VmHWM:")? / 1024.0)
+    }
+
+    /// Resident memory, where a page that is mapped several times is counted once.
+    pub fn proportional_mib(&self) -> Result<f64> {
+        Ok(self.size_kib("smaps_rollup", "Pss:")? / 1024.0)
     }
 
     pub fn resident_mib(&self) -> Result<f64> {
