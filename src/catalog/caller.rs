@@ -11,6 +11,7 @@ use super::{
 use crate::{
     access::{Access, Principal},
     clock,
+    manifest::FilterStage,
     protocol::{Kind, Refusal, RpcError},
     scheduler::Work,
 };
@@ -70,8 +71,12 @@ fn build_index(server: &Server, track: Track) -> Result<Arc<ServerIndex>, RpcErr
     let plugins = || server.plugins.values();
     let merge = |releases: Vec<_>| ServerIndex::merge(&releases, &server.settings.filters);
     let served = plugins().filter_map(|plugin| plugin.served(track).cloned());
-    // No change was tried with a stand-in, so one may clash with another plugin.
-    let merged = merge(served.collect()).or_else(|_| merge(track.releases(plugins())));
+    // The server's latest changes were not tried with its stand-ins. One may clash with another
+    // plugin, or be named as a filter and have none.
+    let merged = match merge(served.collect()) {
+        Ok(index) if index.filters(FilterStage::Request).is_ok() => Ok(index),
+        _ => merge(track.releases(plugins())),
+    };
     let index = merged.map_err(|error| RpcError::internal(error.to_string()))?;
     // During a rollout, the other track may have tools that this one lacks.
     if server.rollout.is_none() {

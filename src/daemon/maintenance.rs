@@ -1,5 +1,5 @@
-//! What a node does now and then: it writes journals, drops idle instances, deletes what has
-//! expired, and packs the components that are stored whole.
+//! What a node does now and then: it writes journals, drops idle instances and deletes what has
+//! expired.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,9 +8,9 @@ use crate::{
     catalog::Catalog,
     clock,
     manifest::ManifestCache,
-    sandbox::{CodeCache, Journals, Sandbox, pack},
+    sandbox::{CodeCache, Journals, Sandbox},
     scheduler::Lifecycle,
-    store::{Store, StoreError, StoredComponent},
+    store::Store,
     tasks::Tasks,
 };
 
@@ -23,8 +23,6 @@ pub(super) struct Maintenance {
     pub manifests: ManifestCache,
     pub sandbox: Arc<Sandbox>,
     pub code_cache: Arc<CodeCache>,
-    /// The time before which no component is packed.
-    pub stores_whole_until: i64,
     pub journals: Arc<Journals>,
     pub tasks: Arc<Tasks>,
     pub lifecycle: Lifecycle,
@@ -42,7 +40,6 @@ impl Maintenance {
         let audit_age = config.audit_retention;
         maintenance.every(SWEEP_INTERVAL, move |this| this.sweep(topic_age, audit_age));
         maintenance.every(PRUNE_INTERVAL, Self::prune_caches);
-        tokio::spawn(maintenance.pack_after_upgrade());
     }
 
     async fn evict_idle(self: Arc<Self>, age: Duration) -> anyhow::Result<()> {
@@ -72,28 +69,6 @@ impl Maintenance {
         // unused.
         if !self.lifecycle.is_leaving() {
             self.code_cache.collect().await?;
-        }
-        Ok(())
-    }
-
-    async fn pack_after_upgrade(self: Arc<Self>) {
-        clock::sleep_until_ms(self.stores_whole_until).await;
-        while let Err(error) = self.pack_whole_components().await {
-            tracing::warn!(%error, "cannot pack a stored component, and will try again");
-            clock::sleep(PRUNE_INTERVAL).await;
-        }
-    }
-
-    async fn pack_whole_components(&self) -> anyhow::Result<()> {
-        for digest in self.store.whole_components().await? {
-            let component = match self.store.component(digest.clone()).await {
-                Ok(StoredComponent::Whole(component)) => component,
-                // Another node has packed or deleted it.
-                Ok(StoredComponent::Parts(_)) | Err(StoreError::Outdated) => continue,
-                Err(error) => return Err(error.into()),
-            };
-            let parts = tokio::task::spawn_blocking(move || pack(&component)).await??;
-            self.store.replace_with_parts(digest, parts).await?;
         }
         Ok(())
     }

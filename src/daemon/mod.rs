@@ -6,6 +6,7 @@ mod demo;
 mod listeners;
 mod maintenance;
 mod node;
+mod packer;
 mod restart;
 mod signals;
 mod sockets;
@@ -101,7 +102,6 @@ impl Daemon {
         data.replace(DataDir::ADMIN_URL, &urls.admin)?;
         let accepting = listeners::start(&config, &node, &sockets, tls, &admin_token)?;
         data.replace(DataDir::PID, &std::process::id().to_string())?;
-        node.task_runner(&config).start();
         node.maintenance().start(&config);
         let help = "Hot restarts whose new process did not become ready.";
         Ok(Self {
@@ -155,6 +155,14 @@ impl Daemon {
         let mut successor = None;
         if !is_stopped {
             self.node.lifecycle.enter(Phase::Serving);
+            self.node.task_runner(&self.config).start();
+            // A predecessor may be of a release that reads only whole components, and may still be
+            // answering its last requests.
+            let pause = self
+                .predecessor
+                .as_ref()
+                .map_or(Duration::ZERO, |_| self.config.drain_timeout);
+            tokio::spawn(self.node.packer().run(pause));
             on_ready();
             restart::announce_ready(self.predecessor.take());
             successor = self.serve_until_signalled().await;

@@ -7,6 +7,7 @@ use anyhow::Context;
 use super::{
     Config, DataDir,
     maintenance::Maintenance,
+    packer::Packer,
     storage::{open_store, stores_whole_until},
     warmup::Warmup,
 };
@@ -226,6 +227,13 @@ impl Node {
         }
     }
 
+    pub fn packer(&self) -> Packer {
+        Packer {
+            store: self.store.clone(),
+            stores_whole_until: self.editor.stores_whole_until,
+        }
+    }
+
     pub fn maintenance(&self) -> Maintenance {
         Maintenance {
             store: self.store.clone(),
@@ -233,7 +241,6 @@ impl Node {
             manifests: self.builder.manifests.clone(),
             sandbox: self.builder.sandbox.clone(),
             code_cache: self.builder.code_cache.clone(),
-            stores_whole_until: self.editor.stores_whole_until,
             journals: self.journals.clone(),
             tasks: self.tasks.clone(),
             lifecycle: self.lifecycle.clone(),

@@ -17,12 +17,12 @@ pub enum Allocation {
 }
 
 pub fn new_engine(max_instances: u32) -> anyhow::Result<Engine> {
-    engine(Allocation::Pooled, max_instances).or_else(|error| {
+    Engine::new(&config(Allocation::Pooled, max_instances)).or_else(|error| {
         tracing::warn!(
             %error,
             "cannot reserve address space for the instance pool; instances will cost more to start"
         );
-        engine(Allocation::OnDemand, max_instances)
+        Engine::new(&config(Allocation::OnDemand, max_instances))
             .map_err(|error| anyhow::anyhow!("cannot start wasmtime: {error:#}"))
     })
 }
@@ -36,11 +36,17 @@ pub(super) fn allocation_of(engine: &Engine) -> Allocation {
 
 /// An engine that compiles as the daemon's would. It starts no instance, so its pool is the
 /// smallest that wasmtime allows.
-pub(super) fn compiler_engine(allocation: Allocation) -> wasmtime::Result<Engine> {
-    engine(allocation, MAX_MEMORIES)
+pub(super) fn compiler_engine(
+    allocation: Allocation,
+    input_bytes: usize,
+) -> wasmtime::Result<Engine> {
+    // Data is laid out as an image that instances map, gaps and all. A snapshot is worth its gaps,
+    // but two bytes far apart must not make a file of many megabytes.
+    let mut config = config(allocation, MAX_MEMORIES);
+    Engine::new(config.memory_guaranteed_dense_image_size(8 * input_bytes as u64))
 }
 
-fn engine(allocation: Allocation, max_instances: u32) -> wasmtime::Result<Engine> {
+fn config(allocation: Allocation, max_instances: u32) -> Config {
     let mut config = Config::new();
     config.epoch_interruption(true).native_unwind_info(false);
     match allocation {
@@ -50,7 +56,7 @@ fn engine(allocation: Allocation, max_instances: u32) -> wasmtime::Result<Engine
             .memory_reservation_for_growth(16 << 20)
             .memory_guard_size(64 << 10),
     };
-    Engine::new(&config)
+    config
 }
 
 fn pool(instances: u32) -> PoolingAllocationConfig {

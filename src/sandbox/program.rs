@@ -64,12 +64,13 @@ impl Program {
         &self.code
     }
 
-    /// Loads the code within `time`, and returns it with what is left of that.
+    /// Loads the code, and returns it with what is left of `time`. It waits for half of that at most,
+    /// since a step that is refused can be tried again, and one that is cut off cannot.
     async fn load_code(&self, time: Duration) -> Result<(&Code, Duration), Fault> {
         let started = Instant::now();
         let tenant = &self.config.owner.tenant;
         let loading = self.sandbox.code_cache.load(&self.code, tenant);
-        match tokio::time::timeout(time, loading).await {
+        match tokio::time::timeout(time / 2, loading).await {
             Ok(Ok(())) => {}
             Ok(Err(LoadError::Store(error))) => return Err(Fault::Store(error)),
             Ok(Err(LoadError::Bad(fault))) => return Err(Fault::Unloadable(fault)),

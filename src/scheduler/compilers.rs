@@ -10,6 +10,7 @@ use tokio::sync::Semaphore;
 
 use super::{
     account::CpuAccount,
+    quota::Quota,
     semaphore::{Permit, QueuedSemaphore},
 };
 use crate::telemetry::Metrics;
@@ -18,6 +19,9 @@ use crate::telemetry::Metrics;
 pub const SHORT_COMPILATION: Duration = Duration::from_secs(2);
 
 const QUEUE_CAPACITY: usize = 256;
+/// A long compilation keeps its upload permit while it waits, and some of those must be left for
+/// short ones.
+const LONG_QUEUE_CAPACITY: usize = 8;
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// How many of each there may be at once.
@@ -43,16 +47,19 @@ const PER_TENANT: Counts = Counts {
 pub struct Compilers {
     compilers: QueuedSemaphore,
     long: QueuedSemaphore,
+    /// Those that wait for their tenant's permit, as well as for the node's.
+    long_waiting: Arc<Quota>,
     stored: Arc<Semaphore>,
 }
 
 impl Compilers {
     pub fn new(metrics: &Metrics) -> Arc<Self> {
-        let queued =
-            |permits, name| QueuedSemaphore::new(permits, metrics.queue(name, QUEUE_CAPACITY));
+        let queue = metrics.queue("compile", QUEUE_CAPACITY);
+        let long_queue = metrics.queue("compile-long", LONG_QUEUE_CAPACITY);
         Arc::new(Self {
-            compilers: queued(PER_NODE.compilers, "compile"),
-            long: queued(PER_NODE.long, "compile-long"),
+            compilers: QueuedSemaphore::new(PER_NODE.compilers, queue),
+            long: QueuedSemaphore::new(PER_NODE.long, long_queue),
+            long_waiting: Quota::new(LONG_QUEUE_CAPACITY),
             stored: Arc::new(Semaphore::new(PER_NODE.stored)),
         })
     }
@@ -92,6 +99,7 @@ impl TenantCompilers {
 
     /// The right to make a compilation a long one. It must not be awaited while `permit` is held.
     pub async fn long_permit(&self) -> Option<CompilerPermit> {
+        let _waiting = self.node.long_waiting.try_reserve(1)?;
         acquire_both(&self.long, &self.node.long).await
     }
 

@@ -16,7 +16,7 @@ mod workers;
 
 pub use account::CpuAccount;
 pub use background::{BackgroundError, BackgroundPool};
-pub use compilers::{Compilers, SHORT_COMPILATION, TenantCompilers};
+pub use compilers::{CompilerPermit, Compilers, SHORT_COMPILATION, TenantCompilers};
 pub use compute::ComputePool;
 pub use lifecycle::{Lifecycle, Phase};
 pub use metered::{Timed, leave_worker_for, run_metered};

@@ -58,6 +58,21 @@ impl Store {
             })
             .await
     }
+
+    /// Deletes the parts that a node which knows nothing of them has left behind.
+    pub async fn drop_orphaned_parts(&self) -> Result<()> {
+        let sql = "SELECT digest FROM parts p
+                   WHERE NOT EXISTS (SELECT 1 FROM component_parts WHERE part = p.digest)";
+        let orphans: Vec<String> = self.pool.read(async |tx| tx.column(sql, &[]).await).await?;
+        for part in orphans {
+            let dropping = self.pool.write(async move |tx| {
+                revisions::lock_catalog(tx).await?;
+                drop_part_if_unused(tx, &part).await
+            });
+            dropping.await?;
+        }
+        Ok(())
+    }
 }
 
 impl TenantStore {
@@ -122,11 +137,15 @@ pub(super) async fn drop_unused(tx: &mut Tx, digests: Vec<String>) -> Result<()>
         if tx.execute(sql, &[&digest]).await? == 0 {
             continue;
         }
-        let sql = "DELETE FROM parts WHERE digest = $1
-                   AND NOT EXISTS (SELECT 1 FROM component_parts WHERE part = $1)";
         for part in parts {
-            tx.execute(sql, &[&part]).await?;
+            drop_part_if_unused(tx, &part).await?;
         }
     }
     Ok(())
+}
+
+async fn drop_part_if_unused(tx: &mut Tx, part: &str) -> Result<()> {
+    let sql = "DELETE FROM parts WHERE digest = $1
+               AND NOT EXISTS (SELECT 1 FROM component_parts WHERE part = $1)";
+    tx.execute(sql, &[&part]).await.map(drop)
 }

@@ -92,7 +92,7 @@ async fn damaged_code_is_never_run(setup: Setup) {
     let setup = setup.with_own_code();
     let mut berth = setup.start().await;
     let client = host_two(&berth).await;
-    let damages: [fn(&mut Vec<u8>, &[u8]); 5] = [
+    let damages: [Damage; 5] = [
         |code, _| code[4096..8192].fill(0),
         |code, _| {
             code.iter_mut()
@@ -132,8 +132,10 @@ async fn damaged_code_is_never_run(setup: Setup) {
     }
 }
 
-/// `damage` is also given the next file's bytes.
-fn damage_files(files: Vec<PathBuf>, damage: fn(&mut Vec<u8>, &[u8])) {
+/// Changes a file's bytes. It is also given another file's.
+type Damage = fn(&mut Vec<u8>, &[u8]);
+
+fn damage_files(files: Vec<PathBuf>, damage: Damage) {
     let contents: Vec<_> = files
         .iter()
         .map(|file| std::fs::read(file).unwrap())
@@ -175,7 +177,13 @@ async fn a_tenant_cannot_import_anothers_module() {
     host_two(&berth).await;
     let component = interpreted("a", 1);
     let thresholds = berth::internals::Thresholds::DEFAULT;
-    let shell = berth::internals::split_component(&component, thresholds).shell;
+    let mut split = berth::internals::split_component(&component, thresholds);
+    let module = split.modules.remove(0).bytes;
+    assert_has(
+        &berth.upload("thief", module.into()).await.problem(422),
+        "is a core module",
+    );
+    let shell = split.shell;
     assert_has(
         &berth.upload("thief", shell.into()).await.problem(422),
         "unknown import: the core module `berth-module-",

@@ -40,6 +40,8 @@ async fn hostile_uploads_are_refused_with_their_cause_and_leave_nothing() {
             "more memory than the 200.0 MiB of --compile-memory",
             "more CPU time than the 5s of --compile-cpu-time",
             "core module instances, which exceeds",
+            "component instance size does not fit",
+            "the limit for a file of its size",
         ];
         let has_cause = causes.iter().any(|cause| refusal.contains(cause));
         assert!(has_cause, "{}: {refusal}", hostile.name);
@@ -52,13 +54,12 @@ async fn hostile_uploads_are_refused_with_their_cause_and_leave_nothing() {
 
 #[tokio::test]
 async fn a_small_upload_cannot_make_a_huge_file() {
-    let berth = Setup::with_empty_cache().start().await;
+    let setup = Setup::with_empty_cache().with_own_code();
+    let berth = setup.start().await;
     berth.host(&[]).await;
-    let sparse = hostile::all().pop().unwrap().component;
-    assert_has(
-        &berth.upload("p", sparse).await.problem(422),
-        "compiled code is over 64.0 MiB",
-    );
+    let sparse = wat::parse_str(hostile::sparse_memories(4, 16_000_000)).unwrap();
+    berth.upload("p", sparse).await.ok();
+    assert!(setup.code_files()[0].metadata().unwrap().len() < 1 << 20);
 }
 
 #[tokio::test]
@@ -177,4 +178,35 @@ async fn a_compilation_that_gave_way_is_begun_again() {
     for upload in uploads {
         upload.await.unwrap().unwrap().ok();
     }
+}
+
+#[tokio::test]
+async fn an_interpreter_does_not_wait_for_the_turn_of_whoever_sent_it_first() {
+    let setup = Setup::with_empty_cache();
+    let once = setup.file("once");
+    // The first compilation of a shared module spins too.
+    let module = format!(
+        r#"case "$2" in *Module*) mkdir {} && while kill -0 $PPID; do :; done;; esac"#,
+        once.display()
+    );
+    let berth = setup
+        .before_compiling(&format!("{SPIN}; {module}"))
+        .start()
+        .await;
+    let client = berth.host(&[]).await;
+    berth.host_for("busy", &[]).await;
+    let _long = start_upload(
+        &berth,
+        "busy",
+        with_note(tiny_component("one", 1), "endless"),
+    );
+    until("the tenant's one long compilation", async || {
+        berth.metric("berth_compile_cpu_seconds_total", &[]).await > 2.1
+    })
+    .await;
+    let waiting = start_upload(&berth, "busy", interpreted("a", 1));
+    until("its interpreter's compiler", async || once.exists()).await;
+    berth.upload("p", interpreted("a", 2)).await.ok();
+    assert_eq!(client.call("a", json!({})).await.text(), "2");
+    assert!(!waiting.is_finished());
 }

@@ -77,7 +77,7 @@ async fn a_bad_setting_stops_it_and_is_named() {
 
 #[tokio::test]
 async fn the_cli_finds_a_generated_token_in_the_data_directory() {
-    let berth = Setup::sqlite()
+    let berth = Setup::with_empty_cache()
         .without("admin_token")
         .start_with(&["--demo"])
         .await;

@@ -109,7 +109,7 @@ async fn a_killed_daemon_comes_back_whole_and_compiles_nothing(setup: Setup) {
 async fn a_backup_of_a_live_store_opens_elsewhere() {
     let berth = Setup::sqlite().start().await;
     let client = berth.host(&["demo"]).await;
-    let restored = Setup::sqlite();
+    let restored = Setup::with_empty_cache();
     client
         .call("note_set", json!({"name": "a", "text": "kept"}))
         .await

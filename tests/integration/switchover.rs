@@ -193,3 +193,38 @@ async fn a_version_that_a_node_cannot_compile_is_tried_once_and_holds_up_no_star
         1.0
     );
 }
+
+#[tokio::test]
+async fn the_compiler_of_a_version_that_is_gone_is_stopped() {
+    let pair = Pair::on(Setup::sqlite());
+    let one = pair.first.start().await;
+    one.host(&[]).await;
+    let two = pair.second.start().await;
+    pair.hold();
+    one.upload("p", tiny_component("one", 1)).await.ok();
+    until("its start", async || two.compilers().len() == 1).await;
+    one.delete(TENANT).await;
+    until("its end", async || {
+        two.compilers().is_empty() && two.metric("berth_components_preparing", &[]).await == 0.0
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_stand_in_that_no_longer_fits_its_server_is_not_served() {
+    let pair = Pair::on(Setup::sqlite());
+    let one = pair.first.start().await;
+    let client = one.host(&[]).await;
+    one.upload("p", tiny_component("moved", 1)).await.ok();
+    let two = pair.second.start().await;
+    pair.hold();
+    one.upload("p", tiny_component("new", 2)).await.ok();
+    one.upload("q", tiny_component("moved", 3)).await.ok();
+    let client = client.at(&two);
+    until("the list without a clash", async || {
+        client.tools().await.len() == 2
+    })
+    .await;
+    pair.release();
+    assert_eq!(client.call("moved", json!({})).await.text(), "3");
+}

@@ -20,11 +20,12 @@ use super::{
 use crate::{
     access::Sealer,
     sandbox::{
-        compiler::{Compiler, CompilerConfig},
+        compiler::{Compiler, CompilerConfig, check_header},
         engine::allocation_of,
         linker::new_linker,
         load_error::LoadError,
     },
+    scheduler::CompilerPermit,
     store::{CodeRow, NewCode, Store},
     telemetry::{Family, Metrics},
     tenancy::TenantHandle,
@@ -34,8 +35,9 @@ use crate::{
 /// allows, so that a call's fetch never queues behind a whole catalog's.
 const CONCURRENT_PREPARATIONS: usize = 2;
 const RETRY_AFTER_BAD_COMPONENT: Duration = Duration::from_secs(600);
-const RETRY_AFTER_NODE_ERROR: Duration = Duration::from_secs(30);
-const RETRY_AFTER_OVERLOAD: Duration = Duration::from_secs(1);
+const RETRY_AFTER_NODE_ERROR: Duration = Duration::from_secs(10);
+const RETRY_AFTER_STORE_ERROR: Duration = Duration::from_secs(1);
+const UNWANTED_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 
 pub struct CodeCacheConfig {
     pub directory: PathBuf,
@@ -98,6 +100,12 @@ impl CodeCache {
         })
     }
 
+    /// If two have loaded the same component at once, the first one's code is kept.
+    fn fill(&self, slot: &CodeSlot, loaded: Loaded) {
+        slot.loaded.get_or_init(|| loaded);
+        self.loads.send_replace(());
+    }
+
     /// Deletes the code that no plugin needs, in the store and on disk.
     pub async fn collect(&self) -> anyhow::Result<()> {
         let files = self.loader.files.clone();
@@ -120,17 +128,17 @@ impl CodeCache {
         digest: &str,
         bytes: Bytes,
     ) -> Result<Arc<CodeSlot>, LoadError> {
+        // Otherwise a core module's digest could find that shared module's code.
+        check_header(&bytes)?;
         let slot = self.find_or_add(digest);
+        if slot.loaded().is_some() {
+            return Ok(slot);
+        }
         let source = Source {
             digest,
             upload: Some(bytes),
         };
-        let load = async || match self.loader.find(&source).await? {
-            Some(loaded) => Ok(loaded),
-            None => self.loader.compile(&source, tenant).await,
-        };
-        slot.loaded.get_or_try_init(load).await?;
-        self.loads.send_replace(());
+        self.fill(&slot, self.loader.find_or_compile(&source, tenant).await?);
         Ok(slot)
     }
 
@@ -192,7 +200,7 @@ impl CodeCache {
     /// it, on the time of `tenant`.
     pub fn slot(self: &Arc<Self>, digest: &str, tenant: &Arc<TenantHandle>) -> Arc<CodeSlot> {
         let slot = self.find_or_add(digest);
-        if slot.is_ready() || slot.is_stored.swap(true, SeqCst) {
+        if slot.is_ready() || slot.is_in_catalog.swap(true, SeqCst) {
             return slot;
         }
         // Code on disk is mapped at its first call, so that an idle plugin costs no memory.
@@ -208,7 +216,8 @@ impl CodeCache {
         slot
     }
 
-    /// Resolves once the slot is loaded. The work goes on if the caller gives up.
+    /// Resolves once the slot is loaded. The work goes on if the caller gives up, for as long as
+    /// anything holds the slot.
     pub async fn load(
         self: &Arc<Self>,
         slot: &Arc<CodeSlot>,
@@ -244,6 +253,7 @@ impl CodeCache {
             let permit = self.preparations.clone().acquire_owned().await.ok();
             let Some(attempt) = slot
                 .upgrade()
+                .filter(|slot| slot.loaded().is_none())
                 .map(|slot| self.attempt(&slot, &tenant, permit))
             else {
                 return;
@@ -291,38 +301,48 @@ impl CodeCache {
         report: watch::Sender<Option<Result<(), Failure>>>,
     ) {
         let digest = &slot.digest;
-        let source = Source {
-            digest,
-            upload: None,
+        let loading = tokio::select! {
+            loaded = self.get_stored(digest, &tenant, preparation_permit) => loaded,
+            () = unwanted(&slot) => return,
         };
-        // It is held until the code is in the store, since that reads the component again.
-        let mut stored_permit = None;
-        let load = async || {
-            let found = self.loader.find(&source).await?;
-            drop(preparation_permit);
-            if let Some(loaded) = found {
-                return Ok(loaded);
-            }
-            stored_permit = Some(tenant.compilers().stored_permit().await);
-            // Another node may have compiled it meanwhile.
-            match self.loader.find(&source).await? {
-                Some(loaded) => Ok(loaded),
-                None => self.loader.compile(&source, &tenant).await,
+        // The permit is held until the code is in the store, since that reads the component again.
+        let (loaded, compile_permit) = match loading {
+            Ok(loaded) => loaded,
+            Err(error) => {
+                tracing::warn!(%error, digest, "cannot load a stored component");
+                report.send_replace(Some(Err(failure(error))));
+                return;
             }
         };
-        if let Err(error) = slot.loaded.get_or_try_init(load).await {
-            tracing::warn!(%error, digest, "cannot load a stored component");
-            report.send_replace(Some(Err(failure(error))));
-            return;
-        }
+        self.fill(&slot, loaded);
         self.keep(&slot).await;
         report.send_replace(Some(Ok(())));
-        self.loads.send_replace(());
-        if stored_permit.is_some()
+        if compile_permit.is_some()
             && let Err(error) = self.share(&slot, &tenant).await
         {
             tracing::warn!(%error, digest, "cannot give compiled code to the store");
         }
+    }
+
+    /// Also returns the permit that it took, if the code was not to be found.
+    async fn get_stored(
+        &self,
+        digest: &str,
+        tenant: &TenantHandle,
+        preparation_permit: Option<OwnedSemaphorePermit>,
+    ) -> Result<(Loaded, Option<CompilerPermit>), LoadError> {
+        let source = Source {
+            digest,
+            upload: None,
+        };
+        if let Some(loaded) = self.loader.find(&source).await? {
+            return Ok((loaded, None));
+        }
+        drop(preparation_permit);
+        let permit = tenant.compilers().stored_permit().await;
+        // Another node may have compiled it meanwhile.
+        let loaded = self.loader.find_or_compile(&source, tenant).await?;
+        Ok((loaded, Some(permit)))
     }
 
     async fn share(&self, slot: &Arc<CodeSlot>, tenant: &TenantHandle) -> Result<(), LoadError> {
@@ -331,17 +351,31 @@ impl CodeCache {
     }
 }
 
+/// Resolves once no plugin and no caller holds the slot.
+async fn unwanted(slot: &Arc<CodeSlot>) {
+    loop {
+        tokio::time::sleep(UNWANTED_CHECK_INTERVAL).await;
+        if Arc::strong_count(slot) == 1 {
+            return;
+        }
+    }
+}
+
 async fn outcome(mut attempt: Attempt) -> Result<(), Failure> {
     let ended = attempt.wait_for(Option::is_some).await;
     let reported = ended.ok().and_then(|outcome| outcome.clone());
-    reported.unwrap_or_else(|| Err(failure(io::Error::other("loading panicked").into())))
+    // The attempt was given up, as nobody held the slot just then.
+    reported.unwrap_or(Err(Failure {
+        error: LoadError::Busy,
+        retry_at: Instant::now(),
+    }))
 }
 
 fn failure(error: LoadError) -> Failure {
     let pause = match error {
         LoadError::Bad(_) => RETRY_AFTER_BAD_COMPONENT,
-        LoadError::Node(_) => RETRY_AFTER_NODE_ERROR,
-        LoadError::Busy | LoadError::Store(_) => RETRY_AFTER_OVERLOAD,
+        LoadError::Busy | LoadError::Node(_) => RETRY_AFTER_NODE_ERROR,
+        LoadError::Store(_) => RETRY_AFTER_STORE_ERROR,
     };
     Failure {
         error,

@@ -22,7 +22,7 @@ use wasmtime::{Engine, Module, component::Component};
 use crate::{
     clock,
     sandbox::{
-        compiler::{Format, SPLIT_VERSION},
+        compiler::SPLIT_VERSION,
         load_error::{BadComponent, LoadError, describe},
     },
 };
@@ -38,16 +38,12 @@ const TEMPORARY_FILE_AGE: Duration = Duration::from_secs(6 * 3600);
 
 /// What a file of compiled code holds: a shell or a shared module.
 pub(super) trait Artifact: Sized + Send + 'static {
-    const FORMAT: Format;
-
     /// # Safety
     /// The file must hold what this engine's compiler wrote, and must not change afterwards.
     unsafe fn map(engine: &Engine, path: &Path) -> wasmtime::Result<Self>;
 }
 
 impl Artifact for Component {
-    const FORMAT: Format = Format::Component;
-
     unsafe fn map(engine: &Engine, path: &Path) -> wasmtime::Result<Self> {
         // SAFETY: the caller promises what wasmtime asks for.
         unsafe { Self::deserialize_file(engine, path) }
@@ -55,8 +51,6 @@ impl Artifact for Component {
 }
 
 impl Artifact for Module {
-    const FORMAT: Format = Format::Module;
-
     unsafe fn map(engine: &Engine, path: &Path) -> wasmtime::Result<Self> {
         // SAFETY: as above.
         unsafe { Self::deserialize_file(engine, path) }
@@ -138,7 +132,7 @@ impl CodeFiles {
         self.check_and_map(digest, &file, None).map(Some)
     }
 
-    /// Adds a file that `write` copies from another node, tag and all, if it passes its check.
+    /// Maps a file that `write` copies from another node, tag and all, if it passes its check.
     pub fn receive<T: Artifact>(
         &self,
         digest: &str,
@@ -146,9 +140,7 @@ impl CodeFiles {
     ) -> io::Result<Mapped<T>> {
         let (file, temporary) = NamedTempFile::new_in(&self.directory)?.into_parts();
         write(&file)?;
-        let mapped = self.check_and_map(digest, &File::open(&temporary)?, Some(temporary))?;
-        mapped.file.keep()?;
-        Ok(mapped)
+        self.check_and_map(digest, &File::open(&temporary)?, Some(temporary))
     }
 
     /// Tags and maps what this node's compiler has just written.

@@ -5,18 +5,21 @@ use std::{io, path::Path, sync::Arc, time::Instant};
 use bytes::Bytes;
 use prometheus::{Histogram, IntCounter};
 use tokio::sync::Semaphore;
-use wasmtime::component::{Component, Linker};
+use wasmtime::{
+    Module,
+    component::{Component, Linker},
+};
 
 use super::{
     files::{Artifact, CodeFiles, Mapped},
-    slot::{Loaded, ModuleSlot, Slots},
+    slot::{Loaded, ModuleSlot, Slots, fill},
     transfer,
 };
 use crate::{
     access::digest,
     sandbox::{
         code::{Code, shared_modules},
-        compiler::{Compilation, Compiler, Task},
+        compiler::{Compilation, Compiler, Format, Task},
         host_state::HostState,
         load_error::{BadComponent, LoadError},
         packing::unpack,
@@ -29,8 +32,13 @@ use crate::{
 /// Files being checked or fetched at once. A fetch holds a component in memory.
 const CONCURRENT_READS: usize = 4;
 /// Real components compile to about three times their size.
-const CODE_BYTES_PER_BYTE: u64 = 8;
-const CODE_BYTES_ALLOWANCE: u64 = 64 << 20;
+const CODE_BYTES_PER_BYTE: u64 = 16;
+const CODE_BYTES_ALLOWANCE: u64 = 2 << 20;
+
+// The files in a compilation's folder, beside those of the shared modules.
+const COMPONENT: &str = "component.wasm";
+const SHELL: &str = "shell.wasm";
+const OUTPUT: &str = "output.cwasm";
 
 /// A component to load.
 pub(super) struct Source<'a> {
@@ -128,23 +136,17 @@ impl Loader {
         let mut modules = Vec::new();
         for digest in shared_modules(&shell.artifact) {
             let slot = self.modules.find_or_add(&digest, ModuleSlot::new);
-            // `None` as the error leaves the slot empty, for the compiler to fill.
-            let finding = async || self.find_module(&digest).await.map_err(Some)?.ok_or(None);
-            match slot.get_or_try_init(finding).await {
-                Ok(_) => modules.push(slot),
-                Err(Some(error)) => return Err(error),
-                Err(None) => return Ok(None),
+            if !fill(&slot, self.find_module(&digest)).await? {
+                return Ok(None);
             }
+            modules.push(slot);
         }
         let loaded = self.link(shell, modules).await?;
         self.component_loads.count(origin);
         Ok(Some(loaded))
     }
 
-    async fn find_module(
-        &self,
-        digest: &str,
-    ) -> Result<Option<Mapped<wasmtime::Module>>, LoadError> {
+    async fn find_module(&self, digest: &str) -> Result<Option<Mapped<Module>>, LoadError> {
         let Some((module, origin)) = self.find_file(digest, None).await? else {
             return Ok(None);
         };
@@ -210,11 +212,14 @@ impl Loader {
     }
 
     /// Compiles on the tenant's time. Dropping the future kills the compiler.
-    pub async fn compile(
+    pub async fn find_or_compile(
         &self,
         source: &Source<'_>,
         tenant: &TenantHandle,
     ) -> Result<Loaded, LoadError> {
+        if let Some(loaded) = self.find(source).await? {
+            return Ok(loaded);
+        }
         let started = Instant::now();
         let loaded = self.split_and_compile(source, tenant).await;
         self.compile_seconds
@@ -228,8 +233,6 @@ impl Loader {
         source: &Source<'_>,
         tenant: &TenantHandle,
     ) -> Result<Loaded, LoadError> {
-        const COMPONENT: &str = "component.wasm";
-        const SHELL: &str = "shell.wasm";
         let folder = self.files.work_folder()?;
         let bytes = self.bytes_of(source).await?;
         let mut work = Work {
@@ -237,23 +240,18 @@ impl Loader {
             compilation: Compilation::new(&self.compiler, tenant, folder.path()),
             folder: folder.path(),
             code_bytes: 0,
-            max_code_bytes: CODE_BYTES_ALLOWANCE + CODE_BYTES_PER_BYTE * bytes.len() as u64,
+            max_code_bytes: match source.upload {
+                Some(_) => CODE_BYTES_ALLOWANCE + CODE_BYTES_PER_BYTE * bytes.len() as u64,
+                // It has been accepted, perhaps by a release that had no such limit.
+                None => u64::MAX,
+            },
         };
         let input = folder.path().join(COMPONENT);
         blocking(move || std::fs::write(input, bytes)).await?;
-        let split = Task::Split {
-            input: COMPONENT.into(),
-            shell: SHELL.into(),
-        };
-        work.compilation.run(split).await?;
-        let shell: Mapped<Component> = work.compile(SHELL, source.digest).await?;
+        let shell = work.shell(source.digest).await?;
         let mut modules = Vec::new();
         for digest in shared_modules(&shell.artifact) {
-            // Whoever comes second waits here, and takes over if the first gives up.
-            let slot = self.modules.find_or_add(&digest, ModuleSlot::new);
-            slot.get_or_try_init(|| work.find_or_compile_module(&digest))
-                .await?;
-            modules.push(slot);
+            modules.push(work.module(&digest).await?);
         }
         self.link(shell, modules).await
     }
@@ -300,17 +298,37 @@ struct Work<'a> {
     compilation: Compilation<'a>,
     folder: &'a Path,
     code_bytes: u64,
-    /// A few bytes of data, far apart, can make an image of many megabytes.
+    /// It ties what a tenant can put on the nodes' disks to what it may store.
     max_code_bytes: u64,
 }
 
 impl Work<'_> {
-    async fn find_or_compile_module(
-        &mut self,
-        name: &str,
-    ) -> Result<Mapped<wasmtime::Module>, LoadError> {
+    async fn shell(&mut self, digest: &str) -> Result<Mapped<Component>, LoadError> {
+        let split = Task::Split {
+            input: COMPONENT.into(),
+            shell: SHELL.into(),
+        };
+        self.compilation.run(&split).await?;
+        self.compilation
+            .run(&compile_task(Format::Component, SHELL))
+            .await?;
+        self.take_output(digest).await
+    }
+
+    async fn module(&mut self, digest: &str) -> Result<Arc<ModuleSlot>, LoadError> {
+        let slot = self.loader.modules.find_or_add(digest, ModuleSlot::new);
+        // Whoever comes second waits for the slot. So a turn is waited for outside it, where
+        // another tenant can take over.
+        while !fill(&slot, self.try_module(digest)).await? {
+            self.compilation.wait_to_run_long().await?;
+        }
+        Ok(slot)
+    }
+
+    /// Returns `None` if the compiler had to give way.
+    async fn try_module(&mut self, name: &str) -> Result<Option<Mapped<Module>>, LoadError> {
         if let Some(module) = self.loader.find_module(name).await? {
-            return Ok(module);
+            return Ok(Some(module));
         }
         // Other tenants will run this code. So its source is not taken on the word of a process
         // that has read the rest of this tenant's component.
@@ -321,23 +339,20 @@ impl Work<'_> {
                 io::Error::other("the compiler wrote a module under a wrong digest").into(),
             );
         }
-        let compiled = self.compile(name, name).await;
+        let compiled = match self
+            .compilation
+            .try_run(&compile_task(Format::Module, name))
+            .await
+        {
+            Ok(false) => return Ok(None),
+            Ok(true) => self.take_output(name).await,
+            Err(error) => Err(error),
+        };
         self.loader.module_loads.count_compilation(&compiled);
-        compiled
+        compiled.map(Some)
     }
 
-    async fn compile<T: Artifact>(
-        &mut self,
-        input: &str,
-        digest: &str,
-    ) -> Result<Mapped<T>, LoadError> {
-        const OUTPUT: &str = "output.cwasm";
-        let task = Task::Compile {
-            format: T::FORMAT,
-            input: input.into(),
-            output: OUTPUT.into(),
-        };
-        self.compilation.run(task).await?;
+    async fn take_output<T: Artifact>(&mut self, digest: &str) -> Result<Mapped<T>, LoadError> {
         let output = self.folder.join(OUTPUT);
         self.code_bytes += output.metadata()?.len();
         if self.code_bytes > self.max_code_bytes {
@@ -346,6 +361,14 @@ impl Work<'_> {
         self.loader
             .on_files(digest, move |files, digest| files.adopt(digest, &output))
             .await
+    }
+}
+
+fn compile_task(format: Format, input: &str) -> Task {
+    Task::Compile {
+        format,
+        input: input.into(),
+        output: OUTPUT.into(),
     }
 }
 

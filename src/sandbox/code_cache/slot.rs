@@ -3,7 +3,7 @@
 use std::{
     fmt,
     sync::{
-        Arc, Weak,
+        Arc, OnceLock, Weak,
         atomic::{AtomicBool, Ordering::SeqCst},
     },
     time::Instant,
@@ -21,9 +21,9 @@ use crate::sandbox::{code::Code, load_error::LoadError};
 #[derive(Default)]
 pub struct CodeSlot {
     pub(super) digest: String,
-    pub(super) loaded: OnceCell<Loaded>,
+    pub(super) loaded: OnceLock<Loaded>,
     /// Whether the catalog has asked for it, and so it is being kept ready.
-    pub(super) is_stored: AtomicBool,
+    pub(super) is_in_catalog: AtomicBool,
     pub(super) is_on_disk: AtomicBool,
     /// The latest attempt to load it from the store. Its value is `None` while that goes on.
     pub(super) attempt: Mutex<Option<Attempt>>,
@@ -46,6 +46,20 @@ pub(super) struct Loaded {
 
 pub(super) type ModuleSlot = OnceCell<Mapped<Module>>;
 
+/// Fills an empty slot with what `load` gives, one loader at a time. Returns whether it is full.
+pub(super) async fn fill(
+    slot: &ModuleSlot,
+    load: impl Future<Output = Result<Option<Mapped<Module>>, LoadError>>,
+) -> Result<bool, LoadError> {
+    // Only an error leaves the cell empty, so "nothing" is passed as one.
+    let load = async || load.await.map_err(Some)?.ok_or(None);
+    match slot.get_or_try_init(load).await {
+        Ok(_) => Ok(true),
+        Err(None) => Ok(false),
+        Err(Some(error)) => Err(error),
+    }
+}
+
 impl CodeSlot {
     pub fn loaded(&self) -> Option<&Code> {
         self.loaded.get().map(|loaded| &loaded.code)
@@ -53,7 +67,7 @@ impl CodeSlot {
 
     /// Whether a call could run without waiting for the store or the compiler.
     pub fn is_ready(&self) -> bool {
-        self.loaded.initialized() || self.is_on_disk.load(SeqCst)
+        self.loaded().is_some() || self.is_on_disk.load(SeqCst)
     }
 }
 

@@ -81,8 +81,10 @@ fn run(job: &Job) -> anyhow::Result<Report> {
             input,
             output,
         } => {
-            let engine = compiler_engine(job.allocation).map_err(|error| anyhow!("{error:#}"))?;
-            match compile(&engine, *format, &fs::read(input)?) {
+            let bytes = fs::read(input)?;
+            let engine = compiler_engine(job.allocation, bytes.len())
+                .map_err(|error| anyhow!("{error:#}"))?;
+            match compile(&engine, *format, &bytes) {
                 Ok(code) => fs::write(output, code)?,
                 Err(error) => return Ok(Err(BadComponent::Invalid(describe(&error)))),
             }

@@ -117,10 +117,25 @@ impl<'a> CoreModule<'a> {
     }
 }
 
-/// The type by which a component imports this module. `None` if it uses typed references or tags,
-/// which such a type cannot carry through wasmtime.
-pub(super) fn module_type(module: &[u8]) -> Option<ModuleType> {
-    Items::read(module).map(|items| items.module_type)
+/// What a component that imports a module must know of it.
+pub(super) struct Interface {
+    pub module_type: ModuleType,
+    /// At least what wasmtime allocates for an instance, beside its memories and tables.
+    pub instance_bytes: usize,
+}
+
+impl Interface {
+    /// `None` if the module uses typed references or tags, which a module type cannot carry through
+    /// wasmtime.
+    pub fn of(module: &[u8]) -> Option<Self> {
+        /// A function's reference, which is the largest entry.
+        const BYTES_PER_ITEM: usize = 32;
+        let items = Items::read(module)?;
+        Some(Self {
+            instance_bytes: (items.functions.len() + items.globals.len()) * BYTES_PER_ITEM,
+            module_type: items.module_type,
+        })
+    }
 }
 
 /// The types in a module's index spaces, and the module's own.

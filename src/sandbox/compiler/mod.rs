@@ -14,3 +14,4 @@ pub use process::CompilerConfig;
 pub(super) use process::{Compilation, Compiler};
 pub(super) use split::{SPLIT_VERSION, module_digest};
 pub use split::{Thresholds, split};
+pub(super) use validation::check_header;

@@ -20,7 +20,7 @@ use crate::{
         engine::Allocation,
         load_error::{BadComponent, LoadError},
     },
-    scheduler::{SHORT_COMPILATION, TenantCompilers},
+    scheduler::{CompilerPermit, SHORT_COMPILATION, TenantCompilers},
     tenancy::TenantHandle,
 };
 
@@ -55,6 +55,7 @@ pub struct Compilation<'a> {
     folder: &'a Path,
     /// The CPU time of the tasks that have finished.
     spent: Duration,
+    long_permit: Option<CompilerPermit>,
 }
 
 /// A running compiler. Dropping it kills the process.
@@ -73,6 +74,7 @@ impl<'a> Compilation<'a> {
             tenant,
             folder,
             spent: Duration::ZERO,
+            long_permit: None,
         }
     }
 
@@ -80,29 +82,24 @@ impl<'a> Compilation<'a> {
         self.tenant.compilers()
     }
 
-    pub async fn run(&mut self, task: Task) -> Result<(), LoadError> {
-        let permits = self.permits();
-        let mut long_permit = None;
-        loop {
-            let permit = permits.permit().await.ok_or(LoadError::Busy)?;
-            let may_be_long = || {
-                long_permit = long_permit.take().or_else(|| permits.try_long_permit());
-                long_permit.is_some()
-            };
-            if self.attempt(&task, may_be_long).await? {
-                return Ok(());
-            }
-            drop(permit);
-            long_permit = Some(permits.long_permit().await.ok_or(LoadError::Busy)?);
+    pub async fn run(&mut self, task: &Task) -> Result<(), LoadError> {
+        while !self.try_run(task).await? {
+            self.wait_to_run_long().await?;
         }
+        Ok(())
+    }
+
+    /// Lets the next task be a long one.
+    pub async fn wait_to_run_long(&mut self) -> Result<(), LoadError> {
+        let permit = self.permits().long_permit().await;
+        self.long_permit = Some(permit.ok_or(LoadError::Busy)?);
+        Ok(())
     }
 
     /// Returns whether the task finished. If not, it turned out to be long and had to give way.
-    async fn attempt(
-        &mut self,
-        task: &Task,
-        mut may_be_long: impl FnMut() -> bool,
-    ) -> Result<bool, LoadError> {
+    pub async fn try_run(&mut self, task: &Task) -> Result<bool, LoadError> {
+        let _permit = self.permits().permit().await.ok_or(LoadError::Busy)?;
+        let mut long_permit = self.long_permit.take();
         let mut process = self.start(task)?;
         // Waiting for a child closes its standard input, unless that was taken. It would then exit.
         let _stdin = process.child.stdin.take();
@@ -113,12 +110,14 @@ impl<'a> Compilation<'a> {
             let ended = tokio::time::timeout(SAMPLE_INTERVAL, &mut output).await;
             // A process that has exited can still be measured, until it is waited for.
             self.measure(&mut process)?;
-            match ended {
-                Ok(output) => break output?,
-                Err(_) if process.cpu_time > SHORT_COMPILATION && !may_be_long() => {
+            if let Ok(output) = ended {
+                break output?;
+            }
+            if process.cpu_time > SHORT_COMPILATION && long_permit.is_none() {
+                long_permit = self.permits().try_long_permit();
+                if long_permit.is_none() {
                     return Ok(false);
                 }
-                Err(_) => {}
             }
         };
         self.spent += process.cpu_time;

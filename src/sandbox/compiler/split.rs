@@ -8,17 +8,17 @@ use std::{borrow::Cow, collections::HashMap};
 
 use wasm_encoder::{
     Alias, Component, ComponentAliasSection, ComponentImportSection, ComponentOuterAliasKind,
-    ComponentSectionId, ComponentTypeRef, CoreTypeSection, InstanceSection, ModuleArg, RawSection,
-    SectionId,
+    ComponentSectionId, ComponentTypeRef, CoreTypeSection, InstanceSection, ModuleArg, ModuleType,
+    RawSection, SectionId,
     reencode::{Reencode, ReencodeComponent},
 };
 use wasmparser::{
     ComponentAlias, ComponentAliasSectionReader, ComponentExternalKind, ComponentInstance,
-    Instance, InstanceSectionReader, Parser, Payload,
+    ComponentInstanceSectionReader, Instance, InstanceSectionReader, Parser, Payload,
 };
 
 use super::{
-    core_module::{CoreModule, MEMORY_MODULE, module_type},
+    core_module::{CoreModule, Interface, MEMORY_MODULE},
     validation::is_valid,
 };
 use crate::access::digest;
@@ -28,6 +28,9 @@ pub const SPLIT_VERSION: u32 = 1;
 
 /// Each costs a process to compile, and a file and a descriptor to load.
 const MAX_SHARED_MODULES: usize = 64;
+/// wasmtime limits the size of a component's core instances, but leaves imported modules out of the
+/// sum. So a component whose shared modules would take more is compiled whole.
+const MAX_SHARED_INSTANCE_BYTES: usize = 4 << 20;
 /// A word of an import's name cannot begin with a digit, so the digest follows an `x`.
 const IMPORT_PREFIX: &str = "berth-module-x";
 
@@ -104,6 +107,10 @@ struct Scope {
     instances: Vec<u32>,
     module_count: u32,
     instance_count: u32,
+    /// What the instances of shared modules take in one instance of this component.
+    shared_instance_bytes: usize,
+    /// The same for each component that is nested in it, by index.
+    nested_instance_bytes: Vec<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -111,6 +118,8 @@ struct MovedModule {
     index: u32,
     /// The index of the module that now has its memory.
     memory: Option<u32>,
+    /// 0 unless it is shared.
+    shared_instance_bytes: usize,
 }
 
 impl<'a> Splitter<'a> {
@@ -133,7 +142,11 @@ impl<'a> Splitter<'a> {
                 // It is written at its end.
                 Payload::ComponentSection { .. } => {}
                 Payload::End(_) => {
-                    let finished = self.scopes.pop()?.output.finish();
+                    let scope = self.scopes.pop()?;
+                    if scope.shared_instance_bytes > MAX_SHARED_INSTANCE_BYTES {
+                        return None;
+                    }
+                    let finished = scope.output.finish();
                     let Some(outer) = self.scopes.last_mut() else {
                         return Some(Split {
                             shell: finished.into(),
@@ -141,6 +154,9 @@ impl<'a> Splitter<'a> {
                         });
                     };
                     outer.copy(ComponentSectionId::Component as u8, &finished);
+                    outer
+                        .nested_instance_bytes
+                        .push(scope.shared_instance_bytes);
                 }
                 other => self.add_section(other)?,
             }
@@ -149,11 +165,14 @@ impl<'a> Splitter<'a> {
     }
 
     fn add_section(&mut self, payload: Payload) -> Option<()> {
-        if handles_modules(&payload) {
+        if passes_on_code(&payload) {
             return None;
         }
         let is_outermost = self.scopes.len() == 1;
         let scope = self.scopes.last_mut()?;
+        if let Payload::ComponentInstanceSection(instances) = &payload {
+            scope.count_nested_instances(instances.clone())?;
+        }
         match payload {
             Payload::InstanceSection(instances) => scope.add_instances(instances)?,
             Payload::ComponentAliasSection(aliases) => scope.add_aliases(aliases)?,
@@ -173,6 +192,7 @@ impl<'a> Splitter<'a> {
             None => MovedModule {
                 index: self.scopes.last_mut()?.define_module(bytes),
                 memory: None,
+                shared_instance_bytes: 0,
             },
         };
         self.scopes.last_mut()?.modules.push(moved);
@@ -189,27 +209,29 @@ impl<'a> Splitter<'a> {
         }
         let has_snapshot = module.size_of(SectionId::Data) >= self.thresholds.data_bytes;
         let (code, memory) = match has_snapshot.then(|| module.separate_memory()).flatten() {
-            Some(separated) => (separated.code.into(), Some(separated.memory)),
-            None => (bytes.into(), None),
+            Some(separated) => (Cow::Owned(separated.code), Some(separated.memory)),
+            None => (Cow::Borrowed(bytes), None),
         };
-        let imported = self.import(code)?;
+        let interface = Interface::of(&code)?;
+        let imported = self.import(code, &interface.module_type)?;
         let depth = self.scopes.len() as u32 - 1;
         let scope = self.scopes.last_mut()?;
         Some(MovedModule {
             index: scope.reach_module(depth, imported),
             memory: memory.map(|memory| scope.define_module(&memory)),
+            shared_instance_bytes: interface.instance_bytes,
         })
     }
 
     /// Makes the outermost component import a module, and returns its index there. A nested
     /// component is written only at its end, so the import comes before it.
-    fn import(&mut self, bytes: Cow<'a, [u8]>) -> Option<u32> {
+    fn import(&mut self, bytes: Cow<'a, [u8]>, module_type: &ModuleType) -> Option<u32> {
         let digest = digest(&bytes);
         if let Some(index) = self.imports.get(&digest) {
             return Some(*index);
         }
         let mut types = CoreTypeSection::new();
-        types.ty().module(&module_type(&bytes)?);
+        types.ty().module(module_type);
         let mut imports = ComponentImportSection::new();
         let type_index = self.modules.len() as u32;
         imports.import(
@@ -268,12 +290,26 @@ impl Scope {
                         new_args.push((MEMORY_MODULE, ModuleArg::Instance(index)));
                     }
                     section.instantiate(module.index, new_args);
+                    self.shared_instance_bytes += module.shared_instance_bytes;
                 }
                 exports => self.parse_instance(&mut section, exports).ok()?,
             }
             self.instances.push(next(&mut self.instance_count));
         }
         self.output.section(&section);
+        Some(())
+    }
+
+    fn count_nested_instances(&mut self, instances: ComponentInstanceSectionReader) -> Option<()> {
+        for instance in instances {
+            if let ComponentInstance::Instantiate {
+                component_index, ..
+            } = instance.ok()?
+            {
+                self.shared_instance_bytes +=
+                    self.nested_instance_bytes.get(component_index as usize)?;
+            }
+        }
         Some(())
     }
 
@@ -302,25 +338,31 @@ fn next(count: &mut u32) -> u32 {
     *count - 1
 }
 
-/// Whether a section imports, exports, aliases or passes on a core module. No common toolchain
-/// does, and so module indices need to be followed only into instantiations.
-fn handles_modules(payload: &Payload) -> bool {
-    const MODULE: ComponentExternalKind = ComponentExternalKind::Module;
+/// Whether a section imports, exports, aliases or passes on a core module or a component. No common
+/// toolchain does, and so their indices need to be followed only into instantiations.
+fn passes_on_code(payload: &Payload) -> bool {
+    use wasmparser::ComponentOuterAliasKind as Outer;
+    let is_code = |kind| {
+        matches!(
+            kind,
+            ComponentExternalKind::Module | ComponentExternalKind::Component
+        )
+    };
     match payload {
         Payload::ComponentImportSection(imports) => {
             let mut imports = imports.clone().into_iter().flatten();
-            imports.any(|import| import.ty.kind() == MODULE)
+            imports.any(|import| is_code(import.ty.kind()))
         }
         Payload::ComponentExportSection(exports) => {
             let mut exports = exports.clone().into_iter().flatten();
-            exports.any(|export| export.kind == MODULE)
+            exports.any(|export| is_code(export.kind))
         }
         Payload::ComponentAliasSection(aliases) => {
             let mut aliases = aliases.clone().into_iter().flatten();
             aliases.any(|alias| match alias {
-                ComponentAlias::InstanceExport { kind, .. } => kind == MODULE,
+                ComponentAlias::InstanceExport { kind, .. } => is_code(kind),
                 ComponentAlias::Outer { kind, .. } => {
-                    kind == wasmparser::ComponentOuterAliasKind::CoreModule
+                    matches!(kind, Outer::CoreModule | Outer::Component)
                 }
                 ComponentAlias::CoreInstanceExport { .. } => false,
             })
@@ -329,10 +371,10 @@ fn handles_modules(payload: &Payload) -> bool {
             let mut instances = instances.clone().into_iter().flatten();
             instances.any(|instance| match instance {
                 ComponentInstance::Instantiate { args, .. } => {
-                    args.iter().any(|arg| arg.kind == MODULE)
+                    args.iter().any(|arg| is_code(arg.kind))
                 }
                 ComponentInstance::FromExports(exports) => {
-                    exports.iter().any(|export| export.kind == MODULE)
+                    exports.iter().any(|export| is_code(export.kind))
                 }
             })
         }

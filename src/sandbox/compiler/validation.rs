@@ -4,13 +4,18 @@ use wasmparser::{Chunk, ComponentTypeRef, Parser, Payload, Validator, WasmFeatur
 
 use crate::{protocol::json::clip, sandbox::load_error::BadComponent};
 
-pub(super) fn validate(bytes: &[u8]) -> Result<(), BadComponent> {
+pub fn check_header(bytes: &[u8]) -> Result<(), BadComponent> {
     if Parser::is_core_wasm(bytes) {
         return Err(BadComponent::CoreModule);
     }
     if !Parser::is_component(bytes) {
         return Err(BadComponent::NotWasm);
     }
+    Ok(())
+}
+
+pub(super) fn validate(bytes: &[u8]) -> Result<(), BadComponent> {
+    check_header(bytes)?;
     // The compiler would take long to reach a fault near the end.
     if let Err(error) = Validator::new_with_features(WasmFeatures::all()).validate_all(bytes) {
         let text = clip(&error.to_string(), 500).into();
