@@ -36,17 +36,24 @@ for (const language of LANGUAGES) {
 
     describe("the fixture", () => {
       const subject = new Subject(daemon, language);
+      let newModules = NaN;
       before(async () => {
+        const compiled = await daemon.compiledModules();
         for (const folder of [language, "skill"]) {
           cpSync(join(import.meta.dirname, "fixtures", folder), join(project, "src"), { recursive: true });
         }
         await daemon.cli(project, "build");
         await daemon.cli(project, "push", `acme/${language}`, "plugin.wasm", "--name", "fixture");
+        newModules = (await daemon.compiledModules()) - compiled;
         await subject.connect();
       });
       after(() => subject.client.close());
 
       for (const behaviours of [tools, catalog, steps, host]) behaviours(subject);
+
+      it("shares the first plugin's interpreter, if it has one", () => {
+        assert.equal(newModules, language === "rust" ? 1 : 0);
+      });
 
       if (language !== "typescript") return;
       // Only here can a step leave work running, and with it its context.

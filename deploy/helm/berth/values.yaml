@@ -52,6 +52,9 @@ resources:
   requests: { cpu: "2", memory: 2Gi }
   limits: { memory: 4Gi }
 
+# Up to four compilers run beside the daemon, and Kubernetes may kill the whole container when they pass its limit.
+compileMemory: 640MiB
+
 # Compiled code, which a new pod fetches from the store.
 codeCacheSize: 4Gi
 

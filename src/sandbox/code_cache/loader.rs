@@ -1,6 +1,6 @@
-//! Gets a component's code from the disk, else from the store, else from the compiler.
+//! Gets a component's code from the disk, or else from the store.
 
-use std::{io, path::Path, sync::Arc, time::Instant};
+use std::{io, sync::Arc};
 
 use bytes::Bytes;
 use prometheus::{Histogram, IntCounter};
@@ -16,30 +16,19 @@ use super::{
     transfer,
 };
 use crate::{
-    access::digest,
     sandbox::{
         code::{Code, shared_modules},
-        compiler::{Compilation, Compiler, Format, Task},
+        compiler::Compiler,
         host_state::HostState,
-        load_error::{BadComponent, LoadError},
+        load_error::LoadError,
         packing::unpack,
     },
     store::Store,
     telemetry::Metrics,
-    tenancy::TenantHandle,
 };
 
 /// Files being checked or fetched at once. A fetch holds a component in memory.
 const CONCURRENT_READS: usize = 4;
-/// Real components compile to about three times their size.
-const CODE_BYTES_PER_BYTE: u64 = 16;
-const CODE_BYTES_ALLOWANCE: u64 = 2 << 20;
-
-// The files in a compilation's folder, beside those of the shared modules.
-const COMPONENT: &str = "component.wasm";
-const SHELL: &str = "shell.wasm";
-const OUTPUT: &str = "output.cwasm";
-
 /// A component to load.
 pub(super) struct Source<'a> {
     pub digest: &'a str,
@@ -55,7 +44,7 @@ enum Origin {
 }
 
 /// Counters in the order of `Origin`, and then one of failures.
-struct Loads([IntCounter; 4]);
+pub(super) struct Loads([IntCounter; 4]);
 
 impl Loads {
     fn new(metrics: &Metrics, name: &str, help: &str) -> Self {
@@ -67,7 +56,7 @@ impl Loads {
         self.0[origin as usize].inc();
     }
 
-    fn count_compilation<T>(&self, result: &Result<T, LoadError>) {
+    pub fn count_compilation<T>(&self, result: &Result<T, LoadError>) {
         let [.., failed] = &self.0;
         match result {
             Ok(_) => self.count(Origin::Compiler),
@@ -80,13 +69,13 @@ pub(super) struct Loader {
     pub files: Arc<CodeFiles>,
     pub modules: Slots<ModuleSlot>,
     linker: Arc<Linker<HostState>>,
-    compiler: Compiler,
+    pub compiler: Compiler,
     store: Store,
     reads: Semaphore,
-    component_loads: Loads,
-    module_loads: Loads,
+    pub component_loads: Loads,
+    pub module_loads: Loads,
     rejected: IntCounter,
-    compile_seconds: Histogram,
+    pub compile_seconds: Histogram,
 }
 
 impl Loader {
@@ -146,7 +135,7 @@ impl Loader {
         Ok(Some(loaded))
     }
 
-    async fn find_module(&self, digest: &str) -> Result<Option<Mapped<Module>>, LoadError> {
+    pub async fn find_module(&self, digest: &str) -> Result<Option<Mapped<Module>>, LoadError> {
         let Some((module, origin)) = self.find_file(digest, None).await? else {
             return Ok(None);
         };
@@ -211,52 +200,7 @@ impl Loader {
         Ok(unpacking.await?)
     }
 
-    /// Compiles on the tenant's time. Dropping the future kills the compiler.
-    pub async fn find_or_compile(
-        &self,
-        source: &Source<'_>,
-        tenant: &TenantHandle,
-    ) -> Result<Loaded, LoadError> {
-        if let Some(loaded) = self.find(source).await? {
-            return Ok(loaded);
-        }
-        let started = Instant::now();
-        let loaded = self.split_and_compile(source, tenant).await;
-        self.compile_seconds
-            .observe(started.elapsed().as_secs_f64());
-        self.component_loads.count_compilation(&loaded);
-        loaded
-    }
-
-    async fn split_and_compile(
-        &self,
-        source: &Source<'_>,
-        tenant: &TenantHandle,
-    ) -> Result<Loaded, LoadError> {
-        let folder = self.files.work_folder()?;
-        let bytes = self.bytes_of(source).await?;
-        let mut work = Work {
-            loader: self,
-            compilation: Compilation::new(&self.compiler, tenant, folder.path()),
-            folder: folder.path(),
-            code_bytes: 0,
-            max_code_bytes: match source.upload {
-                Some(_) => CODE_BYTES_ALLOWANCE + CODE_BYTES_PER_BYTE * bytes.len() as u64,
-                // It has been accepted, perhaps by a release that had no such limit.
-                None => u64::MAX,
-            },
-        };
-        let input = folder.path().join(COMPONENT);
-        blocking(move || std::fs::write(input, bytes)).await?;
-        let shell = work.shell(source.digest).await?;
-        let mut modules = Vec::new();
-        for digest in shared_modules(&shell.artifact) {
-            modules.push(work.module(&digest).await?);
-        }
-        self.link(shell, modules).await
-    }
-
-    async fn link(
+    pub async fn link(
         &self,
         shell: Mapped<Component>,
         modules: Vec<Arc<ModuleSlot>>,
@@ -277,7 +221,7 @@ impl Loader {
         .await
     }
 
-    async fn on_files<T, E>(
+    pub async fn on_files<T, E>(
         &self,
         digest: &str,
         work: impl FnOnce(&CodeFiles, &str) -> Result<T, E> + Send + 'static,
@@ -289,86 +233,6 @@ impl Loader {
         let files = self.files.clone();
         let digest = digest.to_owned();
         blocking(move || work(&files, &digest)).await
-    }
-}
-
-/// A component on its way through the compiler.
-struct Work<'a> {
-    loader: &'a Loader,
-    compilation: Compilation<'a>,
-    folder: &'a Path,
-    code_bytes: u64,
-    /// It ties what a tenant can put on the nodes' disks to what it may store.
-    max_code_bytes: u64,
-}
-
-impl Work<'_> {
-    async fn shell(&mut self, digest: &str) -> Result<Mapped<Component>, LoadError> {
-        let split = Task::Split {
-            input: COMPONENT.into(),
-            shell: SHELL.into(),
-        };
-        self.compilation.run(&split).await?;
-        self.compilation
-            .run(&compile_task(Format::Component, SHELL))
-            .await?;
-        self.take_output(digest).await
-    }
-
-    async fn module(&mut self, digest: &str) -> Result<Arc<ModuleSlot>, LoadError> {
-        let slot = self.loader.modules.find_or_add(digest, ModuleSlot::new);
-        // Whoever comes second waits for the slot. So a turn is waited for outside it, where
-        // another tenant can take over.
-        while !fill(&slot, self.try_module(digest)).await? {
-            self.compilation.wait_to_run_long().await?;
-        }
-        Ok(slot)
-    }
-
-    /// Returns `None` if the compiler had to give way.
-    async fn try_module(&mut self, name: &str) -> Result<Option<Mapped<Module>>, LoadError> {
-        if let Some(module) = self.loader.find_module(name).await? {
-            return Ok(Some(module));
-        }
-        // Other tenants will run this code. So its source is not taken on the word of a process
-        // that has read the rest of this tenant's component.
-        let path = self.folder.join(name);
-        let found = blocking(move || std::fs::read(path).map(|bytes| digest(&bytes))).await?;
-        if found != name {
-            return Err(
-                io::Error::other("the compiler wrote a module under a wrong digest").into(),
-            );
-        }
-        let compiled = match self
-            .compilation
-            .try_run(&compile_task(Format::Module, name))
-            .await
-        {
-            Ok(false) => return Ok(None),
-            Ok(true) => self.take_output(name).await,
-            Err(error) => Err(error),
-        };
-        self.loader.module_loads.count_compilation(&compiled);
-        compiled.map(Some)
-    }
-
-    async fn take_output<T: Artifact>(&mut self, digest: &str) -> Result<Mapped<T>, LoadError> {
-        let output = self.folder.join(OUTPUT);
-        self.code_bytes += output.metadata()?.len();
-        if self.code_bytes > self.max_code_bytes {
-            return Err(BadComponent::CodeSize(self.max_code_bytes).into());
-        }
-        self.loader
-            .on_files(digest, move |files, digest| files.adopt(digest, &output))
-            .await
-    }
-}
-
-fn compile_task(format: Format, input: &str) -> Task {
-    Task::Compile {
-        format,
-        input: input.into(),
-        output: OUTPUT.into(),
     }
 }
 

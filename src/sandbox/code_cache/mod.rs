@@ -2,8 +2,10 @@
 //! store for the other nodes.
 
 mod cache;
+mod compiling;
 mod files;
 mod loader;
+mod preparation;
 mod slot;
 mod transfer;
 

@@ -5,6 +5,7 @@ mod child;
 mod core_module;
 mod job;
 mod process;
+mod scope;
 mod split;
 mod validation;
 

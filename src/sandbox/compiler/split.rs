@@ -6,19 +6,12 @@
 
 use std::{borrow::Cow, collections::HashMap};
 
-use wasm_encoder::{
-    Alias, Component, ComponentAliasSection, ComponentImportSection, ComponentOuterAliasKind,
-    ComponentSectionId, ComponentTypeRef, CoreTypeSection, InstanceSection, ModuleArg, ModuleType,
-    RawSection, SectionId,
-    reencode::{Reencode, ReencodeComponent},
-};
-use wasmparser::{
-    ComponentAlias, ComponentAliasSectionReader, ComponentExternalKind, ComponentInstance,
-    ComponentInstanceSectionReader, Instance, InstanceSectionReader, Parser, Payload,
-};
+use wasm_encoder::{ComponentSectionId, ModuleType, SectionId};
+use wasmparser::{ComponentAlias, ComponentExternalKind, ComponentInstance, Parser, Payload};
 
 use super::{
-    core_module::{CoreModule, Interface, MEMORY_MODULE},
+    core_module::{CoreModule, Interface},
+    scope::{MovedModule, Scope},
     validation::is_valid,
 };
 use crate::access::digest;
@@ -95,31 +88,6 @@ struct Splitter<'a> {
     modules: Vec<SharedModule<'a>>,
     /// Each shared module's index in the outermost component, by digest.
     imports: HashMap<String, u32>,
-}
-
-/// The new form of one component, and where its core modules and instances have gone.
-#[derive(Default)]
-struct Scope {
-    output: Component,
-    /// By old index.
-    modules: Vec<MovedModule>,
-    /// New indices, by old index.
-    instances: Vec<u32>,
-    module_count: u32,
-    instance_count: u32,
-    /// What the instances of shared modules take in one instance of this component.
-    shared_instance_bytes: usize,
-    /// The same for each component that is nested in it, by index.
-    nested_instance_bytes: Vec<usize>,
-}
-
-#[derive(Clone, Copy)]
-struct MovedModule {
-    index: u32,
-    /// The index of the module that now has its memory.
-    memory: Option<u32>,
-    /// 0 unless it is shared.
-    shared_instance_bytes: usize,
 }
 
 impl<'a> Splitter<'a> {
@@ -230,112 +198,12 @@ impl<'a> Splitter<'a> {
         if let Some(index) = self.imports.get(&digest) {
             return Some(*index);
         }
-        let mut types = CoreTypeSection::new();
-        types.ty().module(module_type);
-        let mut imports = ComponentImportSection::new();
-        let type_index = self.modules.len() as u32;
-        imports.import(
-            import_name(&digest).as_str(),
-            ComponentTypeRef::Module(type_index),
-        );
         let outermost = self.scopes.first_mut()?;
-        outermost.output.section(&types).section(&imports);
-        let index = next(&mut outermost.module_count);
+        let index = outermost.import_module(&import_name(&digest), module_type);
         self.imports.insert(digest.clone(), index);
         self.modules.push(SharedModule { digest, bytes });
         Some(index)
     }
-}
-
-impl Scope {
-    fn copy(&mut self, id: u8, data: &[u8]) {
-        self.output.section(&RawSection { id, data });
-    }
-
-    fn define_module(&mut self, bytes: &[u8]) -> u32 {
-        self.copy(ComponentSectionId::CoreModule as u8, bytes);
-        next(&mut self.module_count)
-    }
-
-    /// The index here of a module of the component that is `depth` levels further out.
-    fn reach_module(&mut self, depth: u32, index: u32) -> u32 {
-        if depth == 0 {
-            return index;
-        }
-        let mut aliases = ComponentAliasSection::new();
-        aliases.alias(Alias::Outer {
-            kind: ComponentOuterAliasKind::CoreModule,
-            count: depth,
-            index,
-        });
-        self.output.section(&aliases);
-        next(&mut self.module_count)
-    }
-
-    fn add_instances(&mut self, instances: InstanceSectionReader) -> Option<()> {
-        let mut section = InstanceSection::new();
-        for instance in instances {
-            match instance.ok()? {
-                Instance::Instantiate { module_index, args } => {
-                    let module = *self.modules.get(module_index as usize)?;
-                    let mut new_args = Vec::new();
-                    for arg in args {
-                        let index = *self.instances.get(arg.index as usize)?;
-                        new_args.push((arg.name, ModuleArg::Instance(index)));
-                    }
-                    // Each instance gets a memory of its own, as it did before.
-                    if let Some(memory) = module.memory {
-                        section.instantiate(memory, Vec::<(&str, ModuleArg)>::new());
-                        let index = next(&mut self.instance_count);
-                        new_args.push((MEMORY_MODULE, ModuleArg::Instance(index)));
-                    }
-                    section.instantiate(module.index, new_args);
-                    self.shared_instance_bytes += module.shared_instance_bytes;
-                }
-                exports => self.parse_instance(&mut section, exports).ok()?,
-            }
-            self.instances.push(next(&mut self.instance_count));
-        }
-        self.output.section(&section);
-        Some(())
-    }
-
-    fn count_nested_instances(&mut self, instances: ComponentInstanceSectionReader) -> Option<()> {
-        for instance in instances {
-            if let ComponentInstance::Instantiate {
-                component_index, ..
-            } = instance.ok()?
-            {
-                self.shared_instance_bytes +=
-                    self.nested_instance_bytes.get(component_index as usize)?;
-            }
-        }
-        Some(())
-    }
-
-    fn add_aliases(&mut self, aliases: ComponentAliasSectionReader) -> Option<()> {
-        let mut section = ComponentAliasSection::new();
-        for alias in aliases {
-            section.alias(self.component_alias(alias.ok()?).ok()?);
-        }
-        self.output.section(&section);
-        Some(())
-    }
-}
-
-impl Reencode for Scope {
-    type Error = std::convert::Infallible;
-}
-
-impl ReencodeComponent for Scope {
-    fn instance_index(&mut self, old: u32) -> u32 {
-        self.instances[old as usize]
-    }
-}
-
-fn next(count: &mut u32) -> u32 {
-    *count += 1;
-    *count - 1
 }
 
 /// Whether a section imports, exports, aliases or passes on a core module or a component. No common

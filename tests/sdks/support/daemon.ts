@@ -63,6 +63,12 @@ export class Daemon {
     return text && (JSON.parse(text) as unknown);
   }
 
+  /** How many shared modules it has compiled. */
+  async compiledModules(): Promise<number> {
+    const metrics = await (await fetch(new URL("/metrics", this.#urls.metrics))).text();
+    return Number(/^berth_module_loads_total\{result="compiled"\} (\d+)$/m.exec(metrics)?.[1]);
+  }
+
   /** Runs a command and returns its output. */
   async cli(cwd: string, ...args: string[]): Promise<string> {
     const env = { ...ENVIRONMENT, BERTH_ADMIN_TOKEN: TOKEN, BERTH_ADMIN_URL: this.#urls.admin };

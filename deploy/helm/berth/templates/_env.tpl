@@ -11,6 +11,8 @@
   value: {{ include "berth.publicUrl" . | quote }}
 - name: BERTH_DRAIN_TIMEOUT
   value: {{ int .Values.shutdown.drainSeconds }}s
+- name: BERTH_COMPILE_MEMORY
+  value: {{ quote .Values.compileMemory }}
 {{- with .Values.workers }}
 - name: BERTH_WORKERS
   value: {{ quote . }}
