@@ -61,10 +61,7 @@ impl Daemon {
     /// Binds only when everything else has worked, so that nothing is ever answered from a
     /// half-loaded node.
     pub async fn start(config: Config) -> anyhow::Result<Self> {
-        // Huge pages would make whole buffers resident that idle connections and tenants never
-        // touch.
-        #[cfg(target_os = "linux")]
-        let _ = rustix::thread::disable_transparent_huge_pages(true);
+        keep_memory_small();
         let mut inherited = Inherited::from_environment()?;
         let tls = load_tls(&config)?;
         let data = DataDir::create(&config.data_dir)?;
@@ -232,6 +229,18 @@ impl Daemon {
             }
             self.logs.flush();
         });
+    }
+}
+
+fn keep_memory_small() {
+    // Huge pages would make whole buffers resident that idle connections and tenants never touch.
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
+    // SQLite and Zstandard use the C library's allocator. Left to choose this threshold itself, it
+    // raises it at the first large component, and then each thread keeps the largest that it freed.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it only sets a parameter, and may be called at any time.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10);
     }
 }
 

@@ -85,7 +85,11 @@ impl Program {
     /// A component that knows nothing of berth has its manifest derived from its `bytes`. Without
     /// them the answer is `None`. The code must have been loaded.
     pub async fn describe(&self, bytes: Option<&[u8]>) -> Result<Option<String>, Fault> {
-        let code = self.loaded_code().ok_or(Fault::NotReady)?;
+        let copy = self.sandbox.code_cache.copy_for_one_use(&self.code).await;
+        let code = copy
+            .as_ref()
+            .or(self.loaded_code())
+            .ok_or(Fault::NotReady)?;
         let context = Arc::default();
         let describing = pin!(async {
             let mut instance = self.instantiate(code, &context).await?;

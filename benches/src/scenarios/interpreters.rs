@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The allocator takes and returns memory in large pieces, so a round is the mean of several.
-const PLUGINS_PER_ROUND: usize = 4;
+const PLUGINS_PER_ROUND: usize = 8;
 
 /// What a node has used, or the difference between two such readings.
 #[derive(Clone, Copy)]

@@ -15,6 +15,7 @@ use super::{
 use crate::{
     access::Sealer,
     sandbox::{
+        code::Code,
         compiler::{Compiler, CompilerConfig, check_header},
         engine::allocation_of,
         linker::new_linker,
@@ -28,6 +29,9 @@ use crate::{
 /// Components that are fetched at once before any call needs them. It is less than the loader
 /// allows, so that a call's fetch never queues behind a whole catalog's.
 const CONCURRENT_PREPARATIONS: usize = 2;
+/// Only a snapshot makes a shell this large.
+const LARGE_SHELL_BYTES: usize = 4 << 20;
+
 pub struct CodeCacheConfig {
     pub directory: PathBuf,
     /// How much code that no plugin needs may stay in the directory.
@@ -126,6 +130,23 @@ impl CodeCache {
         };
         self.fill(&slot, self.loader.find_or_compile(&source, tenant).await?);
         Ok(slot)
+    }
+
+    /// A loaded slot's code, mapped anew for a single use. wasmtime keeps a finished instance's
+    /// pages ready for the next one, and only dropping the code frees them. Returns `None` if
+    /// those would be few, or if the file is gone.
+    pub async fn copy_for_one_use(&self, slot: &Arc<CodeSlot>) -> Option<Code> {
+        let loaded = slot.loaded.get()?;
+        let image = loaded.code.component.image_range();
+        if image.end.addr() - image.start.addr() < LARGE_SHELL_BYTES {
+            return None;
+        }
+        let files = self.loader.files.clone();
+        let held = slot.clone();
+        let reopen = move || files.reopen(&held.loaded.get().expect("it is loaded").shell);
+        let shell = blocking(reopen).await.ok()?;
+        let copy = self.loader.link(shell, loaded.modules.clone()).await;
+        copy.ok().map(|copy| copy.code)
     }
 
     /// Keeps a loaded slot's code on disk. A failure only costs a fetch later.

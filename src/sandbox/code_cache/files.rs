@@ -143,6 +143,11 @@ impl CodeFiles {
         self.check_and_map(digest, &File::open(&temporary)?, Some(temporary))
     }
 
+    /// Maps a file a second time.
+    pub fn reopen<T: Artifact>(&self, file: &CodeFile) -> io::Result<Mapped<T>> {
+        self.check_and_map(&file.digest, &file.open()?, None)
+    }
+
     /// Tags and maps what this node's compiler has just written.
     pub fn adopt<T: Artifact>(&self, digest: &str, output: &Path) -> Result<Mapped<T>, LoadError> {
         let temporary = NamedTempFile::new_in(&self.directory)?.into_temp_path();

@@ -11,7 +11,7 @@ use std::{
 
 use zstd::stream::{read::Decoder, write::Encoder};
 
-use crate::sandbox::packing::COMPRESSION_LEVEL;
+use crate::sandbox::{compiler::CODE_WRITE_BYTES, packing::COMPRESSION_LEVEL};
 
 /// A match can reach back 256 MiB, which covers the largest component that is allowed by default.
 const WINDOW_LOG: u32 = 28;
@@ -34,7 +34,7 @@ pub(super) fn compress(mut file: File, dictionary: &[u8]) -> io::Result<Vec<u8>>
 pub(super) fn expand(frame: &[u8], dictionary: &[u8], mut file: &File) -> io::Result<()> {
     let mut decoder = Decoder::with_ref_prefix(frame, dictionary)?;
     decoder.window_log_max(WINDOW_LOG)?;
-    let mut writer = io::BufWriter::with_capacity(128 << 10, &mut file);
+    let mut writer = io::BufWriter::with_capacity(CODE_WRITE_BYTES, &mut file);
     let copied = io::copy(&mut decoder.take(MAX_FILE_BYTES), &mut writer);
     match copied.and_then(|_| io::Write::flush(&mut writer)) {
         // Only the disk's errors have a number.

@@ -1,6 +1,10 @@
 //! The compiler process's side: one job, and then it exits.
 
-use std::{fs, io, thread};
+use std::{
+    fs,
+    io::{self, Write},
+    thread,
+};
 
 use anyhow::anyhow;
 use rustix::process::{Resource, Rlimit, setrlimit};
@@ -22,6 +26,10 @@ use crate::{
 /// The daemon enforces the limit on CPU time. The kernel does so this many seconds later, in case
 /// the daemon is frozen.
 const CPU_GRACE_SECONDS: u64 = 5;
+
+/// Linux caches a file in pieces as large as the writes that made it, and maps a whole piece when
+/// one page of it is touched. So code is written in small pieces, and only what runs is resident.
+pub const CODE_WRITE_BYTES: usize = 16 << 10;
 
 /// An error is the node's fault, such as a full disk. What is wrong with the component is printed.
 pub fn run_compiler(job: &str) -> anyhow::Result<()> {
@@ -85,12 +93,18 @@ fn run(job: &Job) -> anyhow::Result<Report> {
             let engine = compiler_engine(job.allocation, bytes.len())
                 .map_err(|error| anyhow!("{error:#}"))?;
             match compile(&engine, *format, &bytes) {
-                Ok(code) => fs::write(output, code)?,
+                Ok(code) => write_code(output, &code)?,
                 Err(error) => return Ok(Err(BadComponent::Invalid(describe(&error)))),
             }
         }
     }
     Ok(Ok(()))
+}
+
+fn write_code(path: &str, code: &[u8]) -> io::Result<()> {
+    let mut file = fs::File::create(path)?;
+    code.chunks(CODE_WRITE_BYTES)
+        .try_for_each(|chunk| file.write_all(chunk))
 }
 
 /// Loading the code, unlike only precompiling it, also holds it to the limits of the instance pool.

@@ -9,6 +9,7 @@ mod scope;
 mod split;
 mod validation;
 
+pub(super) use child::CODE_WRITE_BYTES;
 pub use child::run_compiler;
 pub(super) use job::{Format, Task};
 pub use process::CompilerConfig;
