@@ -168,7 +168,10 @@ async fn a_compilation_that_gave_way_is_begun_again() {
     let setup = Setup::with_empty_cache();
     let hold = setup.file("hold");
     std::fs::write(&hold, "").unwrap();
-    let spin = format!("while [ -e {} ]; do :; done", hold.display());
+    let spin = format!(
+        "while [ -e {} ] && kill -0 $PPID; do :; done",
+        hold.display()
+    );
     let berth = setup.before_compiling(&spin).start().await;
     berth.host(&[]).await;
     let uploads = [1, 2].map(|number| start_upload(&berth, "acme", tiny_component("one", number)));

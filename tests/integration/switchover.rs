@@ -26,7 +26,10 @@ impl Pair {
                 .with("extra_master_key", extra.repeat(32))
         };
         let hold = setup.file("hold");
-        let wait = format!("while [ -e {} ]; do sleep 0.02; done", hold.display());
+        let wait = format!(
+            "while [ -e {} ] && kill -0 $PPID; do sleep 0.02; done",
+            hold.display()
+        );
         Self {
             first: keyed("11", "22"),
             second: keyed("22", "11").before_compiling(&wait),
