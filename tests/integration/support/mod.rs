@@ -1,6 +1,8 @@
 //! What the tests share.
 
+mod admin;
 mod clock;
+mod command;
 mod components;
 mod daemon;
 pub mod hostile;
@@ -12,8 +14,10 @@ mod postgres;
 use std::path::{Path, PathBuf};
 pub use std::time::Duration;
 
+pub use admin::{SERVER, TENANT};
+pub use command::{Ran, berth_command, run};
 pub use components::{bundled, component_from, interpreted, large_code, tiny_component, with_note};
-pub use daemon::{ADMIN_TOKEN, Berth, Ran, SERVER, Setup, TENANT, berth_command, run};
+pub use daemon::{ADMIN_TOKEN, Berth, Setup};
 pub use http::Method;
 pub use issuer::Issuer;
 pub use mcp::{Answer, Events, MODERN, Mcp, http_client};
