@@ -2,7 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{follower::Follower, lookup::Catalog, snapshot::Tenant};
+use super::{
+    follower::Follower,
+    lookup::Catalog,
+    release::Release,
+    snapshot::{Plugin, Tenant},
+};
 use crate::{
     telemetry::{Family, Metrics},
     tenancy::TenantUsage,
@@ -104,7 +109,7 @@ fn by_version(samples: &[Sample]) -> Family {
         .iter()
         .flat_map(|sample| sample.tenant.servers.values())
     {
-        for release in server.plugins.values().flat_map(|plugin| plugin.releases()) {
+        for release in server.plugins.values().flat_map(|plugin| live(plugin)) {
             let runner = &release.runner;
             let version = runner.version.to_string();
             let labels = [
@@ -117,4 +122,12 @@ fn by_version(samples: &[Sample]) -> Family {
         }
     }
     calls
+}
+
+/// A plugin's releases and their stand-ins, with each version once.
+fn live(plugin: &Plugin) -> Vec<&Arc<Release>> {
+    let mut releases: Vec<_> = plugin.releases().chain(plugin.all_served()).collect();
+    releases.sort_by_key(|release| release.runner.version);
+    releases.dedup_by_key(|release| release.runner.version);
+    releases
 }

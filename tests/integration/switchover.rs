@@ -69,6 +69,8 @@ async fn the_old_version_serves_until_the_new_one_is_ready(setup: Setup) {
     assert_eq!(client.tools().await, ["old"]);
     assert_eq!(client.call("old", json!({})).await.text(), "1");
     assert_eq!(two.get(&format!("{SERVER}/plugins/p")).await["version"], 2);
+    let old_calls = two.metric("berth_plugin_calls_total", &[r#"version="1""#]);
+    assert_eq!(old_calls.await, 1.0);
 
     // Settings, blocks and revocations do not wait.
     one.configure("p", json!({"prefix": "my_"})).await;
@@ -106,6 +108,9 @@ async fn a_change_through_an_outdated_node_builds_on_the_new_version() {
         .ok();
     until_outdated(&two).await;
     assert_eq!(version().await, "1");
+    // Version 1 is both active and the stand-in, and has one series.
+    let calls = two.metric("berth_plugin_calls_total", &[r#"plugin="p""#]);
+    assert_eq!(calls.await, 1.0);
     assert_eq!(
         two.post(&format!("{plugin}/promote"), json!({})).await["version"],
         2
