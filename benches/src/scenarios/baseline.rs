@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use serde_json::{Value, json};
 
 use super::{
     TENANT,
@@ -17,7 +18,7 @@ use crate::{
 };
 
 const TOLERANCE: f64 = 1.05;
-const INTERPRETED_TOLERANCE: f64 = 1.1;
+const CASE_TOLERANCE: f64 = 1.1;
 
 pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let binary = bench
@@ -53,36 +54,56 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
     );
     let mut sections =
         vec![Section::new("echo against a baseline", scores.iter().map(row)).target(target)];
+    let isolated = Case {
+        title: "echo, new instance per call".into(),
+        component: &plugin,
+        settings: json!({"isolation": "call"}),
+    };
+    sections.push(isolated.run(bench, binary).await?);
     for plugin in Interpreted::both(bench).await? {
-        sections.push(interpreted(bench, binary, &plugin).await?);
+        let interpreted = Case {
+            title: format!("echo in {}", plugin.language),
+            component: &plugin.component,
+            settings: json!({}),
+        };
+        sections.push(interpreted.run(bench, binary).await?);
     }
     Ok(sections)
 }
 
-async fn interpreted(bench: &Bench<'_>, binary: &Path, plugin: &Interpreted) -> Result<Section> {
-    let berth = Berth::start(bench, 1).await?;
-    let baseline = Launch::of_binary(bench, binary, 1)?.start(bench).await?;
-    let contenders = [
-        Contender::new(
-            "berth",
-            &berth.process,
-            crowd(&berth, &plugin.component).await?,
-        ),
-        Contender::new(
-            "baseline",
-            &baseline.process,
-            crowd(&baseline, &plugin.component).await?,
-        ),
-    ];
-    let scores = compare(bench, Pace::Peak, contenders).await?;
-    let title = format!("echo in {}", plugin.language);
-    let target = Target::at_most(
-        format!("{title}, CPU per call over the baseline's"),
-        scores[0].cpu_micros.over(&scores[1].cpu_micros),
-        INTERPRETED_TOLERANCE,
-    );
-    let rows = scores.iter().map(Score::row);
-    Ok(Section::new(format!("{title} against a baseline"), rows).target(target))
+/// A further way to run `echo`, which is measured on the two builds alone.
+struct Case<'a> {
+    title: String,
+    component: &'a [u8],
+    settings: Value,
+}
+
+impl Case<'_> {
+    async fn run(&self, bench: &Bench<'_>, binary: &Path) -> Result<Section> {
+        let berth = Berth::start(bench, 1).await?;
+        let baseline = Launch::of_binary(bench, binary, 1)?.start(bench).await?;
+        let contenders = [
+            Contender::new("berth", &berth.process, self.crowd(&berth).await?),
+            Contender::new("baseline", &baseline.process, self.crowd(&baseline).await?),
+        ];
+        let scores = compare(bench, Pace::Peak, contenders).await?;
+        let title = &self.title;
+        let target = Target::at_most(
+            format!("{title}, CPU per call over the baseline's"),
+            scores[0].cpu_micros.over(&scores[1].cpu_micros),
+            CASE_TOLERANCE,
+        );
+        let rows = scores.iter().map(Score::row);
+        Ok(Section::new(format!("{title}, against a baseline"), rows).target(target))
+    }
+
+    async fn crowd(&self, server: &Berth) -> Result<Crowd> {
+        let crowd = crowd(server, self.component).await?;
+        let mut admin = server.admin().await?;
+        let settings = self.settings.clone();
+        admin.put_plugin_settings(TENANT, settings).await?;
+        Ok(crowd)
+    }
 }
 
 async fn crowd(server: &Berth, plugin: &[u8]) -> Result<Crowd> {
