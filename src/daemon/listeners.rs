@@ -6,7 +6,6 @@ use std::{
 };
 
 use http::{HeaderValue, Request};
-use hyper::body::Incoming;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::task::JoinSet;
 use tower_service::Service;
@@ -15,7 +14,7 @@ use super::{Config, node::Node, sockets::Sockets};
 use crate::{
     admin,
     scheduler::{Quota, Workers},
-    transport::{EndpointConfig, Listener, Origins, Tls, serve_http3},
+    transport::{EndpointConfig, IncomingBody, Listener, Origins, Tls, serve_http3},
 };
 
 /// The most connections of the admin listener, and of the metrics listener.
@@ -64,7 +63,7 @@ pub(super) fn start(
     };
 
     let router = admin::router(node.admin(config, admin_token, &endpoint));
-    let answer = move |request: Request<Incoming>| {
+    let answer = move |request: Request<IncomingBody>| {
         let answering = router.clone().call(request);
         async { answering.await.unwrap_or_else(|never| match never {}) }
     };
@@ -77,7 +76,7 @@ pub(super) fn start(
         .spawn(listener.accept(shared(&sockets.admin)?, answer));
 
     let probes = node.probes();
-    let answer = move |request: Request<Incoming>| {
+    let answer = move |request: Request<IncomingBody>| {
         let probes = probes.clone();
         async move { probes.answer(request.uri().path()).await }
     };
@@ -99,7 +98,7 @@ pub(super) fn start(
         }
         tokio::spawn(tls.reload_forever());
     }
-    let answer = move |request: Request<Incoming>| endpoint.clone().handle(request);
+    let answer = move |request: Request<IncomingBody>| endpoint.clone().handle(request);
     let listener = Listener {
         workers: Some(workers),
         tls: acceptor,

@@ -25,6 +25,8 @@ pub(super) struct Activity {
     /// Bytes have arrived that are not yet a request.
     is_reading_head: AtomicBool,
     pub is_multiplexed: AtomicBool,
+    /// The last request was answered while its body was still arriving.
+    pub was_answered_early: AtomicBool,
     /// The watchdog's orders: to close in good order, and to stop at once.
     pub must_close: AtomicBool,
     pub must_end: AtomicBool,
@@ -78,6 +80,12 @@ impl Activity {
 }
 
 pub(super) struct OpenRequest(Arc<Activity>);
+
+impl OpenRequest {
+    pub fn note_early_answer(&self) {
+        self.0.was_answered_early.store(true, Relaxed);
+    }
+}
 
 impl Drop for OpenRequest {
     fn drop(&mut self) {

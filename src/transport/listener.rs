@@ -24,6 +24,7 @@ use super::{
     activity::{Activity, TrackedBody},
     socket::WatchedSocket,
     takeover::{self, LentSocket, LongLived, MaybeTaken, Takeover},
+    unread::{IncomingBody, UnreadBody},
 };
 use crate::scheduler::{Lifecycle, Phase, Quota, Workers};
 
@@ -63,13 +64,13 @@ pub trait Handler: Clone + Send + Sync + 'static {
 
     fn handle(
         &self,
-        request: Request<Incoming>,
+        request: Request<IncomingBody>,
     ) -> impl Future<Output = Response<Self::Body>> + Send + use<Self>;
 }
 
 impl<F, Answering, B> Handler for F
 where
-    F: Fn(Request<Incoming>) -> Answering + Clone + Send + Sync + 'static,
+    F: Fn(Request<IncomingBody>) -> Answering + Clone + Send + Sync + 'static,
     Answering: Future<Output = Response<B>> + Send + 'static,
     B: http_body::Body<Data = Bytes, Error: std::error::Error + Send + Sync>
         + Send
@@ -80,7 +81,7 @@ where
 
     fn handle(
         &self,
-        request: Request<Incoming>,
+        request: Request<IncomingBody>,
     ) -> impl Future<Output = Response<B>> + Send + use<F, Answering, B> {
         self(request)
     }
@@ -167,16 +168,23 @@ impl Listener {
         let watched = activity.clone();
         let lifecycle = self.lifecycle.clone();
         let of_connection = takeover.clone();
+        let unread = Arc::new(UnreadBody::default());
         let service = service_fn(move |request: Request<Incoming>| {
             let is_multiplexed = request.version() == Version::HTTP_2;
             watched.is_multiplexed.store(is_multiplexed, Relaxed);
             let open = watched.begin();
             let closes = !is_multiplexed && lifecycle.is_leaving();
             let takeover = (request.version() == Version::HTTP_11).then(|| of_connection.clone());
+            let unread = (!is_multiplexed).then(|| unread.clone());
+            let request = request.map(|body| IncomingBody::new(body, unread.clone()));
             futures_util::FutureExt::map(handler.handle(request), move |mut response| {
                 let takeover =
                     takeover.filter(|_| response.extensions().get::<LongLived>().is_some());
-                if closes || takeover.is_some() {
+                let is_early = unread.is_some_and(|unread| unread.is_still_arriving());
+                if is_early {
+                    open.note_early_answer();
+                }
+                if closes || is_early || takeover.is_some() {
                     response
                         .headers_mut()
                         .insert(CONNECTION, HeaderValue::from_static("close"));
@@ -199,10 +207,8 @@ impl Listener {
             .http2()
             .max_concurrent_streams(MAX_CONCURRENT_STREAMS)
             .max_header_list_size(MAX_HEAD_BYTES);
-        let socket = WatchedSocket {
-            socket: LentSocket::new(socket, takeover.clone()),
-            activity: activity.clone(),
-        };
+        let socket =
+            WatchedSocket::new(LentSocket::new(socket, takeover.clone()), activity.clone());
         let connection = builder
             .serve_connection(TokioIo::new(socket), service)
             .into_owned();

@@ -14,6 +14,7 @@ mod response;
 mod socket;
 mod takeover;
 mod tls;
+mod unread;
 
 pub use endpoint::{Endpoint, EndpointConfig};
 pub use http3::serve_http3;
@@ -21,3 +22,4 @@ pub use listener::Listener;
 pub use origins::{Origins, host_of, is_loopback};
 pub use probes::Probes;
 pub use tls::Tls;
+pub use unread::IncomingBody;

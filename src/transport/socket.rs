@@ -1,10 +1,11 @@
-//! A connection's socket as hyper sees it: its reads are noted, and its small writes joined.
+//! A connection's socket as hyper sees it: its reads are noted, its small writes joined, and its
+//! last answer kept from being lost.
 
 use std::{
     io,
     pin::Pin,
-    sync::Arc,
-    task::{Context, Poll},
+    sync::{Arc, atomic::Ordering::Relaxed},
+    task::{Context, Poll, ready},
 };
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -14,10 +15,40 @@ use super::activity::Activity;
 /// A head and body up to this size are copied together and sent in one write, which is cheaper than
 /// `writev`. hyper's option for this would also copy large responses, and keep the buffer.
 const JOINED_BYTES: usize = 1024;
+/// Of a body that was answered early. It is the default size of the largest upload.
+const MAX_DISCARDED_BYTES: usize = 128 << 20;
 
 pub(super) struct WatchedSocket<S> {
-    pub socket: S,
-    pub activity: Arc<Activity>,
+    socket: S,
+    activity: Arc<Activity>,
+    discarded_bytes: usize,
+}
+
+impl<S: AsyncRead + Unpin> WatchedSocket<S> {
+    pub fn new(socket: S, activity: Arc<Activity>) -> Self {
+        Self {
+            socket,
+            activity,
+            discarded_bytes: 0,
+        }
+    }
+
+    /// Reads until the client closes. To close first would reset the connection, and a client that
+    /// is still sending would never see its answer (RFC 9112, section 9.6).
+    fn poll_discard(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        // The watchdog then allows it as long as a request's head.
+        self.activity.note_read();
+        let mut room = [0; 16 << 10];
+        while self.discarded_bytes < MAX_DISCARDED_BYTES {
+            let mut buffer = ReadBuf::new(&mut room);
+            ready!(Pin::new(&mut self.socket).poll_read(context, &mut buffer))?;
+            if buffer.filled().is_empty() {
+                break;
+            }
+            self.discarded_bytes += buffer.filled().len();
+        }
+        Poll::Ready(Ok(()))
+    }
 }
 
 impl<S: AsyncRead + Unpin> AsyncRead for WatchedSocket<S> {
@@ -34,7 +65,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for WatchedSocket<S> {
     }
 }
 
-impl<S: AsyncWrite + Unpin> AsyncWrite for WatchedSocket<S> {
+impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for WatchedSocket<S> {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -68,6 +99,10 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for WatchedSocket<S> {
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_shutdown(context)
+        ready!(Pin::new(&mut self.socket).poll_shutdown(context))?;
+        if self.activity.was_answered_early.load(Relaxed) {
+            return self.poll_discard(context);
+        }
+        Poll::Ready(Ok(()))
     }
 }

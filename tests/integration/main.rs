@@ -12,6 +12,7 @@ mod compiler;
 mod config;
 mod crash;
 mod decoder;
+mod early_answers;
 mod egress;
 mod filters;
 mod gitops;
