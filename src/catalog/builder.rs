@@ -248,7 +248,7 @@ impl SnapshotBuilder {
         let config = self.program_config(server.tenant, plugin.owner.clone(), &plugin.settings);
         let mut earlier = previous
             .into_iter()
-            .flat_map(|previous| previous.releases().chain(previous.all_served()));
+            .flat_map(|previous| previous.releases_and_stand_ins());
         let alike = earlier.find(|release| {
             let program = &release.runner.program;
             release.row.version == row.version

@@ -126,7 +126,7 @@ fn by_version(samples: &[Sample]) -> Family {
 
 /// A plugin's releases and their stand-ins, with each version once.
 fn live(plugin: &Plugin) -> Vec<&Arc<Release>> {
-    let mut releases: Vec<_> = plugin.releases().chain(plugin.all_served()).collect();
+    let mut releases: Vec<_> = plugin.releases_and_stand_ins().collect();
     releases.sort_by_key(|release| release.runner.version);
     releases.dedup_by_key(|release| release.runner.version);
     releases

@@ -98,6 +98,11 @@ impl Plugin {
             .filter_map(|track| self.served(track))
     }
 
+    /// Its releases, and then those that it serves. A release may come more than once.
+    pub(super) fn releases_and_stand_ins(&self) -> impl Iterator<Item = &Arc<Release>> {
+        self.releases().chain(self.all_served())
+    }
+
     /// Whether a release has become ready for which another still stands in.
     pub(super) fn can_switch_over(&self) -> bool {
         Track::ALL.into_iter().any(|track| {
