@@ -4,8 +4,8 @@ mod baseline;
 mod cluster;
 mod contest;
 mod cost;
+mod costly;
 mod fairness;
-mod hostile;
 mod interpreters;
 mod latency;
 mod overload;
@@ -49,7 +49,7 @@ pub enum Scenario {
     /// 200 such plugins, a node that joins, and new versions under load
     Cluster,
     /// Uploads that are very costly to compile
-    Hostile,
+    Costly,
     /// A CPU-bound tool on two workers against one
     Scaling,
     /// Open loop at half of rmcp's peak rate
@@ -89,7 +89,7 @@ impl Scenario {
             | Self::Overload => Placement::Pinned,
             Self::Interpreters
             | Self::Cluster
-            | Self::Hostile
+            | Self::Costly
             | Self::Scaling
             | Self::Streams
             | Self::Tasks
@@ -108,7 +108,7 @@ impl Scenario {
             Self::Sdks => sdks::run(bench).await,
             Self::Interpreters => interpreters::run(bench).await,
             Self::Cluster => cluster::run(bench).await,
-            Self::Hostile => hostile::run(bench).await,
+            Self::Costly => costly::run(bench).await,
             Self::Scaling => scaling::run(bench).await,
             Self::Latency => latency::run(bench).await,
             Self::Tenants => tenants::run(bench).await,

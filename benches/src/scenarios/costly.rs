@@ -1,7 +1,7 @@
 //! Uploads that are very costly to compile, under the default limits, beside another tenant.
 
 #[path = "../../../tests/integration/support/hostile.rs"]
-mod components;
+pub(super) mod components;
 
 use std::time::{Duration, Instant};
 
@@ -64,7 +64,7 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
             );
         rows.push(row);
     }
-    let figure = "the daemon's growth during a hostile upload, MiB";
+    let figure = "the daemon's growth during a costly upload, MiB";
     let target = Target::at_most(figure, Series::single(most_growth_mib), 100.0);
-    Ok(vec![Section::new("hostile uploads", rows).target(target)])
+    Ok(vec![Section::new("costly uploads", rows).target(target)])
 }
