@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, ValueEnum, builder::RangedU64ValueParser};
 
-use crate::scenarios::Scenario;
+use crate::scenarios::{Scenario, hostile};
 
 #[derive(Args)]
 pub struct Options {
@@ -20,7 +20,7 @@ pub struct Options {
     /// The length of the soak
     #[arg(long = "soak-seconds", value_name = "S", default_value = "1200", value_parser = seconds)]
     pub soak: Duration,
-    /// How many tenants or streams the scenarios of those names make
+    /// How many tenants or streams the scenarios of those names make, and hostile's many-tenants
     #[arg(long, value_name = "N", default_value_t = 10_000)]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(10..))]
     pub population: usize,
@@ -37,7 +37,7 @@ pub struct Options {
     /// The folder of demo.wasm and hostile.wasm
     #[arg(long, value_name = "DIR", overrides_with = "plugins")]
     pub plugins: PathBuf,
-    /// A Postgres database that the tasks and cluster scenarios may write to
+    /// A Postgres database that the tasks, cluster and hostile scenarios may write to
     #[arg(
         long,
         value_name = "URL",
@@ -51,6 +51,8 @@ pub struct Options {
     /// Draws CPU time per call here
     #[arg(long, value_name = "FILE.svg")]
     pub chart: Option<PathBuf>,
+    #[command(flatten)]
+    pub hostile: hostile::HostileOptions,
     /// Where the scenarios of this run share the Python and TypeScript plugins.
     #[arg(skip)]
     pub sdk_folder: tokio::sync::OnceCell<tempfile::TempDir>,
@@ -69,7 +71,7 @@ impl Options {
     }
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text
         .parse()
         .ok()

@@ -21,6 +21,8 @@ pub enum Expected {
     /// A task that has not finished.
     Task,
     ToolError,
+    /// For a load that counts its answers, whatever they say.
+    Anything,
     /// Notifications, and no result while the client listens.
     Stream,
 }
@@ -74,6 +76,14 @@ impl Call {
         Self::new("tasks/get", json!({"taskId": id}), Expected::Task)
     }
 
+    pub fn listen_to_tasks(ids: &[Value]) -> Self {
+        Self::new(
+            "subscriptions/listen",
+            json!({"notifications": {"taskIds": ids}}),
+            Expected::Task,
+        )
+    }
+
     pub fn list_tools(count: usize) -> Self {
         Self::new(
             "tools/list",
@@ -107,6 +117,7 @@ impl Expected {
             Self::Tools(tools) => result["tools"].as_array() == Some(tools),
             Self::Task => result["taskId"].is_string() && result["status"] == "working",
             Self::ToolError => result["isError"] == true,
+            Self::Anything => true,
             Self::Stream => false,
         }
     }
@@ -120,7 +131,7 @@ impl Expected {
             Self::Tools(tools) => Some(
                 json!({"resultType": "complete", "tools": tools, "ttlMs": 0, "cacheScope": "public"}),
             ),
-            Self::Task | Self::ToolError | Self::Stream => None,
+            Self::Task | Self::ToolError | Self::Anything | Self::Stream => None,
         }
     }
 }

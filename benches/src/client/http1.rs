@@ -1,6 +1,6 @@
 //! Keep-alive HTTP/1.1 on a bare socket: one write and, for a small answer, one read.
 
-use std::net::SocketAddr;
+use std::{io::ErrorKind, net::SocketAddr};
 
 use anyhow::{Context, Result, ensure};
 use bytes::{Buf, Bytes, BytesMut};
@@ -46,14 +46,37 @@ impl Connection {
             .await
             .with_context(|| format!("cannot connect to {address}"))?;
         socket.set_nodelay(true)?;
-        Ok(Self {
+        Ok(Self::over(socket))
+    }
+
+    pub fn over(socket: TcpStream) -> Self {
+        Self {
             socket,
             unread: BytesMut::new(),
-        })
+        }
+    }
+
+    pub fn into_socket(self) -> TcpStream {
+        self.socket
+    }
+
+    /// Whether the server has left this idle connection open.
+    pub fn is_reusable(&self) -> bool {
+        let read = self.socket.try_read(&mut [0]);
+        read.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    }
+
+    pub async fn send(&mut self, bytes: &[u8]) -> Result<()> {
+        Ok(self.socket.write_all(bytes).await?)
     }
 
     pub async fn exchange(&mut self, request: &[u8]) -> Result<Response> {
-        let (head, framing) = self.begin(request).await?;
+        self.send(request).await?;
+        self.receive().await
+    }
+
+    pub async fn receive(&mut self) -> Result<Response> {
+        let (head, framing) = self.head().await?;
         Ok(Response {
             head,
             body: self.body(framing).await?,
@@ -62,7 +85,11 @@ impl Connection {
 
     /// Sends the request and reads the answer up to its body.
     pub async fn begin(&mut self, request: &[u8]) -> Result<(Head, Framing)> {
-        self.socket.write_all(request).await?;
+        self.send(request).await?;
+        self.head().await
+    }
+
+    async fn head(&mut self) -> Result<(Head, Framing)> {
         let text = self.take_until(b"\r\n\r\n").await?;
         let mut lines = str::from_utf8(&text)?.lines();
         let status = lines

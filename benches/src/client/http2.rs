@@ -5,7 +5,10 @@ use std::net::SocketAddr;
 use anyhow::Result;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
-use hyper::client::conn::http2::{SendRequest, handshake};
+use hyper::{
+    body::Incoming,
+    client::conn::http2::{Builder, SendRequest},
+};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::net::TcpStream;
 
@@ -18,13 +21,36 @@ impl Connection {
     pub async fn open(address: SocketAddr) -> Result<Self> {
         let socket = TcpStream::connect(address).await?;
         socket.set_nodelay(true)?;
-        let (sender, driver) = handshake(TokioExecutor::new(), TokioIo::new(socket)).await?;
+        Self::over(socket, None).await
+    }
+
+    /// `window` is how many bytes of an answer the server may send before any is read.
+    pub async fn over(socket: TcpStream, window: Option<u32>) -> Result<Self> {
+        let mut builder = Builder::new(TokioExecutor::new());
+        builder.initial_stream_window_size(window);
+        let (sender, driver) = builder.handshake(TokioIo::new(socket)).await?;
         // Ends with the last clone. Its failure reaches the callers as theirs.
         tokio::spawn(driver);
         Ok(Self(sender))
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.0.is_closed()
+    }
+
     pub async fn exchange(&mut self, request: hyper::Request<Full<Bytes>>) -> Result<Response> {
+        let (head, body) = self.begin(request).await?;
+        Ok(Response {
+            head,
+            body: body.collect().await?.to_bytes(),
+        })
+    }
+
+    /// Sends the request and reads the answer up to its body.
+    pub async fn begin(
+        &mut self,
+        request: hyper::Request<Full<Bytes>>,
+    ) -> Result<(Head, Incoming)> {
         self.0.ready().await?;
         let (parts, body) = self.0.send_request(request).await?.into_parts();
         let mut head = Head {
@@ -34,9 +60,6 @@ impl Connection {
         for (name, value) in &parts.headers {
             head.note(name.as_str(), value.to_str()?);
         }
-        Ok(Response {
-            head,
-            body: body.collect().await?.to_bytes(),
-        })
+        Ok((head, body))
     }
 }

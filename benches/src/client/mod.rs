@@ -12,15 +12,15 @@ use std::net::SocketAddr;
 use anyhow::Result;
 use bytes::Bytes;
 
-use self::request::Request;
 pub use self::{
     calls::{Call, Expected, tool_definitions},
     http1::{Connection, encode},
+    http2::Connection as Http2Connection,
     listener::Listener,
-    request::{Outcome, exchange_once},
+    request::{Outcome, Request, exchange_once},
 };
 
-/// Where an MCP server is, and the key that opens it.
+/// Where an MCP server is, and the key that opens it. With an empty key, none is sent.
 #[derive(Clone)]
 pub struct Endpoint {
     pub address: SocketAddr,
@@ -38,6 +38,7 @@ pub struct Head {
     pub status: u16,
     pub has_retry_after: bool,
     pub is_event_stream: bool,
+    pub session_id: Option<String>,
 }
 
 impl Head {
@@ -46,6 +47,8 @@ impl Head {
             self.has_retry_after = true;
         } else if name.eq_ignore_ascii_case("content-type") {
             self.is_event_stream = value.starts_with("text/event-stream");
+        } else if name.eq_ignore_ascii_case("mcp-session-id") {
+            self.session_id = Some(value.to_owned());
         }
     }
 }

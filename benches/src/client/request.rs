@@ -42,6 +42,9 @@ impl Request {
             ("mcp-protocol-version", PROTOCOL_VERSION.into()),
             ("mcp-method", call.method.into()),
         ];
+        if endpoint.key.is_empty() {
+            headers.retain(|(name, _)| *name != "authorization");
+        }
         headers.extend(
             params["name"]
                 .as_str()

@@ -8,6 +8,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 
+pub use self::metronome::Metronome;
 use crate::client::Outcome;
 
 /// How long a server may keep the benchmark waiting for what should be prompt.

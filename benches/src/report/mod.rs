@@ -12,6 +12,7 @@ pub use self::{
     chart::chart,
     series::{Series, percentile_ms},
     target::Target,
+    text::number,
 };
 use crate::options::Options;
 

@@ -106,7 +106,7 @@ impl Display for Target {
 }
 
 /// About three significant digits, and never an exponent.
-pub(super) fn number(value: f64) -> String {
+pub fn number(value: f64) -> String {
     let decimals = match value.abs() {
         size if size >= 100.0 || size.fract() == 0.0 => 0,
         10.0.. => 1,

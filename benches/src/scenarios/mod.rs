@@ -6,6 +6,7 @@ mod contest;
 mod cost;
 mod costly;
 mod fairness;
+pub mod hostile;
 mod interpreters;
 mod latency;
 mod overload;
@@ -50,6 +51,8 @@ pub enum Scenario {
     Cluster,
     /// Uploads that are very costly to compile
     Costly,
+    /// A quiet tenant beside each way to take too much of a node, then beside all of them
+    Hostile,
     /// A CPU-bound tool on two workers against one
     Scaling,
     /// Open loop at half of rmcp's peak rate
@@ -90,6 +93,7 @@ impl Scenario {
             Self::Interpreters
             | Self::Cluster
             | Self::Costly
+            | Self::Hostile
             | Self::Scaling
             | Self::Streams
             | Self::Tasks
@@ -109,6 +113,7 @@ impl Scenario {
             Self::Interpreters => interpreters::run(bench).await,
             Self::Cluster => cluster::run(bench).await,
             Self::Costly => costly::run(bench).await,
+            Self::Hostile => hostile::run(bench).await,
             Self::Scaling => scaling::run(bench).await,
             Self::Latency => latency::run(bench).await,
             Self::Tenants => tenants::run(bench).await,

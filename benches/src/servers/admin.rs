@@ -43,13 +43,7 @@ impl Admin {
     ) -> Result<Endpoint> {
         self.send_json("PUT", tenant, json!({"limits": limits}))
             .await?;
-        let created = self
-            .send_json("POST", &format!("{tenant}/keys"), json!({"name": "bench"}))
-            .await?;
-        let key = serde_json::from_slice::<Value>(&created)?["key"]
-            .as_str()
-            .context("no key was returned")?
-            .to_owned();
+        let key = self.create_key(tenant, "client").await?;
         self.put_server(tenant, SERVER).await?;
         self.upload(tenant, SERVER, component).await?;
         Ok(Endpoint {
@@ -57,6 +51,16 @@ impl Admin {
             path: format!("/mcp/{tenant}/{SERVER}"),
             key,
         })
+    }
+
+    pub async fn create_key(&mut self, tenant: &str, role: &str) -> Result<String> {
+        let settings = json!({"name": "bench", "role": role});
+        let created = self
+            .send_json("POST", &format!("{tenant}/keys"), settings)
+            .await?;
+        let created: Value = serde_json::from_slice(&created)?;
+        let key = created["key"].as_str().context("no key was returned")?;
+        Ok(key.to_owned())
     }
 
     pub async fn put_server(&mut self, tenant: &str, server: &str) -> Result<()> {

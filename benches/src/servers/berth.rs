@@ -7,13 +7,14 @@ use std::{
 };
 
 use anyhow::Result;
+use rustix::process::{Resource, Rlimit, setrlimit};
 use serde_json::json;
 use tokio::process::Command;
 
 use super::{Admin, Process};
 use crate::{bench::Bench, client::Endpoint};
 
-pub(super) const ADMIN_TOKEN: &str = "berth-bench-admin-token";
+pub const ADMIN_TOKEN: &str = "berth-bench-admin-token";
 
 /// How to start berth. Whatever is not set here keeps berth's default.
 pub struct Launch {
@@ -64,17 +65,31 @@ impl Launch {
         self
     }
 
+    /// Sets the hard limit too, since berth raises its soft limit to that.
+    pub fn descriptor_limit(mut self, descriptors: u64) -> Self {
+        let limit = Rlimit {
+            current: Some(descriptors),
+            maximum: Some(descriptors),
+        };
+        let lower = move || Ok(setrlimit(Resource::Nofile, limit)?);
+        // SAFETY: `lower` makes one system call. It takes no lock and allocates nothing.
+        unsafe { self.command.pre_exec(lower) };
+        self
+    }
+
     pub async fn start(mut self, bench: &Bench<'_>) -> Result<Berth> {
         let start = Instant::now();
         let mut process = Process::start(bench, &mut self.command)?;
         let (mcp_address, _) = process.wait_for_url("mcp").await?;
         let (admin_address, _) = process.wait_for_url("admin").await?;
+        let (metrics_address, _) = process.wait_for_url("metrics").await?;
         process.wait_for_line("berth is ready").await?;
         Ok(Berth {
             process,
             time_to_ready: start.elapsed(),
             mcp_address,
             admin_address,
+            metrics_address,
             launch: self,
         })
     }
@@ -85,6 +100,7 @@ pub struct Berth {
     pub time_to_ready: Duration,
     pub mcp_address: SocketAddr,
     pub admin_address: SocketAddr,
+    pub metrics_address: SocketAddr,
     launch: Launch,
 }
 

@@ -7,7 +7,7 @@ mod rival;
 
 pub use self::{
     admin::{Admin, SERVER},
-    berth::{Berth, Launch},
+    berth::{ADMIN_TOKEN, Berth, Launch},
     process::Process,
     rival::Rival,
 };

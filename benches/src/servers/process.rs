@@ -81,6 +81,10 @@ impl Process {
         Ok(())
     }
 
+    pub async fn kill(&mut self) -> Result<()> {
+        Ok(self.child.kill().await?)
+    }
+
     /// User and system time of all its threads, those that have ended too, and of its children that
     /// have ended.
     pub fn cpu_time(&self) -> Result<Duration> {

@@ -1,0 +1,112 @@
+//! An empty store for each daemon, and a way to run SQL in it with `sqlite3` or `psql`.
+
+use std::{
+    fmt,
+    path::PathBuf,
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum StoreKind {
+    Sqlite,
+    Postgres,
+}
+
+impl fmt::Display for StoreKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Sqlite => "SQLite",
+            Self::Postgres => "Postgres",
+        })
+    }
+}
+
+#[derive(Clone)]
+pub enum Database {
+    Sqlite(PathBuf),
+    Postgres(String),
+}
+
+impl Database {
+    /// Stores copies of a task under new ids. It names no other column, so that it works with any
+    /// release's table.
+    pub fn copy_task(&self, id: &str, copies: usize) -> Result<()> {
+        let (before, new_id, after) = match self {
+            Self::Sqlite(_) => (
+                "PRAGMA cache_size = -500000; PRAGMA temp_store = MEMORY;",
+                "lower(hex(randomblob(16)))",
+                "PRAGMA wal_checkpoint(TRUNCATE);",
+            ),
+            Self::Postgres(_) => ("", "md5(random()::text)", "ANALYZE tasks;"),
+        };
+        self.execute(&format!(
+            "{before}
+             CREATE TEMP TABLE copies AS
+               WITH RECURSIVE numbers (n) AS
+                 (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {copies})
+               SELECT tasks.* FROM tasks, numbers WHERE tasks.id = '{id}';
+             UPDATE copies SET id = {new_id};
+             INSERT INTO tasks SELECT * FROM copies;
+             {after}"
+        ))
+    }
+
+    /// Blocks the thread until the statements have run.
+    fn execute(&self, sql: &str) -> Result<()> {
+        let mut command;
+        match self {
+            Self::Sqlite(file) => {
+                command = Command::new("sqlite3");
+                command
+                    .args(["-bail", "-cmd", ".timeout 30000"])
+                    .arg(file)
+                    .arg(sql);
+            }
+            Self::Postgres(url) => {
+                command = Command::new("psql");
+                command.args(["--no-psqlrc", "--dbname", url, "--command", sql]);
+            }
+        }
+        let output = command.stdin(Stdio::null()).output();
+        let program = command.get_program().display();
+        let output = output.with_context(|| format!("cannot run {program}"))?;
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "{program}: {}", complaint.trim());
+        Ok(())
+    }
+}
+
+/// A new Postgres database, which is deleted on drop.
+pub struct ScratchDatabase {
+    pub url: String,
+    name: String,
+    parent: Database,
+}
+
+impl ScratchDatabase {
+    /// Makes it on the server of `parent_url`.
+    pub fn create(parent_url: &str) -> Result<Self> {
+        let name = format!("berth_bench_{}", std::process::id());
+        let parent = Database::Postgres(parent_url.to_owned());
+        parent.execute(&format!("CREATE DATABASE {name}"))?;
+        // This parameter overrides the URL's path.
+        let separator = if parent_url.contains('?') { '&' } else { '?' };
+        let url = format!("{parent_url}{separator}dbname={name}");
+        Ok(Self { url, name, parent })
+    }
+}
+
+impl Drop for ScratchDatabase {
+    fn drop(&mut self) {
+        let name = &self.name;
+        if let Err(error) = self
+            .parent
+            .execute(&format!("DROP DATABASE {name} WITH (FORCE)"))
+        {
+            eprintln!("cannot delete the database {name}: {error:#}");
+        }
+    }
+}
