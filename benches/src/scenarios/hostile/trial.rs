@@ -109,6 +109,7 @@ impl Trial {
     ) -> Result<()> {
         let demo = bench.plugin("demo.wasm")?.into();
         let quiet = QuietTenant::create(berth, &demo).await?;
+        flush_disk(berth)?;
         let alone = running.alone.start(&quiet, bench.options.window)?;
         running.threads.push(alone.thread);
         alone.has_ended.await.context("the quiet tenant stopped")?;
@@ -133,6 +134,7 @@ impl Trial {
             set_up.with_context(|| format!("cannot set up {}", case.name))?;
         }
 
+        flush_disk(berth)?;
         let beside = running.beside.start(&quiet, self.length)?;
         running.threads.push(beside.thread);
         beside.is_warm.await.context("the quiet tenant stopped")?;
@@ -140,6 +142,8 @@ impl Trial {
         beside.has_ended.await.context("the quiet tenant stopped")?;
         // A proof that is still owed after this is reported with the findings.
         let _ = tokio::time::timeout(PROOF_TIMEOUT, running.proofs()).await;
+        // A death in the last moment must still be seen.
+        tokio::time::sleep(2 * MEMORY_CHECK_PERIOD).await;
         Ok(())
     }
 
@@ -203,6 +207,11 @@ impl Running {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
     }
+}
+
+/// What was written earlier would otherwise delay the first commits of a measurement.
+fn flush_disk(berth: &Berth) -> Result<()> {
+    Ok(rustix::fs::syncfs(std::fs::File::open(berth.data())?)?)
 }
 
 /// Keeps `peak_mib` up to date. Returns why the daemon is lost, when it has died or must be killed

@@ -1,5 +1,7 @@
 //! A web server on loopback that keeps plugins waiting.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
 use serde_json::json;
 use tokio::{
@@ -38,7 +40,7 @@ impl Upstream {
                 match listener.accept().await {
                     Ok((socket, _)) => drop(spawn_local(serve(socket))),
                     // Descriptors may come free again.
-                    Err(_) => tokio::time::sleep(std::time::Duration::from_millis(100)).await,
+                    Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
                 }
             }
         });

@@ -1,9 +1,9 @@
 //! Tenants that have work under way while the operator makes a change, which must hold from its
 //! answer on.
 
-use std::time::Duration;
+use std::{net::SocketAddr, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use tokio::{task::spawn_local, time::sleep};
 
@@ -13,7 +13,7 @@ use crate::{
     components::padded,
     load::within,
     scenarios::hostile::{
-        answer::{json_of, text_of},
+        answer::{check_status, result_of, text_of},
         load::Load,
         stage::{Recipe, Stage, Tenant, until_admitted},
         wire::{HOME, connect, message, older_request, tool_call},
@@ -117,7 +117,12 @@ pub async fn lowered_limit(stage: &Stage) -> Result<Load> {
         stage.operate("PUT", &tenant.path, &lowered).await?;
         // The daemon may serve or refuse the inspection. Only the limit afterwards matters.
         connection.exchange(rest).await?;
-        let has_held = stage.call(&over_limit).await.is_err();
+        let response = stage.send(stage.mcp_address, &over_limit).await?;
+        // A 503 is about the node, and says nothing about the tenant's limit.
+        if response.head.status == 503 {
+            return check_status(&response);
+        }
+        let has_held = result_of(&response).is_err();
         stage
             .tally
             .change(has_held, "a call took 12 MB under a limit of 8 MiB");
@@ -159,8 +164,8 @@ async fn pin_during_upload(stage: &Stage, tenant: &Tenant, round: usize) -> Resu
     let was_under_way = !upload.is_finished();
     let response = upload.await??;
     if !was_under_way {
-        json_of(&response)?;
-        anyhow::bail!("the upload ended before the keys were pinned");
+        check_status(&response)?;
+        bail!("the upload ended before the keys were pinned");
     }
     let after = stage.operate("GET", &plugin, &nothing).await?;
     stage.tally.change(
@@ -171,7 +176,7 @@ async fn pin_during_upload(stage: &Stage, tenant: &Tenant, round: usize) -> Resu
 }
 
 /// Sends a request, or its beginning, and leaves the answer for later.
-async fn begin(stage: &Stage, address: std::net::SocketAddr, bytes: &[u8]) -> Result<Connection> {
+async fn begin(stage: &Stage, address: SocketAddr, bytes: &[u8]) -> Result<Connection> {
     let mut connection = Connection::over(connect(HOME, address).await?);
     stage.tally.sent(1);
     connection.send(bytes).await?;
