@@ -22,9 +22,7 @@ pub struct Findings {
 
 /// One row and one target for each case. The target names what the case missed.
 pub fn section(store: StoreKind, cases: &[Findings]) -> Section {
-    let title = format!(
-        "hostile on {store}: p99 in ms alone and beside the load; the slowest probe and operator's request"
-    );
+    let title = format!("hostile on {store}: p99 in ms; for probe and operator, the slowest");
     let mut section = Section::new(title, cases.iter().map(Findings::row));
     for case in cases {
         let missed = case.missed();

@@ -60,8 +60,9 @@ impl Trial {
 
         let mut running = Running::default();
         let mut peak_mib = 0.0;
+        let measuring = self.measure(bench, &berth, database, &mut running);
         let ending = tokio::select! {
-            measured = self.measure(bench, &berth, database, &mut running) => measured.map(|()| None),
+            measured = measuring => measured.map(|()| None),
             death = watch_memory(&berth.process, &mut peak_mib) => Ok(Some(death)),
         };
         // Read first, since what follows would count as errors.

@@ -90,7 +90,8 @@ async fn open_session(stage: &Stage, endpoint: &Endpoint) -> Result<String> {
 }
 
 fn question(endpoint: &Endpoint, session: &str, bytes: usize) -> Bytes {
-    let form = json!({"message": "?".repeat(bytes), "requestedSchema": {"type": "object", "properties": {}}});
+    let schema = json!({"type": "object", "properties": {}});
+    let form = json!({"message": "?".repeat(bytes), "requestedSchema": schema});
     let requests = json!({"question": {"method": "elicitation/create", "params": form}});
     let params =
         json!({"name": "ask", "arguments": {"requests": requests}, "task": {"ttl": 20_000}});
