@@ -10,6 +10,7 @@
 
 mod access;
 mod admin;
+mod budget;
 mod catalog;
 mod changes;
 mod cli;
@@ -37,7 +38,7 @@ pub mod internals {
     pub use crate::{
         access::{Purpose, Sealer, digest, sha256, tls_provider},
         clock::Clock,
-        manifest::Manifest,
+        manifest::{CompiledSchema, Manifest, Pace},
         protocol::{
             Decoder, Encoder, Incoming, Message, Method, Reply, Version, error_message,
             headers::{McpHeaders, encode as encode_header},

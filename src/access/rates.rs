@@ -1,4 +1,4 @@
-//! Rate limits, each with a burst of one second's worth.
+//! Rate limits.
 
 use std::num::NonZeroU32;
 
@@ -9,12 +9,19 @@ use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, RateLim
 pub struct Rate(Option<Box<DefaultDirectRateLimiter>>);
 
 impl Rate {
-    /// Zero means no limit.
+    /// It has a burst of one second's worth. Zero means no limit.
     pub fn per_second(limit: u32) -> Self {
         Self(
             NonZeroU32::new(limit)
                 .map(|limit| Box::new(RateLimiter::direct(Quota::per_second(limit)))),
         )
+    }
+
+    /// The same, with a burst of several seconds' worth.
+    pub fn with_burst(limit: u32, seconds: u32) -> Self {
+        let counts = NonZeroU32::new(limit).zip(NonZeroU32::new(limit * seconds));
+        let quota = counts.map(|(limit, burst)| Quota::per_second(limit).allow_burst(burst));
+        Self(quota.map(|quota| Box::new(RateLimiter::direct(quota))))
     }
 
     pub fn allows(&self) -> bool {

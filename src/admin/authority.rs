@@ -7,7 +7,7 @@ use http::request::Parts;
 
 use super::{Admin, ApiError, Result};
 use crate::{
-    access::{ApiKey, KeyHash, bearer_token},
+    access::{KeyHash, bearer_token},
     catalog::{AdminKey, Plugin, Server, Tenant},
     changes::{Actor, Authority, Editor, PluginPath},
     store::TenantStore,
@@ -43,10 +43,6 @@ impl FromRequestParts<Arc<Admin>> for Administrator {
         let token = bearer_token(&request.headers).unwrap_or_default();
         let hash = KeyHash::of(token);
         let is_operator = hash == admin.config.token;
-        if is_operator || ApiKey::looks_like_one(token) {
-            // Catch up with the store, so that this request sees changes made through other nodes.
-            admin.follower.sync_briefly().await;
-        }
         let key = admin
             .catalog
             .admin_key(&hash)
@@ -134,7 +130,7 @@ impl TenantScope {
 
     /// An administrator's requests do not wait behind those of the tenant's clients.
     pub fn store(&self) -> &TenantStore {
-        self.tenant.handle.store_without_permit()
+        self.tenant.handle.reserved_store()
     }
 
     /// A parameter of the route.
@@ -158,6 +154,14 @@ impl TenantScope {
         }
     }
 
+    /// The same under the tenant's newest settings, unless the request would now be refused. Call it
+    /// after waiting for a body.
+    pub fn current(self) -> Result<Self> {
+        let key = self.administrator.key.as_ref();
+        let tenant = current_tenant(self.admin(), &self.tenant, key)?;
+        Ok(Self { tenant, ..self })
+    }
+
     /// The same, with the tenant's snapshot from after a change.
     pub fn refreshed(self) -> Result<Self> {
         Ok(Self {
@@ -165,4 +169,19 @@ impl TenantScope {
             ..self
         })
     }
+}
+
+/// The tenant's newest snapshot, unless it has been deleted or the key has been revoked.
+pub fn current_tenant(
+    admin: &Admin,
+    tenant: &Tenant,
+    key: Option<&AdminKey>,
+) -> Result<Arc<Tenant>> {
+    let authority = Authority {
+        tenant_id: tenant.id,
+        key: key.map(|key| key.principal.clone()),
+    };
+    let current = admin.catalog.find_tenant(&tenant.name)?;
+    authority.check(&current)?;
+    Ok(current)
 }

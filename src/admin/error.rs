@@ -8,9 +8,10 @@ use serde::Serialize;
 use tokio::task::JoinError;
 
 use crate::{
+    budget::Denied,
     catalog::NotFound,
     changes::ChangeError,
-    protocol::{Invalid, OverLimit, RpcError},
+    protocol::{Invalid, OverLimit, RpcError, Unavailable},
     store::StoreError,
 };
 
@@ -70,6 +71,9 @@ impl ApiError {
                 ChangeError::Conflict(_) | ChangeError::Store(StoreError::Outdated) => {
                     StatusCode::CONFLICT
                 }
+                ChangeError::Store(StoreError::OverLimit(OverLimit::StoreQueue)) => {
+                    StatusCode::TOO_MANY_REQUESTS
+                }
                 ChangeError::Forbidden(_)
                 | ChangeError::Blocked(_)
                 | ChangeError::Store(StoreError::OverLimit(_)) => StatusCode::FORBIDDEN,
@@ -117,6 +121,12 @@ impl From<Invalid> for ApiError {
 impl From<StoreError> for ApiError {
     fn from(error: StoreError) -> Self {
         Self::Change(error.into())
+    }
+}
+
+impl From<Denied> for ApiError {
+    fn from(denied: Denied) -> Self {
+        Self::Mcp(Unavailable::from(denied).into())
     }
 }
 

@@ -16,11 +16,11 @@ use utoipa::{IntoParams, ToSchema};
 use super::{ApiError, Result};
 use crate::protocol::json::read_with_path;
 
-const MAX_JSON_BYTES: usize = 1 << 20;
+pub const MAX_JSON_BYTES: usize = 1 << 20;
 const JSON_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_PAGE: usize = 1000;
 
-pub async fn read_body(body: Body, limit: usize, timeout: Duration) -> Result<Bytes> {
+async fn read_body(body: Body, limit: usize, timeout: Duration) -> Result<Bytes> {
     let too_large = || ApiError::BodyTooLarge(limit);
     if http_body::Body::size_hint(&body).lower() > limit as u64 {
         return Err(too_large());

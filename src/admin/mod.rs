@@ -1,6 +1,7 @@
 //! The admin API, its OpenAPI document and the console.
 
 mod activity;
+mod admission;
 mod authority;
 mod console;
 mod credentials;
@@ -9,15 +10,17 @@ mod input;
 mod node;
 mod openapi;
 mod plugins;
-
+mod resources;
 mod servers;
 mod tenants;
 mod uploads;
 mod views;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use axum::{Json, Router, routing::get};
+use axum::{Router, middleware, routing::get};
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
 
 pub use error::DESCRIBE_FAILED;
 use error::{ApiError, Result};
@@ -25,6 +28,7 @@ use prometheus::IntCounter;
 
 use crate::{
     access::{Issuers, KeyHash},
+    budget::Budgets,
     catalog::{Catalog, Follower, Server},
     changes::Editor,
     dispatch::Dispatcher,
@@ -42,6 +46,8 @@ pub struct AdminConfig {
     /// The base URL at which clients reach the MCP listener.
     pub mcp_url: String,
     pub max_upload_bytes: usize,
+    /// How long an upload may go without a byte arriving.
+    pub request_timeout: Duration,
 }
 
 /// What the handlers need of the node.
@@ -58,6 +64,7 @@ pub struct Admin {
     /// For the operator's view of the whole store. A tenant's rows are read through its handle.
     pub store: Store,
     pub metrics: Metrics,
+    pub budgets: Budgets,
     pub request_meters: RequestMeters,
     /// Counts the requests that are refused for their credential.
     pub denied: IntCounter,
@@ -81,15 +88,26 @@ pub fn router(admin: Admin) -> Router {
         plugins::routes(),
         uploads::routes(),
         activity::routes(),
+        resources::routes(),
     ];
     let (router, generated) = groups
         .into_iter()
         .fold(Routes::new(), Routes::merge)
         .split_for_parts();
-    let document = Arc::new(openapi::complete(&generated));
+    let document = Bytes::from(crate::protocol::json::to_text(&openapi::complete(
+        &generated,
+    )));
+    let admin = Arc::new(admin);
     router
-        .route("/openapi.json", get(async move || Json(document)))
+        .route(
+            "/openapi.json",
+            get(async move || ([(CONTENT_TYPE, "application/json")], document)),
+        )
         .fallback(console::serve)
         .method_not_allowed_fallback(async || ApiError::MethodNotAllowed)
-        .with_state(Arc::new(admin))
+        .layer(middleware::from_fn_with_state(
+            admin.clone(),
+            admission::admit,
+        ))
+        .with_state(admin)
 }

@@ -138,18 +138,17 @@ async fn get_version(scope: TenantScope) -> Result<Json<VersionView>> {
 /// Download a version's component.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/versions/{version}/component", responses((status = OK, content_type = "application/wasm")))]
 async fn get_component(scope: TenantScope) -> Result<impl IntoResponse> {
-    let digest = find_version(&scope).await?.digest;
+    let version = find_version(&scope).await?;
+    let digest = version.digest;
     let handle = &scope.tenant.handle;
-    let _permit = handle.download_permit().await?;
-    handle.check_buffers()?;
+    let _permit = handle.transfer_permit().await?;
+    // It is in memory both as it is stored and whole.
+    let _memory = handle.memory().try_take(2 * version.size as usize)?;
     let stored = scope.store().component(digest.clone()).await?;
     let unpacking = async move { unpack(stored, &digest).map_err(LoadError::from) };
     let unpacked = handle.run(Work::Unbounded, unpacking).await;
     let bytes = unpacked.map_err(ChangeError::from)?;
-    Ok((
-        [(header::CONTENT_TYPE, "application/wasm")],
-        handle.count_until_sent(bytes.into()),
-    ))
+    Ok(([(header::CONTENT_TYPE, "application/wasm")], bytes))
 }
 
 #[derive(Default, Deserialize, ToSchema)]

@@ -125,6 +125,7 @@ async fn notify(
     JsonBody(Notice { uri }): JsonBody<Notice>,
 ) -> Result<StatusCode> {
     check_uri(&uri)?;
+    let scope = scope.current()?;
     scope
         .store()
         .announce(scope.server()?.id, Topic::Resource(uri), None)
@@ -167,6 +168,7 @@ async fn call_tool(
     scope: TenantScope,
     JsonBody(call): JsonBody<ToolCall>,
 ) -> Result<Json<Box<RawValue>>> {
+    let scope = scope.current()?;
     let request = Request::plain_tool_call(call.name, json!(call.arguments).to_string());
     let answer = scope
         .admin()

@@ -1,23 +1,33 @@
 //! The routes that take a component.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use axum::{Json, body::Body};
-
+use axum::{Extension, Json, body::Body};
+use bytes::Bytes;
 use http::HeaderMap;
+use http_body::Body as _;
+use http_body_util::BodyExt;
 use serde::{Deserialize, Serialize};
-
+use tokio::time::{Instant, timeout_at};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{
-    ApiError, Result, Routes,
-    authority::{Administrator, TenantScope},
-    input::{QueryParams, read_body},
+    Admin, ApiError, Result, Routes,
+    authority::{Administrator, TenantScope, current_tenant},
+    input::QueryParams,
     views::{Offers, PluginView},
 };
-use crate::changes::Upload;
+use crate::{
+    budget::Grant,
+    changes::{Actor, Authority, Upload},
+    scheduler::Permit,
+    tenancy::TenantHandle,
+    transport::Peer,
+};
 
+/// A component is in memory whole, as its parts, and as its code.
+const COPIES: usize = 3;
 const BODY_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_SIGNATURE_BYTES: usize = 256;
 
@@ -42,6 +52,7 @@ pub(super) struct UploadOptions {
 pub(super) async fn upload_plugin(
     scope: TenantScope,
     QueryParams(options): QueryParams<UploadOptions>,
+    Extension(peer): Extension<Peer>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json<PluginView>> {
@@ -50,10 +61,10 @@ pub(super) async fn upload_plugin(
         .get("berth-signature")
         .map(read_signature)
         .transpose()?;
-    let permit = scope.tenant.handle.upload_permit().await?;
-    let limit = scope.admin().config.max_upload_bytes;
+    let (component, held) = receive(scope.admin(), &scope.tenant.handle, &peer, body).await?;
+    let scope = scope.current()?;
     let upload = Upload {
-        component: read_body(body, limit, BODY_TIMEOUT).await?,
+        component,
         signature,
         stage: options.stage,
     };
@@ -62,11 +73,61 @@ pub(super) async fn upload_plugin(
     // A client that leaves stops the compiler. But what follows goes to its end, so that a version
     // which is committed also has its code kept.
     let finishing = tokio::spawn(async move {
-        let _permit = permit;
+        let _held = held;
         let plugin = editor.add_version(&scope.plugin_path(), compiled).await?;
         PluginView::of(&scope, plugin).await
     });
     finishing.await?
+}
+
+/// What an upload holds until it has ended.
+struct Held {
+    _transfer: Permit,
+    _memory: Grant,
+    _place: Grant,
+}
+
+/// Takes one of the node's places only once the component has arrived, so that a slow sender holds
+/// nothing but its own tenant's permit and what it has sent.
+async fn receive(
+    admin: &Admin,
+    tenant: &TenantHandle,
+    peer: &Peer,
+    mut body: Body,
+) -> Result<(Bytes, Held)> {
+    let limit = admin.config.max_upload_bytes;
+    let declared = body.size_hint().lower();
+    if declared > limit as u64 {
+        return Err(ApiError::BodyTooLarge(limit));
+    }
+    let transfer = tenant.transfer_permit().await?;
+    let owner = peer.owner();
+    let mut memory = tenant
+        .memory()
+        .empty()
+        .revocable_through(Arc::downgrade(&owner));
+    let mut component = Vec::with_capacity(declared as usize);
+    let deadline = Instant::now() + BODY_TIMEOUT;
+    loop {
+        let next_byte_by = deadline.min(Instant::now() + admin.config.request_timeout);
+        let chunk = match timeout_at(next_byte_by, body.frame()).await {
+            Ok(Some(Ok(frame))) => frame.into_data().unwrap_or_default(),
+            Ok(None) => break,
+            Ok(Some(Err(_))) => return Err(ApiError::BodyBrokeOff),
+            Err(_) => return Err(ApiError::BodyTimeout),
+        };
+        if component.len() + chunk.len() > limit {
+            return Err(ApiError::BodyTooLarge(limit));
+        }
+        memory.try_grow(COPIES * chunk.len())?;
+        component.extend_from_slice(&chunk);
+    }
+    let held = Held {
+        _place: tenant.upload_place().await?,
+        _transfer: transfer,
+        _memory: memory,
+    };
+    Ok((component.into(), held))
 }
 
 fn read_signature(header: &http::HeaderValue) -> Result<String> {
@@ -90,20 +151,31 @@ struct Inspection {
 
 /// Check a component as an upload would, without settings, and store nothing.
 #[utoipa::path(post, path = "/v1/inspect", request_body(content_type = "application/wasm"), responses((status = OK, body = Inspection)))]
-async fn inspect_component(administrator: Administrator, body: Body) -> Result<Json<Inspection>> {
+async fn inspect_component(
+    administrator: Administrator,
+    Extension(peer): Extension<Peer>,
+    body: Body,
+) -> Result<Json<Inspection>> {
     let Administrator { admin, key } = administrator;
-    let is_operator = key.is_none();
-    let tenant = match key {
-        Some(key) => key.tenant,
+    let mut tenant = match &key {
+        Some(key) => key.tenant.clone(),
         None => admin.editor.unstored_tenant(),
     };
-    let _permit = tenant.handle.upload_permit().await?;
-    let component = read_body(body, admin.config.max_upload_bytes, BODY_TIMEOUT).await?;
+    let (component, _held) = receive(&admin, &tenant.handle, &peer, body).await?;
+    if key.is_some() {
+        tenant = current_tenant(&admin, &tenant, key.as_ref())?;
+    }
     let size = component.len();
-    let found = admin
-        .editor
-        .inspect(&tenant, component, is_operator)
-        .await?;
+    let is_operator = key.is_none();
+    let authority = key.map(|key| Authority {
+        tenant_id: tenant.id,
+        key: Some(key.principal),
+    });
+    let editor = admin.editor.acting_as(Actor {
+        name: None,
+        authority,
+    });
+    let found = editor.inspect(&tenant, component, is_operator).await?;
     let warnings = [found.manifest.warnings(""), found.skipped_functions].concat();
     Ok(Json(Inspection {
         digest: found.digest,

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     access::{ApiKey, Purpose, Sealer, secret_binding},
+    budget::Party,
     manifest::ManifestCache,
     protocol::Version,
     sandbox::{
@@ -72,12 +73,12 @@ impl SnapshotBuilder {
         let limits = self.config.default_limits.with(&settings.limits);
         let handle = match previous {
             Some(previous) => previous.handle.clone(),
-            None => TenantHandle::new(&self.pools, row.id, &limits),
+            None => TenantHandle::new(&self.pools, Party::new(row.id, &row.name), &limits),
         };
         handle.set_limits(&limits);
         let connections = match previous {
             Some(previous) => previous.connections.clone(),
-            None => Connections::new(self.config.egress.clone()),
+            None => Connections::new(handle.clone(), self.config.egress.clone()),
         };
         let secrets = row
             .secrets
@@ -99,6 +100,7 @@ impl SnapshotBuilder {
             handle,
             connections,
             superseded: Default::default(),
+            is_superseded: false.into(),
         };
         for row in row.servers {
             let previous = previous.and_then(|previous| previous.servers.get(&row.name));

@@ -105,6 +105,14 @@ impl Catalog {
         Ok(())
     }
 
+    /// The same, at no cost if nothing has changed. Call it after any wait on a client.
+    pub fn keep_current(&self, caller: &mut Caller) -> Result<(), Refusal> {
+        if caller.tenant.is_superseded() || caller.principal.has_expired() {
+            return self.refresh(caller);
+        }
+        Ok(())
+    }
+
     /// Resolves, with the reason, once the caller would be refused.
     pub async fn revoked(&self, mut caller: Caller) -> Refusal {
         loop {

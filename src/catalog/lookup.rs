@@ -1,6 +1,10 @@
 //! The current snapshot of every tenant.
 
-use std::{collections::BTreeMap, hash::BuildHasher, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    hash::BuildHasher,
+    sync::{Arc, atomic::Ordering::Release},
+};
 
 use arc_swap::ArcSwap;
 use dashmap::DashMap;
@@ -10,6 +14,7 @@ use super::snapshot::{NotFound, Server, Tenant};
 use crate::{
     access::{KeyHash, Principal, Role},
     protocol::Blocked,
+    tenancy::TenantHandle,
 };
 
 /// A change copies one shard, so its cost does not grow with the number of tenants.
@@ -20,6 +25,7 @@ type Shard = ArcSwap<HashMap<String, Arc<Tenant>>>;
 pub struct Catalog {
     shards: Box<[Shard]>,
     hasher: RandomState,
+    handles: DashMap<i64, Arc<TenantHandle>>,
     /// The name of the tenant of each tenant-admin key.
     admin_keys: DashMap<KeyHash, String>,
     /// The reason for each blocked digest.
@@ -37,6 +43,7 @@ impl Catalog {
         Arc::new(Self {
             shards: (0..SHARDS).map(|_| ArcSwap::default()).collect(),
             hasher: RandomState::default(),
+            handles: DashMap::new(),
             admin_keys: DashMap::new(),
             blocked: ArcSwap::default(),
         })
@@ -48,6 +55,10 @@ impl Catalog {
 
     pub fn tenant(&self, name: &str) -> Option<Arc<Tenant>> {
         self.shard(name).load().get(name).cloned()
+    }
+
+    pub fn handle_of(&self, tenant_id: i64) -> Option<Arc<TenantHandle>> {
+        self.handles.get(&tenant_id).map(|handle| handle.clone())
     }
 
     /// All tenants, in no order.
@@ -67,17 +78,6 @@ impl Catalog {
     pub fn find_tenant(&self, name: &str) -> Result<Arc<Tenant>, NotFound> {
         self.tenant(name)
             .ok_or_else(|| NotFound(format!("tenant {name}")))
-    }
-
-    /// Resolves once this tenant has been deleted.
-    pub async fn deleted(&self, tenant: &Tenant) {
-        let current = || {
-            self.tenant(&tenant.name)
-                .filter(|found| found.id == tenant.id)
-        };
-        while let Some(current) = current() {
-            current.superseded.cancelled().await;
-        }
     }
 
     pub fn admin_key(&self, hash: &KeyHash) -> Option<AdminKey> {
@@ -119,12 +119,20 @@ impl Catalog {
                 self.admin_keys.insert(*hash, name.to_owned());
             }
         }
+        if let Some(next) = next {
+            self.handles.insert(next.id, next.handle.clone());
+        }
         let Some(previous) = previous else { return };
+        if next.is_none_or(|next| next.id != previous.id) {
+            self.handles.remove(&previous.id);
+            previous.handle.mark_deleted();
+        }
         for hash in previous.keys.keys() {
             if !next.is_some_and(|next| next.keys.contains_key(hash)) {
                 self.admin_keys.remove(hash);
             }
         }
+        previous.is_superseded.store(true, Release);
         previous.superseded.cancel();
     }
 }

@@ -73,7 +73,7 @@ impl SnapshotBuilder {
         if known.is_some() {
             return Ok(known);
         }
-        let store = caller.tenant.handle.store_without_permit();
+        let store = caller.tenant.handle.store();
         let Some(row) = store.version(plugin.id, version).await? else {
             return Ok(None);
         };

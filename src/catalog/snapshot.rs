@@ -2,7 +2,10 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Acquire},
+    },
 };
 
 use parking_lot::Mutex;
@@ -11,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     index::ServerIndex,
-    release::Release,
+    release::{Release, Runner},
     rollout::{Rollout, StagedRelease, StandIns},
     settings::{PluginSettings, ServerSettings, TenantSettings},
 };
@@ -43,6 +46,8 @@ pub struct Tenant {
     pub handle: Arc<TenantHandle>,
     /// Fires when a newer snapshot replaces this one, or the tenant is deleted.
     pub superseded: CancellationToken,
+    /// The same, to be read without a lock.
+    pub(super) is_superseded: AtomicBool,
     pub revision: i64,
     /// The size of its rows, which every node holds and reads again at each change.
     pub bytes: usize,
@@ -87,6 +92,28 @@ pub struct Plugin {
 }
 
 impl Tenant {
+    pub fn is_superseded(&self) -> bool {
+        self.is_superseded.load(Acquire)
+    }
+
+    /// Its plugins' releases and their stand-ins, with each version once.
+    pub fn live_runners(&self) -> impl Iterator<Item = (&Server, &Runner)> {
+        let servers = self.servers.values();
+        let plugins = servers.flat_map(|server| {
+            server
+                .plugins
+                .values()
+                .map(move |plugin| (&**server, plugin))
+        });
+        plugins.flat_map(|(server, plugin)| {
+            let releases = plugin.releases_and_stand_ins();
+            let mut runners: Vec<_> = releases.map(|release| &*release.runner).collect();
+            runners.sort_by_key(|runner| runner.version);
+            runners.dedup_by_key(|runner| runner.version);
+            runners.into_iter().map(move |runner| (server, runner))
+        })
+    }
+
     pub fn is_stored(&self) -> bool {
         self.id != UNSTORED_ID
     }

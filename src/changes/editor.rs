@@ -49,6 +49,26 @@ pub struct Authority {
     pub key: Option<Arc<Principal>>,
 }
 
+impl Authority {
+    pub fn check(&self, tenant: &Tenant) -> Result {
+        if self.tenant_id != tenant.id {
+            return Err(ChangeError::Conflict(
+                "the tenant was deleted meanwhile".into(),
+            ));
+        }
+        if self
+            .key
+            .as_ref()
+            .is_some_and(|key| !tenant.still_admits(key))
+        {
+            return Err(ChangeError::Forbidden(
+                "the key was revoked or has expired".into(),
+            ));
+        }
+        Ok(())
+    }
+}
+
 /// What the audit record says of a change, and which lock it takes.
 #[derive(Clone, Copy)]
 pub(super) struct Action<'a> {
@@ -109,7 +129,7 @@ impl Editor {
     {
         self.follower.sync().await?;
         let tenant_id = self.catalog.find_tenant(tenant)?.id;
-        let _lock = self.locks.lock(tenant_id, action.kind).await?;
+        let lock = self.locks.lock(tenant_id, action.kind).await?;
         for attempt in 0..MAX_ATTEMPTS {
             let current = self.catalog.find_tenant(tenant)?;
             self.check_authority(&current)?;
@@ -124,9 +144,16 @@ impl Editor {
                 edits,
                 audit: self.audit_record(&action),
             };
-            match current.handle.store_without_permit().commit(change).await {
-                Ok(()) => {
+            match current.handle.reserved_store().commit(change).await {
+                Ok(leftovers) => {
                     self.follower.sync().await?;
+                    // A revocation must not wait for a large deletion to be purged.
+                    drop(lock);
+                    current
+                        .handle
+                        .reserved_store()
+                        .finish_change(leftovers)
+                        .await;
                     return Ok(output);
                 }
                 Err(StoreError::Outdated) => {
@@ -160,25 +187,9 @@ impl Editor {
         Ok(self.follower.sync().await?)
     }
 
-    fn check_authority(&self, tenant: &Tenant) -> Result {
-        let Some(authority) = &self.actor.authority else {
-            return Ok(());
-        };
-        if authority.tenant_id != tenant.id {
-            return Err(ChangeError::Conflict(
-                "the tenant was deleted meanwhile".into(),
-            ));
-        }
-        if authority
-            .key
-            .as_ref()
-            .is_some_and(|key| !tenant.still_admits(key))
-        {
-            return Err(ChangeError::Forbidden(
-                "the key was revoked or has expired".into(),
-            ));
-        }
-        Ok(())
+    pub(super) fn check_authority(&self, tenant: &Tenant) -> Result {
+        let authority = self.actor.authority.as_ref();
+        authority.map_or(Ok(()), |authority| authority.check(tenant))
     }
 
     fn audit_record(&self, action: &Action) -> Option<AuditRecord> {

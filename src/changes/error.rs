@@ -58,7 +58,9 @@ impl From<LoadError> for ChangeError {
     fn from(error: LoadError) -> Self {
         match error {
             LoadError::Store(error) => Self::Store(error),
-            LoadError::Busy | LoadError::Node(_) => Self::Busy(error.to_string()),
+            LoadError::Busy | LoadError::NoMemory | LoadError::Node(_) => {
+                Self::Busy(error.to_string())
+            }
             LoadError::Bad(fault) => Invalid::new(fault).into(),
         }
     }

@@ -41,6 +41,9 @@ impl Editor {
             .await;
         self.catalog.check_not_blocked(&digest)?;
         let slot = self.compile(tenant, &digest, component.clone()).await?;
+        // The operator may have lowered the tenant's limits during the compilation.
+        let current = self.catalog.tenant(&tenant.name);
+        let tenant = current.as_deref().unwrap_or(tenant);
         let program = self.builder.unstored_program(tenant, slot.clone());
         let text = describe(tenant, program, Some(component))
             .await?

@@ -46,7 +46,7 @@ impl Editor {
     /// is one, and otherwise goes to the one before the active.
     pub async fn roll_back(&self, path: &PluginPath, version: Option<i64>) -> Result<Arc<Plugin>> {
         let draft = |tenant: Arc<Tenant>, server: Arc<Server>| async move {
-            let store = tenant.handle.store_without_permit();
+            let store = tenant.handle.reserved_store();
             let mut plugin = row_of(server.find_plugin(&path.plugin)?);
             let was_staged = plugin.staged.take().is_some();
             let version = match version {

@@ -153,7 +153,9 @@ pub(super) async fn describe(
     let described = tenant.handle.run(Work::Unbounded, describing).await;
     described.map_err(|fault| match fault {
         Fault::Store(error) => ChangeError::Store(error),
-        Fault::NoInstance => ChangeError::Busy(fault.to_string()),
+        Fault::NoInstance | Fault::NoRoom(_) | Fault::Shed(_) => {
+            ChangeError::Busy(fault.to_string())
+        }
         _ => ChangeError::DescribeFailed(
             Invalid::new(fault).within("the plugin failed to start and describe itself"),
         ),

@@ -11,7 +11,7 @@ use super::{
     trial::{Draft, NewVersion},
 };
 use crate::{
-    access::digest,
+    access::{SigningKey, digest},
     catalog::{Plugin, Server, Tenant},
     clock::now_ms,
     sandbox::{CodeSlot, LoadError, pack},
@@ -33,6 +33,8 @@ pub struct CompiledUpload {
     digest: String,
     code: Arc<CodeSlot>,
     to_store: Arc<NewComponent>,
+    /// The tenant's signing keys when the upload was checked against them.
+    checked_keys: Vec<SigningKey>,
 }
 
 impl Editor {
@@ -57,6 +59,7 @@ impl Editor {
             upload,
             digest,
             code,
+            checked_keys: tenant.settings.signing_keys.clone(),
             to_store: Arc::new(NewComponent {
                 stored,
                 code: new_code,
@@ -64,7 +67,7 @@ impl Editor {
         })
     }
 
-    /// Compiles for as long as the tenant exists.
+    /// Compiles for as long as the tenant exists, and the key that asked is valid.
     pub(super) async fn compile(
         &self,
         tenant: &Tenant,
@@ -76,9 +79,21 @@ impl Editor {
             .load_upload(&tenant.handle, digest, component);
         tokio::select! {
             loaded = loading => Ok(loaded?),
-            () = self.catalog.deleted(tenant), if tenant.is_stored() => {
-                Err(conflict("the tenant was deleted meanwhile"))
+            error = self.disallowed(tenant), if tenant.is_stored() => Err(error),
+        }
+    }
+
+    /// Resolves, with the reason, once this actor may no longer change the tenant.
+    async fn disallowed(&self, tenant: &Tenant) -> ChangeError {
+        loop {
+            let found = self.catalog.tenant(&tenant.name);
+            let Some(current) = found.filter(|found| found.id == tenant.id) else {
+                return conflict("the tenant was deleted meanwhile");
+            };
+            if let Err(error) = self.check_authority(&current) {
+                return error;
             }
+            current.superseded.cancelled().await;
         }
     }
 
@@ -93,12 +108,15 @@ impl Editor {
             digest,
             code,
             to_store,
+            checked_keys,
         } = compiled;
+        let upload = &upload;
+        let checked_keys = &checked_keys;
         let Upload {
             component,
             signature,
             stage,
-        } = &upload;
+        } = upload;
         let new_version = &NewVersion {
             component: component.clone(),
             to_store,
@@ -113,6 +131,9 @@ impl Editor {
             manifest: String::new(),
         };
         let draft = |tenant: Arc<Tenant>, server: Arc<Server>| async move {
+            if tenant.settings.signing_keys != *checked_keys {
+                self.check_provenance(&tenant, upload).await?;
+            }
             let mut plugin = existing_or_new(&tenant, &server, &path.plugin)?;
             plugin.latest_version += 1;
             let version = VersionRow {

@@ -57,6 +57,14 @@ pub struct Config {
     /// A web origin that may call MCP servers from a browser, or `*`.
     #[arg(long, value_name = "ORIGIN", value_delimiter = ',', value_parser = origin, help_heading = "Listeners")]
     pub allowed_origin: Vec<String>,
+    /// A network of proxies, which are not limited by address and whose X-Forwarded-For is believed.
+    #[arg(
+        long,
+        value_name = "CIDR",
+        value_delimiter = ',',
+        help_heading = "Listeners"
+    )]
+    pub trusted_proxy: Vec<IpNet>,
     /// A PEM certificate chain for the MCP and admin listeners. It is reloaded when it changes.
     #[arg(long, value_name = "FILE", help_heading = "Listeners")]
     pub tls_cert: Option<PathBuf>,
@@ -151,6 +159,10 @@ pub struct Config {
         help_heading = "Limits"
     )]
     pub tenant_limit: Vec<LimitOverrides>,
+    /// The most memory of the node, with its compilers [default: three quarters of its control
+    /// group's or its machine's].
+    #[arg(long, value_name = "SIZE", value_parser = memory_size, help_heading = "Limits")]
+    pub max_memory: Option<u64>,
     /// The largest MCP request.
     #[arg(long, value_name = "SIZE", default_value = "4MiB", value_parser = size, help_heading = "Limits")]
     pub max_request_bytes: usize,
@@ -166,7 +178,7 @@ pub struct Config {
     /// Plugin instances at once, running and idle.
     #[arg(long, value_name = "N", default_value_t = 4096, value_parser = value_parser!(u32).range(1..=30_000), help_heading = "Limits")]
     pub max_instances: u32,
-    /// Open connections of the MCP listener.
+    /// Open connections of the MCP listener that have shown a credential.
     #[arg(
         long,
         value_name = "N",
@@ -177,6 +189,17 @@ pub struct Config {
     /// How long a request's head may take to arrive, and then its body.
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration, help_heading = "Limits")]
     pub request_timeout: Duration,
+    /// How long a client may take none of an answer before it is cut off.
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = duration, help_heading = "Limits")]
+    pub send_timeout: Duration,
+    /// The label sets that each metric by tenant names. The rest are added up as "(other)".
+    #[arg(
+        long,
+        value_name = "N",
+        default_value = "1000",
+        help_heading = "Limits"
+    )]
+    pub max_metric_series: NonZeroUsize,
     /// How long a client may take to give a call the input that it asks for.
     #[arg(long, value_name = "TIME", default_value = "15m", value_parser = duration, help_heading = "Limits")]
     pub input_timeout: Duration,
@@ -266,6 +289,14 @@ fn size(text: &str) -> Result<usize, Invalid> {
     } else {
         Err("it must be from 1KiB to 1GiB".into())
     }
+}
+
+fn memory_size(text: &str) -> Result<u64, Invalid> {
+    let bytes = any_size(text)?;
+    if bytes < 128 << 20 {
+        return Err("it must be at least 128MiB".into());
+    }
+    Ok(bytes)
 }
 
 fn any_size(text: &str) -> Result<u64, Invalid> {

@@ -6,19 +6,19 @@ use std::{
 };
 
 use http::{HeaderValue, Request};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::task::JoinSet;
+use tokio::{runtime::Handle, task::JoinSet};
 use tower_service::Service;
 
 use super::{Config, node::Node, sockets::Sockets};
 use crate::{
     admin,
-    scheduler::{Quota, Workers},
-    transport::{EndpointConfig, IncomingBody, Listener, Origins, Tls, serve_http3},
+    budget::Party,
+    scheduler::{Workers, start_runtime},
+    transport::{
+        EndpointConfig, Gate, GateConfig, IncomingBody, Listener, Origins, Peer, Threads, Tls,
+        serve_http3,
+    },
 };
-
-/// The most connections of the admin listener, and of the metrics listener.
-const MAX_SIDE_CONNECTIONS: usize = 1024;
 
 /// Dropping these stops the accepting, and leaves open connections alone.
 pub(super) struct Accepting {
@@ -37,53 +37,52 @@ pub(super) fn start(
     let endpoint_config = endpoint_config(config, sockets.mcp.local_addr()?, tls.is_some())?;
     let endpoint = Arc::new(node.endpoint(config, endpoint_config));
     let workers = Workers::start(config.worker_count(), &node.metrics)?;
-    let connections = Quota::new(connection_limit(config));
-    let help = "Connections closed at once because a listener was at its limit.";
-    let [refused_mcp, refused_admin, refused_metrics] = node.metrics.counters(
-        "berth_connections_refused_total",
-        help,
-        "listener",
-        ["mcp", "admin", "metrics"],
-    );
-    let plain = |refused| Listener {
-        workers: None,
+    let [mcp_gate, admin_gate, metrics_gate] = gates(config, node);
+    // Accepting and probes have a thread that nothing else runs on.
+    let front = start_runtime("berth-front", 0)?;
+    let plain = |threads, gate| Listener {
+        threads,
+        gate,
         tls: None,
-        connections: Quota::new(MAX_SIDE_CONNECTIONS),
-        refused,
         lifecycle: node.lifecycle.clone(),
         request_timeout: config.request_timeout,
+        send_timeout: config.send_timeout,
     };
     let acceptor = tls
         .as_ref()
         .map(|tls| tls.server_config(&["h2", "http/1.1"]).into());
-    let shared = |socket: &TcpListener| tokio::net::TcpListener::from_std(socket.try_clone()?);
+    let shared = |socket: &TcpListener| {
+        let _entered = front.enter();
+        tokio::net::TcpListener::from_std(socket.try_clone()?)
+    };
     let mut accepting = Accepting {
         requests: JoinSet::new(),
         probes: JoinSet::new(),
     };
 
     let router = admin::router(node.admin(config, admin_token, &endpoint));
-    let answer = move |request: Request<IncomingBody>| {
+    let answer = move |mut request: Request<IncomingBody>, peer: Peer| {
+        request.extensions_mut().insert(peer);
         let answering = router.clone().call(request);
         async { answering.await.unwrap_or_else(|never| match never {}) }
     };
     let listener = Listener {
         tls: acceptor.clone(),
-        ..plain(refused_admin)
+        ..plain(Threads::Runtime(Handle::current()), admin_gate)
     };
     accepting
         .requests
-        .spawn(listener.accept(shared(&sockets.admin)?, answer));
+        .spawn_on(listener.accept(shared(&sockets.admin)?, answer), &front);
 
-    let probes = node.probes();
-    let answer = move |request: Request<IncomingBody>| {
+    let probes = node.probes()?;
+    let answer = move |request: Request<IncomingBody>, _: Peer| {
         let probes = probes.clone();
         async move { probes.answer(request.uri().path()).await }
     };
-    let listener = plain(refused_metrics);
+    let listener = plain(Threads::Runtime(front.clone()), metrics_gate);
     accepting
         .probes
-        .spawn(listener.accept(shared(&sockets.metrics)?, answer));
+        .spawn_on(listener.accept(shared(&sockets.metrics)?, answer), &front);
 
     if let Some(tls) = tls {
         if let Some(socket) = &sockets.quic {
@@ -92,22 +91,20 @@ pub(super) fn start(
                 &tls,
                 endpoint.clone(),
                 workers.clone(),
-                connections.clone(),
+                mcp_gate.clone(),
                 node.lifecycle.clone(),
             )?;
         }
         tokio::spawn(tls.reload_forever());
     }
-    let answer = move |request: Request<IncomingBody>| endpoint.clone().handle(request);
+    let answer = move |request: Request<IncomingBody>, peer| endpoint.clone().handle(request, peer);
     let listener = Listener {
-        workers: Some(workers),
         tls: acceptor,
-        connections,
-        ..plain(refused_mcp)
+        ..plain(Threads::Workers(workers), mcp_gate)
     };
     accepting
         .requests
-        .spawn(listener.accept(shared(&sockets.mcp)?, answer));
+        .spawn_on(listener.accept(shared(&sockets.mcp)?, answer), &front);
     Ok(accepting)
 }
 
@@ -133,26 +130,47 @@ fn endpoint_config(
         max_request_bytes: config.max_request_bytes,
         max_json_depth: config.max_json_depth.into(),
         request_timeout: config.request_timeout,
+        send_timeout: config.send_timeout,
         alt_svc: config.http3.then_some(alt_svc),
     })
 }
 
-/// Raises the limit on descriptors as far as it goes, and keeps some for the store and the
-/// operator.
-fn connection_limit(config: &Config) -> usize {
-    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    let _ = setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: maximum,
-            maximum,
-        },
+/// Those of the MCP, admin and metrics listeners.
+fn gates(config: &Config, node: &Node) -> [Arc<Gate>; 3] {
+    let refused = node.metrics.labelled_counters(
+        "berth_connections_refused_total",
+        "Connections that were refused or cut off because there were too many.",
+        &["listener"],
     );
-    let descriptors = getrlimit(Resource::Nofile)
-        .current
-        .map_or(usize::MAX, |limit| limit as usize);
-    config
-        .max_connections
-        .get()
-        .min(descriptors - descriptors / 8)
+    let delayed = node.metrics.labelled_counters(
+        "berth_requests_delayed_total",
+        "Requests without a valid credential that were held back because there were too many.",
+        &["listener"],
+    );
+    let budgets = &node.budgets;
+    let gate = |listener, resource, strangers| GateConfig {
+        strangers: budgets.all.add(resource, strangers),
+        stranger_lifetime: Some(config.request_timeout),
+        share_of: |shares| &shares.admin_connections,
+        trusted_proxies: config.trusted_proxy.clone(),
+        proxy_shares: Vec::new(),
+        refused: refused.with_label_values(&[listener]),
+        delayed: delayed.with_label_values(&[listener]),
+    };
+    let proxies = Party::new(0, "(proxies)");
+    let mcp = GateConfig {
+        share_of: |shares| &shares.connections,
+        proxy_shares: vec![
+            budgets.connections.share(&proxies),
+            budgets.descriptors.share(&proxies),
+        ],
+        ..gate("mcp", "strangers", node.capacity.strangers())
+    };
+    let few = node.capacity.side_strangers();
+    let admin = gate("admin", "admin_strangers", few);
+    let metrics = GateConfig {
+        stranger_lifetime: None,
+        ..gate("metrics", "metrics_connections", few)
+    };
+    [mcp, admin, metrics].map(Gate::new)
 }

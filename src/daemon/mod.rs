@@ -1,5 +1,6 @@
 //! The process: configuration, start-up, drain and hot restart.
 
+mod capacity;
 mod config;
 mod data_dir;
 mod demo;

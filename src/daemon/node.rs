@@ -6,6 +6,7 @@ use anyhow::Context;
 
 use super::{
     Config, DataDir,
+    capacity::Capacity,
     maintenance::Maintenance,
     packer::Packer,
     storage::{open_store, stores_whole_until},
@@ -24,22 +25,26 @@ use crate::{
     sandbox::{
         AddressRules, CodeCache, CodeCacheConfig, CompilerConfig, Journals, Sandbox, new_engine,
     },
-    scheduler::{BackgroundPool, ComputePool, Lifecycle, Quota},
+    scheduler::{BackgroundPool, ComputePool, Lifecycle, start_runtime},
     store::Store,
     subscriptions::{Feeds, Retention},
     tasks::{TaskRunner, Tasks},
     telemetry::{AuditLog, Metrics, RequestMeters, Tracer},
-    tenancy::{Limits, SharedPools},
+    tenancy::{Limits, NodeBudgets, SharedPools},
     transport::{Endpoint, EndpointConfig, Probes},
 };
 
 /// The most threads that one compilation uses.
 const MAX_COMPILE_THREADS: usize = 8;
+/// Below the workers, and above the compute threads.
+const METRICS_NICENESS: i32 = 5;
 
 /// A node's parts. Only `daemon` sees them all.
 pub(super) struct Node {
     pub lifecycle: Lifecycle,
     pub metrics: Metrics,
+    pub capacity: Capacity,
+    pub budgets: NodeBudgets,
     pub tracer: Arc<Tracer>,
     pub audit: Option<Arc<AuditLog>>,
     pub journals: Arc<Journals>,
@@ -67,7 +72,17 @@ impl Node {
         let audit = open_audit_log(config, &metrics)?;
         let (store, sealer) = open_store(config, data, &metrics).await?;
         let journals = Arc::new(Journals::new(store.clone()));
-        let builder = snapshot_builder(config, data, &store, &sealer, &journals, &metrics)?;
+        let capacity = Capacity::of(config)?;
+        let budgets = capacity.budgets(config, &metrics)?;
+        let foundation = Foundation {
+            store: &store,
+            sealer: &sealer,
+            journals: &journals,
+            metrics: &metrics,
+            budgets: &budgets,
+            capacity,
+        };
+        let builder = snapshot_builder(config, data, foundation)?;
         let catalog = Catalog::new();
         let follower = Follower::start(
             store.clone(),
@@ -77,7 +92,12 @@ impl Node {
         )
         .await
         .context("cannot load the catalog")?;
-        catalog::export_metrics(catalog.clone(), follower.clone(), &metrics);
+        catalog::export_metrics(
+            catalog.clone(),
+            follower.clone(),
+            config.max_metric_series.get(),
+            &metrics,
+        );
         let editor = Editor {
             catalog: catalog.clone(),
             follower: follower.clone(),
@@ -111,6 +131,8 @@ impl Node {
             tasks: Tasks::new(config.task_ttl, &metrics),
             feeds: Feeds::start(store.clone(), follower.clone(), retention),
             metrics,
+            capacity,
+            budgets,
             audit,
             journals,
             catalog,
@@ -190,6 +212,7 @@ impl Node {
                 token: KeyHash::of(token),
                 mcp_url: endpoint.config.origins.base_url().to_owned(),
                 max_upload_bytes: config.max_upload_bytes,
+                request_timeout: config.request_timeout,
             },
             catalog: self.catalog.clone(),
             follower: self.follower.clone(),
@@ -200,18 +223,21 @@ impl Node {
             issuers: self.issuers.clone(),
             store: self.store.clone(),
             metrics: self.metrics.clone(),
+            budgets: self.budgets.all.clone(),
             request_meters: self.builder.request_meters.clone(),
             denied: self.metrics.counter("berth_admin_denied_total", help),
         }
     }
 
     /// What serves the metrics listener.
-    pub fn probes(&self) -> Probes {
-        Probes {
+    pub fn probes(&self) -> std::io::Result<Probes> {
+        Ok(Probes {
+            renderer: start_runtime("berth-metrics", METRICS_NICENESS)?,
+            latest_scrape: Arc::default(),
             metrics: self.metrics.clone(),
             follower: self.follower.clone(),
             lifecycle: self.lifecycle.clone(),
-        }
+        })
     }
 
     pub fn task_runner(&self, config: &Config) -> TaskRunner {
@@ -224,6 +250,7 @@ impl Node {
             tracer: self.tracer.clone(),
             lifecycle: self.lifecycle.clone(),
             lease: config.task_lease,
+            step_ended: Default::default(),
         }
     }
 
@@ -275,29 +302,44 @@ fn code_cache_config(config: &Config, data: &DataDir) -> std::io::Result<CodeCac
     })
 }
 
+/// The parts that exist before the catalog does.
+struct Foundation<'a> {
+    store: &'a Store,
+    sealer: &'a Sealer,
+    journals: &'a Arc<Journals>,
+    metrics: &'a Metrics,
+    budgets: &'a NodeBudgets,
+    capacity: Capacity,
+}
+
 /// Starts the shared pools and the sandbox, which the snapshots' handles and programs refer to.
 fn snapshot_builder(
     config: &Config,
     data: &DataDir,
-    store: &Store,
-    sealer: &Sealer,
-    journals: &Arc<Journals>,
-    metrics: &Metrics,
+    foundation: Foundation,
 ) -> anyhow::Result<Arc<SnapshotBuilder>> {
+    let Foundation {
+        store,
+        sealer,
+        journals,
+        metrics,
+        budgets,
+        capacity,
+    } = foundation;
     let workers = config.worker_count();
     let max_instances = config.max_instances as usize;
     let compute = ComputePool::start(workers, max_instances, metrics)?;
     let background = BackgroundPool::start(metrics)?;
-    let instances = Quota::new(max_instances);
 
-    let engine = new_engine(config.max_instances)?;
+    let engine = new_engine(config.max_instances, capacity.memory_bytes)?;
     let cache_config = code_cache_config(config, data)?;
     let code_cache = CodeCache::new(&engine, cache_config, store.clone(), sealer, metrics)
         .context("cannot open the directory of compiled code")?;
     let sandbox = Sandbox::start(
         engine,
         code_cache.clone(),
-        instances.clone(),
+        budgets.instances.clone(),
+        &budgets.memory,
         workers,
         metrics,
     )?;
@@ -314,12 +356,12 @@ fn snapshot_builder(
     };
     Ok(Arc::new(SnapshotBuilder {
         config: builder_config,
-        pools: SharedPools::new(store.clone(), compute, background, instances, metrics),
+        pools: SharedPools::new(store.clone(), compute, background, budgets.clone(), metrics),
         sandbox,
         code_cache,
         journals: journals.clone(),
         manifests: Default::default(),
         sealer: sealer.clone(),
-        request_meters: RequestMeters::new(metrics),
+        request_meters: RequestMeters::new(config.max_metric_series.get(), metrics),
     }))
 }

@@ -22,12 +22,14 @@ pub struct AuthError {
 
 impl Authenticator {
     /// `resource` gives the server's URL, which an OAuth token must have as its audience.
-    pub async fn authenticate(
+    /// `delay` is awaited before a refusal, and says whether it has waited.
+    pub async fn authenticate<Delay: Future<Output = bool>>(
         &self,
         tenant: &str,
         server: &str,
         token: Option<&str>,
         resource: impl Fn() -> String,
+        delay: impl FnOnce() -> Delay,
     ) -> Result<Caller, AuthError> {
         if self.follower.is_stale() {
             return Err(AuthError {
@@ -35,14 +37,19 @@ impl Authenticator {
                 refusal: Unavailable::StaleCatalog.into(),
             });
         }
-        let first = self.identify(tenant, server, token, &resource).await;
+        let error = match self.identify(tenant, server, token, &resource).await {
+            Ok(caller) => return Ok(caller),
+            Err(error) => error,
+        };
+        let was_delayed = delay().await;
         // Another node may have just created the server or the key.
-        let may_be_new =
-            |error: &AuthError| error.server.is_none() || token.is_some_and(ApiKey::looks_like_one);
-        if !first.as_ref().is_err_and(may_be_new) {
-            return first;
+        if error.server.is_some() && !token.is_some_and(ApiKey::looks_like_one) {
+            return Err(error);
         }
-        Box::pin(self.follower.sync_briefly()).await;
+        // A flood must not reach the store. The follower has looked by itself during the delay.
+        if !was_delayed {
+            Box::pin(self.follower.sync_briefly()).await;
+        }
         Box::pin(self.identify(tenant, server, token, &resource)).await
     }
 

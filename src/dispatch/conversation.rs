@@ -142,7 +142,7 @@ impl Conversations {
         let tenant = &caller.tenant.handle;
         let sent_at = now_ms();
         let deliver = async |session, awaits, text| {
-            let store = tenant.store().await?;
+            let store = tenant.store();
             Ok(store
                 .deliver(caller.server.id, session, awaits, sent_at, text)
                 .await?)

@@ -89,19 +89,13 @@ impl Dispatcher {
             Ok(Reply::Payload(payload)) if payload.is_error() => Outcome::ToolError,
             _ => Outcome::Ok,
         };
-        let can_be_read_again = matches!(reply, Ok(Reply::Task(_) | Reply::TaskResult { .. }));
-        let mut encoded = match reply {
+        let encoded = match reply {
             Ok(reply) if leaves_worker(copying(&reply)) => {
                 Box::pin(encoding.clone().encode_large(&tenant, reply)).await
             }
             Ok(reply) => encoding.encode(&reply),
             Err(error) => Err(error),
         };
-        // While the tenant has too many unread answers, a task's result is refused, since the
-        // client can fetch it again. A call's result would be lost, so it is always sent.
-        if can_be_read_again && let Err(limit) = tenant.check_buffers() {
-            encoded = Err(limit.into());
-        }
         record.end(encoded.as_ref().map(|_| outcome));
         match encoded {
             Ok(text) => Answer {

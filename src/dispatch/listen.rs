@@ -70,8 +70,8 @@ impl Streams {
     ) -> Result<(Stream, ListenFilter), RpcError> {
         let tenant = caller.tenant.handle.clone();
         let permit = tenant.stream_permit(&caller.principal)?;
-        let store = tenant.store().await?;
-        let subscription = Subscription::of_filter(&self.feeds, &store, &caller, &filter).await?;
+        let store = tenant.store();
+        let subscription = Subscription::of_filter(&self.feeds, store, &caller, &filter).await?;
         if !caller.access().is_unrestricted() {
             let allowed = allowed_uris(
                 caller.clone(),
@@ -140,8 +140,8 @@ impl Streams {
         };
         let tenant = caller.tenant.handle.clone();
         let permit = tenant.stream_permit(&caller.principal)?;
-        let store = tenant.store().await?;
-        let subscription = Subscription::of_session(&self.feeds, &store, &caller, session).await?;
+        let store = tenant.store();
+        let subscription = Subscription::of_session(&self.feeds, store, &caller, session).await?;
         let cursor = SessionCursor {
             id: session.clone(),
             tasks_told_up_to: subscription.caught_up_to,
@@ -297,9 +297,9 @@ impl Streams {
     ) -> Result<Reply, RpcError> {
         let Requester { caller, client, .. } = requester;
         let session = client.session.as_deref().ok_or(Refusal::NoSession)?;
-        let store = caller.tenant.handle.store().await?;
+        let store = caller.tenant.handle.store();
         self.feeds
-            .edit_interests(&store, caller, session, edit)
+            .edit_interests(store, caller, session, edit)
             .await?;
         Ok(Reply::Empty)
     }

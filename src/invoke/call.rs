@@ -92,13 +92,19 @@ impl Call<'_> {
         self.check(permit, target, ran).await
     }
 
-    /// Refuses a blocked plugin, and takes one of the tenant's call permits.
+    /// Takes one of the tenant's call permits, and refuses a blocked plugin or a revoked caller.
     pub async fn admit(&self, target: &Target) -> Result<Permit, StepError> {
+        let permit = self.caller.tenant.handle.call_permit().await;
+        let permit = permit.map_err(|limit| StepError::Refused(limit.into()))?;
+        // These come after the wait, in which the operator may have made a change.
         self.step_services
             .check_not_blocked(target)
             .map_err(StepError::Failed)?;
-        let permit = self.caller.tenant.handle.call_permit().await;
-        permit.map_err(|limit| StepError::Refused(limit.into()))
+        if self.caller.tenant.is_superseded() {
+            let refreshed = self.step_services.catalog.refresh(&mut self.caller.clone());
+            refreshed.map_err(|refusal| StepError::Failed(refusal.into()))?;
+        }
+        Ok(permit)
     }
 
     /// Validates the arguments, runs the step and validates its result, all on the tenant's time.
@@ -170,6 +176,10 @@ impl Call<'_> {
         target.runner.program.report(&fault, &self.context);
         match fault {
             Fault::NoInstance => Err(StepError::Refused(Unavailable::NoInstance.into())),
+            Fault::NoRoom(resource) => Err(StepError::Refused(Unavailable::Short(resource).into())),
+            Fault::Shed(resource) => {
+                Err(StepError::Interrupted(Unavailable::Short(resource).into()))
+            }
             Fault::NotReady => Err(StepError::Refused(Unavailable::CodeNotReady.into())),
             Fault::Store(error) => Err(StepError::Interrupted(error.into())),
             _ if self.kind == PayloadKind::Tool => Ok(StepResult::Complete(Payload::tool_error(

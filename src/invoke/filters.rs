@@ -1,6 +1,6 @@
 //! Passes a call's arguments and its result through the server's filter plugins.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use super::{call::Call, validation::read_payload};
 use crate::{
@@ -47,7 +47,10 @@ impl Call<'_> {
             let step = self.filter_step("filter/result", "result", &payload.to_json());
             let reading = filter.clone();
             let kind = self.kind;
-            let read = move |text: String| async move { read_payload(&reading, kind, &text).await };
+            let read = move |text: String| async move {
+                let deadline = Instant::now() + reading.runner.program.limits().timeout;
+                read_payload(&reading, kind, &text, deadline).await
+            };
             if let Some(rewritten) = self.run_filter(filter, step, read).await? {
                 payload = rewritten;
             }
@@ -109,7 +112,9 @@ impl Call<'_> {
         filter.runner.program.report(&fault, &self.context);
         let failure = Unavailable::Filter(filter.runner.plugin.clone());
         match fault {
-            Fault::NoInstance | Fault::NotReady => RpcError::from(failure).caused_by(fault),
+            Fault::NoInstance | Fault::NoRoom(_) | Fault::Shed(_) | Fault::NotReady => {
+                RpcError::from(failure).caused_by(fault)
+            }
             Fault::Store(error) => RpcError::from(failure).caused_by(error),
             _ => RpcError::internal(format!("{failure}: {fault}")),
         }

@@ -1,12 +1,17 @@
 //! Holds what goes into a step, and what comes out, to the plugin's schemas and to MCP's shapes.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use crate::{
     catalog::{Subject, Target},
-    protocol::{Payload, PayloadKind, RpcError},
+    manifest::{Allowance, CheckError},
+    protocol::{Invalid, Payload, PayloadKind, RpcError},
     sandbox::{CallContext, Fault, StepError, StepInput, StepResult},
     scheduler::{Work, leave_worker_for},
+    tenancy::UNCOUNTED_BYTES,
 };
 
 pub(super) async fn run_validated(
@@ -16,12 +21,19 @@ pub(super) async fn run_validated(
     context: &Arc<CallContext>,
     time: Duration,
 ) -> Result<StepResult, StepError> {
+    let deadline = Instant::now() + time;
     leave_worker_for(Work::ScanJson {
         bytes: step.arguments.len(),
     })
     .await;
     let checked = match &target.subject {
-        Subject::Tool(tool) => tool.check_arguments(&step.arguments).await,
+        Subject::Tool(tool) => {
+            let checking = tool.check_arguments(&step.arguments, allowance(target, deadline));
+            verdict(target, checking.await).map_err(|fault| match fault {
+                Fault::Shed(resource) => Fault::NoRoom(resource),
+                other => other,
+            })?
+        }
         Subject::Prompt(prompt) => prompt.check_arguments(&step.arguments),
         Subject::Resource(_) | Subject::Plugin => Ok(()),
     };
@@ -33,9 +45,10 @@ pub(super) async fn run_validated(
             _ => Err(StepError::Failed(RpcError::invalid_params(message))),
         };
     }
+    let time = deadline.saturating_duration_since(Instant::now());
     match target.runner.program.step(step, context, time).await? {
         StepResult::Complete(text) => Ok(StepResult::Complete(
-            read_payload(target, kind, &text).await?,
+            read_payload(target, kind, &text, deadline).await?,
         )),
         StepResult::NeedInput { .. } if kind == PayloadKind::Completion => {
             Err(Fault::Invalid("a completion cannot ask for input".into()).into())
@@ -61,17 +74,56 @@ pub(super) async fn read_payload(
     target: &Target,
     kind: PayloadKind,
     text: &str,
+    deadline: Instant,
 ) -> Result<Payload, Fault> {
     let limit = target.runner.program.limits().result_bytes;
     if text.len() > limit {
         return Err(Fault::TooLarge(limit));
     }
+    // The result is copied once more on its way out.
+    let memory = (text.len() > UNCOUNTED_BYTES)
+        .then(|| {
+            target
+                .runner
+                .program
+                .tenant()
+                .memory()
+                .try_take(2 * text.len())
+        })
+        .transpose()?;
     leave_worker_for(Work::ScanJson { bytes: text.len() }).await;
-    let payload = Payload::parse(kind, text)?;
+    let mut payload = Payload::parse(kind, text)?;
+    if let Some(memory) = memory {
+        payload.hold(memory);
+    }
     if let Some(tool) = target.tool()
         && !payload.is_error()
     {
-        tool.check_output(payload.structured_content()).await?;
+        let checking = tool.check_output(payload.structured_content(), allowance(target, deadline));
+        verdict(target, checking.await)??;
     }
     Ok(payload)
+}
+
+fn allowance(target: &Target, deadline: Instant) -> Allowance<'_> {
+    Allowance {
+        tenant: target.runner.program.tenant(),
+        deadline,
+    }
+}
+
+/// Tells a document that breaks its schema from a check that did not finish.
+fn verdict(target: &Target, checked: Result<(), CheckError>) -> Result<Result<(), Invalid>, Fault> {
+    match checked {
+        Ok(()) => Ok(Ok(())),
+        Err(CheckError::Invalid(invalid)) => Ok(Err(invalid)),
+        Err(CheckError::Denied(denied)) => Err(denied.into()),
+        Err(CheckError::Deadline) => {
+            let timeout = humantime::format_duration(target.runner.program.limits().timeout);
+            let reason = format!(
+                "checking it against the schema takes too long for the deadline of {timeout}"
+            );
+            Ok(Err(reason.into()))
+        }
+    }
 }

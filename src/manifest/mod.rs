@@ -9,6 +9,8 @@ mod tool;
 use std::{collections::HashSet, sync::Arc};
 
 pub use cache::ManifestCache;
+use schema::MAX_PATTERNS;
+pub use schema::{Allowance, CheckError, CompiledSchema, Pace};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 pub use skill::{Skill, SkillFile};
@@ -24,7 +26,6 @@ const MAX_BYTES: usize = 16 << 20;
 const MAX_ITEMS: usize = 10_000;
 /// Templates are tried one after another for every read, so there may be fewer of them.
 const MAX_TEMPLATES: usize = 256;
-const MAX_PATTERNS: usize = 512;
 const MAX_INSTRUCTION_BYTES: usize = 64 << 10;
 
 /// An item of an MCP list, in the newest shape.

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Definition, schema::Schema};
+use super::{
+    Definition,
+    schema::{Allowance, CheckError, CompiledSchema, Schema},
+};
 use crate::protocol::{Invalid, MirroredArgument};
 
 /// The longest name that leaves room for the prefixes that clients add.
@@ -58,38 +61,46 @@ impl Tool {
         })
     }
 
-    /// Compiles its schemas, and returns the number of patterns in them.
+    /// Shows that its schemas compile, and returns the number of patterns in them. It keeps nothing.
     pub(super) fn compile(&self) -> Result<usize, Invalid> {
         let mut patterns = 0;
-        for (key, compiled) in [
-            ("inputSchema", Some(&self.input)),
-            ("outputSchema", self.output.as_ref()),
-        ] {
-            if let Some(compiled) = compiled {
-                patterns += compiled
-                    .compile(|| &self.definition[key])
-                    .map_err(|error| error.within(key))?
-                    .distinct_patterns;
+        for key in ["inputSchema", "outputSchema"] {
+            if let Some(source) = self.definition.get(key) {
+                let compiled = CompiledSchema::new(source).map_err(|error| error.within(key))?;
+                patterns += compiled.distinct_patterns;
             }
         }
         Ok(patterns)
     }
 
-    pub async fn check_arguments(&self, arguments: &str) -> Result<(), Invalid> {
-        self.input
-            .validate(|| &self.definition["inputSchema"], arguments)
-            .await
+    pub async fn check_arguments(
+        &self,
+        arguments: &str,
+        allowance: Allowance<'_>,
+    ) -> Result<(), CheckError> {
+        let source = || &self.definition["inputSchema"];
+        self.input.check(source, arguments, allowance).await
     }
 
-    pub async fn check_output(&self, structured: Option<&str>) -> Result<(), Invalid> {
+    pub async fn check_output(
+        &self,
+        structured: Option<&str>,
+        allowance: Allowance<'_>,
+    ) -> Result<(), CheckError> {
         let Some(output) = &self.output else {
             return Ok(());
         };
-        let structured =
-            structured.ok_or("the tool has an outputSchema, but gave no structuredContent")?;
-        Box::pin(output.validate(|| &self.definition["outputSchema"], structured))
-            .await
-            .map_err(|error| error.within("structuredContent breaks the outputSchema"))
+        let Some(structured) = structured else {
+            let missing = "the tool has an outputSchema, but gave no structuredContent";
+            return Err(CheckError::Invalid(missing.into()));
+        };
+        let source = || &self.definition["outputSchema"];
+        match Box::pin(output.check(source, structured, allowance)).await {
+            Err(CheckError::Invalid(invalid)) => Err(CheckError::Invalid(
+                invalid.within("structuredContent breaks the outputSchema"),
+            )),
+            other => other,
+        }
     }
 
     /// Warns of what is legal, but makes some clients drop every tool of the server.

@@ -34,7 +34,7 @@ pub use members::Raw;
 pub use meta::{LogLevel, Meta};
 pub use method::Method;
 pub use mirrored::{Mirrored, MirroredArgument};
-pub use outbox::{Frame, Outbox};
+pub use outbox::{CountsBytes, Frame, Outbox, one_line};
 pub use payload::{Payload, PayloadKind};
 pub use refusal::{Blocked, OverLimit, Refusal, Unavailable};
 pub use reply::{Outgoing, Reply, Task, TaskStatus};

@@ -1,5 +1,8 @@
 //! The bounded channel that carries a request's notifications, and then its answer, to its stream.
 
+use std::sync::Arc;
+
+use bytes::Bytes;
 use tokio::sync::mpsc;
 
 use super::{Outgoing, RequestId, RpcError, Version, encode};
@@ -8,10 +11,24 @@ use super::{Outgoing, RequestId, RpcError, Version, encode};
 /// repeated changes to one thing merge into one notification.
 const BUFFERED_FRAMES: usize = 2;
 
+/// Counts a message against its tenant for as long as the returned bytes are kept.
+pub trait CountsBytes: Send + Sync {
+    fn counted(&self, text: String) -> Bytes;
+}
+
+/// A message on one line.
 pub enum Frame {
-    Message(String),
+    Message(Bytes),
     /// The request's answer, and the error in it, if it is one.
-    Last(String, Option<Box<RpcError>>),
+    Last(Bytes, Option<Box<RpcError>>),
+}
+
+/// A plugin's JSON may have line breaks between its tokens, which would end an event.
+pub fn one_line(text: String) -> String {
+    match memchr::memchr2(b'\n', b'\r', text.as_bytes()) {
+        Some(_) => text.replace(['\n', '\r'], " "),
+        None => text,
+    }
 }
 
 #[derive(Clone)]
@@ -20,16 +37,22 @@ pub struct Outbox {
     version: Version,
     /// The id of the `subscriptions/listen` request that this stream answers.
     listen: Option<RequestId>,
+    buffers: Arc<dyn CountsBytes>,
 }
 
 impl Outbox {
-    pub fn new(version: Version, listen: Option<RequestId>) -> (Self, mpsc::Receiver<Frame>) {
+    pub fn new(
+        version: Version,
+        listen: Option<RequestId>,
+        buffers: Arc<dyn CountsBytes>,
+    ) -> (Self, mpsc::Receiver<Frame>) {
         let (frames, receiver) = mpsc::channel(BUFFERED_FRAMES);
         (
             Self {
                 frames,
                 version,
                 listen,
+                buffers,
             },
             receiver,
         )
@@ -38,16 +61,20 @@ impl Outbox {
     /// Waits for room. Returns whether the client is still there.
     pub async fn send(&self, message: Outgoing<'_>) -> bool {
         match encode::outgoing(&message, self.version, self.listen.as_ref()) {
-            Some(text) => self.frames.send(Frame::Message(text)).await.is_ok(),
+            Some(text) => {
+                let frame = Frame::Message(self.buffers.counted(one_line(text)));
+                self.frames.send(frame).await.is_ok()
+            }
             None => !self.frames.is_closed(),
         }
     }
 
     pub async fn finish(&self, answer: String, error: Option<RpcError>) {
+        let text = self.buffers.counted(one_line(answer));
         // A client that has gone needs no answer.
         let _ = self
             .frames
-            .send(Frame::Last(answer, error.map(Box::new)))
+            .send(Frame::Last(text, error.map(Box::new)))
             .await;
     }
 

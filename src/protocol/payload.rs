@@ -8,6 +8,7 @@ use super::{
     members::{Reader, Stop},
     meta,
 };
+use crate::budget::Grant;
 
 /// Leaves room for the envelope within the 128 levels that common parsers read.
 const MAX_DEPTH: usize = 120;
@@ -43,6 +44,8 @@ pub struct Payload {
     ttl_ms: u64,
     /// The oldest revision that has everything in it.
     since: Version,
+    /// Counts a large result as its tenant's memory, for as long as it exists.
+    memory: Option<Box<Grant>>,
 }
 
 impl Payload {
@@ -55,7 +58,12 @@ impl Payload {
             is_error: false,
             ttl_ms: 0,
             since: Version::V2024_11_05,
+            memory: None,
         }
+    }
+
+    pub fn hold(&mut self, memory: Grant) {
+        self.memory = Some(Box::new(memory));
     }
 
     pub fn tool_error(message: &str) -> Self {

@@ -2,7 +2,7 @@
 
 use http::StatusCode;
 
-use crate::telemetry::Outcome;
+use crate::{budget::Denied, telemetry::Outcome};
 
 /// Why a request was not served. The text is for the client.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -120,12 +120,20 @@ pub enum Unavailable {
     IssuerKeys,
     #[error("no instance is free to run the plugin")]
     NoInstance,
+    #[error("this node is short of {0}, and the tenant has had its share; ask again")]
+    Short(&'static str),
     #[error("this node is still preparing the plugin's code; ask again")]
     CodeNotReady,
     #[error("the filter {0} failed, so the message is refused")]
     Filter(String),
     #[error("this node is stopping; ask again")]
     Stopping,
+}
+
+impl From<Denied> for Unavailable {
+    fn from(Denied(resource): Denied) -> Self {
+        Self::Short(resource)
+    }
 }
 
 /// How a refusal appears to the client, and in the metrics.

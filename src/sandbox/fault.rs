@@ -6,6 +6,7 @@ use bytesize::ByteSize;
 
 use super::load_error::BadComponent;
 use crate::{
+    budget::Denied,
     protocol::{Invalid, Unavailable, json::clip},
     store::StoreError,
 };
@@ -27,6 +28,12 @@ pub enum Fault {
     Invalid(#[from] Invalid),
     #[error("{}", Unavailable::NoInstance)]
     NoInstance,
+    /// The node was short of this resource before the step began.
+    #[error("{}", Unavailable::Short(.0))]
+    NoRoom(&'static str),
+    /// The same, while it ran.
+    #[error("{}", Unavailable::Short(.0))]
+    Shed(&'static str),
     #[error("{}", Unavailable::CodeNotReady)]
     NotReady,
     #[error("the plugin cannot be loaded: {0}")]
@@ -36,15 +43,22 @@ pub enum Fault {
     Store(#[from] StoreError),
 }
 
+impl From<Denied> for Fault {
+    fn from(Denied(resource): Denied) -> Self {
+        Self::Shed(resource)
+    }
+}
+
 impl Fault {
     /// The values of the metric's `kind` label.
-    pub(super) const KINDS: [&str; 9] = [
+    pub(super) const KINDS: [&str; 10] = [
         "trap",
         "deadline",
         "memory",
         "too_large",
         "invalid",
         "no_instance",
+        "shed",
         "not_ready",
         "unloadable",
         "store",
@@ -57,7 +71,8 @@ impl Fault {
             Self::Memory(_) | Self::TenantMemory(_) => "memory",
             Self::TooLarge(_) => "too_large",
             Self::Invalid(_) => "invalid",
-            Self::NoInstance => "no_instance",
+            Self::NoInstance | Self::NoRoom(_) => "no_instance",
+            Self::Shed(_) => "shed",
             Self::NotReady => "not_ready",
             Self::Unloadable(_) => "unloadable",
             Self::Store(_) => "store",

@@ -66,7 +66,7 @@ impl host::Host for HostState {
         self.call().check_writable()?;
         check_uri(&uri).map_err(|invalid| Fault::Trap(invalid.into()))?;
         let owner = &self.config.owner;
-        let store = owner.tenant.store_without_permit();
+        let store = owner.tenant.store();
         let lease = self.call().lease.clone();
         match store
             .announce(owner.server_id, Topic::Resource(uri), lease)

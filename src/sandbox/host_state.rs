@@ -8,12 +8,13 @@ use wasmtime_wasi_http::{WasiHttpCtxView, WasiHttpView};
 
 use super::{
     capabilities::{
-        http::{Http, HttpClient},
+        http::{self, Http, HttpClient},
         kv::KvView,
         logs::Logs,
     },
     config::ProgramConfig,
     context::CallContext,
+    fault::Fault,
     memory::{InstanceMemory, MemoryLimiter},
 };
 
@@ -27,6 +28,8 @@ pub(super) struct HostState {
     pub config: Arc<ProgramConfig>,
     pub memory: MemoryLimiter,
     pub logs: Logs,
+    /// A limit that was met where the host could not trap. It is the cause of the trap that follows.
+    pub fault: Option<Fault>,
     http: Http,
     call: Option<Arc<CallContext>>,
     wasi: WasiCtx,
@@ -58,6 +61,7 @@ impl HostState {
             config,
             memory: MemoryLimiter(memory),
             logs,
+            fault: None,
             http,
             call: None,
             wasi: wasi.build(),
@@ -101,6 +105,12 @@ impl WasiView for HostState {
 
 impl WasiHttpView for HostState {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
+        // Every function of `wasi:http` comes through here, and only those make large buffers.
+        let bytes = http::buffer_bytes(&mut self.resources);
+        if let Err(fault) = self.memory.0.hold_for_host(bytes) {
+            self.fault = Some(fault);
+            self.resources.set_max_capacity(0);
+        }
         self.http.view(&mut self.resources)
     }
 }

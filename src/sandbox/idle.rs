@@ -2,6 +2,7 @@
 //! pool.
 
 use std::{
+    collections::{HashMap, VecDeque},
     sync::{
         Arc, Weak,
         atomic::{AtomicBool, Ordering::SeqCst},
@@ -11,8 +12,16 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{instance::Instance, memory::Reclaim};
-use crate::clock;
+use super::instance::Instance;
+use crate::{
+    budget::{Spare, SpareOf},
+    clock,
+};
+
+/// An instance that has been idle for this long gives way to anyone.
+const UNUSED_AFTER: Duration = Duration::from_secs(1);
+/// How many programs one search for such an instance looks at.
+const MAX_LOOKS: usize = 16;
 
 struct Idle {
     since: Instant,
@@ -53,18 +62,67 @@ impl IdleInstances {
         self.stacks[worker].lock().push(Idle { since, instance });
         // The load spares most calls a write to memory that the workers share.
         if !self.is_listed.load(SeqCst) && !self.is_listed.swap(true, SeqCst) {
-            index.0.lock().push(Arc::downgrade(self));
+            index.0.lock().add(self);
         }
     }
 
-    fn is_empty(&self) -> bool {
-        self.stacks.iter().all(|stack| stack.lock().is_empty())
+    fn take_idle_for(&self, age: Duration) -> Option<Idle> {
+        self.stacks.iter().find_map(|stack| {
+            let mut stack = stack.lock();
+            (clock::elapsed(stack.first()?.since) >= age).then(|| stack.remove(0))
+        })
+    }
+
+    fn stays_listed(&self) -> bool {
+        // Cleared first: an instance that arrives after the check then lists its program again.
+        self.is_listed.store(false, SeqCst);
+        let has_instances = self.stacks.iter().any(|stack| !stack.lock().is_empty());
+        has_instances && !self.is_listed.swap(true, SeqCst)
     }
 }
 
 /// The programs of this node that have idle instances.
 #[derive(Default)]
-pub(super) struct IdleIndex(Mutex<Vec<Weak<IdleInstances>>>);
+pub(super) struct IdleIndex(Mutex<Rounds>);
+
+/// Evictions go round the tenants, and round each tenant's programs, so none walks them all.
+#[derive(Default)]
+struct Rounds {
+    /// The keys of `programs`, each once.
+    tenants: VecDeque<i64>,
+    programs: HashMap<i64, VecDeque<Weak<IdleInstances>>>,
+}
+
+impl Rounds {
+    fn add(&mut self, program: &Arc<IdleInstances>) {
+        let programs = self.programs.entry(program.tenant_id).or_insert_with(|| {
+            self.tenants.push_back(program.tenant_id);
+            VecDeque::new()
+        });
+        programs.push_back(Arc::downgrade(program));
+    }
+
+    /// The tenant's next program that has an idle instance. Forgets those before it.
+    fn next_of(&mut self, tenant_id: i64) -> Option<Arc<IdleInstances>> {
+        let programs = self.programs.get_mut(&tenant_id)?;
+        let program = std::iter::from_fn(|| programs.pop_front())
+            .filter_map(|program| program.upgrade())
+            .find(|program| program.stays_listed())?;
+        programs.push_back(Arc::downgrade(&program));
+        Some(program)
+    }
+
+    fn next(&mut self) -> Option<Arc<IdleInstances>> {
+        loop {
+            let tenant_id = self.tenants.pop_front()?;
+            if let Some(program) = self.next_of(tenant_id) {
+                self.tenants.push_back(tenant_id);
+                return Some(program);
+            }
+            self.programs.remove(&tenant_id);
+        }
+    }
+}
 
 impl IdleIndex {
     pub fn instances(&self) -> usize {
@@ -75,65 +133,41 @@ impl IdleIndex {
             .sum()
     }
 
-    /// Drops the instance that has been idle longest, of one tenant or of all. Returns whether
-    /// there was one.
-    pub fn evict_oldest(&self, tenant_id: Option<i64>) -> bool {
-        let programs = self.programs();
-        let stacks = programs
-            .iter()
-            .filter(|program| tenant_id.is_none_or(|id| id == program.tenant_id))
-            .flat_map(|program| &program.stacks);
-        let oldest = stacks
-            .filter_map(|stack| Some((stack.lock().first()?.since, stack)))
-            .min_by_key(|(since, _)| *since);
-        let Some((_, stack)) = oldest else {
-            return false;
-        };
-        let mut stack = stack.lock();
-        let evicted = (!stack.is_empty()).then(|| stack.remove(0));
-        // Freeing an instance is slow, so it happens outside the lock.
-        drop(stack);
-        drop(evicted);
-        true
-    }
-
     pub fn evict_older_than(&self, age: Duration) {
         for program in self.programs() {
-            for stack in &program.stacks {
-                let evicted: Vec<_> = stack
-                    .lock()
-                    .extract_if(.., |idle| clock::elapsed(idle.since) > age)
-                    .collect();
-                drop(evicted);
-            }
+            while program.take_idle_for(age).is_some() {}
         }
     }
 
     /// The programs that have idle instances. Forgets the others.
     fn programs(&self) -> Vec<Arc<IdleInstances>> {
-        let mut list = self.0.lock();
-        let mut programs: Vec<_> = list
-            .drain(..)
+        let mut rounds = self.0.lock();
+        let listed = std::mem::take(&mut *rounds)
+            .programs
+            .into_values()
+            .flatten();
+        let programs: Vec<_> = listed
             .filter_map(|program| program.upgrade())
+            .filter(|program| program.stays_listed())
             .collect();
-
-        let unlisted: Vec<_> = programs
-            .extract_if(.., |program| {
-                // Cleared first: an instance that arrives after the check then lists its program
-                // again.
-                program.is_listed.store(false, SeqCst);
-                program.is_empty() || program.is_listed.swap(true, SeqCst)
-            })
-            .collect();
-        list.extend(programs.iter().map(Arc::downgrade));
-        drop(list);
-        drop(unlisted);
+        programs.iter().for_each(|program| rounds.add(program));
         programs
     }
 }
 
-impl Reclaim for IdleIndex {
-    fn reclaim(&self, tenant_id: i64) -> bool {
-        self.evict_oldest(Some(tenant_id))
+impl Spare for IdleIndex {
+    /// Freeing an instance is slow, so it happens outside the locks.
+    fn drop_one(&self, of: SpareOf) -> bool {
+        let next = || match of {
+            SpareOf::Party(tenant_id) => self.0.lock().next_of(tenant_id),
+            SpareOf::Unused | SpareOf::Anyone => self.0.lock().next(),
+        };
+        let age = match of {
+            SpareOf::Unused => UNUSED_AFTER,
+            SpareOf::Party(_) | SpareOf::Anyone => Duration::ZERO,
+        };
+        std::iter::from_fn(next)
+            .take(MAX_LOOKS)
+            .any(|program| program.take_idle_for(age).is_some())
     }
 }

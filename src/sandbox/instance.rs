@@ -1,6 +1,6 @@
 //! One running copy of a component.
 
-use std::sync::Arc;
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use wasmtime::{Store, UpdateDeadline};
 
@@ -11,14 +11,17 @@ use super::{
     context::CallContext,
     fault::Fault,
     host_state::HostState,
-    memory::{InstanceMemory, Reclaim},
+    memory::InstanceMemory,
     step::{Returned, StepInput},
 };
-use crate::{protocol::LogLevel, scheduler::Reservation};
+use crate::{budget::Spare, protocol::LogLevel};
 
 /// The bytes that a guest may pass to the host in one go, on top of the limit on results. They
 /// leave room for state and messages.
 const CROSSING_SLACK: usize = 1 << 20;
+
+/// How long a step waits for a slot, when every slot has a running step.
+const SLOT_TIMEOUT: Duration = Duration::from_secs(2);
 
 enum Exports {
     Plugin(Plugin),
@@ -28,26 +31,23 @@ enum Exports {
 pub(super) struct Instance {
     store: Store<HostState>,
     exports: Exports,
-    memory: Arc<InstanceMemory>,
     has_snapshot: bool,
-    /// Declared after `store`, so that it is given back only once wasmtime has freed the instance.
-    _slot: Reservation,
+    /// Declared after `store`, so that its slot is given back only once wasmtime has freed it.
+    memory: Arc<InstanceMemory>,
 }
 
 impl Instance {
     pub async fn start(
         code: &Code,
         config: &Arc<ProgramConfig>,
-        idle: Arc<dyn Reclaim>,
+        idle: Arc<dyn Spare>,
         context: &Arc<CallContext>,
     ) -> Result<Box<Self>, Fault> {
-        let slot = config
-            .owner
-            .tenant
-            .instance_slot()
-            .ok_or(Fault::NoInstance)?;
         let tenant = config.owner.tenant.clone();
-        let memory = InstanceMemory::new(config.limits.memory_bytes, tenant, idle);
+        let slot = tenant.shares().instances.take(1, SLOT_TIMEOUT).await;
+        let slot = slot.map_err(|_| Fault::NoInstance)?;
+        let memory = InstanceMemory::new(config.limits.memory_bytes, tenant, slot, idle)
+            .map_err(|denied| Fault::NoRoom(denied.0))?;
         let mut state = HostState::new(config.clone(), memory.clone());
         state.begin_step(context);
         let mut store = Store::new(code.component.engine(), state);
@@ -67,15 +67,19 @@ impl Instance {
                     .map(Exports::Plain),
             }
         };
-        let exports = memory.charging_writes(starting).await;
-        let exports = exports.map_err(|error| fault(store.data(), &error))?;
+        let exports = memory
+            .until_revoked(pin!(memory.charging_writes(starting)))
+            .await;
+        let exports = exports.map_err(|error| match fault(store.data(), &error) {
+            Fault::Shed(resource) => Fault::NoRoom(resource),
+            other => other,
+        })?;
         memory.mark_started();
         Ok(Box::new(Self {
             store,
             exports,
             has_snapshot: memory.has_snapshot(),
             memory,
-            _slot: slot,
         }))
     }
 
@@ -84,7 +88,10 @@ impl Instance {
             return Ok(None);
         };
         let describing = plugin.call_describe(&mut self.store);
-        let manifest = self.memory.charging_writes(describing).await;
+        let memory = &self.memory;
+        let manifest = memory
+            .until_revoked(pin!(memory.charging_writes(describing)))
+            .await;
         self.finish(manifest).map(Some)
     }
 
@@ -110,9 +117,10 @@ impl Instance {
         };
         let outcome = if self.has_snapshot {
             // Boxed, so that the other instances' calls carry no room for it.
-            Box::pin(self.memory.charging_writes(running)).await
+            let mut charged = Box::pin(self.memory.charging_writes(running));
+            self.memory.until_revoked(charged.as_mut()).await
         } else {
-            running.await
+            self.memory.until_revoked(pin!(running)).await
         };
         self.finish(outcome)
     }
@@ -120,7 +128,11 @@ impl Instance {
     /// Memory never shrinks. An instance that has grown far would make some later call fail for
     /// what earlier ones allocated.
     pub fn is_worth_keeping(&self) -> bool {
-        !self.memory.has_grown_far()
+        !self.memory.has_grown_far() && !self.is_revoked() && self.store.data().fault.is_none()
+    }
+
+    pub fn is_revoked(&self) -> bool {
+        self.memory.is_revoked()
     }
 
     fn finish<T>(&mut self, result: wasmtime::Result<T>) -> Result<T, Fault> {
@@ -140,5 +152,6 @@ fn fault(state: &HostState, error: &wasmtime::Error) -> Fault {
             &state.call().trace,
         );
     }
-    Fault::from_wasmtime(error, state.config.limits.result_bytes)
+    let read = || Fault::from_wasmtime(error, state.config.limits.result_bytes);
+    state.fault.clone().unwrap_or_else(read)
 }

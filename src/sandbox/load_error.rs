@@ -14,6 +14,8 @@ pub enum LoadError {
     Bad(#[from] BadComponent),
     #[error("the node is too busy to compile the component")]
     Busy,
+    #[error("the node has too little memory free to compile the component; see --max-memory")]
+    NoMemory,
     /// A tenant reads this text. The cause is for the log.
     #[error("the node cannot prepare the component; its log says why")]
     Node(#[source] Arc<io::Error>),

@@ -1,4 +1,4 @@
-//! Limits an instance's memories and tables, and charges its tenant for what they hold.
+//! Limits an instance's memories and tables, and charges its tenant for all that it holds.
 //!
 //! An interpreter's instance starts with tens of megabytes: its snapshot. Those are mapped from the
 //! code's file, and cost nothing until a page is written. The first write to a page is a page fault,
@@ -8,7 +8,7 @@
 
 use std::{
     future::poll_fn,
-    pin::pin,
+    pin::{Pin, pin},
     sync::{Arc, LazyLock},
     task::Poll,
 };
@@ -17,25 +17,28 @@ use parking_lot::Mutex;
 use wasmtime::ResourceLimiter;
 
 use super::{engine, fault::Fault};
-use crate::{scheduler::Reservation, tenancy::TenantHandle};
+use crate::{
+    budget::{Denied, Grant, Revocation, Spare, SpareOf},
+    scheduler::{Reservation, page_faults},
+    tenancy::TenantHandle,
+};
 
 /// A memory that starts smaller is not worth the system calls that count faults.
 const MIN_SNAPSHOT_BYTES: usize = 4 << 20;
 
+/// What an instance takes of the node beside its memories: its stack, and wasmtime's and WASI's state.
+const OVERHEAD_BYTES: usize = 128 << 10;
+
 /// Some sandboxed kernels, such as gVisor, count none.
 static KERNEL_COUNTS_FAULTS: LazyLock<bool> = LazyLock::new(|| page_faults() > 0);
-
-/// A way to get memory back for a tenant that has reached its limit.
-pub(super) trait Reclaim: Send + Sync {
-    /// Drops one of the tenant's idle instances. Returns whether there was one.
-    fn reclaim(&self, tenant_id: i64) -> bool;
-}
 
 /// One instance's memory. It is shared, since the limiter is out of reach while the guest runs.
 pub(super) struct InstanceMemory {
     limit: usize,
     tenant: Arc<TenantHandle>,
-    idle: Arc<dyn Reclaim>,
+    idle: Arc<dyn Spare>,
+    /// Set when the node needs the instance's slot or its memory for a tenant that has less.
+    revocation: Arc<Revocation>,
     usage: Mutex<Usage>,
 }
 
@@ -49,24 +52,94 @@ struct Usage {
     snapshot: usize,
     /// A page for each fault.
     faulted: usize,
+    /// What the host may be buffering for its WASI handles.
+    host_buffers: usize,
+    /// Against the tenant's `memory_bytes`.
     charged: Reservation,
+    of_node: Grant,
+    /// These three are counts.
+    memories: usize,
+    tables: usize,
+    slots: Grant,
 }
 
 impl InstanceMemory {
-    pub fn new(limit: usize, tenant: Arc<TenantHandle>, idle: Arc<dyn Reclaim>) -> Arc<Self> {
+    pub fn new(
+        limit: usize,
+        tenant: Arc<TenantHandle>,
+        slot: Grant,
+        idle: Arc<dyn Spare>,
+    ) -> Result<Arc<Self>, Denied> {
+        let revocation = Arc::<Revocation>::default();
         let usage = Usage {
             size: 0,
             initial_size: None,
             snapshot: 0,
             faulted: 0,
+            host_buffers: 0,
             charged: tenant.instance_memory(),
+            of_node: tenant
+                .memory()
+                .try_take(OVERHEAD_BYTES)?
+                .revocable(&revocation),
+            memories: 0,
+            tables: 0,
+            slots: slot.revocable(&revocation),
         };
-        Arc::new(Self {
+        Ok(Arc::new(Self {
             limit,
             tenant,
             idle,
+            revocation,
             usage: usage.into(),
+        }))
+    }
+
+    pub fn is_revoked(&self) -> bool {
+        self.revocation.is_revoked()
+    }
+
+    /// Runs `guest`, and ends it at its next yield if the instance is revoked.
+    pub fn until_revoked<T>(
+        &self,
+        mut guest: Pin<&mut impl Future<Output = wasmtime::Result<T>>>,
+    ) -> impl Future<Output = wasmtime::Result<T>> {
+        poll_fn(move |context| match guest.as_mut().poll(context) {
+            Poll::Pending => self
+                .revocation
+                .poll_revoked(context)
+                .map(|resource| Err(Fault::Shed(resource).into())),
+            ready => ready,
         })
+    }
+
+    /// Charges for the host's buffers, if they may now be larger than ever before.
+    pub fn hold_for_host(&self, bytes: usize) -> Result<(), Fault> {
+        let mut usage = self.usage.lock();
+        usage.host_buffers = usage.host_buffers.max(bytes);
+        if usage.size + usage.host_buffers > self.limit {
+            return Err(Fault::Memory(self.limit));
+        }
+        self.charge(&mut usage)
+    }
+
+    /// A component with several memories, or many tables, takes as much of wasmtime's pool as
+    /// several instances do.
+    fn count_new(&self, memories: usize, tables: usize) -> Result<(), Fault> {
+        let mut usage = self.usage.lock();
+        // Later, a size of zero is an empty memory or table that grows.
+        if usage.initial_size.is_some() {
+            return Ok(());
+        }
+        usage.memories += memories;
+        usage.tables += tables;
+        let slots = usage
+            .memories
+            .max(usage.tables.div_ceil(engine::TABLES_PER_SLOT));
+        match slots.saturating_sub(usage.slots.amount()) {
+            0 => Ok(()),
+            more => usage.slots.try_grow(more).map_err(|_| Fault::NoInstance),
+        }
     }
 
     pub fn mark_started(&self) {
@@ -111,7 +184,7 @@ impl InstanceMemory {
     /// Traps instead of refusing, so that the caller hears of the limit and not of an abort.
     fn grow(&self, bytes: usize, is_new_memory: bool) -> wasmtime::Result<bool> {
         let mut usage = self.usage.lock();
-        if usage.size.saturating_add(bytes) > self.limit {
+        if (usage.size + usage.host_buffers).saturating_add(bytes) > self.limit {
             return Err(Fault::Memory(self.limit).into());
         }
         usage.size += bytes;
@@ -125,25 +198,17 @@ impl InstanceMemory {
 
     fn charge(&self, usage: &mut Usage) -> Result<(), Fault> {
         let held = usage.faulted.clamp(usage.size - usage.snapshot, usage.size);
-        let more = held - usage.charged.amount();
-        while more > 0 && !usage.charged.try_grow(more) {
-            if !self.idle.reclaim(self.tenant.tenant_id()) {
+        let more = held + usage.host_buffers - usage.charged.amount();
+        if more == 0 {
+            return Ok(());
+        }
+        while !usage.charged.try_grow(more) {
+            if !self.idle.drop_one(SpareOf::Party(self.tenant.tenant_id())) {
                 return Err(Fault::TenantMemory(self.tenant.memory_limit()));
             }
         }
-        Ok(())
+        Ok(usage.of_node.try_grow(more)?)
     }
-}
-
-/// The page faults that this thread has taken. Huge pages are off, so each gave it one page at most.
-fn page_faults() -> usize {
-    // SAFETY: zeros are a valid `rusage`, and the call writes only to it.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
-        usage
-    };
-    (usage.ru_minflt + usage.ru_majflt) as usize
 }
 
 pub(super) struct MemoryLimiter(pub Arc<InstanceMemory>);
@@ -155,6 +220,9 @@ impl ResourceLimiter for MemoryLimiter {
         desired: usize,
         _: Option<usize>,
     ) -> wasmtime::Result<bool> {
+        if current == 0 {
+            self.0.count_new(1, 0)?;
+        }
         self.0.grow(desired - current, current == 0)
     }
 
@@ -164,6 +232,9 @@ impl ResourceLimiter for MemoryLimiter {
         desired: usize,
         _: Option<usize>,
     ) -> wasmtime::Result<bool> {
+        if current == 0 {
+            self.0.count_new(0, 1)?;
+        }
         Ok(desired <= engine::MAX_TABLE_ELEMENTS
             && self
                 .0

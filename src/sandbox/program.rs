@@ -23,6 +23,7 @@ use super::{
 use crate::{
     protocol::LogLevel,
     scheduler::{current_worker, timeout},
+    tenancy::TenantHandle,
 };
 
 pub struct Program {
@@ -52,6 +53,10 @@ impl Program {
         &self.config.limits
     }
 
+    pub fn tenant(&self) -> &TenantHandle {
+        &self.config.owner.tenant
+    }
+
     pub fn journal(&self) -> &Arc<Journal> {
         &self.config.owner.journal
     }
@@ -74,7 +79,9 @@ impl Program {
             Ok(Ok(())) => {}
             Ok(Err(LoadError::Store(error))) => return Err(Fault::Store(error)),
             Ok(Err(LoadError::Bad(fault))) => return Err(Fault::Unloadable(fault)),
-            Ok(Err(LoadError::Busy | LoadError::Node(_))) | Err(_) => return Err(Fault::NotReady),
+            Ok(Err(LoadError::Busy | LoadError::NoMemory | LoadError::Node(_))) | Err(_) => {
+                return Err(Fault::NotReady);
+            }
         }
         let code = self.loaded_code().expect("it was just loaded");
         Ok((code, time.saturating_sub(started.elapsed())))
@@ -113,7 +120,7 @@ impl Program {
         };
         let worker = current_worker().unwrap_or(0);
         let running = async {
-            let mut instance = match self.idle.take(worker) {
+            let mut instance = match self.idle.take(worker).filter(|idle| !idle.is_revoked()) {
                 Some(instance) => instance,
                 None => Box::pin(self.instantiate(code, context)).await?,
             };
@@ -145,18 +152,11 @@ impl Program {
         timed.unwrap_or(Err(Fault::Deadline(self.limits().timeout)))
     }
 
-    /// While the pool is full, this evicts idle instances of any tenant, oldest first.
     async fn instantiate(
         &self,
         code: &Code,
         context: &Arc<CallContext>,
     ) -> Result<Box<Instance>, Fault> {
-        let idle = &self.sandbox.idle;
-        loop {
-            match Instance::start(code, &self.config, idle.clone(), context).await {
-                Err(Fault::NoInstance) if idle.evict_oldest(None) => {}
-                started => return started,
-            }
-        }
+        Instance::start(code, &self.config, self.sandbox.idle.clone(), context).await
     }
 }

@@ -7,7 +7,7 @@ use wasmtime::Engine;
 
 use super::{code_cache::CodeCache, fault::Fault, idle::IdleIndex, ticker::Ticker};
 use crate::{
-    scheduler::Quota,
+    budget::Budget,
     telemetry::{Family, Metrics},
 };
 
@@ -20,15 +20,19 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// `instances` is only watched here. Programs take from it through their tenant's handle.
+    /// The budgets are given the idle instances to drop. Programs take from them through their
+    /// tenant's handle.
     pub fn start(
         engine: Engine,
         code_cache: Arc<CodeCache>,
-        instances: Arc<Quota>,
+        instances: Arc<Budget>,
+        memory: &Budget,
         workers: usize,
         metrics: &Metrics,
     ) -> anyhow::Result<Arc<Self>> {
         let idle = Arc::<IdleIndex>::default();
+        instances.set_spare(idle.clone());
+        memory.set_spare(idle.clone());
         let sampled = idle.clone();
         metrics.sample(move || instance_metrics(&sampled, &instances));
         let help = "Steps that the sandbox ended.";
@@ -52,7 +56,7 @@ impl Sandbox {
     }
 }
 
-fn instance_metrics(idle: &IdleIndex, pool: &Quota) -> Vec<Family> {
+fn instance_metrics(idle: &IdleIndex, pool: &Budget) -> Vec<Family> {
     let idle = idle.instances();
     let running = pool.used().saturating_sub(idle);
     let mut instances = Family::gauge("berth_instances", "Plugin instances.");
@@ -62,5 +66,5 @@ fn instance_metrics(idle: &IdleIndex, pool: &Quota) -> Vec<Family> {
         "berth_instance_capacity",
         "The most plugin instances at once.",
     );
-    vec![instances, capacity.with(pool.limit() as f64)]
+    vec![instances, capacity.with(pool.capacity() as f64)]
 }

@@ -6,14 +6,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::sync::Semaphore;
-
-use super::{
-    account::CpuAccount,
-    quota::Quota,
-    semaphore::{Permit, QueuedSemaphore},
+use super::{account::CpuAccount, wait_queue::WaitQueue};
+use crate::{
+    budget::{Budget, Budgets, Grant, Share},
+    telemetry::Metrics,
 };
-use crate::telemetry::Metrics;
 
 /// The CPU time after which a compilation is a long one.
 pub const SHORT_COMPILATION: Duration = Duration::from_secs(2);
@@ -23,6 +20,8 @@ const QUEUE_CAPACITY: usize = 256;
 /// short ones.
 const LONG_QUEUE_CAPACITY: usize = 8;
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(600);
+/// After an upgrade, all of a tenant's components may wait to be compiled again.
+const STORED_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// How many of each there may be at once.
 struct Counts {
@@ -43,95 +42,68 @@ const PER_TENANT: Counts = Counts {
     stored: 1,
 };
 
-/// The node's permits.
+/// The node's budgets.
 pub struct Compilers {
-    compilers: QueuedSemaphore,
-    long: QueuedSemaphore,
-    /// Those that wait for their tenant's permit, as well as for the node's.
-    long_waiting: Arc<Quota>,
-    stored: Arc<Semaphore>,
+    compilers: Arc<Budget>,
+    long: Arc<Budget>,
+    stored: Arc<Budget>,
+    queue: WaitQueue,
+    long_queue: WaitQueue,
 }
 
 impl Compilers {
-    pub fn new(metrics: &Metrics) -> Arc<Self> {
-        let queue = metrics.queue("compile", QUEUE_CAPACITY);
-        let long_queue = metrics.queue("compile-long", LONG_QUEUE_CAPACITY);
+    pub fn new(budgets: &Budgets, metrics: &Metrics) -> Arc<Self> {
         Arc::new(Self {
-            compilers: QueuedSemaphore::new(PER_NODE.compilers, queue),
-            long: QueuedSemaphore::new(PER_NODE.long, long_queue),
-            long_waiting: Quota::new(LONG_QUEUE_CAPACITY),
-            stored: Arc::new(Semaphore::new(PER_NODE.stored)),
+            compilers: budgets.add("compilers", PER_NODE.compilers),
+            long: budgets.add("long_compilations", PER_NODE.long),
+            stored: budgets.add("recompilations", PER_NODE.stored),
+            queue: WaitQueue::new(metrics.queue("compile", QUEUE_CAPACITY)),
+            long_queue: WaitQueue::new(metrics.queue("compile-long", LONG_QUEUE_CAPACITY)),
         })
     }
 }
 
-/// One tenant's way to the compilers. It takes its own permit before the node's, so the node's
-/// queues go round the tenants.
+/// One tenant's way to the compilers. Its methods return `None` if the wait is too long.
 pub struct TenantCompilers {
     node: Arc<Compilers>,
     account: Arc<CpuAccount>,
-    compilers: Arc<Semaphore>,
-    long: Arc<Semaphore>,
-    stored: Arc<Semaphore>,
-}
-
-/// A tenant's permit, and the node's of the same kind.
-pub struct CompilerPermit {
-    _of_tenant: Permit,
-    _of_node: Permit,
+    compilers: Arc<Share>,
+    long: Arc<Share>,
+    stored: Arc<Share>,
 }
 
 impl TenantCompilers {
     pub fn new(node: Arc<Compilers>, account: Arc<CpuAccount>) -> Self {
+        let tenant = &account.tenant;
         Self {
+            compilers: node.compilers.share_up_to(tenant, PER_TENANT.compilers),
+            long: node.long.share_up_to(tenant, PER_TENANT.long),
+            stored: node.stored.share_up_to(tenant, PER_TENANT.stored),
             node,
             account,
-            compilers: Arc::new(Semaphore::new(PER_TENANT.compilers)),
-            long: Arc::new(Semaphore::new(PER_TENANT.long)),
-            stored: Arc::new(Semaphore::new(PER_TENANT.stored)),
         }
     }
 
-    /// The right to run one compiler. `None` if the wait is too long.
-    pub async fn permit(&self) -> Option<CompilerPermit> {
-        acquire_both(&self.compilers, &self.node.compilers).await
+    /// The right to run one compiler.
+    pub async fn permit(&self) -> Option<Grant> {
+        self.node.queue.take(&self.compilers, QUEUE_TIMEOUT).await
     }
 
     /// The right to make a compilation a long one. It must not be awaited while `permit` is held.
-    pub async fn long_permit(&self) -> Option<CompilerPermit> {
-        let _waiting = self.node.long_waiting.try_reserve(1)?;
-        acquire_both(&self.long, &self.node.long).await
+    pub async fn long_permit(&self) -> Option<Grant> {
+        self.node.long_queue.take(&self.long, QUEUE_TIMEOUT).await
     }
 
-    pub fn try_long_permit(&self) -> Option<CompilerPermit> {
-        Some(CompilerPermit {
-            _of_tenant: self.long.clone().try_acquire_owned().ok()?,
-            _of_node: self.node.long.try_acquire()?,
-        })
+    pub fn try_long_permit(&self) -> Option<Grant> {
+        self.long.take_if_free(1)
     }
 
     /// The right to fetch a stored component in order to compile it.
-    pub async fn stored_permit(&self) -> CompilerPermit {
-        CompilerPermit {
-            _of_tenant: acquire(&self.stored).await,
-            _of_node: acquire(&self.node.stored).await,
-        }
+    pub async fn stored_permit(&self) -> Option<Grant> {
+        self.stored.take(1, STORED_TIMEOUT).await.ok()
     }
 
     pub fn charge(&self, time: Duration) {
         self.account.charge(time);
     }
-}
-
-async fn acquire(semaphore: &Arc<Semaphore>) -> Permit {
-    let acquired = semaphore.clone().acquire_owned().await;
-    acquired.expect("it is never closed")
-}
-
-async fn acquire_both(tenant: &Arc<Semaphore>, node: &QueuedSemaphore) -> Option<CompilerPermit> {
-    let of_tenant = tokio::time::timeout(QUEUE_TIMEOUT, acquire(tenant)).await;
-    Some(CompilerPermit {
-        _of_tenant: of_tenant.ok()?,
-        _of_node: node.acquire(QUEUE_TIMEOUT).await?,
-    })
 }

@@ -21,11 +21,12 @@ use tokio::sync::oneshot;
 
 use super::{
     account::CpuAccount,
-    threads::{STACK_BYTES, lower_priority},
+    threads::{STACK_BYTES, lower_priority, start_runtime},
 };
 use crate::telemetry::{Family, Metrics, QueueMeter};
 
 const NICENESS: i32 = 10;
+const IO_NICENESS: i32 = 5;
 /// A job keeps the head of its tenant's queue for this long. Taking turns between many short calls
 /// would finish them all late, each with its instance and its cache lost.
 const HEAD_START_NANOS: u64 = 20_000_000;
@@ -66,7 +67,6 @@ struct Job {
 impl ComputePool {
     /// The queue never refuses: each job belongs to a request or a step, and those are bounded.
     /// `capacity` is what it reports, the number of steps that can run at once.
-    /// Timers and I/O that the work starts go to the current runtime.
     pub fn start(threads: usize, capacity: usize, metrics: &Metrics) -> io::Result<Self> {
         let meter = metrics.queue("compute", capacity);
         let pool = Arc::new(Shared {
@@ -75,9 +75,11 @@ impl ComputePool {
             busy_nanos: 0.into(),
             meter,
         });
+        // The timers and connections that tenants' work starts must not load the control threads.
+        let runtime = start_runtime("berth-tenant-io", IO_NICENESS)?;
         for index in 0..threads {
             let pool = pool.clone();
-            let runtime = tokio::runtime::Handle::current();
+            let runtime = runtime.clone();
             std::thread::Builder::new()
                 .name(format!("berth-compute-{index}"))
                 .stack_size(STACK_BYTES)
@@ -186,7 +188,7 @@ impl Shared {
     fn enqueue(&self, job: Arc<Job>, at_head: bool) {
         let mut runnable = self.runnable.lock();
         job.account.virtual_nanos.fetch_max(runnable.clock, Relaxed);
-        let queue = runnable.by_tenant.entry(job.account.tenant_id).or_default();
+        let queue = runnable.by_tenant.entry(job.account.tenant.id).or_default();
         let position = if at_head { 0 } else { queue.len() };
         queue.insert(
             position,
@@ -216,8 +218,8 @@ mod tests {
     #[tokio::test]
     async fn turns_follow_weight_and_not_the_number_of_jobs() {
         let ComputePool(pool) = ComputePool::start(0, 1, &Metrics::default()).unwrap();
-        let [crowd, heavy] = [0, 1].map(CpuAccount::new);
-        heavy.set_weight(3);
+        let [crowd, heavy] = [0, 1].map(|id| CpuAccount::new(crate::budget::Party::new(id, "")));
+        heavy.tenant.set_weight(3);
         for account in [&crowd; 16].into_iter().chain([&heavy]) {
             let job = Job {
                 work: Mutex::default(),
@@ -231,7 +233,7 @@ mod tests {
         let mut turns = [0; 2];
         for _ in 0..400 {
             let job = pool.next();
-            turns[job.account.tenant_id as usize] += 1;
+            turns[job.account.tenant.id as usize] += 1;
             job.account.advance_virtual_time(3000);
             pool.enqueue(job, false);
         }

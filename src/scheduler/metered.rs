@@ -45,7 +45,7 @@ impl<F: Future> Future for Metered<F> {
         self.spent += elapsed;
         self.account.charge(elapsed);
         if current_worker().is_some() {
-            charge_worker(self.account.tenant_id, elapsed, now);
+            charge_worker(self.account.tenant.id, elapsed, now);
         }
         poll.map(|output| Timed {
             output,
@@ -100,6 +100,20 @@ where
     let finished = Box::pin(compute.run(account, step)).await;
     history.record(finished.spent);
     finished
+}
+
+/// Runs a job on a compute thread, and charges its tenant for the time.
+pub async fn run_on_compute<T: Send + 'static>(
+    compute: &ComputePool,
+    account: &Arc<CpuAccount>,
+    job: impl Future<Output = T> + Send + 'static,
+) -> T {
+    let job = Metered {
+        step: Box::pin(job),
+        account: account.clone(),
+        spent: Duration::ZERO,
+    };
+    compute.run(account, job).await.output
 }
 
 /// Moves the current step to a compute thread if `work`, which cannot yield, is too much for a

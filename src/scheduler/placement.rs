@@ -21,6 +21,9 @@ const WINDOW: Duration = Duration::from_millis(4);
 /// A worker counts as shared for this long after it has gone from one tenant to another.
 const SHARED_FOR: Duration = Duration::from_secs(1);
 
+/// What a small request costs a worker beside its step. Its body adds a nanosecond for each byte.
+const REQUEST_TIME: Duration = Duration::from_micros(8);
+
 /// Something that is about to be done for a tenant, with what predicts its cost.
 #[derive(Clone, Copy)]
 pub enum Work<'a> {
@@ -30,8 +33,6 @@ pub enum Work<'a> {
     ScanJson { bytes: usize },
     /// Building every value of a JSON document.
     BuildValues { bytes: usize },
-    /// Checking a document against a schema of this weight.
-    Validate { weight: usize, bytes: usize },
     /// Writing as JSON a function's result, which took this long to produce.
     WriteValues { produced_in: Duration },
     /// Work whose size is not known in advance, such as compiling a schema.
@@ -52,7 +53,6 @@ pub fn leaves_worker(work: Work) -> bool {
         Work::CopyText { bytes } => bytes > 1 << 20,
         Work::ScanJson { bytes } => bytes > 128 << 10,
         Work::BuildValues { bytes } => bytes > 16 << 10,
-        Work::Validate { weight, bytes } => weight * bytes > 256 << 10,
         Work::WriteValues { produced_in } => produced_in.as_micros() > 200,
         Work::Unbounded => true,
         Work::StartStep { history, account } => {
@@ -95,6 +95,16 @@ thread_local! {
 /// Records that a tenant has had `time` of this thread's worker, ending at `now`.
 pub(super) fn charge_worker(tenant_id: i64, time: Duration, now: Instant) {
     WORKER_USAGE.with_borrow_mut(|usage| usage.charge(tenant_id, time, now));
+}
+
+/// Charges a tenant for reading and answering a request, and returns whether it is then over its
+/// share of this worker. The time is an estimate, since most of it is spent within hyper.
+pub fn charge_request(account: &CpuAccount, body_bytes: usize) -> bool {
+    let time = REQUEST_TIME + Duration::from_nanos(body_bytes as u64).min(TIME_SLICE);
+    WORKER_USAGE.with_borrow_mut(|usage| {
+        usage.charge(account.tenant.id, time, Instant::now());
+        usage.is_over_share(account)
+    })
 }
 
 /// Which tenants have used this worker in the current window.
@@ -143,9 +153,9 @@ impl WorkerUsage {
     }
 
     fn is_over_share(&self, account: &CpuAccount) -> bool {
-        let share = (TIME_SLICE * account.weight()).min(WINDOW / 2);
+        let share = (TIME_SLICE * account.tenant.weight()).min(WINDOW / 2);
         let is_over =
-            |tenant: &TenantTime| tenant.tenant_id == account.tenant_id && tenant.spent > share;
+            |tenant: &TenantTime| tenant.tenant_id == account.tenant.id && tenant.spent > share;
         self.tenants.iter().any(is_over)
             && Instant::now() < self.shared_until.min(self.window_start + WINDOW)
     }

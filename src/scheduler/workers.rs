@@ -71,7 +71,9 @@ impl Workers {
             request.await;
             drop(counted);
         };
-        if here.is_some_and(|here| std::ptr::eq(here, worker)) {
+        // Half of an inbox is kept for new connections, which have nowhere else to go.
+        let is_crowded = worker.inbox.depth() >= INBOX_CAPACITY / 2;
+        if is_crowded || here.is_some_and(|here| std::ptr::eq(here, worker)) {
             tokio::spawn(request);
         } else if let Err(request) = worker.inbox.push(Box::pin(request)) {
             tokio::spawn(request);

@@ -30,7 +30,7 @@ pub struct AuditRow {
 impl Store {
     /// All tenants' changes before a revision, newest first.
     pub async fn audit(&self, before: i64, limit: i64) -> Result<Vec<AuditRow>> {
-        self.pool
+        self.upkeep
             .read(async move |tx| list(tx, "", before, limit).await)
             .await
     }

@@ -26,14 +26,14 @@ pub struct CodeRow {
 impl Store {
     pub async fn code(&self, engine: String, digest: String) -> Result<Option<Vec<u8>>> {
         let sql = "SELECT bytes FROM code WHERE engine = $1 AND digest = $2";
-        self.pool
+        self.upkeep
             .read(async move |tx| Ok(tx.column(sql, &[&engine, &digest]).await?.pop()))
             .await
     }
 
     /// Those of the digests that have no code.
     pub async fn missing_code(&self, engine: String, digests: Vec<String>) -> Result<Vec<String>> {
-        self.pool
+        self.upkeep
             .read(async move |tx| {
                 let sql = "SELECT digest FROM code WHERE engine = $1 AND digest = $2";
                 let mut missing = Vec::new();
@@ -50,7 +50,7 @@ impl Store {
 
     /// Fails as `Outdated` if the component is gone.
     pub async fn add_code(&self, component: String, code: NewCode) -> Result<()> {
-        self.pool
+        self.upkeep
             .write(async move |tx| add(tx, &component, &code).await)
             .await
     }
@@ -58,7 +58,7 @@ impl Store {
     /// Makes room for code that replaces what has failed its check.
     pub async fn discard_code(&self, engine: String, digest: String) -> Result<()> {
         let sql = "DELETE FROM code WHERE engine = $1 AND digest = $2";
-        self.pool
+        self.upkeep
             .write(async move |tx| tx.execute(sql, &[&engine, &digest]).await.map(drop))
             .await
     }
@@ -66,7 +66,7 @@ impl Store {
     /// The digests of the shared modules that stored components need.
     pub async fn used_modules(&self, engine: String) -> Result<Vec<String>> {
         let sql = "SELECT DISTINCT digest FROM code_uses WHERE engine = $1 AND digest <> component";
-        self.pool
+        self.upkeep
             .read(async move |tx| tx.column(sql, &[&engine]).await)
             .await
     }
@@ -74,7 +74,7 @@ impl Store {
     /// Notes that `engine` is in use. Then deletes the code that no component needs, and that of
     /// the engines which no node runs any more.
     pub async fn collect_code(&self, engine: String) -> Result<()> {
-        self.pool
+        self.upkeep
             .write(async move |tx| {
                 mark_seen(tx, &engine).await?;
                 let before = now_ms() - ENGINE_RETENTION_MS;
@@ -95,7 +95,7 @@ impl Store {
             );
             tx.execute(&sql, &[]).await
         };
-        while self.pool.write(delete_some).await? == DELETION_BATCH {}
+        while self.upkeep.write(delete_some).await? == DELETION_BATCH {}
         Ok(())
     }
 }

@@ -25,7 +25,7 @@ pub struct PartRow {
 
 impl Store {
     pub async fn component(&self, digest: String) -> Result<StoredComponent> {
-        self.pool
+        self.upkeep
             .read(async move |tx| read(tx, &digest).await)
             .await
     }
@@ -33,19 +33,22 @@ impl Store {
     /// When this store learnt to keep parts, if nodes that cannot read them were then using it.
     pub async fn parts_added_at(&self) -> Result<Option<i64>> {
         let sql = "SELECT CAST(value AS BIGINT) FROM meta WHERE name = 'parts_added_at'";
-        let mut times = self.pool.read(async |tx| tx.column(sql, &[]).await).await?;
+        let mut times = self
+            .upkeep
+            .read(async |tx| tx.column(sql, &[]).await)
+            .await?;
         Ok(times.pop())
     }
 
     /// The digests of the components that are stored whole.
     pub async fn whole_components(&self) -> Result<Vec<String>> {
         let sql = "SELECT digest FROM components WHERE length(bytes) > 0";
-        self.pool.read(async |tx| tx.column(sql, &[]).await).await
+        self.upkeep.read(async |tx| tx.column(sql, &[]).await).await
     }
 
     /// Does nothing if the component is gone, or if another node was first.
     pub async fn replace_with_parts(&self, digest: String, parts: Vec<PartRow>) -> Result<()> {
-        self.pool
+        self.upkeep
             .write(async move |tx| {
                 // Otherwise a deletion could take away a part that this relies on.
                 revisions::lock_catalog(tx).await?;
@@ -63,9 +66,12 @@ impl Store {
     pub async fn drop_orphaned_parts(&self) -> Result<()> {
         let sql = "SELECT digest FROM parts p
                    WHERE NOT EXISTS (SELECT 1 FROM component_parts WHERE part = p.digest)";
-        let orphans: Vec<String> = self.pool.read(async |tx| tx.column(sql, &[]).await).await?;
+        let orphans: Vec<String> = self
+            .upkeep
+            .read(async |tx| tx.column(sql, &[]).await)
+            .await?;
         for part in orphans {
-            let dropping = self.pool.write(async move |tx| {
+            let dropping = self.upkeep.write(async move |tx| {
                 revisions::lock_catalog(tx).await?;
                 drop_part_if_unused(tx, &part).await
             });

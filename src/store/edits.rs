@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{
     audit::{self, AuditRecord},
     catalog::{KeyRow, SecretRow},
-    components,
     connection::Tx,
+    deletion::{Detached, detach_plugin, detach_servers},
     error::{Result, StoreError},
     handles::{Store, TenantStore},
     revisions::{BLOCKLIST, mark_changed, next_revision},
@@ -97,25 +97,46 @@ pub struct ChangedTenant {
     pub name: String,
 }
 
+/// What is left to do of a committed change: to purge what it deleted.
+pub struct Leftovers(Vec<Detached>);
+
 impl Store {
     /// Commits a change that is no existing tenant's: a new tenant, or a block.
     pub async fn commit(&self, change: Change) -> Result<()> {
         self.pool
-            .write(async move |tx| commit(tx, change).await)
+            .write(async move |tx| commit(tx, change, 0).await.map(drop))
             .await
     }
 }
 
 impl TenantStore {
     /// Fails as `Outdated` if the tenant has changed since the plan was made.
-    pub async fn commit(&self, change: Change) -> Result<()> {
+    pub async fn commit(&self, change: Change) -> Result<Leftovers> {
+        // Adding up a tenant's tasks can take too long for a transaction that writes.
+        let adds_version = |edit: &Edit| matches!(edit, Edit::AddVersion { .. });
+        let mut task_bytes = 0;
+        if change.edits.iter().any(adds_version) {
+            task_bytes = self.task_totals().await?.stored_bytes;
+        }
         self.pool
-            .write(async move |tx| commit(tx, change).await)
+            .write(async move |tx| commit(tx, change, task_bytes).await)
             .await
+    }
+
+    pub async fn finish_change(&self, leftovers: Leftovers) {
+        self.purge(leftovers.0).await;
     }
 }
 
-async fn commit(tx: &mut Tx, change: Change) -> Result<()> {
+/// What the edits of one change have in common.
+struct Scope<'a> {
+    tenant_id: i64,
+    tenant: &'a str,
+    task_bytes: i64,
+    detached: Vec<Detached>,
+}
+
+async fn commit(tx: &mut Tx, change: Change, task_bytes: i64) -> Result<Leftovers> {
     let revision = next_revision(tx).await?;
     let tenant_id = change.tenant.as_ref().map(|tenant| tenant.id);
     let tenant = change
@@ -128,17 +149,26 @@ async fn commit(tx: &mut Tx, change: Change) -> Result<()> {
     if current != change.based_on {
         return Err(StoreError::Outdated);
     }
+    let mut scope = Scope {
+        tenant_id: tenant_id.unwrap_or_default(),
+        tenant,
+        task_bytes,
+        detached: Vec::new(),
+    };
     for edit in change.edits {
-        apply(tx, tenant_id.unwrap_or_default(), tenant, edit).await?;
+        apply(tx, &mut scope, edit).await?;
     }
     mark_changed(tx, tenant, revision).await?;
     if let Some(record) = &change.audit {
         audit::insert(tx, revision, tenant_id, tenant, record).await?;
     }
-    Ok(())
+    Ok(Leftovers(scope.detached))
 }
 
-async fn apply(tx: &mut Tx, tenant_id: i64, tenant: &str, edit: Edit) -> Result<()> {
+async fn apply(tx: &mut Tx, scope: &mut Scope<'_>, edit: Edit) -> Result<()> {
+    let Scope {
+        tenant_id, tenant, ..
+    } = *scope;
     match edit {
         Edit::PutTenant { settings } => {
             let sql = "INSERT INTO tenants (id, name, settings, created_at) VALUES ($1, $2, $3, $4)
@@ -146,7 +176,12 @@ async fn apply(tx: &mut Tx, tenant_id: i64, tenant: &str, edit: Edit) -> Result<
             tx.execute(sql, &[&tenant_id, &tenant, &settings, &now_ms()])
                 .await?;
         }
-        Edit::DeleteTenant => delete(tx, "tenants", "s.tenant_id", tenant_id).await?,
+        Edit::DeleteTenant => {
+            let servers = detach_servers(tx, "tenant_id", tenant_id).await?;
+            scope.detached.extend(servers);
+            tx.execute("DELETE FROM tenants WHERE id = $1", &[&tenant_id])
+                .await?;
+        }
         Edit::PutKey(key) => {
             let sql = "INSERT INTO api_keys (id, tenant_id, hash, settings, created_at,
                          expires_at)
@@ -196,7 +231,7 @@ async fn apply(tx: &mut Tx, tenant_id: i64, tenant: &str, edit: Edit) -> Result<
             )
             .await?;
         }
-        Edit::DeleteServer(id) => delete(tx, "servers", "s.id", id).await?,
+        Edit::DeleteServer(id) => scope.detached.extend(detach_servers(tx, "id", id).await?),
         Edit::PutPlugin {
             id,
             server_id,
@@ -238,7 +273,7 @@ async fn apply(tx: &mut Tx, tenant_id: i64, tenant: &str, edit: Edit) -> Result<
             stored_limit,
         } => {
             add_version(tx, plugin_id, &row, &component).await?;
-            let total = usage::totals(tx, tenant_id).await?.stored_bytes;
+            let total = usage::plugin_bytes(tx, tenant_id).await? + scope.task_bytes;
             if total > stored_limit {
                 return Err(OverLimit::UploadedBytes {
                     total,
@@ -258,7 +293,7 @@ async fn apply(tx: &mut Tx, tenant_id: i64, tenant: &str, edit: Edit) -> Result<
                 return Err(StoreError::Outdated);
             }
         }
-        Edit::DeletePlugin(id) => delete(tx, "plugins", "p.id", id).await?,
+        Edit::DeletePlugin(id) => scope.detached.push(detach_plugin(tx, id).await?),
         Edit::Announce { server_id, topics } => {
             topics::announce(tx, server_id, &topics).await?;
         }
@@ -273,17 +308,4 @@ async fn apply(tx: &mut Tx, tenant_id: i64, tenant: &str, edit: Edit) -> Result<
         }
     }
     Ok(())
-}
-
-/// Deletes a row and, by cascade, all that it holds. `owner` is the column by which its
-/// plugins are found.
-async fn delete(tx: &mut Tx, table: &str, owner: &str, id: i64) -> Result<()> {
-    let sql = format!(
-        "SELECT DISTINCT v.digest FROM servers s JOIN plugins p ON p.server_id = s.id
-         JOIN plugin_versions v ON v.plugin_id = p.id WHERE {owner} = $1"
-    );
-    let digests = tx.column(&sql, &[&id]).await?;
-    tx.execute(&format!("DELETE FROM {table} WHERE id = $1"), &[&id])
-        .await?;
-    components::drop_unused(tx, digests).await
 }

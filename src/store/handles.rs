@@ -1,34 +1,63 @@
 //! The two ways into the store: the node's own, and a tenant's. The other files add their methods.
 
-use std::sync::Arc;
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use tokio::sync::{broadcast, oneshot};
 
 use super::{
-    connection::Location, hints::Hint, migrations, pool::ConnectionPool, task_batches::TaskBatches,
+    connection::Location,
+    hints::Hint,
+    migrations,
+    pool::{ConnectionPool, PoolClient},
+    queue::Account,
+    task_batches::TaskBatches,
 };
-use crate::telemetry::Metrics;
+use crate::{budget::Party, telemetry::Metrics};
 
-/// What the node does on its own behalf: following the catalog and the feeds, leases, maintenance.
+/// What the node does on its own behalf.
 #[derive(Clone)]
 pub struct Store {
-    pub(super) pool: Arc<ConnectionPool>,
+    /// For following the catalog, the feeds and what is due. It goes before any tenant's work.
+    pub(super) pool: PoolClient,
+    /// For journals, expiry and compiled code. It takes its turn like a tenant.
+    pub(super) upkeep: PoolClient,
     task_batches: Arc<TaskBatches>,
 }
 
-/// What is done on behalf of one tenant. It is reached only through the tenant's handle.
+/// What is done on behalf of one tenant, and on its time. It is reached only through the tenant's
+/// handle.
 pub struct TenantStore {
     pub(super) tenant_id: i64,
-    pub(super) pool: Arc<ConnectionPool>,
+    pub(super) pool: PoolClient,
     pub(super) task_batches: Arc<TaskBatches>,
+}
+
+impl TenantStore {
+    /// How many of its reads may wait, and how many of its writes.
+    pub fn set_queue_limit(&self, limit: usize) {
+        self.pool.account.queue_limit.store(limit, Relaxed);
+    }
+
+    /// The time for which it has had a connection.
+    pub fn time_spent(&self) -> Duration {
+        self.pool.account.spent()
+    }
 }
 
 impl Store {
     /// Starts the store's thread, and resolves once it has connected and migrated.
     pub async fn open(location: Location, metrics: &Metrics) -> anyhow::Result<Self> {
         let pool = Arc::new(ConnectionPool::new(location, metrics));
+        let client = |party| PoolClient {
+            shared: pool.clone(),
+            account: Account::new(party),
+        };
         let store = Self {
-            pool: pool.clone(),
+            pool: client(None),
+            upkeep: client(Some(Party::new(0, "upkeep"))),
             task_batches: Arc::default(),
         };
         let (report, opened) = oneshot::channel();
@@ -49,20 +78,24 @@ impl Store {
         Ok(store)
     }
 
-    pub fn for_tenant(&self, tenant_id: i64) -> TenantStore {
+    /// Each result has an account of its own, and so its own line in the queues.
+    pub fn for_tenant(&self, tenant: &Arc<Party>) -> TenantStore {
         TenantStore {
-            tenant_id,
-            pool: self.pool.clone(),
+            tenant_id: tenant.id,
+            pool: PoolClient {
+                shared: self.pool.shared.clone(),
+                account: Account::new(Some(tenant.clone())),
+            },
             task_batches: self.task_batches.clone(),
         }
     }
 
     pub fn is_up(&self) -> bool {
-        self.pool.is_up()
+        self.pool.shared.is_up()
     }
 
     /// Tells of commits as they happen. Hints can be lost, so whoever uses them polls as well.
     pub fn hints(&self) -> broadcast::Receiver<Hint> {
-        self.pool.hints.subscribe()
+        self.pool.shared.hints.subscribe()
     }
 }

@@ -39,7 +39,7 @@ pub struct PluginUsage {
 
 impl Store {
     pub async fn add_to_journal(&self, entry: JournalEntry) -> Result<()> {
-        self.pool
+        self.upkeep
             .write(async move |tx| {
                 let JournalEntry {
                     plugin_id,

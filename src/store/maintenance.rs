@@ -4,11 +4,14 @@ use std::path::Path;
 
 use sqlx::FromRow;
 
-use super::{connection::Location, error::Result, handles::Store, kv, revisions};
+use super::{
+    connection::Location,
+    deletion::{self, AUDIT, EXCHANGES, SUBSCRIPTIONS, TASKS, TOPICS},
+    error::Result,
+    handles::Store,
+    kv, revisions,
+};
 use crate::clock::now_ms;
-
-/// Rows deleted from one table in one transaction.
-const BATCH: u64 = 2000;
 
 #[derive(FromRow)]
 struct SealedSecret {
@@ -22,28 +25,19 @@ impl Store {
     /// Deletes some of what has expired, and returns whether more may be left.
     pub async fn sweep(&self, topic_age_ms: i64, audit_age_ms: i64) -> Result<bool> {
         let now = now_ms();
-        let mut more = false;
-        for (table, key, column, before) in [
-            ("tasks", "id", "expires_at", now),
-            ("exchanges", "id", "expires_at", now),
-            ("subscriptions", "server_id, id", "expires_at", now),
-            ("audit", "revision", "at", now - audit_age_ms),
-        ] {
-            let old = format!("{column} <= $1");
-            let sql = format!(
-                "DELETE FROM {table} WHERE {old} AND ({key}) IN (SELECT {key} FROM {table}
-                 WHERE {old} LIMIT {BATCH})"
-            );
-            more |= self
-                .pool
-                .write(async move |tx| tx.execute(&sql, &[&before]).await)
-                .await?
-                == BATCH;
+        let mut more = deletion::purge_leftover(&self.upkeep).await?;
+        for table in [TASKS, EXCHANGES, SUBSCRIPTIONS] {
+            more |= table
+                .delete_some(&self.upkeep, "expires_at <= $1", now)
+                .await?;
         }
+        more |= AUDIT
+            .delete_some(&self.upkeep, "at <= $1", now - audit_age_ms)
+            .await?;
         let sql = "SELECT DISTINCT server_id FROM topics WHERE changed_at <= $1 LIMIT 100";
         let before = now - topic_age_ms;
         for server_id in self
-            .pool
+            .upkeep
             .read(async move |tx| tx.column::<i64>(sql, &[&before]).await)
             .await?
         {
@@ -52,11 +46,11 @@ impl Store {
         }
         let sql = "SELECT DISTINCT plugin_id FROM kv WHERE expires_at <= $1 LIMIT 100";
         for plugin_id in self
-            .pool
+            .upkeep
             .read(async move |tx| tx.column::<i64>(sql, &[&now]).await)
             .await?
         {
-            self.pool
+            self.upkeep
                 .write(async move |tx| {
                     // This takes the lock that the plugin's writes take.
                     tx.execute(
@@ -73,16 +67,22 @@ impl Store {
     }
 
     async fn drop_old_topics(&self, server_id: i64, before: i64) -> Result<()> {
-        self.pool
+        self.upkeep
             .write(async move |tx| {
                 let recount =
                     "UPDATE feeds SET resource_topics = resource_topics - $2 WHERE server_id = $1";
                 // This changes nothing. It locks the feed's row before the topics, as announcements
                 // do, so that the two cannot deadlock.
                 tx.execute(recount, &[&server_id, &0]).await?;
-                let sql =
-                    "DELETE FROM topics WHERE server_id = $1 AND changed_at <= $2 RETURNING topic";
-                let dropped: Vec<String> = tx.column(sql, &[&server_id, &before]).await?;
+                let old = "server_id = $1 AND changed_at <= $2";
+                let Some(sql) = TOPICS
+                    .batch_deletion(tx, old, &[&server_id, &before])
+                    .await?
+                else {
+                    return Ok(());
+                };
+                let sql = format!("{sql} RETURNING topic");
+                let dropped: Vec<String> = tx.column(&sql, &[&server_id, &before]).await?;
                 let resources = dropped
                     .iter()
                     .filter(|topic| topic.starts_with("resource:"))

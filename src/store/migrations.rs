@@ -26,6 +26,11 @@ const MIGRATIONS: &[Scripts] = &[
         sqlite: include_str!("../../migrations/sqlite/0002_parts_and_code.sql"),
         postgres: include_str!("../../migrations/postgres/0002_parts_and_code.sql"),
     },
+    Scripts {
+        description: "indexes",
+        sqlite: include_str!("../../migrations/sqlite/0003_indexes.sql"),
+        postgres: include_str!("../../migrations/postgres/0003_indexes.sql"),
+    },
 ];
 
 /// The lock's number is "berth" in ASCII.

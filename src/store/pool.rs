@@ -1,32 +1,34 @@
 //! The connections that take jobs from the store's queues and run them in transactions.
 
 use std::{
-    pin::Pin,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
-    task::{Context, Poll},
     time::{Duration, Instant},
 };
 
-use futures_util::future::{LocalBoxFuture, join_all};
+use futures_util::future::join_all;
 use prometheus::HistogramVec;
-use tokio::sync::{broadcast, oneshot};
+use tokio::sync::broadcast;
 
 use super::{
     connection::{Location, Tx},
     error::{Result, StoreError, cause},
     hints::Hint,
+    job::{Job, Pending, new_job},
     notify,
+    queue::{self, Account, FairQueue, Kind, Turn},
 };
-use crate::telemetry::{Family, Metrics, Queue, child_span};
-
-const QUEUE_CAPACITY: usize = 8192;
+use crate::telemetry::{Family, Metrics};
 
 /// Long enough to store the largest component.
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(30);
 const PROBE_INTERVAL: Duration = Duration::from_millis(250);
+/// No job joins a commit after this long, since all the others in it would wait.
+const GROUP_TIME: Duration = Duration::from_millis(10);
+/// Nor after a job that took this long, whose bytes make the commit slow too.
+const HEAVY_JOB_TIME: Duration = Duration::from_millis(2);
 
 /// The connections that serve one of the two queues.
 #[derive(Clone, Copy)]
@@ -61,76 +63,91 @@ const POSTGRES_WRITERS: Connections = Connections {
     jobs_per_commit: 1,
 };
 
-trait Job: Send {
-    /// Runs inside a transaction. It keeps its result until `finish`, and returns a copy of any
-    /// error.
-    fn run<'a>(&'a mut self, tx: &'a mut Tx) -> LocalBoxFuture<'a, Result<()>>;
-    fn finish(self: Box<Self>, committed: Result<()>);
-    fn is_abandoned(&self) -> bool;
-}
-
-struct ClosureJob<F, T> {
-    work: Option<F>,
-    result: Option<Result<T>>,
-    caller: oneshot::Sender<Result<T>>,
-}
-
-impl<T: Send, F: AsyncFnOnce(&mut Tx) -> Result<T> + Send> Job for ClosureJob<F, T> {
-    fn run<'a>(&'a mut self, tx: &'a mut Tx) -> LocalBoxFuture<'a, Result<()>> {
-        Box::pin(async move {
-            let result = self.work.take().expect("a job runs once")(tx).await;
-            self.result
-                .insert(result)
-                .as_ref()
-                .map(drop)
-                .map_err(StoreError::clone)
-        })
-    }
-
-    fn finish(self: Box<Self>, committed: Result<()>) {
-        let result = match (self.result, committed) {
-            (Some(Err(error)), _) | (_, Err(error)) => Err(error),
-            (result, Ok(())) => result.expect("every job of a committed group ran"),
-        };
-        if let Err(error @ (StoreError::Failed(_) | StoreError::Full(_))) = &result {
-            tracing::error!(%error, "a transaction failed");
-        }
-        let _ = self.caller.send(result);
-    }
-
-    fn is_abandoned(&self) -> bool {
-        self.caller.is_closed()
-    }
-}
-
-/// A queued job's result. Dropping it withdraws a job that has not begun, and leaves one that has
-/// to finish.
-pub(super) struct Pending<T> {
-    result: oneshot::Receiver<Result<T>>,
-    _span: tracing::Span,
-}
-
-impl<T> Future for Pending<T> {
-    type Output = Result<T>;
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.result)
-            .poll(context)
-            .map(|sent| sent.unwrap_or_else(|_| Err(StoreError::Failed(cause("its thread ended")))))
-    }
-}
-
-type Jobs = Queue<Box<dyn Job>>;
-
 pub(super) struct ConnectionPool {
     pub location: Location,
-    reads: Arc<Jobs>,
-    writes: Arc<Jobs>,
+    reads: FairQueue,
+    writes: FairQueue,
     pub hints: broadcast::Sender<Hint>,
     /// While set, jobs fail at once and only the probe tries to connect.
     down: Arc<AtomicBool>,
-
     durations: HistogramVec,
+}
+
+/// The pool as one account uses it.
+#[derive(Clone)]
+pub(super) struct PoolClient {
+    pub shared: Arc<ConnectionPool>,
+    pub account: Arc<Account>,
+}
+
+impl PoolClient {
+    pub fn read<T, F>(&self, work: F) -> Pending<T>
+    where
+        T: Send + 'static,
+        F: AsyncFnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    {
+        let (job, pending) = new_job(work);
+        self.shared.reads.push(&self.account, job);
+        pending
+    }
+
+    pub fn write<T, F>(&self, work: F) -> Pending<T>
+    where
+        T: Send + 'static,
+        F: AsyncFnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    {
+        let (job, pending) = new_job(work);
+        self.shared.writes.push(&self.account, job);
+        pending
+    }
+}
+
+/// One of the jobs of a transaction.
+struct Member<'a> {
+    turn: Turn<'a>,
+    job: Box<dyn Job>,
+    /// How long it ran, which has been charged to its account.
+    time: Duration,
+}
+
+impl<'a> Member<'a> {
+    fn new((turn, job): (Turn<'a>, Box<dyn Job>)) -> Self {
+        Self {
+            turn,
+            job,
+            time: Duration::ZERO,
+        }
+    }
+
+    async fn run(&mut self, tx: &mut Tx, kind: Kind) -> Result<()> {
+        let started = Instant::now();
+        let result = self.job.run(tx).await;
+        self.time = started.elapsed();
+        self.turn.account.charge(kind, self.time);
+        result
+    }
+}
+
+/// Divides the rest of a transaction's time, which is mostly its commit, by the jobs' own times.
+fn charge_rest(members: &[Member], kind: Kind, total: Duration) {
+    let own: Duration = members.iter().map(|member| member.time).sum();
+    let rest = total.saturating_sub(own);
+    for member in members {
+        let part = if own.is_zero() {
+            1.0
+        } else {
+            member.time.div_duration_f64(own)
+        };
+        member.turn.account.charge(kind, rest.mul_f64(part));
+    }
+}
+
+/// The readers and the writers.
+fn connections_at(location: &Location) -> [Connections; 2] {
+    match location {
+        Location::Sqlite(_) => [SQLITE_READERS, SQLITE_WRITERS],
+        Location::Postgres(_) => [POSTGRES_READERS, POSTGRES_WRITERS],
+    }
 }
 
 impl ConnectionPool {
@@ -143,13 +160,14 @@ impl ConnectionPool {
                     .with((!sampled.load(Relaxed)).into()),
             ]
         });
+        let [readers, writers] = connections_at(&location);
+        let meter = |name| metrics.queue(name, queue::CAPACITY);
         Self {
             location,
-            reads: Queue::new(metrics.queue("store-read", QUEUE_CAPACITY)),
-            writes: Queue::new(metrics.queue("store-write", QUEUE_CAPACITY)),
+            reads: FairQueue::new(Kind::Read, readers.count, meter("store-read")),
+            writes: FairQueue::new(Kind::Write, writers.count, meter("store-write")),
             hints: broadcast::Sender::new(4096),
             down,
-
             durations: metrics.histograms(
                 "berth_store_duration_seconds",
                 "Time of a store transaction.",
@@ -162,45 +180,8 @@ impl ConnectionPool {
         !self.down.load(Relaxed)
     }
 
-    pub fn read<T, F>(&self, work: F) -> Pending<T>
-    where
-        T: Send + 'static,
-        F: AsyncFnOnce(&mut Tx) -> Result<T> + Send + 'static,
-    {
-        Self::submit(&self.reads, work)
-    }
-
-    pub fn write<T, F>(&self, work: F) -> Pending<T>
-    where
-        T: Send + 'static,
-        F: AsyncFnOnce(&mut Tx) -> Result<T> + Send + 'static,
-    {
-        Self::submit(&self.writes, work)
-    }
-
-    fn submit<T: Send + 'static>(
-        queue: &Jobs,
-        work: impl AsyncFnOnce(&mut Tx) -> Result<T> + Send + 'static,
-    ) -> Pending<T> {
-        let (caller, result) = oneshot::channel();
-        if let Err(job) = queue.push(Box::new(ClosureJob {
-            work: Some(work),
-            result: None,
-            caller,
-        })) {
-            job.finish(Err(StoreError::Overloaded));
-        }
-        Pending {
-            result,
-            _span: child_span("store", "client"),
-        }
-    }
-
     pub async fn run(&self) {
-        let (writers, readers) = match self.location {
-            Location::Sqlite(_) => (SQLITE_WRITERS, SQLITE_READERS),
-            Location::Postgres(_) => (POSTGRES_WRITERS, POSTGRES_READERS),
-        };
+        let [readers, writers] = connections_at(&self.location);
         let writers = (0..writers.count).map(|_| self.serve(&self.writes, "write", writers));
         let readers = (0..readers.count).map(|_| self.serve(&self.reads, "read", readers));
         tokio::join!(
@@ -211,39 +192,31 @@ impl ConnectionPool {
     }
 
     /// Runs one connection, which takes jobs from `queue` for as long as the process lives.
-    async fn serve(&self, queue: &Jobs, kind: &str, settings: Connections) {
-        let Connections {
-            begin,
-            jobs_per_commit,
-            ..
-        } = settings;
+    async fn serve(&self, queue: &FairQueue, kind: &str, settings: Connections) {
         let durations = self.durations.with_label_values(&[kind]);
         let mut connection = None;
         loop {
-            let mut jobs = vec![queue.pop().await];
-            jobs.extend(std::iter::from_fn(|| queue.try_pop()).take(jobs_per_commit - 1));
-            jobs.retain(|job| !job.is_abandoned());
-            if jobs.is_empty() {
-                continue;
-            }
+            let mut members = vec![Member::new(queue.pop().await)];
             let started = Instant::now();
             let transaction = tokio::time::timeout(
                 TRANSACTION_TIMEOUT,
-                self.transact(connection.take(), begin, &mut jobs),
+                self.transact(connection.take(), queue, settings, &mut members),
             );
             // After a failure the connection is dropped, which also rolls back.
             let ended = transaction
                 .await
                 .unwrap_or_else(|_| Err(StoreError::Unreachable(cause("a transaction timed out"))));
             durations.observe(started.elapsed().as_secs_f64());
+            charge_rest(&members, queue.kind, started.elapsed());
             let committed = ended.as_ref().map(drop).map_err(StoreError::clone);
             if let Err(error @ StoreError::Unreachable(_)) = &committed
                 && !self.down.swap(true, Relaxed)
             {
                 tracing::error!(%error, "the store is down");
             }
-            jobs.into_iter()
-                .for_each(|job| job.finish(committed.clone()));
+            for member in members {
+                member.job.finish(committed.clone());
+            }
             if let Ok(mut tx) = ended
                 && let Ok(Ok(())) =
                     tokio::time::timeout(TRANSACTION_TIMEOUT, notify::send(&mut tx, &self.hints))
@@ -254,33 +227,24 @@ impl ConnectionPool {
         }
     }
 
-    async fn transact(
+    /// Runs the one job in `members`, and adds those that share its commit.
+    async fn transact<'a>(
         &self,
         kept: Option<Tx>,
-        begin: &'static str,
-        jobs: &mut [Box<dyn Job>],
+        queue: &'a FairQueue,
+        settings: Connections,
+        members: &mut Vec<Member<'a>>,
     ) -> Result<Tx> {
         if self.down.load(Relaxed) {
             return Err(StoreError::Unreachable(cause("waiting for it to return")));
         }
-        let mut tx = self.begin(kept, begin).await?;
-        if let [only] = jobs {
-            if let Err(error) = only.run(&mut tx).await {
-                tx.hints.clear();
-                tx.script("ROLLBACK").await.map_err(|_| error)?;
-                return Ok(tx);
-            }
-        } else {
-            for job in jobs {
-                tx.script("SAVEPOINT job").await?;
-                match job.run(&mut tx).await {
-                    Ok(()) => tx.script("RELEASE job").await?,
-                    Err(error) => tx
-                        .script("ROLLBACK TO job; RELEASE job")
-                        .await
-                        .map_err(|_| error)?,
-                }
-            }
+        let mut tx = self.begin(kept, settings.begin).await?;
+        if settings.jobs_per_commit > 1 && !queue.is_empty() {
+            run_group(&mut tx, queue, settings.jobs_per_commit, members).await?;
+        } else if let Err(error) = members[0].run(&mut tx, queue.kind).await {
+            tx.hints.clear();
+            tx.script("ROLLBACK").await.map_err(|_| error)?;
+            return Ok(tx);
         }
         tx.script("COMMIT").await?;
         Ok(tx)
@@ -304,10 +268,41 @@ impl ConnectionPool {
     async fn probe(&self) {
         loop {
             tokio::time::sleep(PROBE_INTERVAL).await;
+            self.reads.expire();
+            self.writes.expire();
             if self.down.load(Relaxed) && self.location.connect().await.is_ok() {
                 self.down.store(false, Relaxed);
                 tracing::info!("the store is back");
             }
+        }
+    }
+}
+
+/// Takes each further job only when it can run, so that the queue chooses by the latest times.
+async fn run_group<'a>(
+    tx: &mut Tx,
+    queue: &'a FairQueue,
+    max_jobs: usize,
+    members: &mut Vec<Member<'a>>,
+) -> Result<()> {
+    let started = Instant::now();
+    loop {
+        let member = members.last_mut().expect("a group starts with a job");
+        tx.script("SAVEPOINT job").await?;
+        match member.run(tx, queue.kind).await {
+            Ok(()) => tx.script("RELEASE job").await?,
+            Err(error) => tx
+                .script("ROLLBACK TO job; RELEASE job")
+                .await
+                .map_err(|_| error)?,
+        }
+        let is_slow = member.time > HEAVY_JOB_TIME || started.elapsed() > GROUP_TIME;
+        if is_slow || members.len() == max_jobs {
+            return Ok(());
+        }
+        match queue.try_pop() {
+            Some(next) => members.push(Member::new(next)),
+            None => return Ok(()),
         }
     }
 }

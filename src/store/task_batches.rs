@@ -9,11 +9,14 @@ use super::{
     connection::{ToParam, Tx},
     error::Result,
     hints::Hint,
-    pool::{ConnectionPool, Pending},
+    job::Pending,
+    pool::PoolClient,
     task_row::TaskRow,
 };
 
 const MAX_BATCH: usize = 32;
+/// A batch is one transaction, for which other tenants may have to wait.
+const MAX_BATCH_BYTES: i64 = 1 << 20;
 
 struct NewRow {
     task: TaskRow,
@@ -52,7 +55,7 @@ impl Drop for CloseOnDrop {
 
 impl TaskBatches {
     /// Adds a task to its server's open batch, or begins one. Resolves with the batch's commit.
-    pub fn join(&self, pool: &ConnectionPool, task: TaskRow, call: String) -> Committed {
+    pub fn join(&self, pool: &PoolClient, task: TaskRow, call: String) -> Committed {
         let server_id = task.server_id;
         let row = NewRow {
             size: task.stored_size(&call),
@@ -63,6 +66,7 @@ impl TaskBatches {
         if let Some(batch) = batches.get(&server_id)
             && let Some(rows) = batch.rows.lock().as_mut()
             && rows.len() < MAX_BATCH
+            && rows.iter().map(|row| row.size).sum::<i64>() + row.size <= MAX_BATCH_BYTES
         {
             rows.push(row);
             return batch.committed.clone();

@@ -15,21 +15,30 @@ pub struct TenantTotals {
 impl TenantStore {
     pub async fn totals(&self) -> Result<TenantTotals> {
         let tenant_id = self.tenant_id;
+        let reading = self.pool.read(async move |tx| {
+            let mut totals = task_totals(tx, tenant_id).await?;
+            totals.stored_bytes += plugin_bytes(tx, tenant_id).await?;
+            Ok(totals)
+        });
+        reading.await
+    }
+
+    /// The same of its tasks alone.
+    pub(super) async fn task_totals(&self) -> Result<TenantTotals> {
+        let tenant_id = self.tenant_id;
         self.pool
-            .read(async move |tx| totals(tx, tenant_id).await)
+            .read(async move |tx| task_totals(tx, tenant_id).await)
             .await
     }
 }
 
-pub(super) async fn totals(tx: &mut Tx, tenant_id: i64) -> Result<TenantTotals> {
+async fn task_totals(tx: &mut Tx, tenant_id: i64) -> Result<TenantTotals> {
     let sql = "SELECT count(CASE WHEN status IN ('working', 'input_required') THEN 1 END)
                         AS unfinished_tasks,
                       CAST(coalesce(sum(size), 0) AS BIGINT) AS stored_bytes
                FROM tasks WHERE tenant_id = $1 AND expires_at > $2";
     let of_tasks = tx.optional(sql, &[&tenant_id, &now_ms()]).await?;
-    let mut totals: TenantTotals = of_tasks.unwrap_or_default();
-    totals.stored_bytes += plugin_bytes(tx, tenant_id).await?;
-    Ok(totals)
+    Ok(of_tasks.unwrap_or_default())
 }
 
 /// The bytes of a tenant's plugin versions and key-value entries.

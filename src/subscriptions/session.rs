@@ -8,8 +8,8 @@ use super::Feeds;
 use crate::{
     catalog::Caller,
     protocol::{ListenFilter, LogLevel, OverLimit, json::to_text},
-    store::{StoreError, Topic},
-    tenancy::{StorePermit, TenantHandle},
+    store::{StoreError, TenantStore, Topic},
+    tenancy::TenantHandle,
 };
 
 const MAX_BYTES: usize = 32 << 10;
@@ -28,7 +28,7 @@ impl Interests {
         server_id: i64,
         session: &str,
     ) -> Result<Interests, StoreError> {
-        let store = tenant.store_without_permit();
+        let store = tenant.store();
         let row = store.subscription(server_id, session.to_owned()).await?;
         Ok(row
             .and_then(|row| serde_json::from_str(&row.interests).ok())
@@ -40,7 +40,7 @@ impl Feeds {
     /// `edit` also gets the server's latest change. The session's stream hears of it on any node.
     pub async fn edit_interests(
         &self,
-        store: &StorePermit<'_>,
+        store: &TenantStore,
         caller: &Caller,
         session: &str,
         edit: impl FnOnce(&mut Interests, i64) + Send + 'static,

@@ -9,8 +9,7 @@ use crate::{
     access::digest,
     catalog::Caller,
     protocol::{ListenFilter, Outbox, json::to_text},
-    store::{StoreError, SubscriptionKey, Topic},
-    tenancy::StorePermit,
+    store::{StoreError, SubscriptionKey, TenantStore, Topic},
 };
 
 const MAX_SHOWN_BYTES: usize = 4096;
@@ -44,7 +43,7 @@ impl Subscription {
     /// their state is sent afresh on every stream.
     pub async fn of_filter(
         feeds: &Arc<Feeds>,
-        store: &StorePermit<'_>,
+        store: &TenantStore,
         caller: &Caller,
         filter: &ListenFilter,
     ) -> Result<Self, StoreError> {
@@ -64,7 +63,7 @@ impl Subscription {
 
     pub async fn of_session(
         feeds: &Arc<Feeds>,
-        store: &StorePermit<'_>,
+        store: &TenantStore,
         caller: &Caller,
         session: &str,
     ) -> Result<Self, StoreError> {
@@ -73,7 +72,7 @@ impl Subscription {
 
     async fn open(
         feeds: &Arc<Feeds>,
-        store: &StorePermit<'_>,
+        store: &TenantStore,
         caller: &Caller,
         id: String,
         interests: Option<String>,
@@ -121,7 +120,7 @@ impl Subscription {
             .filter(|_| outbox.is_drained())
             .unwrap_or(received);
         tokio::spawn(async move {
-            let store = tenant.store_without_permit();
+            let store = tenant.store();
             let saved = store.edit_subscription(key, move |row, _| {
                 row.caught_up_to = row.caught_up_to.max(received);
                 Ok(None)

@@ -74,9 +74,8 @@ impl Watch {
         }
     }
 
-    /// A watch belongs to a stream or a call that has been admitted, so it takes no store permit.
     pub(super) fn store(&self) -> &TenantStore {
-        self.tenant.store_without_permit()
+        self.tenant.store()
     }
 
     fn id(&self) -> usize {

@@ -1,29 +1,34 @@
-//! Claims the tasks that are due, sharing this node's room between tenants.
+//! Claims the tasks that are due, as far as each tenant's share of this node's steps allows.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use tokio::{sync::broadcast, task::JoinSet};
+use tokio::{
+    sync::{Notify, broadcast},
+    task::JoinSet,
+};
 
 use super::service::Tasks;
 use crate::{
+    budget::Grant,
     catalog::{Catalog, Follower},
     clock::now_ms,
     invoke::StepServices,
     scheduler::Lifecycle,
     store::{Hint, Store, StoreError},
     telemetry::Tracer,
+    tenancy::TenantHandle,
 };
 
-const MAX_RUNNING: usize = 512;
-/// A tenant with this many running gets none of the next batch.
-const MAX_RUNNING_OF_TENANT: usize = 32;
-const BATCH: usize = 32;
 /// For tasks whose node has died, and hints that were lost.
 const POLL_INTERVAL_MS: i64 = 500;
+/// After a claim that got nothing, because another node holds the rows and is about to commit.
+const CONTENDED_PAUSE: Duration = Duration::from_millis(10);
+/// While tasks are left waiting, any event may be a reason to look. This bounds how often.
+const BACKLOG_PAUSE: Duration = Duration::from_millis(2);
 
 pub struct TaskRunner {
     pub tasks: Arc<Tasks>,
-    /// For leases, which must be renewed and ended however busy their tenant is.
+    /// For finding what is due. All else is done through the task's tenant.
     pub store: Store,
     pub catalog: Arc<Catalog>,
     pub follower: Arc<Follower>,
@@ -32,34 +37,22 @@ pub struct TaskRunner {
     pub lifecycle: Lifecycle,
     /// How long a silent node keeps a step.
     pub lease: Duration,
+    pub step_ended: Notify,
 }
 
+/// The claims under way, of which a tenant has one at most. Each is a transaction on its tenant's
+/// time, so a slow one holds up no other.
 #[derive(Default)]
-struct Running {
-    steps: JoinSet<()>,
-    tenants: HashMap<tokio::task::Id, i64>,
+struct Claims {
+    running: JoinSet<i64>,
+    tenants: HashSet<i64>,
 }
 
-impl Running {
-    fn busy_tenants(&self) -> Vec<i64> {
-        let mut counts = HashMap::<i64, usize>::new();
-        self.tenants
-            .values()
-            .for_each(|tenant| *counts.entry(*tenant).or_default() += 1);
-        counts
-            .into_iter()
-            .filter(|(_, count)| *count >= MAX_RUNNING_OF_TENANT)
-            .map(|(tenant, _)| tenant)
-            .collect()
-    }
-
-    fn forget(&mut self, ended: Result<(tokio::task::Id, ()), tokio::task::JoinError>) {
-        let id = match ended {
-            Ok((id, ())) => id,
-            Err(panic) => panic.id(),
-        };
-        self.tenants.remove(&id);
-    }
+/// What one look at the store has left.
+struct Outlook {
+    next_due_at: Option<i64>,
+    /// Whether a tenant had tasks due and no room for them.
+    has_backlog: bool,
 }
 
 impl TaskRunner {
@@ -71,18 +64,22 @@ impl TaskRunner {
 
     /// Ends when the process starts to leave. Steps that are running then may finish.
     async fn run_due(self: Arc<Self>, mut hints: broadcast::Receiver<Hint>) {
-        let mut running = Running::default();
+        let mut claims = Claims::default();
         while !self.lifecycle.is_leaving() {
-            while let Some(ended) = running.steps.try_join_next_with_id() {
-                running.forget(ended);
+            while let Some(Ok(tenant_id)) = claims.running.try_join_next() {
+                claims.tenants.remove(&tenant_id);
             }
-            let is_limited =
-                running.steps.len() >= MAX_RUNNING || !running.busy_tenants().is_empty();
-            let Ok(due) = self.claim(&mut running).await else {
+            // The look that follows covers every hint so far.
+            hints = hints.resubscribe();
+            let Ok(outlook) = self.begin_claims(&mut claims).await else {
                 self.wait_for_store().await;
                 continue;
             };
-            let mut wake_at = due.unwrap_or(i64::MAX).min(now_ms() + POLL_INTERVAL_MS);
+            if outlook.has_backlog {
+                tokio::time::sleep(BACKLOG_PAUSE).await;
+            }
+            let next_due_at = outlook.next_due_at.unwrap_or(i64::MAX);
+            let mut wake_at = next_due_at.min(now_ms() + POLL_INTERVAL_MS);
             while wake_at > now_ms() {
                 let pause = Duration::from_millis((wake_at - now_ms()).max(0) as u64);
                 tokio::select! {
@@ -90,16 +87,15 @@ impl TaskRunner {
                     hint = hints.recv() => if let Ok(Hint::TaskDue(at)) = hint {
                         wake_at = wake_at.min(at);
                     },
-                    Some(ended) = running.steps.join_next_with_id() => {
-                        running.forget(ended);
-                        if is_limited {
-                            break;
-                        }
+                    Some(Ok(tenant_id)) = claims.running.join_next() => {
+                        claims.tenants.remove(&tenant_id);
+                        break;
                     }
+                    () = self.step_ended.notified(), if outlook.has_backlog => break,
                 }
             }
         }
-        running.steps.detach_all();
+        claims.running.detach_all();
     }
 
     /// Waits until the store is back, and then a little more. Leases have run out meanwhile, so
@@ -111,36 +107,58 @@ impl TaskRunner {
         tokio::time::sleep(Duration::from_millis(1500)).await;
     }
 
-    /// Starts what is due, and returns when to look again.
-    async fn claim(self: &Arc<Self>, running: &mut Running) -> Result<Option<i64>, StoreError> {
-        let store = &self.store;
-        let room = MAX_RUNNING.saturating_sub(running.steps.len()).min(BATCH);
-        if room == 0 {
-            return Ok(None);
+    async fn begin_claims(self: &Arc<Self>, claims: &mut Claims) -> Result<Outlook, StoreError> {
+        let due = self.store.due_tasks().await?;
+        // A tenant that is not known here is deleted, or so new that the next look will find it.
+        let mut tenants: Vec<_> = due
+            .counts
+            .into_iter()
+            .filter(|(tenant_id, _)| !claims.tenants.contains(tenant_id))
+            .filter_map(|(tenant_id, count)| Some((self.catalog.handle_of(tenant_id)?, count)))
+            .collect();
+        tenants.sort_by_cached_key(|(tenant, _)| tenant.shares().task_steps.used());
+        let mut has_backlog = false;
+        for (tenant, count) in tenants {
+            let share = &tenant.shares().task_steps;
+            let slots: Vec<_> = (0..count).map_while(|_| share.take_if_free(1)).collect();
+            has_backlog |= slots.len() < count;
+            if !slots.is_empty() {
+                claims.tenants.insert(tenant.tenant_id());
+                claims.running.spawn(self.clone().claim(tenant, slots));
+            }
         }
-        let due = store.next_task_due(running.busy_tenants()).await?;
-        if due.is_none_or(|due| due > now_ms()) {
-            return Ok(due);
-        }
-        let _exit_token = self.lifecycle.delay_exit();
-        let claimed = store
-            .claim_tasks(running.busy_tenants(), room, self.lease.as_millis() as i64)
-            .await?;
-        // With nothing claimed, another node holds the rows and is about to commit.
-        let pause = if claimed.is_empty() { 10 } else { 0 };
-        for task in claimed {
-            let tenant_id = task.row.tenant_id;
+        Ok(Outlook {
+            next_due_at: due.next_at,
+            has_backlog,
+        })
+    }
+
+    /// Starts a step in each slot that a task is found for. Returns the tenant's id.
+    async fn claim(self: Arc<Self>, tenant: Arc<TenantHandle>, slots: Vec<Grant>) -> i64 {
+        let exit_token = self.lifecycle.delay_exit();
+        let lease_ms = self.lease.as_millis() as i64;
+        let claiming = tenant.reserved_store().claim_tasks(slots.len(), lease_ms);
+        let Ok(claimed) = claiming.await else {
+            drop((slots, exit_token));
+            self.wait_for_store().await;
+            return tenant.tenant_id();
+        };
+        let was_contended = claimed.is_empty();
+        for (task, slot) in claimed.into_iter().zip(slots) {
             let runner = self.clone();
+            let tenant = tenant.clone();
             let exit_token = self.lifecycle.delay_exit();
-            let step = running.steps.spawn(async move {
+            tokio::spawn(async move {
                 runner.tasks.meters.running.inc();
-                runner.run_step(task).await;
+                runner.run_step(&tenant, task, slot).await;
                 runner.tasks.meters.running.dec();
+                runner.step_ended.notify_one();
                 drop(exit_token);
             });
-            running.tenants.insert(step.id(), tenant_id);
         }
-
-        Ok(Some(now_ms() + pause))
+        if was_contended {
+            tokio::time::sleep(CONTENDED_PAUSE).await;
+        }
+        tenant.tenant_id()
     }
 }

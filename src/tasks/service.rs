@@ -11,11 +11,12 @@ use crate::{
     access::random_token,
     catalog::{Caller, Target},
     clock::now_ms,
-    protocol::{Client, InputResponses, RpcError, Task, TaskStatus, json::to_text},
+    protocol::{Client, InputResponses, RpcError, Task, TaskStatus, Unavailable, json::to_text},
     sandbox::CallContext,
     scheduler::Work,
     store::{AuditRecord, EditedTask, StoreError, TaskRow, TaskSelection, TenantStore},
     telemetry::Metrics,
+    tenancy::UNCOUNTED_BYTES,
 };
 
 const MIN_TTL: Duration = Duration::from_secs(1);
@@ -91,7 +92,8 @@ impl Tasks {
             checkpoint: to_text(&Checkpoint::starting_from(new.state)),
             outcome: None,
         };
-        let call = to_text(&StoredCall {
+        let bytes = new.arguments.len();
+        let call = StoredCall {
             tenant: caller.tenant.name.clone(),
             server: caller.server.name.clone(),
             pin,
@@ -100,13 +102,19 @@ impl Tasks {
             client: new.client.clone(),
             meta: new.context.meta.clone(),
             trace: new.context.trace.headers(),
-        });
+        };
+        let writing = async move { to_text(&call) };
+        let call = caller
+            .tenant
+            .handle
+            .run(Work::ScanJson { bytes }, writing)
+            .await;
         let growth = Growth {
             tasks: 1,
             bytes: row.stored_size(&call) as u64,
         };
-        let store = caller.tenant.handle.store().await?;
-        self.quotas.reserve(&store, &caller.tenant, growth).await?;
+        let store = caller.tenant.handle.store();
+        self.quotas.reserve(store, &caller.tenant, growth).await?;
         store.create_task(row.clone(), call).await?;
         self.meters.created.inc();
         Ok(record::view(row))
@@ -114,18 +122,23 @@ impl Tasks {
 
     /// Someone else's task is as unknown as one that never was.
     pub async fn get(&self, caller: &Caller, id: &str) -> Result<Task, RpcError> {
-        let store = caller.tenant.handle.store().await?;
-        let row = store.task(caller.server.id, id.to_owned()).await?;
+        let tenant = &caller.tenant.handle;
+        tenant.check_buffers(&caller.principal)?;
+        let row = tenant.store().task(caller.server.id, id.to_owned()).await?;
         let row = row
             .filter(|row| row.owner == caller.principal.id)
             .ok_or_else(unknown_task)?;
         let bytes = row.checkpoint.len() + row.outcome.as_ref().map_or(0, String::len);
+        // The task can be fetched again, so it is refused when there is no room to send it.
+        let memory = (bytes > UNCOUNTED_BYTES).then(|| tenant.memory().try_take(2 * bytes));
+        let memory = memory.transpose().map_err(Unavailable::from)?;
         let view = async { record::view(row) };
-        Ok(caller
-            .tenant
-            .handle
-            .run(Work::ScanJson { bytes }, view)
-            .await)
+        let mut task = tenant.run(Work::ScanJson { bytes }, view).await;
+        if let (Some(Ok(payload)), Some(memory)) = (&mut task.outcome, memory) {
+            payload.hold(memory);
+        }
+        tenant.check_buffers(&caller.principal)?;
+        Ok(task)
     }
 
     /// Answers to questions that are not open are ignored.
@@ -195,7 +208,7 @@ impl Tasks {
         selection: TaskSelection,
         limit: usize,
     ) -> Result<Vec<ListedTask>, RpcError> {
-        let store = caller.tenant.handle.store().await?;
+        let store = caller.tenant.handle.store();
         let rows = store
             .tasks(caller.server.id, selection, limit as i64)
             .await?;
@@ -220,7 +233,7 @@ impl Tasks {
     ) -> Result<EditedTask, RpcError> {
         let owner = caller.principal.id.clone();
         let edit_if_owned = move |row: &mut TaskRow| row.owner == owner && edit(row);
-        let store = caller.tenant.handle.store().await?;
+        let store = caller.tenant.handle.store();
         let edited = store
             .edit_task(caller.server.id, id.to_owned(), None, edit_if_owned)
             .await?;

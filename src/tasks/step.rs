@@ -11,17 +11,22 @@ use super::{
 };
 use crate::{
     access::Principal,
+    budget::{Denied, Grant, Revocation},
     catalog::{Caller, Target},
     clock::now_ms,
     invoke::Call,
-    protocol::{Kind, Method, PayloadKind, RpcError, json::to_text},
+    protocol::{Kind, Method, PayloadKind, RpcError, Unavailable, json::to_text},
     sandbox::{CallContext, StepError, StepInput, StepResult},
+    scheduler::Work,
     store::{ClaimedTask, Lease, StoreError, TaskRow},
     telemetry::SPAN_TARGET,
+    tenancy::TenantHandle,
 };
 
 /// Growth below this is noticed only when the tenant next creates a task.
 const UNCHECKED_BYTES: usize = 4096;
+/// How often a step's record, or its result, is in memory at once.
+const COPIES: usize = 2;
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 /// A finished step's result is worth waiting five minutes for a store that is down.
 const SAVE_ATTEMPTS: usize = 1200;
@@ -32,54 +37,105 @@ struct Resolved {
     target: Arc<Target>,
 }
 
+/// A claimed step, and what it holds of the node until it has been saved.
+struct Step {
+    row: TaskRow,
+    call: String,
+    lease: Lease,
+    memory: Grant,
+    revocation: Arc<Revocation>,
+}
+
 impl TaskRunner {
-    pub(super) async fn run_step(&self, task: ClaimedTask) {
-        let ClaimedTask { mut row, call } = task;
+    pub(super) async fn run_step(
+        self: &Arc<Self>,
+        tenant: &TenantHandle,
+        task: ClaimedTask,
+        slot: Grant,
+    ) {
+        let ClaimedTask { row, call } = task;
         let lease = Lease {
             task_id: row.id.clone(),
             fence: row.fence,
         };
-        let result = tokio::select! {
-            result = self.attempt(&row, &call, &lease) => result,
-            () = self.keep_lease(&lease) => return self.tasks.meters.leases_lost.inc(),
+        let revocation = Arc::<Revocation>::default();
+        let _slot = slot.revocable(&revocation);
+        let step = Step {
+            row,
+            call,
+            lease: lease.clone(),
+            memory: tenant.memory().empty(),
+            revocation,
         };
+        // A task's record can be megabytes, so all of its handling is on the tenant's time.
+        let advancing = tenant.run(Work::Unbounded, self.clone().advance(step));
+        let step = tokio::select! {
+            step = advancing => step,
+            () = self.keep_lease(tenant, &lease) => return self.tasks.meters.leases_lost.inc(),
+        };
+        // The save itself ends the lease, so losing the lease must not cut the save short.
+        let renewing = async {
+            self.keep_lease(tenant, &lease).await;
+            std::future::pending().await
+        };
+        tokio::select! {
+            () = self.save(tenant, step.row, lease.fence) => {}
+            () = renewing => {}
+        }
+    }
+
+    /// Runs the step, and puts its row where that has left the task.
+    async fn advance(self: Arc<Self>, mut step: Step) -> Step {
+        let short = |resource| RpcError::from(Unavailable::Short(resource));
+        let call = std::mem::take(&mut step.call);
+        let result = match step
+            .memory
+            .try_grow(COPIES * (call.len() + step.row.checkpoint.len()))
+        {
+            Err(Denied(resource)) => Err(StepError::Refused(short(resource))),
+            Ok(()) => tokio::select! {
+                biased;
+                result = self.attempt(&step.row, call, &step.lease) => result,
+                resource = step.revocation.revoked() => Err(StepError::Interrupted(short(resource))),
+            },
+        };
+        let row = &mut step.row;
         let retry_at = Some(now_ms() + RETRY_AFTER.as_millis() as i64);
         match result {
-            Ok(result) => record::advance(&mut row, result),
+            Ok(result) => {
+                if let StepResult::Complete(payload) = &result {
+                    step.memory.force_grow(COPIES * payload.size());
+                }
+                record::advance(row, result);
+            }
             // `leased` stays as it was claimed, so that an earlier interruption is not forgotten.
             Err(StepError::Refused(_)) => row.due_at = retry_at,
             Err(StepError::Interrupted(_)) => {
                 row.leased = true;
                 row.due_at = retry_at;
             }
-            Err(error) => record::fail(&mut row, &error.into()),
+            Err(error) => record::fail(row, &error.into()),
         }
-        // The save itself ends the lease, so losing the lease must not cut the save short.
-        let renewing = async {
-            self.keep_lease(&lease).await;
-            std::future::pending().await
-        };
-        tokio::select! {
-            () = self.save(row, lease.fence) => {}
-            () = renewing => {}
-        }
+        step
     }
 
     /// Resolves when the lease has been taken away, by a cancellation or by another node.
-    async fn keep_lease(&self, lease: &Lease) {
+    async fn keep_lease(&self, tenant: &TenantHandle, lease: &Lease) {
         let lease_ms = self.lease.as_millis() as i64;
+        let store = tenant.reserved_store();
         loop {
             tokio::time::sleep((self.lease / 3).min(Duration::from_secs(1))).await;
-            if let Ok(false) = self.store.renew_lease(lease.clone(), lease_ms).await {
+            if let Ok(false) = store.renew_lease(lease.clone(), lease_ms).await {
                 return;
             }
         }
     }
 
-    async fn save(&self, next: TaskRow, fence: i64) {
+    async fn save(&self, tenant: &TenantHandle, next: TaskRow, fence: i64) {
         let meters = &self.tasks.meters;
+        let next = Arc::new(next);
         for _ in 0..SAVE_ATTEMPTS {
-            match self.store.save_step(next.clone(), fence).await {
+            match tenant.store().save_step(next.clone(), fence).await {
                 Ok(true) => return meters.count_if_final(next.status),
                 Ok(false) | Err(StoreError::Outdated) => return meters.leases_lost.inc(),
                 Err(_) => tokio::time::sleep(RETRY_AFTER).await,
@@ -90,13 +146,14 @@ impl TaskRunner {
     async fn attempt(
         &self,
         row: &TaskRow,
-        call: &str,
+        text: String,
         lease: &Lease,
     ) -> Result<StepResult, StepError> {
-        let call: StoredCall = serde_json::from_str(call).map_err(|error| {
+        let call: StoredCall = serde_json::from_str(&text).map_err(|error| {
             let unreadable = RpcError::internal("the task's record cannot be read");
             StepError::Failed(unreadable.caused_by(error))
         })?;
+        drop(text);
         let Resolved { caller, target } = self.resolve(row, &call).await?;
         if row.leased && !target.tool().is_some_and(|tool| tool.is_repeatable) {
             return Err(failed(
@@ -163,13 +220,15 @@ impl TaskRunner {
         row: &TaskRow,
         result: &StepResult,
     ) -> Result<(), StepError> {
-        let bytes = match result {
-            StepResult::Complete(payload) => payload.size(),
-            StepResult::NeedInput { state, .. } | StepResult::Pending { state, .. } => {
-                let state_bytes = state.as_ref().map_or(0, String::len);
-                state_bytes.saturating_sub(row.checkpoint.len())
+        let state_bytes = |state: &Option<String>| state.as_ref().map_or(0, String::len);
+        let new_bytes = match result {
+            StepResult::Complete(payload) => payload.size() + row.checkpoint.len(),
+            StepResult::NeedInput { state, requests } => {
+                state_bytes(state) + to_text(&requests.0).len()
             }
+            StepResult::Pending { state, .. } => state_bytes(state),
         };
+        let bytes = new_bytes.saturating_sub(row.checkpoint.len());
         if bytes <= UNCHECKED_BYTES {
             return Ok(());
         }
@@ -177,7 +236,7 @@ impl TaskRunner {
             tasks: 0,
             bytes: bytes as u64,
         };
-        let store = caller.tenant.handle.store_without_permit();
+        let store = caller.tenant.handle.store();
         match self
             .tasks
             .quotas

@@ -78,11 +78,20 @@ impl Metrics {
         label: &str,
         values: [&str; N],
     ) -> [IntCounter; N] {
-        let counters = register(
-            &self.registry,
-            IntCounterVec::new(Opts::new(name, help), &[label]),
-        );
+        let counters = self.labelled_counters(name, help, &[label]);
         values.map(|value| counters.with_label_values(&[value]))
+    }
+
+    pub fn labelled_counters(&self, name: &str, help: &str, labels: &[&str]) -> IntCounterVec {
+        let counters = IntCounterVec::new(Opts::new(name, help), labels);
+        register(&self.registry, counters)
+    }
+
+    pub fn gauges(&self, name: &str, help: &str, labels: &[&str]) -> IntGaugeVec {
+        register(
+            &self.registry,
+            IntGaugeVec::new(Opts::new(name, help), labels),
+        )
     }
 
     pub fn gauge(&self, name: &str, help: &str) -> IntGauge {

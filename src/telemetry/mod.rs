@@ -1,16 +1,20 @@
 //! Metrics, traces, logs, the audit log and the measured bounded queue.
 
 mod audit;
+mod folding;
 mod lines;
 mod logs;
+mod meter;
 mod metrics;
 mod queue;
 mod requests;
 mod trace;
 
 pub use audit::{AuditEntry, AuditLog};
+pub use folding::{ACTIVITY_DECAY, Folder, NAMED_ADVANTAGE, OTHER, Series};
 pub use logs::{LogFormat, Logs};
+pub use meter::{Meter, Outcome, Totals};
 pub use metrics::{Family, Metrics};
 pub use queue::{Queue, QueueMeter, QueueStatus};
-pub use requests::{Meter, Outcome, RequestMeters, ServerMeters};
+pub use requests::{RequestMeters, ServerMeters};
 pub use trace::{SPAN_TARGET, Trace, TraceHeaders, Tracer, child_span};

@@ -1,6 +1,13 @@
 //! A bounded, measured queue for hand-offs between threads.
 
-use std::{pin::pin, sync::Arc, time::Instant};
+use std::{
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Instant,
+};
 
 use crossbeam_channel::{Receiver, Sender};
 use prometheus::{Histogram, IntCounter, IntGauge};
@@ -12,7 +19,7 @@ pub struct QueueMeter {
     total_capacity: IntGauge,
     wait: Histogram,
     rejected: IntCounter,
-    capacity: usize,
+    capacity: AtomicUsize,
 }
 
 impl QueueMeter {
@@ -29,12 +36,17 @@ impl QueueMeter {
             total_capacity,
             wait,
             rejected,
-            capacity,
+            capacity: capacity.into(),
         }
     }
 
     pub fn capacity(&self) -> usize {
-        self.capacity
+        self.capacity.load(Relaxed)
+    }
+
+    pub fn set_capacity(&self, capacity: usize) {
+        let before = self.capacity.swap(capacity, Relaxed);
+        self.total_capacity.add(capacity as i64 - before as i64);
     }
 
     pub fn entered(&self) -> Instant {
@@ -54,7 +66,7 @@ impl QueueMeter {
 
 impl Drop for QueueMeter {
     fn drop(&mut self) {
-        self.total_capacity.sub(self.capacity as i64);
+        self.set_capacity(0);
     }
 }
 
@@ -75,7 +87,7 @@ pub struct Queue<T> {
 
 impl<T> Queue<T> {
     pub fn new(meter: QueueMeter) -> Arc<Self> {
-        let (sender, receiver) = crossbeam_channel::bounded(meter.capacity);
+        let (sender, receiver) = crossbeam_channel::bounded(meter.capacity());
         Arc::new(Self {
             sender,
             receiver,
@@ -93,6 +105,10 @@ impl<T> Queue<T> {
         }
         self.arrived.notify_one();
         Ok(())
+    }
+
+    pub fn depth(&self) -> usize {
+        self.receiver.len()
     }
 
     pub fn try_pop(&self) -> Option<T> {

@@ -4,104 +4,23 @@ use std::{
     collections::{BTreeMap, HashMap},
     sync::{
         Arc, OnceLock, Weak,
-        atomic::{AtomicI64, AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicI64, Ordering::Relaxed},
     },
-    time::Duration,
 };
 
 use dashmap::DashMap;
 use parking_lot::Mutex;
-use prometheus::proto::{self, MetricType};
-use serde::Serialize;
+use prometheus::proto::MetricType;
 
-use super::{Family, Metrics, metrics::BUCKETS};
+use super::{
+    Family, Metrics,
+    folding::{Folder, Series},
+    meter::{Meter, Outcome},
+};
 
 /// More than MCP has methods.
 const METHOD_SLOTS: usize = 40;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Ok,
-    /// A result with `isError`.
-    ToolError,
-    /// A JSON-RPC error for which the request is to blame, or that a plugin chose.
-    Error,
-    /// -32603.
-    Internal,
-    Denied,
-    Limited,
-    Unavailable,
-    Cancelled,
-}
-
-impl Outcome {
-    const NAMES: [&str; 8] = [
-        "ok",
-        "tool_error",
-        "error",
-        "internal",
-        "denied",
-        "limited",
-        "unavailable",
-        "cancelled",
-    ];
-
-    pub fn as_str(self) -> &'static str {
-        Self::NAMES[self as usize]
-    }
-}
-
-#[derive(Default)]
-pub struct Meter {
-    outcomes: [AtomicU64; Outcome::NAMES.len()],
-    buckets: [AtomicU64; BUCKETS.len() + 1],
-    total_micros: AtomicU64,
-}
-
-impl Meter {
-    /// Counts an outcome without a duration.
-    pub fn count(&self, outcome: Outcome) {
-        self.outcomes[outcome as usize].fetch_add(1, Relaxed);
-    }
-
-    pub fn record(&self, outcome: Outcome, duration: Duration) {
-        let seconds = duration.as_secs_f64();
-        self.count(outcome);
-        self.buckets[BUCKETS.partition_point(|bound| *bound < seconds)].fetch_add(1, Relaxed);
-        self.total_micros
-            .fetch_add(duration.as_micros() as u64, Relaxed);
-    }
-
-    /// Adds a series for each outcome that has occurred. Returns whether any has.
-    pub fn count_into(&self, family: &mut Family, labels: &[(&str, &str)]) -> bool {
-        let counts = Outcome::NAMES
-            .iter()
-            .zip(&self.outcomes)
-            .map(|(name, count)| (name, count.load(Relaxed)));
-        let occurred: Vec<_> = counts.filter(|(_, count)| *count > 0).collect();
-        for (name, count) in &occurred {
-            family.add(&[labels, &[("outcome", name)]].concat(), *count as f64);
-        }
-        !occurred.is_empty()
-    }
-
-    fn histogram(&self) -> proto::Histogram {
-        let mut count = 0;
-        let buckets = BUCKETS.iter().zip(&self.buckets).map(|(bound, hits)| {
-            count += hits.load(Relaxed);
-            let mut bucket = proto::Bucket::default();
-            bucket.set_upper_bound(*bound);
-            bucket.set_cumulative_count(count);
-            bucket
-        });
-        let mut histogram = proto::Histogram::default();
-        histogram.set_bucket(buckets.collect());
-        histogram.set_sample_count(count + self.buckets[BUCKETS.len()].load(Relaxed));
-        histogram.set_sample_sum(self.total_micros.load(Relaxed) as f64 / 1e6);
-        histogram
-    }
-}
+const TOOL_METHOD: &str = "tools/call";
 
 struct MethodMeter {
     name: &'static str,
@@ -157,59 +76,76 @@ impl ServerMeters {
         self.tools.lock().retain(|name, _| exists(name));
     }
 
-    /// Visits each meter with its method and tool.
-    fn visit(&self, mut visit: impl FnMut(&str, &str, &Meter)) {
-        for slot in self
+    fn methods(&self) -> impl Iterator<Item = &MethodMeter> {
+        let slots = self
             .methods
             .get()
             .into_iter()
-            .flat_map(|slots| slots.iter())
-            .filter_map(OnceLock::get)
-        {
-            visit(slot.name, "", &slot.meter);
-        }
+            .flat_map(|slots| slots.iter());
+        slots.filter_map(|slot| slot.get().map(Box::as_ref))
+    }
+
+    /// Visits each meter with its method and tool.
+    pub fn visit(&self, mut visit: impl FnMut(&'static str, &str, &Meter)) {
+        self.methods()
+            .for_each(|slot| visit(slot.name, "", &slot.meter));
         let tools = self.tools.lock().clone();
         tools
             .iter()
-            .for_each(|(tool, meter)| visit("tools/call", tool, meter));
+            .for_each(|(tool, meter)| visit(TOOL_METHOD, tool, meter));
     }
+}
 
-    fn collect(&self, counts: &mut Family, durations: &mut Family) {
-        self.visit(|method, tool, meter| {
-            let labels = [
-                ("tenant", &*self.tenant),
-                ("server", &self.server),
-                ("method", method),
-                ("tool", tool),
-            ];
-            if meter.count_into(counts, &labels) {
-                durations.series(&labels).set_histogram(meter.histogram());
-            }
-        });
-    }
+fn collect(servers: &[Arc<ServerMeters>], folder: &Folder) -> Vec<Family> {
+    let mut counts = Family::counter("berth_requests_total", "MCP requests answered.");
+    let mut durations = Family::new(
+        "berth_request_duration_seconds",
+        "Time to answer a request.",
+        MetricType::HISTOGRAM,
+    );
+    let tools: Vec<_> = servers
+        .iter()
+        .map(|server| server.tools.lock().clone())
+        .collect();
+    let series = servers.iter().zip(&tools).flat_map(|(server, tools)| {
+        let of_methods = server.methods().map(|slot| (slot.name, "", &slot.meter));
+        let of_tools = tools
+            .iter()
+            .map(|(tool, meter)| (TOOL_METHOD, &**tool, &**meter));
+        of_methods
+            .chain(of_tools)
+            .map(|(method, tool, meter)| Series {
+                labels: [&server.tenant, &server.server, method, tool],
+                meter,
+            })
+    });
+    folder.fold(series, |[tenant, server, method, tool], totals| {
+        let labels = [
+            ("tenant", tenant),
+            ("server", server),
+            ("method", method),
+            ("tool", tool),
+        ];
+        totals.count_into(&mut counts, &labels);
+        durations.series(&labels).set_histogram(totals.histogram());
+    });
+    vec![counts, durations]
 }
 
 #[derive(Clone)]
 pub struct RequestMeters(Arc<DashMap<(String, String), Weak<ServerMeters>>>);
 
 impl RequestMeters {
-    pub fn new(metrics: &Metrics) -> Self {
+    pub fn new(max_series: usize, metrics: &Metrics) -> Self {
         let meters = Self(Arc::default());
         let servers = meters.0.clone();
+        let folder = Folder::new(max_series);
         metrics.sample(move || {
-            let mut counts = Family::counter("berth_requests_total", "MCP requests answered.");
-            let mut durations = Family::new(
-                "berth_request_duration_seconds",
-                "Time to answer a request.",
-                MetricType::HISTOGRAM,
-            );
             let live: Vec<_> = servers
                 .iter()
                 .filter_map(|server| server.upgrade())
                 .collect();
-            live.iter()
-                .for_each(|server| server.collect(&mut counts, &mut durations));
-            vec![counts, durations]
+            collect(&live, &folder)
         });
         meters
     }
@@ -237,16 +173,16 @@ impl RequestMeters {
 
     /// Requests by outcome, of one tenant or of all.
     pub fn totals(&self, tenant: Option<&str>) -> BTreeMap<&'static str, u64> {
-        let mut totals = [0; Outcome::NAMES.len()];
+        let mut totals = BTreeMap::from(Outcome::NAMES.map(|name| (name, 0)));
         let servers = self.0.iter().filter_map(|server| server.upgrade());
         for server in servers.filter(|server| tenant.is_none_or(|name| name == server.tenant)) {
             server.visit(|_, _, meter| {
-                for (total, count) in totals.iter_mut().zip(&meter.outcomes) {
-                    *total += count.load(Relaxed);
+                for (name, count) in meter.totals().outcomes() {
+                    *totals.entry(name).or_default() += count;
                 }
             });
         }
-        Outcome::NAMES.into_iter().zip(totals).collect()
+        totals
     }
 
     pub fn forget(&self, tenant: &str, server: &str) {

@@ -1,42 +1,58 @@
 //! One tenant's way to the store, the threads, the instances and the buffers of this node.
 
-use std::{pin::Pin, sync::Arc, time::Duration};
+use std::{
+    pin::Pin,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use arc_swap::ArcSwap;
-use bytes::Bytes;
+use tokio::sync::Semaphore;
 
 use super::{
     limiters::Limiters,
     limits::Limits,
-    permits::{CountedBytes, PrincipalStreams, StorePermit, StreamPermit, UploadPermit},
-    pools::SharedPools,
+    permits::{PrincipalStreams, SlicesPermit, StreamPermit},
+    pools::{SharedPools, Shares},
 };
 use crate::{
     access::Principal,
+    budget::{Budget, Grant, KeyedShares, Party, Share},
     protocol::OverLimit,
     scheduler::{
-        BackgroundError, CpuAccount, Permit, Quota, Reservation, RunHistory, TenantCompilers,
-        Timed, Work, leaves_worker, run_metered,
+        BackgroundError, CpuAccount, Pacer, Permit, QueuedSemaphore, Quota, Reservation,
+        RunHistory, Sliced, TenantCompilers, Timed, Work, charge_request, leaves_worker,
+        run_metered, run_on_compute,
     },
     store::TenantStore,
 };
 
 /// After a longer wait, an answer would come too late to be of use to most callers.
 const CALL_QUEUE_TIMEOUT: Duration = Duration::from_secs(2);
-const STORE_QUEUE_TIMEOUT: Duration = Duration::from_secs(5);
 const UPLOAD_QUEUE_TIMEOUT: Duration = Duration::from_secs(300);
+const QUEUED_UPLOADS: usize = 32;
+/// Of a tenant that is over its share of a worker, this many requests go on between two looks at
+/// the other connections.
+const REQUESTS_PER_TURN: usize = 8;
+/// Each has a thread.
+const SLICED_JOBS: usize = 4;
 
 /// A tenant has one handle on a node. It outlives the tenant's snapshots, so that a change of
 /// settings forgets nothing that is in use.
 pub struct TenantHandle {
     pools: Arc<SharedPools>,
     store: TenantStore,
+    reserved_store: TenantStore,
     cpu: Arc<CpuAccount>,
-    compilers: TenantCompilers,
+    /// These two are made on first use, so that idle tenants stay small.
+    shares: OnceLock<Box<Shares>>,
+    buffers: OnceLock<Box<KeyedShares>>,
     /// Bytes of linear memory in the tenant's instances, idle ones too.
-    memory: Arc<Quota>,
-    /// Bytes of large requests and answers that are held for its clients.
-    buffers: Arc<Quota>,
+    instance_memory: Arc<Quota>,
+    calls: QueuedSemaphore,
+    uploads: QueuedSemaphore,
+    request_turns: Semaphore,
+    sliced_jobs: Arc<Semaphore>,
     streams: Arc<Quota>,
     principal_streams: Arc<PrincipalStreams>,
     limiters: ArcSwap<Limiters>,
@@ -45,27 +61,36 @@ pub struct TenantHandle {
 }
 
 /// What a tenant is using of this node.
+#[derive(Clone, Default)]
 pub struct TenantUsage {
     pub cpu_time: Duration,
+    pub store_time: Duration,
     pub calls_in_flight: usize,
     pub calls_queued: usize,
+    /// Of its instances, as `memory_bytes` counts it.
     pub memory_bytes: usize,
     pub streams: usize,
+    /// The largest part that it has of one of the node's budgets.
+    pub largest_fraction: f64,
 }
 
 impl TenantHandle {
-    pub fn new(pools: &Arc<SharedPools>, tenant_id: i64, limits: &Limits) -> Arc<Self> {
-        let cpu = CpuAccount::new(tenant_id);
+    pub fn new(pools: &Arc<SharedPools>, tenant: Arc<Party>, limits: &Limits) -> Arc<Self> {
         let handle = Self {
             pools: pools.clone(),
-            store: pools.store.for_tenant(tenant_id),
-            compilers: TenantCompilers::new(pools.compilers.clone(), cpu.clone()),
-            cpu,
-            memory: Arc::default(),
-            buffers: Arc::default(),
+            store: pools.store.for_tenant(&tenant),
+            reserved_store: pools.store.for_tenant(&tenant),
+            cpu: CpuAccount::new(tenant),
+            shares: OnceLock::new(),
+            buffers: OnceLock::new(),
+            instance_memory: Arc::default(),
+            calls: QueuedSemaphore::new(0, pools.metrics.queue("admission", 0)),
+            uploads: QueuedSemaphore::new(0, pools.metrics.queue("tenant-upload", QUEUED_UPLOADS)),
+            request_turns: Semaphore::new(REQUESTS_PER_TURN),
+            sliced_jobs: Arc::new(Semaphore::new(SLICED_JOBS)),
             streams: Arc::default(),
             principal_streams: Arc::default(),
-            limiters: ArcSwap::from_pointee(Limiters::new(limits, &pools.metrics)),
+            limiters: ArcSwap::from_pointee(Limiters::new(limits)),
             manifest_check: Arc::default(),
         };
         handle.set_limits(limits);
@@ -73,28 +98,43 @@ impl TenantHandle {
     }
 
     pub fn tenant_id(&self) -> i64 {
-        self.cpu.tenant_id
+        self.cpu.tenant.id
+    }
+
+    pub fn mark_deleted(&self) {
+        self.cpu.tenant.mark_deleted();
     }
 
     pub fn set_limits(&self, limits: &Limits) {
-        self.cpu.set_weight(limits.weight as u32);
-        self.memory.set_limit(limits.memory_bytes as usize);
-        self.buffers.set_limit(limits.memory_bytes as usize / 4);
+        self.cpu.tenant.set_weight(limits.weight as u32);
+        self.instance_memory.set_limit(limits.memory_bytes as usize);
+        if let Some(buffers) = self.buffers.get() {
+            buffers.budget.set_capacity(self.buffer_capacity());
+        }
+        self.calls.resize(limits.calls_in_flight as usize);
+        self.calls.queue.resize(limits.queued_calls as usize);
+        self.uploads.resize(limits.compilations as usize);
         self.streams.set_limit(limits.streams as usize);
+        // After a restart, all of a tenant's streams may ask for the store at once.
+        let store_queue = limits.calls_in_flight + limits.queued_calls + limits.streams;
+        self.store.set_queue_limit(store_queue as usize);
         if self.limiters.load().limits != *limits {
-            self.limiters
-                .store(Arc::new(Limiters::new(limits, &self.pools.metrics)));
+            self.limiters.store(Arc::new(Limiters::new(limits)));
         }
     }
 
     pub fn usage(&self) -> TenantUsage {
-        let limiters = self.limiters.load();
         TenantUsage {
             cpu_time: self.cpu.cpu_time(),
-            calls_in_flight: limiters.calls.in_use(),
-            calls_queued: limiters.calls.queued(),
-            memory_bytes: self.memory.used(),
+            store_time: self.store.time_spent() + self.reserved_store.time_spent(),
+            calls_in_flight: self.calls.in_use(),
+            calls_queued: self.calls.queue.waiting(),
+            memory_bytes: self.instance_memory.used(),
             streams: self.streams.used(),
+            largest_fraction: self
+                .shares
+                .get()
+                .map_or(0.0, |shares| shares.largest_fraction()),
         }
     }
 
@@ -119,12 +159,23 @@ impl TenantHandle {
         if !limiters.rate.allows() {
             return Err(OverLimit::TenantRate(limits.requests_per_second));
         }
-        self.check_buffers()
+        self.check_buffers(principal)
+    }
+
+    /// Lets other tenants' requests go first, if this one has had its share of the worker.
+    pub async fn take_turn(&self, body_bytes: usize) {
+        if charge_request(&self.cpu, body_bytes) {
+            let waiting = async {
+                let _turn = self.request_turns.acquire().await;
+                tokio::task::yield_now().await;
+            };
+            Box::pin(waiting).await;
+        }
     }
 
     /// Takes a permit to run a step, waiting briefly in the tenant's queue if none is free.
     pub async fn call_permit(&self) -> Result<Permit, OverLimit> {
-        let free = self.limiters.load().calls.try_acquire();
+        let free = self.calls.try_acquire();
         match free {
             Some(permit) => Ok(permit),
             // Boxed, so that the calls that need not wait carry no room for a timer.
@@ -133,8 +184,8 @@ impl TenantHandle {
     }
 
     async fn wait_for_call_permit(&self) -> Result<Permit, OverLimit> {
-        let limiters = self.limiters.load_full();
-        let permit = limiters.calls.acquire(CALL_QUEUE_TIMEOUT).await;
+        let permit = self.calls.acquire(CALL_QUEUE_TIMEOUT).await;
+        let limiters = self.limiters.load();
         permit.ok_or(OverLimit::Calls {
             in_flight: limiters.limits.calls_in_flight,
             queued: limiters.limits.queued_calls,
@@ -158,40 +209,32 @@ impl TenantHandle {
         })
     }
 
-    /// Takes the tenant's permit before the node's, so that its backlog cannot hold the node's.
-    pub async fn upload_permit(&self) -> Result<UploadPermit, OverLimit> {
-        let of_tenant = self.download_permit().await?;
-        let of_node = self.pools.uploads.acquire(UPLOAD_QUEUE_TIMEOUT).await;
-        Ok(UploadPermit {
-            _of_tenant: of_tenant,
-            _of_node: of_node.ok_or(OverLimit::UploadQueue)?,
-        })
+    /// The right to send or fetch one component. It is the tenant's own, so a client that stalls
+    /// holds up no other tenant.
+    pub async fn transfer_permit(&self) -> Result<Permit, OverLimit> {
+        let permit = self.uploads.acquire(UPLOAD_QUEUE_TIMEOUT).await;
+        permit.ok_or(OverLimit::UploadQueue)
     }
 
-    /// Reading a component back takes one of the tenant's upload permits, and none of the node's.
-    pub async fn download_permit(&self) -> Result<Permit, OverLimit> {
-        let limiters = self.limiters.load_full();
-        let permit = limiters.uploads.acquire(UPLOAD_QUEUE_TIMEOUT).await;
-        permit.ok_or(OverLimit::UploadQueue)
+    /// One of the node's places for a component that has arrived.
+    pub async fn upload_place(&self) -> Result<Grant, OverLimit> {
+        let queue = &self.pools.upload_queue;
+        let place = queue.take(&self.shares().uploads, UPLOAD_QUEUE_TIMEOUT);
+        place.await.ok_or(OverLimit::UploadQueue)
     }
 }
 
 /// The store.
 impl TenantHandle {
-    /// Waits for one of the tenant's store permits, since all tenants share the store's queues.
-    pub async fn store(&self) -> Result<StorePermit<'_>, OverLimit> {
-        let limiters = self.limiters.load_full();
-        let permit = Box::pin(limiters.store.acquire(STORE_QUEUE_TIMEOUT)).await;
-        Ok(StorePermit {
-            store: &self.store,
-            _permit: permit.ok_or(OverLimit::StoreQueue)?,
-        })
+    /// Its transactions wait in the tenant's own line, and are charged to it.
+    pub fn store(&self) -> &TenantStore {
+        &self.store
     }
 
-    /// The store for work that was admitted in another way: a running step, an open stream or an
-    /// administrator's request. The layering test lists the files that may call this.
-    pub fn store_without_permit(&self) -> &TenantStore {
-        &self.store
+    /// A second line, so that administrators and leases do not wait behind the tenant's clients.
+    /// The layering test lists the files that may call this.
+    pub fn reserved_store(&self) -> &TenantStore {
+        &self.reserved_store
     }
 }
 
@@ -217,14 +260,34 @@ impl TenantHandle {
         job: impl Future<Output = T> + Send + 'static,
     ) -> T {
         if leaves_worker(work) {
-            Box::pin(self.pools.compute.run(&self.cpu, job)).await
+            Box::pin(run_on_compute(&self.pools.compute, &self.cpu, job)).await
         } else {
             job.await
         }
     }
 
     pub fn compilers(&self) -> &TenantCompilers {
-        &self.compilers
+        &self.shares().compilers
+    }
+
+    /// It must be awaited within a deadline.
+    pub async fn slices_permit(&self) -> SlicesPermit {
+        let permit = self.sliced_jobs.clone().acquire_owned().await;
+        SlicesPermit(Arc::new(permit.expect("it is never closed")))
+    }
+
+    /// Starts a job that cannot yield but can pause. Call it on a compute thread.
+    pub fn in_slices<T: Send + 'static>(
+        &self,
+        permit: &SlicesPermit,
+        job: impl FnOnce(Pacer) -> T + Send + 'static,
+    ) -> std::io::Result<Sliced<T>> {
+        // An abandoned job goes on until its next pause, so its thread keeps the permit.
+        let permit = permit.0.clone();
+        Sliced::start(&self.cpu, move |pacer| {
+            let _permit = permit;
+            job(pacer)
+        })
     }
 
     /// Runs a long job that cannot yield on a background thread.
@@ -250,42 +313,51 @@ impl TenantHandle {
     }
 }
 
-/// Instances and buffers.
+/// Budgets and memory.
 impl TenantHandle {
-    /// Returns `None` if the node's instance pool is full.
-    pub fn instance_slot(&self) -> Option<Reservation> {
-        self.pools.instances.try_reserve(1)
+    pub fn shares(&self) -> &Shares {
+        self.shares
+            .get_or_init(|| Box::new(self.pools.shares(&self.cpu)))
     }
 
-    /// An empty reservation, which an instance grows along with its memory.
+    /// Its share of the node's memory, in bytes.
+    pub fn memory(&self) -> &Arc<Share> {
+        &self.shares().memory
+    }
+
+    /// An empty part of `memory_bytes`, which an instance grows along with its memory.
     pub fn instance_memory(&self) -> Reservation {
-        self.memory.force_reserve(0)
+        self.instance_memory.force_reserve(0)
+    }
+
+    /// An empty count of memory that a compiler process has, and the daemon's own does not show.
+    pub fn compiler_memory(&self) -> Reservation {
+        self.pools.budgets.compiler_memory.force_reserve(0)
     }
 
     pub fn memory_limit(&self) -> usize {
-        self.memory.limit()
+        self.instance_memory.limit()
     }
 
-    /// Counts bytes that are already held for the tenant's clients, even past its limit.
-    /// Growing the reservation is subject to the limit.
-    pub fn reserve_buffer(&self, bytes: usize) -> Reservation {
-        self.buffers.force_reserve(bytes)
+    fn buffer_capacity(&self) -> usize {
+        Budget::capacity_for(self.memory_limit() / 4)
     }
 
-    /// Counts an answer against the tenant's buffers until the socket has taken it.
-    pub fn count_until_sent(&self, bytes: Vec<u8>) -> Bytes {
-        let reservation = self.reserve_buffer(bytes.len());
-        Bytes::from_owner(CountedBytes {
-            bytes,
-            _reservation: reservation,
+    pub(super) fn buffer_shares(&self) -> &KeyedShares {
+        self.buffers.get_or_init(|| {
+            let meter = self.pools.buffer_meter.clone();
+            let budget = Budget::new("buffers", self.buffer_capacity(), meter);
+            Box::new(KeyedShares::new(budget))
         })
     }
 
-    /// Refuses more work while the tenant's clients are not reading what they asked for.
-    pub fn check_buffers(&self) -> Result<(), OverLimit> {
-        if self.buffers.used() > self.buffers.limit() {
-            return Err(OverLimit::UnreadAnswers);
+    /// Refuses more work to a principal that is not reading what it asked for, once the tenant's
+    /// buffers are full.
+    pub fn check_buffers(&self, principal: &Principal) -> Result<(), OverLimit> {
+        let full = self.buffers.get().filter(|all| all.budget.is_contended());
+        match full.and_then(|all| all.find(&principal.id)) {
+            Some(own) if own.try_take(0).is_err() => Err(OverLimit::UnreadAnswers),
+            _ => Ok(()),
         }
-        Ok(())
     }
 }

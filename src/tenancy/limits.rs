@@ -51,7 +51,7 @@ macro_rules! limits {
 }
 
 limits! {
-    /// Its share of a busy node's CPU.
+    /// Its share of whatever a busy node is short of.
     weight = 1, 1..=1000;
     /// Steps running at once on one node.
     calls_in_flight = 128, 1..=100_000;

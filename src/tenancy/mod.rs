@@ -1,15 +1,17 @@
 //! What the tenants of a node share, and the handle through which each of them reaches it.
 //!
 //! Code that works for a tenant is given its `TenantHandle` and none of the pools. So a limit is
-//! applied here, once, and no call site can forget it. `tests/integration/layering.rs` checks that.
+//! applied here, once, and no call site can forget it. `tests/integration/layering/` checks that.
 
+mod buffers;
 mod handle;
 mod limiters;
 mod limits;
 mod permits;
 mod pools;
 
+pub use buffers::{Buffer, Buffers, UNCOUNTED_BYTES};
 pub use handle::{TenantHandle, TenantUsage};
 pub use limits::{LimitOverrides, Limits};
-pub use permits::{StorePermit, StreamPermit};
-pub use pools::SharedPools;
+pub use permits::{SlicesPermit, StreamPermit};
+pub use pools::{NodeBudgets, SharedPools, Shares};

@@ -1,33 +1,13 @@
 //! What a tenant's work holds while it uses something shared. Each is given back on drop.
 
-use std::{collections::HashMap, ops::Deref, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 
-use crate::{
-    scheduler::{Permit, Reservation},
-    store::TenantStore,
-};
+use crate::scheduler::{Permit, Reservation};
 
-/// The tenant's part of the store, for as long as one of its store permits is held.
-pub struct StorePermit<'a> {
-    pub(super) store: &'a TenantStore,
-    pub(super) _permit: Permit,
-}
-
-impl Deref for StorePermit<'_> {
-    type Target = TenantStore;
-
-    fn deref(&self) -> &TenantStore {
-        self.store
-    }
-}
-
-/// The right to hold one component in memory and compile it.
-pub struct UploadPermit {
-    pub(super) _of_tenant: Permit,
-    pub(super) _of_node: Permit,
-}
+/// The right to have one job running in slices.
+pub struct SlicesPermit(pub(super) Arc<Permit>);
 
 /// The right to keep one stream open, or one call waiting between its steps.
 pub struct StreamPermit {
@@ -73,17 +53,5 @@ impl Drop for PrincipalStream {
         if counts.is_empty() {
             counts.shrink_to_fit();
         }
-    }
-}
-
-/// Bytes that count against their tenant until their last holder, such as a socket, lets go.
-pub(super) struct CountedBytes {
-    pub bytes: Vec<u8>,
-    pub _reservation: Reservation,
-}
-
-impl AsRef<[u8]> for CountedBytes {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
     }
 }

@@ -5,12 +5,16 @@ use std::{
     pin::Pin,
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+        atomic::{
+            AtomicBool, AtomicUsize,
+            Ordering::{Relaxed, SeqCst},
+        },
     },
     task::{Context, Poll},
     time::Duration,
 };
 
+use futures_util::task::AtomicWaker;
 use http_body::{Body, Frame, SizeHint};
 
 /// Longer than load balancers' usual 60 s, so that they close first.
@@ -30,6 +34,11 @@ pub(super) struct Activity {
     /// The watchdog's orders: to close in good order, and to stop at once.
     pub must_close: AtomicBool,
     pub must_end: AtomicBool,
+    /// Set while the socket is not being read because too many requests are open.
+    pub is_paused: AtomicBool,
+    pub reader: AtomicWaker,
+    /// A stranger's socket is read once in each poll of its connection, which clears this.
+    pub has_read_in_this_poll: AtomicBool,
 }
 
 impl Activity {
@@ -47,6 +56,11 @@ impl Activity {
 
     pub fn is_unused(&self) -> bool {
         self.begun.load(Relaxed) == 0
+    }
+
+    pub fn open_requests(&self) -> usize {
+        let ended = self.ended.load(SeqCst);
+        self.begun.load(Relaxed).saturating_sub(ended)
     }
 
     fn is_busy(&self) -> bool {
@@ -89,7 +103,10 @@ impl OpenRequest {
 
 impl Drop for OpenRequest {
     fn drop(&mut self) {
-        self.0.ended.fetch_add(1, Relaxed);
+        self.0.ended.fetch_add(1, SeqCst);
+        if self.0.is_paused.load(SeqCst) {
+            self.0.reader.wake();
+        }
     }
 }
 

@@ -4,7 +4,6 @@
 use std::{
     convert::Infallible,
     pin::{Pin, pin},
-    sync::Arc,
     task::{Context, Poll, ready},
     time::Duration,
 };
@@ -17,26 +16,23 @@ use tokio::sync::mpsc::Receiver;
 
 use crate::{
     clock,
-    protocol::{Frame, OverLimit, Refusal},
-    scheduler::Reservation,
-    tenancy::TenantHandle,
+    protocol::{Frame, Refusal},
+    tenancy::{Buffer, Buffers, UNCOUNTED_BYTES},
 };
 
 /// Proxies take a silent stream for a dead one.
 pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(15);
-/// Bodies above this count against their tenant's buffers.
-const UNCOUNTED_BYTES: usize = 16 << 10;
 
 pub(super) struct RequestBody {
     pub bytes: Bytes,
     /// Counts a large body against its tenant's buffers until the request is answered.
-    pub reservation: Option<Reservation>,
+    pub buffer: Option<Box<Buffer>>,
 }
 
 pub(super) async fn read(
     body: impl Body<Data = Bytes>,
     limit: usize,
-    tenant: &TenantHandle,
+    buffers: &Buffers,
 ) -> Result<RequestBody, Refusal> {
     let expected = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
     if expected > limit {
@@ -44,7 +40,7 @@ pub(super) async fn read(
     }
     let mut body = pin!(body);
     let mut whole = BytesMut::new();
-    let mut reservation = None;
+    let mut buffer = None;
     while let Some(frame) = body.frame().await {
         let Ok(chunk) = frame.map_err(|_| Refusal::BodyBrokeOff)?.into_data() else {
             continue;
@@ -54,16 +50,14 @@ pub(super) async fn read(
             return Err(Refusal::BodyTooLarge(limit));
         }
         if size > UNCOUNTED_BYTES {
-            let reservation = reservation.get_or_insert_with(|| tenant.reserve_buffer(0));
-            if !reservation.try_grow(size - reservation.amount()) {
-                return Err(OverLimit::LargeRequests.into());
-            }
+            let counted = buffer.get_or_insert_with(|| Box::new(buffers.empty()));
+            counted.grow_to(size)?;
         }
         // A body that came in one piece need not be copied.
         if whole.is_empty() && body.is_end_stream() {
             return Ok(RequestBody {
                 bytes: chunk,
-                reservation,
+                buffer,
             });
         }
         whole.reserve(size - whole.len());
@@ -71,17 +65,8 @@ pub(super) async fn read(
     }
     Ok(RequestBody {
         bytes: whole.freeze(),
-        reservation,
+        buffer,
     })
-}
-
-/// Counts a large answer against its tenant until the socket has taken it.
-pub(super) fn counted(text: String, tenant: &TenantHandle) -> Bytes {
-    if text.len() <= UNCOUNTED_BYTES {
-        text.into()
-    } else {
-        tenant.count_until_sent(text.into_bytes())
-    }
 }
 
 pub enum ResponseBody {
@@ -95,21 +80,18 @@ pub struct Events {
     /// `None` after the answer.
     frames: Option<Receiver<Frame>>,
     keep_alive: BoxFuture<'static, ()>,
-    tenant: Arc<TenantHandle>,
+    /// What is left to send of the current event.
+    parts: [Bytes; 2],
 }
 
 impl ResponseBody {
-    pub(super) fn events(
-        first: Option<Frame>,
-        frames: Option<Receiver<Frame>>,
-        tenant: Arc<TenantHandle>,
-    ) -> Self {
+    pub(super) fn events(first: Option<Frame>, frames: Option<Receiver<Frame>>) -> Self {
         Self::Events(Box::new(Events {
             first,
             has_begun: false,
             frames,
             keep_alive: clock::sleep(KEEP_ALIVE),
-            tenant,
+            parts: Default::default(),
         }))
     }
 }
@@ -117,6 +99,9 @@ impl ResponseBody {
 impl Events {
     fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Option<Bytes>> {
         const COMMENT: Bytes = Bytes::from_static(b":\n\n");
+        if let Some(part) = self.parts.iter_mut().find(|part| !part.is_empty()) {
+            return Poll::Ready(Some(std::mem::take(part)));
+        }
         let is_first = !std::mem::replace(&mut self.has_begun, true);
         let frame = match (self.first.take(), &mut self.frames) {
             (Some(frame), _) => frame,
@@ -133,21 +118,18 @@ impl Events {
                 }
             },
         };
-        let (Frame::Message(text) | Frame::Last(text, _)) = &frame;
         if matches!(frame, Frame::Last(..)) {
             self.frames = None;
         }
-        // A plugin's JSON may have line breaks between its tokens, which would end the event.
-        let has_breaks = memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_some();
-        let event = if has_breaks {
-            format!(
-                "event: message\ndata: {}\n\n",
-                text.replace(['\n', '\r'], " ")
-            )
-        } else {
-            format!("event: message\ndata: {text}\n\n")
-        };
-        Poll::Ready(Some(counted(event, &self.tenant)))
+        let (Frame::Message(data) | Frame::Last(data, _)) = frame;
+        const START: &[u8] = b"event: message\ndata: ";
+        const END: &[u8] = b"\n\n";
+        if data.len() <= UNCOUNTED_BYTES {
+            return Poll::Ready(Some([START, &data, END].concat().into()));
+        }
+        // A large message is not copied, and so stays counted.
+        self.parts = [data, Bytes::from_static(END)];
+        Poll::Ready(Some(Bytes::from_static(START)))
     }
 }
 

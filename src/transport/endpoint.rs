@@ -10,6 +10,7 @@ use super::{
     body::ResponseBody,
     media::Accepted,
     origins::{self, Origins},
+    peer::Peer,
     response::{self, Response},
     takeover::LongLived,
 };
@@ -18,10 +19,11 @@ use crate::{
     catalog::{Caller, Server},
     dispatch::{AuthError, Authenticator, Conversations, Dispatcher, Recorder, Sessions, Streams},
     protocol::{
-        Decoder, Outbox, Refusal, RpcError, error_message,
+        Decoder, Outbox, Refusal, RpcError, Unavailable, error_message,
         headers::{self, McpHeaders},
     },
     scheduler::{Lifecycle, passes},
+    tenancy::Buffers,
 };
 
 pub struct EndpointConfig {
@@ -30,6 +32,8 @@ pub struct EndpointConfig {
     pub max_json_depth: usize,
     /// How long a request's body may take to arrive.
     pub request_timeout: Duration,
+    /// How long a peer may take none of what is sent to it.
+    pub send_timeout: Duration,
     /// Where HTTP/3 is, if it is on.
     pub alt_svc: Option<HeaderValue>,
 }
@@ -64,13 +68,22 @@ impl Endpoint {
     pub async fn handle(
         self: Arc<Self>,
         request: Request<impl Body<Data = Bytes> + Send>,
+        peer: Peer,
     ) -> Response {
         let (head, body) = request.into_parts();
         let origin = match self.config.origins.check(&head) {
             Ok(origin) => origin,
-            Err(refusal) => return self.refuse(&head, None, refusal.into()),
+            Err(refusal) => {
+                Box::pin(peer.delay_if_flooding(&head.headers)).await;
+                return self.refuse(&head, None, refusal.into());
+            }
         };
-        let mut response = match ServerPath::parse(head.uri.path()) {
+        let path = ServerPath::parse(head.uri.path());
+        let takes_no_credential = path.is_none() || head.method == Method::OPTIONS;
+        if takes_no_credential && !peer.is_known() {
+            Box::pin(peer.delay_if_flooding(&head.headers)).await;
+        }
+        let mut response = match path {
             _ if head.method == Method::OPTIONS => {
                 let mut response = response::empty(StatusCode::NO_CONTENT);
                 origins::answer_preflight(&head.headers, response.headers_mut());
@@ -79,14 +92,24 @@ impl Endpoint {
             Some(path) => {
                 let token = bearer_token(&head.headers);
                 let resource = || self.resource(&head, path);
-                let authenticating =
-                    self.authenticator
-                        .authenticate(path.tenant, path.server, token, resource);
-                let mut response = match authenticating.await {
-                    Ok(caller) if head.method == Method::POST => {
-                        self.post(&head, body, caller).await
+                let delay = || Box::pin(peer.delay_if_flooding(&head.headers));
+                let authenticating = self.authenticator.authenticate(
+                    path.tenant,
+                    path.server,
+                    token,
+                    resource,
+                    delay,
+                );
+                let admitted = authenticating
+                    .await
+                    .and_then(|caller| admit(caller, &head, &peer));
+                let mut response = match admitted {
+                    Ok((caller, buffers)) if head.method == Method::POST => {
+                        self.post(&head, body, caller, buffers).await
                     }
-                    Ok(caller) => Box::pin(self.other_method(&head, caller)).await,
+                    Ok((caller, buffers)) => {
+                        Box::pin(self.other_method(&head, caller, buffers)).await
+                    }
                     Err(AuthError { server, refusal }) => {
                         self.refuse(&head, server.as_deref(), refusal.into())
                     }
@@ -125,7 +148,7 @@ impl Endpoint {
     }
 
     /// GET opens a handshake-era client's stream. Nothing else but POST is allowed.
-    async fn other_method(&self, head: &Parts, caller: Caller) -> Response {
+    async fn other_method(&self, head: &Parts, caller: Caller, buffers: Buffers) -> Response {
         let server = caller.server.clone();
         let is_handshake = !McpHeaders::of(&head.headers).claimed_version().is_modern()
             && [headers::SESSION_ID, headers::PROTOCOL_VERSION]
@@ -133,7 +156,7 @@ impl Endpoint {
                 .any(|name| head.headers.contains_key(name));
         let allows_get = is_handshake && server.settings.subscriptions;
         if allows_get && head.method == Method::GET {
-            let opened = self.session_stream(head, caller).await;
+            let opened = self.session_stream(head, caller, buffers).await;
             return opened.unwrap_or_else(|error| self.refuse(head, Some(&server), error));
         }
         let refusal = Refusal::MethodNotAllowed(head.method.clone());
@@ -149,7 +172,12 @@ impl Endpoint {
         response
     }
 
-    async fn session_stream(&self, head: &Parts, caller: Caller) -> Result<Response, RpcError> {
+    async fn session_stream(
+        &self,
+        head: &Parts,
+        caller: Caller,
+        buffers: Buffers,
+    ) -> Result<Response, RpcError> {
         if !Accepted::by(&head.headers).events {
             return Err(Refusal::EventsNotAcceptable.into());
         }
@@ -159,9 +187,8 @@ impl Endpoint {
             open_session: &|id| self.sessions.open(&caller, id),
         };
         let client = decoder.handshake_client()?;
-        let tenant = caller.tenant.handle.clone();
         let stream = self.streams.open_session_stream(caller, &client).await?;
-        let (outbox, frames) = Outbox::new(client.version, None);
+        let (outbox, frames) = Outbox::new(client.version, None, Arc::new(buffers));
         let streams = self.streams.clone();
         tokio::spawn(async move {
             tokio::select! {
@@ -169,8 +196,21 @@ impl Endpoint {
                 () = outbox.closed() => {}
             }
         });
-        let mut response = response::events(ResponseBody::events(None, Some(frames), tenant));
+        let mut response = response::events(ResponseBody::events(None, Some(frames)));
         response.extensions_mut().insert(LongLived);
         Ok(response)
     }
+}
+
+/// Counts the request and its connection against the caller's tenant.
+fn admit(caller: Caller, head: &Parts, peer: &Peer) -> Result<(Caller, Buffers), AuthError> {
+    let tenant = &caller.tenant.handle;
+    if let Err(denied) = peer.admit_for(tenant, &head.headers) {
+        return Err(AuthError {
+            server: Some(caller.server),
+            refusal: Unavailable::from(denied).into(),
+        });
+    }
+    let buffers = peer.buffers(tenant, &caller.principal);
+    Ok((caller, buffers))
 }

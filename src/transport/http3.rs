@@ -7,17 +7,28 @@ use h3::server::RequestResolver;
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use quinn::crypto::rustls::QuicServerConfig;
+use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use super::{
     Endpoint, Tls,
+    gate::Gate,
     listener::{MAX_CONCURRENT_STREAMS, MAX_HEAD_BYTES},
+    peer::{Connection, Peer, Stream},
+    quic::{SharedSender, WatchedConnection},
 };
-use crate::scheduler::{Lifecycle, Phase, Quota, Workers};
+use crate::scheduler::{Lifecycle, Phase, Workers};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 /// What one connection may send ahead of being read.
 const RECEIVE_WINDOW: u32 = 4 << 20;
+/// A stranger's connection gets less of that, and fewer requests at once.
+const STRANGER_RECEIVE_WINDOW: u32 = 256 << 10;
+const STRANGER_STREAMS: u32 = 64;
+/// What quinn may copy of one connection's answers before the peer has acknowledged it.
+const SEND_WINDOW: u64 = 2 << 20;
+/// The peer must take this much of an answer within the send timeout.
+const PIECE_BYTES: usize = 64 << 10;
 /// Lets answers in flight, and streams' closing results, reach the client.
 const CLOSING_TIME: Duration = Duration::from_millis(250);
 
@@ -27,13 +38,14 @@ pub fn serve_http3(
     tls: &Arc<Tls>,
     endpoint: Arc<Endpoint>,
     workers: Workers,
-    connections: Arc<Quota>,
+    gate: Arc<Gate>,
     lifecycle: Lifecycle,
 ) -> anyhow::Result<()> {
     let mut transport = quinn::TransportConfig::default();
     transport
-        .max_concurrent_bidi_streams(MAX_CONCURRENT_STREAMS.into())
-        .receive_window(RECEIVE_WINDOW.into());
+        .max_concurrent_bidi_streams(STRANGER_STREAMS.into())
+        .receive_window(STRANGER_RECEIVE_WINDOW.into())
+        .send_window(SEND_WINDOW);
     transport.max_idle_timeout(Some(IDLE_TIMEOUT.try_into()?));
     let mut config = quinn::ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(
         tls.server_config(&["h3"]),
@@ -60,18 +72,27 @@ pub fn serve_http3(
                 let requests = TaskTracker::new();
                 let accepting = async {
                     while let Some(incoming) = quic.accept().await {
-                        let Some(counted) = connections.try_reserve(1) else {
+                        // A first packet's address can be forged, to displace others' connections.
+                        if gate.is_crowded() && !incoming.remote_address_validated() {
+                            let _ = incoming.retry();
+                            continue;
+                        }
+                        let address = incoming.remote_address().ip();
+                        let Some(connection) = Connection::admit(&gate, address) else {
                             continue;
                         };
                         let serving = serve_connection(
                             incoming,
+                            connection.clone(),
                             endpoint.clone(),
                             workers.clone(),
                             requests.clone(),
                         );
                         tokio::spawn(async move {
-                            let _counted = counted;
-                            serving.await
+                            tokio::select! {
+                                _ = serving => {}
+                                () = connection.must_end() => {}
+                            }
                         });
                     }
                 };
@@ -86,50 +107,90 @@ pub fn serve_http3(
                     requests.wait().await;
                     tokio::time::sleep(CLOSING_TIME).await;
                 }
-                quic.close(
-                    quinn::VarInt::from_u32(h3::error::Code::H3_NO_ERROR.value() as u32),
-                    b"",
-                );
-                let _ = tokio::time::timeout(CLOSING_TIME, quic.wait_idle()).await;
+                quic.close(no_error(), b"");
+                let _ = timeout(CLOSING_TIME, quic.wait_idle()).await;
             });
             drop((runtime, token));
         })?;
     Ok(())
 }
 
+/// Closes the connection when it is dropped, which its requests' own handles would prevent.
+struct CloseOnDrop(quinn::Connection);
+
+impl Drop for CloseOnDrop {
+    fn drop(&mut self) {
+        self.0.close(no_error(), b"");
+    }
+}
+
+fn no_error() -> quinn::VarInt {
+    quinn::VarInt::from_u32(h3::error::Code::H3_NO_ERROR.value() as u32)
+}
+
 async fn serve_connection(
     incoming: quinn::Incoming,
+    connection: Arc<Connection>,
     endpoint: Arc<Endpoint>,
     workers: Workers,
     requests: TaskTracker,
 ) -> anyhow::Result<()> {
-    let quic = tokio::time::timeout(endpoint.config.request_timeout, incoming).await??;
+    let quic = timeout(endpoint.config.request_timeout, incoming).await??;
+    let _closing = CloseOnDrop(quic.clone());
+    let accepted = Arc::default();
+    let watched = WatchedConnection {
+        inner: h3_quinn::Connection::new(quic.clone()),
+        accepted: Arc::clone(&accepted),
+    };
     let mut builder = h3::server::builder();
-    let mut connection = builder
-        .max_field_section_size(MAX_HEAD_BYTES.into())
-        .build(h3_quinn::Connection::new(quic.clone()))
-        .await?;
-    while let Some(resolver) = connection.accept().await? {
-        let endpoint = endpoint.clone();
-        let quic = quic.clone();
-        let token = requests.token();
-        workers.spawn_request(async move {
-            tokio::select! {
-                _ = serve_request(resolver, endpoint) => {}
-                _ = quic.closed() => {}
-            }
-            drop(token);
-        });
+    builder.max_field_section_size(MAX_HEAD_BYTES.into());
+    let mut http = builder.build(watched).await?;
+    let accepting = async {
+        while let Some(resolver) = http.accept().await? {
+            let mut sender = accepted.lock().take().expect("h3 has just accepted it");
+            let stream = Stream::new(&connection);
+            let peer = Peer {
+                connection: connection.clone(),
+                stream: Some(stream.clone()),
+            };
+            let serving = serve_request(resolver, sender.clone(), peer, endpoint.clone());
+            let quic = quic.clone();
+            let token = requests.token();
+            workers.spawn_request(async move {
+                let is_answered = tokio::select! {
+                    served = serving => served.is_ok(),
+                    _ = stream.revocation.revoked() => false,
+                    _ = quic.closed() => false,
+                };
+                if !is_answered {
+                    sender.cancel();
+                }
+                drop(token);
+            });
+        }
+        Ok(())
+    };
+    let widening = async {
+        connection.known().await;
+        quic.set_max_concurrent_bi_streams(MAX_CONCURRENT_STREAMS.into());
+        quic.set_receive_window(RECEIVE_WINDOW.into());
+        std::future::pending().await
+    };
+    tokio::select! {
+        ended = accepting => ended,
+        never = widening => never,
     }
-    Ok(())
 }
 
 async fn serve_request(
-    resolver: RequestResolver<h3_quinn::Connection, Bytes>,
+    resolver: RequestResolver<WatchedConnection, Bytes>,
+    watched: SharedSender,
+    peer: Peer,
     endpoint: Arc<Endpoint>,
 ) -> anyhow::Result<()> {
+    let send_timeout = endpoint.config.send_timeout;
     let (head, stream) =
-        tokio::time::timeout(endpoint.config.request_timeout, resolver.resolve_request()).await??;
+        timeout(endpoint.config.request_timeout, resolver.resolve_request()).await??;
     let (mut sender, mut receiver) = stream.split();
     let chunks = futures_util::stream::poll_fn(move |context| {
         let received = std::task::ready!(receiver.poll_recv_data(context)).transpose();
@@ -137,17 +198,27 @@ async fn serve_request(
             chunk.map(|mut chunk| Frame::data(chunk.copy_to_bytes(chunk.remaining())))
         }))
     });
-    let (head, mut body) = endpoint
-        .handle(head.map(|()| StreamBody::new(chunks)))
-        .await
-        .into_parts();
-    sender
-        .send_response(http::Response::from_parts(head, ()))
-        .await?;
-    while let Some(Ok(frame)) = body.frame().await {
-        sender
-            .send_data(frame.into_data().unwrap_or_default())
-            .await?;
+    let answering = endpoint.handle(head.map(|()| StreamBody::new(chunks)), peer);
+    let (head, mut body) = while_wanted(&watched, answering).await?.into_parts();
+    let head = http::Response::from_parts(head, ());
+    timeout(send_timeout, sender.send_response(head)).await??;
+    while let Some(Ok(frame)) = while_wanted(&watched, body.frame()).await? {
+        let mut rest = frame.into_data().unwrap_or_default();
+        while !rest.is_empty() {
+            let piece = rest.split_to(rest.len().min(PIECE_BYTES));
+            timeout(send_timeout, sender.send_data(piece)).await??;
+        }
     }
-    Ok(sender.finish().await?)
+    Ok(timeout(send_timeout, sender.finish()).await??)
+}
+
+async fn while_wanted<T>(
+    stream: &SharedSender,
+    work: impl Future<Output = T>,
+) -> anyhow::Result<T> {
+    tokio::select! {
+        biased;
+        output = work => Ok(output),
+        () = stream.stopped() => anyhow::bail!("the client has cancelled the request"),
+    }
 }

@@ -21,11 +21,11 @@ use crate::{
         DecodeError, Decoder, Frame, Incoming, Message, Operation, Outbox, Refusal, Request,
         RpcError, Version,
         headers::{self, McpHeaders},
-        split,
+        one_line, split,
     },
-    scheduler::{Reservation, Work, leaves_worker, passes, timeout},
+    scheduler::{Work, leaves_worker, passes, timeout},
     telemetry::Outcome,
-    tenancy::TenantHandle,
+    tenancy::{Buffer, Buffers},
 };
 
 type Decoded = Result<Message, DecodeError>;
@@ -40,11 +40,11 @@ impl Endpoint {
         &self,
         head: &Parts,
         body: impl Body<Data = Bytes>,
-        caller: Caller,
+        mut caller: Caller,
+        buffers: Buffers,
     ) -> Response {
         let accepted = Accepted::by(&head.headers);
-        let tenant = caller.tenant.handle.clone();
-        let (decoded, reservation) = match self.read(head, body, &caller, accepted).await {
+        let (decoded, buffer) = match self.read(head, body, &mut caller, accepted, &buffers).await {
             Ok(read) => read,
             Err(error) => return self.refuse(head, Some(&caller.server), error),
         };
@@ -52,8 +52,8 @@ impl Endpoint {
             DecodedBody::One(Ok(Message::Request(request))) if request.may_stream() => {
                 let version = request.client.version;
                 let listens = matches!(request.operation, Operation::Listen(_));
-                let frames = self.spawn_answer(caller, request, accepted, reservation);
-                let mut response = Box::pin(respond_from(frames, version, accepted, &tenant)).await;
+                let frames = self.spawn_answer(caller, request, accepted, buffer, buffers);
+                let mut response = Box::pin(respond_from(frames, version, accepted)).await;
                 if listens && matches!(response.body(), ResponseBody::Events(_)) {
                     response.extensions_mut().insert(LongLived);
                 }
@@ -63,7 +63,7 @@ impl Endpoint {
                 let version = request.client.version;
                 passes::after_reading(&request.operation).await;
                 let answer = Box::pin(self.dispatcher.answer(caller, request, None)).await;
-                respond(answer, version, accepted, &tenant)
+                respond(answer, version, accepted, &buffers)
             }
             DecodedBody::One(Ok(message)) => {
                 match Box::pin(self.conversations.receive(&caller, message)).await {
@@ -84,7 +84,7 @@ impl Endpoint {
                 response::failure(answer.text, status, &answer.error.expect("it is a failure"))
             }
             DecodedBody::Batch(messages) => {
-                Box::pin(self.answer_batch(caller, messages, accepted)).await
+                Box::pin(self.answer_batch(caller, messages, accepted, &buffers)).await
             }
         }
     }
@@ -93,32 +93,35 @@ impl Endpoint {
         &self,
         head: &Parts,
         body: impl Body<Data = Bytes>,
-        caller: &Caller,
+        caller: &mut Caller,
         accepted: Accepted,
-    ) -> Result<(DecodedBody, Option<Reservation>), RpcError> {
+        buffers: &Buffers,
+    ) -> Result<(DecodedBody, Option<Box<Buffer>>), RpcError> {
         if !accepted.json && !accepted.events {
             return Err(Refusal::NothingAcceptable.into());
         }
         if !media::is_json(&head.headers) {
             return Err(Refusal::NotJson.into());
         }
-        let tenant = &caller.tenant.handle;
-        let reading = pin!(body::read(body, self.config.max_request_bytes, tenant));
+        let tenant = &buffers.tenant;
+        let reading = pin!(body::read(body, self.config.max_request_bytes, buffers));
         let read = timeout(self.config.request_timeout, reading).await;
-        let RequestBody { bytes, reservation } = read.ok_or(Refusal::BodyTimeout)??;
+        let RequestBody { bytes, buffer } = read.ok_or(Refusal::BodyTimeout)??;
+        tenant.take_turn(bytes.len()).await;
+        self.authenticator.catalog.keep_current(caller)?;
         let depth = self.config.max_json_depth;
         let work = Work::ScanJson { bytes: bytes.len() };
         // `tenant.run` asks this too. Asking first spares a small request the clones below.
         if !leaves_worker(work) {
             let decoded = decode(&self.sessions, caller, &head.headers, &bytes, depth)?;
-            return Ok((decoded, reservation));
+            return Ok((decoded, buffer));
         }
         let sessions = self.sessions.clone();
         let caller = caller.clone();
         let headers = head.headers.clone();
         let decoding = async move { decode(&sessions, &caller, &headers, &bytes, depth) };
         let decoded = Box::pin(tenant.run(work, decoding)).await?;
-        Ok((decoded, reservation))
+        Ok((decoded, buffer))
     }
 
     fn reject(
@@ -145,12 +148,13 @@ impl Endpoint {
         caller: Caller,
         request: Box<Request>,
         accepted: Accepted,
-        reservation: Option<Reservation>,
+        buffer: Option<Box<Buffer>>,
+        buffers: Buffers,
     ) -> Receiver<Frame> {
         let listen_id =
             matches!(request.operation, Operation::Listen(_)).then(|| request.id.clone());
         let dispatcher = self.dispatcher.clone();
-        let (outbox, frames) = Outbox::new(request.client.version, listen_id);
+        let (outbox, frames) = Outbox::new(request.client.version, listen_id, Arc::new(buffers));
         let exit_token = request
             .outlives_connection()
             .then(|| self.lifecycle.delay_exit());
@@ -161,7 +165,7 @@ impl Endpoint {
                 answer = dispatcher.answer(caller, request, stream) => answer,
                 () = outbox.closed(), if exit_token.is_none() => return,
             };
-            drop(reservation);
+            drop(buffer);
             if answer
                 .error
                 .as_ref()
@@ -177,14 +181,25 @@ impl Endpoint {
     /// would alone.
     async fn answer_batch(
         &self,
-        caller: Caller,
+        mut caller: Caller,
         messages: Vec<Decoded>,
         accepted: Accepted,
+        buffers: &Buffers,
     ) -> Response {
         let mut answers = Vec::new();
-        let mut reservations = Vec::new();
-        let tenant = &caller.tenant.handle;
         for message in messages {
+            buffers.tenant.take_turn(0).await;
+            let current = self.authenticator.catalog.keep_current(&mut caller);
+            let message = match (message, current) {
+                (Ok(Message::Request(request)), Err(refusal)) => Err(DecodeError {
+                    id: Some(request.id),
+                    method: Some(request.method),
+                    version: request.client.version,
+                    error: refusal.into(),
+                }),
+                (Ok(_), Err(_)) => continue,
+                (message, _) => message,
+            };
             let answer = match message {
                 Ok(Message::Request(request))
                     if matches!(request.operation, Operation::Introduce) =>
@@ -204,18 +219,25 @@ impl Endpoint {
                 }
                 Err(undecodable) => self.reject(&caller, undecodable),
             };
-            reservations.push(tenant.reserve_buffer(answer.text.len()));
-            answers.push(answer.text);
+            answers.push(buffers.until_sent(answer.text.into_bytes()));
         }
         if answers.is_empty() {
             return response::empty(StatusCode::ACCEPTED);
         }
+        let bytes = answers.iter().map(Bytes::len).sum();
+        let joining = async move {
+            let texts: Vec<_> = answers
+                .iter()
+                .map(|text| String::from_utf8_lossy(text))
+                .collect();
+            format!("[{}]", texts.join(","))
+        };
         let answer = Answer {
-            text: format!("[{}]", answers.join(",")),
+            text: buffers.tenant.run(Work::CopyText { bytes }, joining).await,
             error: None,
             session_id: None,
         };
-        respond(answer, Version::V2025_03_26, accepted, tenant)
+        respond(answer, Version::V2025_03_26, accepted, buffers)
     }
 }
 
@@ -240,29 +262,18 @@ fn decode(
     }
 }
 
-fn respond(
-    Answer {
-        text,
-        error,
-        session_id,
-    }: Answer,
-    version: Version,
-    accepted: Accepted,
-    tenant: &Arc<TenantHandle>,
-) -> Response {
-    let status = error.as_ref().map_or(StatusCode::OK, |error| {
-        response::status_of(error, version, true)
-    });
-    let mut response = match error {
-        Some(error) if status != StatusCode::OK => return response::failure(text, status, &error),
-        _ if accepted.json => response::json(body::counted(text, tenant)),
-        _ => response::events(ResponseBody::events(
-            Some(Frame::Last(text, None)),
-            None,
-            tenant.clone(),
-        )),
+fn respond(answer: Answer, version: Version, accepted: Accepted, buffers: &Buffers) -> Response {
+    let text = if accepted.json {
+        answer.text
+    } else {
+        one_line(answer.text)
     };
-    if let Some(id) = session_id {
+    let text = buffers.until_sent(text.into_bytes());
+    let mut response = respond_with(text, answer.error, version, accepted);
+    if let Some(id) = answer
+        .session_id
+        .filter(|_| response.status() == StatusCode::OK)
+    {
         response.headers_mut().insert(
             headers::SESSION_ID,
             id.try_into().expect("a sealed value is ASCII"),
@@ -271,13 +282,28 @@ fn respond(
     response
 }
 
+fn respond_with(
+    text: Bytes,
+    error: Option<RpcError>,
+    version: Version,
+    accepted: Accepted,
+) -> Response {
+    let status = error.as_ref().map_or(StatusCode::OK, |error| {
+        response::status_of(error, version, true)
+    });
+    match error {
+        Some(error) if status != StatusCode::OK => response::failure(text, status, &error),
+        _ if accepted.json => response::json(text),
+        _ => response::events(ResponseBody::events(Some(Frame::Last(text, None)), None)),
+    }
+}
+
 /// The response becomes a stream only once something precedes the answer, or the answer is slow,
 /// so that a quick refusal keeps its status.
 async fn respond_from(
     mut frames: Receiver<Frame>,
     version: Version,
     accepted: Accepted,
-    tenant: &Arc<TenantHandle>,
 ) -> Response {
     let first = if accepted.events {
         timeout(KEEP_ALIVE, pin!(frames.recv())).await.flatten()
@@ -285,17 +311,10 @@ async fn respond_from(
         frames.recv().await
     };
     match first {
-        Some(Frame::Last(text, error)) => respond(
-            Answer {
-                text,
-                error: error.map(|error| *error),
-                session_id: None,
-            },
-            version,
-            accepted,
-            tenant,
-        ),
+        Some(Frame::Last(text, error)) => {
+            respond_with(text, error.map(|error| *error), version, accepted)
+        }
         None if !accepted.events => response::empty(StatusCode::ACCEPTED),
-        first => response::events(ResponseBody::events(first, Some(frames), tenant.clone())),
+        first => response::events(ResponseBody::events(first, Some(frames))),
     }
 }

@@ -1,8 +1,10 @@
 //! The metrics listener's routes.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
+use bytes::Bytes;
 use http::StatusCode;
+use tokio::{runtime::Handle, sync::Mutex};
 
 use super::response::{self, Response};
 use crate::{
@@ -16,20 +18,39 @@ pub struct Probes {
     pub metrics: Metrics,
     pub follower: Arc<Follower>,
     pub lifecycle: Lifecycle,
+    /// A thread of its own, so that a large scrape delays neither probes nor calls.
+    pub renderer: Handle,
+    pub latest_scrape: Arc<Mutex<Option<Scrape>>>,
+}
+
+pub struct Scrape {
+    began: Instant,
+    text: Bytes,
 }
 
 impl Probes {
     pub async fn answer(self, path: &str) -> Response {
         match path {
-            "/metrics" => {
-                let rendering = tokio::task::spawn_blocking(move || self.metrics.render());
-                let text = rendering.await.expect("rendering does not panic");
-                response::whole(prometheus::TEXT_FORMAT, text.into())
-            }
+            "/metrics" => response::whole(prometheus::TEXT_FORMAT, self.scrape().await),
             "/healthz" => text(StatusCode::OK, "ok\n"),
             "/readyz" => self.readiness(),
             _ => text(StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n"),
         }
+    }
+
+    /// Scrapes that wait together share one rendering, which began after they all arrived.
+    async fn scrape(self) -> Bytes {
+        let asked = Instant::now();
+        let mut latest = self.latest_scrape.lock_owned().await;
+        if let Some(scrape) = latest.as_ref().filter(|scrape| scrape.began >= asked) {
+            return scrape.text.clone();
+        }
+        let rendering = self.renderer.spawn(async move {
+            let began = Instant::now();
+            let text = Bytes::from(self.metrics.render());
+            latest.insert(Scrape { began, text }).text.clone()
+        });
+        rendering.await.expect("rendering does not panic")
     }
 
     /// A node whose store is down stays ready for a time, since it still serves calls that need no

@@ -64,7 +64,7 @@ pub(super) fn status_of(error: &RpcError, version: Version, was_decoded: bool) -
 }
 
 /// A refusal travels with its response, for the endpoint to add the challenge that goes with it.
-pub(super) fn failure(text: String, status: StatusCode, error: &RpcError) -> Response {
+pub(super) fn failure(text: impl Into<Bytes>, status: StatusCode, error: &RpcError) -> Response {
     let mut response = json(text);
     *response.status_mut() = status;
     if let Some(refusal) = error.refusal() {

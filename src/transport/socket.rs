@@ -1,16 +1,19 @@
-//! A connection's socket as hyper sees it: its reads are noted, its small writes joined, and its
-//! last answer kept from being lost.
+//! A connection's socket as hyper sees it: its reads are noted, and rationed while it is a stranger's.
+//! Its small writes are joined, and its last answer is kept from being lost.
 
 use std::{
     io,
     pin::Pin,
-    sync::{Arc, atomic::Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::Ordering::{Relaxed, SeqCst},
+    },
     task::{Context, Poll, ready},
 };
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::activity::Activity;
+use super::{activity::Activity, peer::Connection};
 
 /// A head and body up to this size are copied together and sent in one write, which is cheaper than
 /// `writev`. hyper's option for this would also copy large responses, and keep the buffer.
@@ -18,19 +21,75 @@ const JOINED_BYTES: usize = 1024;
 /// Of a body that was answered early. It is the default size of the largest upload.
 const MAX_DISCARDED_BYTES: usize = 128 << 20;
 
+/// HTTP/2 starts every request that it can read. So a stranger's socket is read a little at a time,
+/// and not at all while this many of its requests are open, or after this many bytes.
+const STRANGER_READ_BYTES: usize = 2 << 10;
+const STRANGER_REQUESTS: usize = 64;
+const STRANGER_BYTES: usize = 256 << 10;
+
 pub(super) struct WatchedSocket<S> {
     socket: S,
+    /// `None` once the connection is known.
+    stranger: Option<Stranger>,
     activity: Arc<Activity>,
     discarded_bytes: usize,
 }
 
+struct Stranger {
+    connection: Arc<Connection>,
+    bytes_read: usize,
+}
+
+impl Stranger {
+    /// Resolves when the socket may be read.
+    fn poll_turn(&self, activity: &Activity, context: &mut Context<'_>) -> Poll<()> {
+        if activity.has_read_in_this_poll.load(Relaxed) {
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        if !activity.is_multiplexed.load(Relaxed) {
+            return Poll::Ready(());
+        }
+        activity.reader.register(context.waker());
+        activity.is_paused.store(true, SeqCst);
+        let has_room =
+            activity.open_requests() < STRANGER_REQUESTS && self.bytes_read < STRANGER_BYTES;
+        if !has_room && !self.connection.is_known() {
+            return Poll::Pending;
+        }
+        activity.is_paused.store(false, SeqCst);
+        Poll::Ready(())
+    }
+}
+
 impl<S: AsyncRead + Unpin> WatchedSocket<S> {
-    pub fn new(socket: S, activity: Arc<Activity>) -> Self {
+    pub fn new(socket: S, connection: Arc<Connection>, activity: Arc<Activity>) -> Self {
         Self {
             socket,
+            stranger: Some(Stranger {
+                connection,
+                bytes_read: 0,
+            }),
             activity,
             discarded_bytes: 0,
         }
+    }
+
+    #[cold]
+    fn poll_read_rationed(
+        &mut self,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let stranger = self.stranger.as_mut().expect("the caller has checked");
+        ready!(stranger.poll_turn(&self.activity, context));
+        let mut room = [0; STRANGER_READ_BYTES];
+        let mut part = ReadBuf::new(&mut room[..buffer.remaining().min(STRANGER_READ_BYTES)]);
+        ready!(Pin::new(&mut self.socket).poll_read(context, &mut part))?;
+        buffer.put_slice(part.filled());
+        stranger.bytes_read += part.filled().len();
+        self.activity.has_read_in_this_poll.store(true, Relaxed);
+        Poll::Ready(Ok(()))
     }
 
     /// Reads until the client closes. To close first would reset the connection, and a client that
@@ -57,7 +116,17 @@ impl<S: AsyncRead + Unpin> AsyncRead for WatchedSocket<S> {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let poll = Pin::new(&mut self.socket).poll_read(context, buffer);
+        if self
+            .stranger
+            .take_if(|stranger| stranger.connection.is_known())
+            .is_some()
+        {
+            self.activity.is_paused.store(false, SeqCst);
+        }
+        let poll = match self.stranger {
+            Some(_) => self.poll_read_rationed(context, buffer),
+            None => Pin::new(&mut self.socket).poll_read(context, buffer),
+        };
         if poll.is_ready() {
             self.activity.note_read();
         }

@@ -2,8 +2,9 @@
 
 #![no_main]
 
-use berth::internals::Manifest;
-use futures_util::FutureExt;
+use std::time::Duration;
+
+use berth::internals::{CompiledSchema, Manifest, Pace};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let (text, sample) = input.split_once('\n').unwrap_or((input, "{}"));
@@ -15,10 +16,8 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     }
     manifest.warnings("");
     for tool in &manifest.tools {
-        let _ = tool
-            .check_arguments(sample)
-            .now_or_never()
-            .expect("only a worker is ever left");
+        let schema = CompiledSchema::new(&tool.definition["inputSchema"]).expect("it compiled");
+        let _ = schema.check(sample, Pace::Within(Duration::from_millis(100)));
     }
     for template in manifest
         .templates

@@ -62,7 +62,7 @@ fn is_key(text: &str) -> bool {
 
 impl KvView<'_> {
     fn store(&self) -> &TenantStore {
-        self.tenant.store_without_permit()
+        self.tenant.store()
     }
 
     /// A `value` of `None` deletes. If `expected` is given, the key must be at that version.

@@ -12,7 +12,7 @@ use super::{
     loader::Source,
     slot::{Attempt, CodeSlot, Failure, Loaded},
 };
-use crate::{sandbox::load_error::LoadError, scheduler::CompilerPermit, tenancy::TenantHandle};
+use crate::{budget::Grant, sandbox::load_error::LoadError, tenancy::TenantHandle};
 
 const RETRY_AFTER_BAD_COMPONENT: Duration = Duration::from_secs(600);
 const RETRY_AFTER_NODE_ERROR: Duration = Duration::from_secs(10);
@@ -154,7 +154,7 @@ impl CodeCache {
         digest: &str,
         tenant: &TenantHandle,
         preparation_permit: Option<OwnedSemaphorePermit>,
-    ) -> Result<(Loaded, Option<CompilerPermit>), LoadError> {
+    ) -> Result<(Loaded, Option<Grant>), LoadError> {
         let source = Source {
             digest,
             upload: None,
@@ -164,6 +164,7 @@ impl CodeCache {
         }
         drop(preparation_permit);
         let permit = tenant.compilers().stored_permit().await;
+        let permit = permit.ok_or(LoadError::Busy)?;
         // Another node may have compiled it meanwhile.
         let loaded = self.loader.find_or_compile(&source, tenant).await?;
         Ok((loaded, Some(permit)))
@@ -198,7 +199,7 @@ async fn outcome(mut attempt: Attempt) -> Result<(), Failure> {
 fn failure(error: LoadError) -> Failure {
     let pause = match error {
         LoadError::Bad(_) => RETRY_AFTER_BAD_COMPONENT,
-        LoadError::Busy | LoadError::Node(_) => RETRY_AFTER_NODE_ERROR,
+        LoadError::Busy | LoadError::NoMemory | LoadError::Node(_) => RETRY_AFTER_NODE_ERROR,
         LoadError::Store(_) => RETRY_AFTER_STORE_ERROR,
     };
     Failure {

@@ -5,6 +5,7 @@ use std::{
     os::unix::process::ExitStatusExt,
     path::{Path, PathBuf},
     process::{ExitStatus, Stdio},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -16,11 +17,12 @@ use tokio::{
 
 use super::job::{Job, Report, Task};
 use crate::{
+    budget::{Grant, Revocation},
     sandbox::{
         engine::Allocation,
         load_error::{BadComponent, LoadError},
     },
-    scheduler::{CompilerPermit, SHORT_COMPILATION, TenantCompilers},
+    scheduler::{Reservation, SHORT_COMPILATION, TenantCompilers},
     tenancy::TenantHandle,
 };
 
@@ -55,7 +57,7 @@ pub struct Compilation<'a> {
     folder: &'a Path,
     /// The CPU time of the tasks that have finished.
     spent: Duration,
-    long_permit: Option<CompilerPermit>,
+    long_permit: Option<Grant>,
 }
 
 /// A running compiler. Dropping it kills the process.
@@ -64,6 +66,10 @@ struct Process {
     stats: procfs::process::Process,
     started: Instant,
     cpu_time: Duration,
+    /// It shares the node's memory, so its peak counts as its tenant's.
+    memory: Grant,
+    apart: Reservation,
+    revocation: Arc<Revocation>,
 }
 
 impl<'a> Compilation<'a> {
@@ -148,7 +154,11 @@ impl<'a> Compilation<'a> {
             .kill_on_drop(true)
             .spawn()?;
         let id = child.id().expect("it has not been waited for");
+        let revocation = Arc::<Revocation>::default();
         Ok(Process {
+            memory: self.tenant.memory().empty().revocable(&revocation),
+            apart: self.tenant.compiler_memory(),
+            revocation,
             stats: procfs::process::Process::new(id as i32).map_err(io::Error::other)?,
             child,
             started: Instant::now(),
@@ -167,9 +177,17 @@ impl<'a> Compilation<'a> {
         self.permits().charge(more);
         self.compiler.cpu_seconds.inc_by(more.as_secs_f64());
 
-        if stat.rss * procfs::page_size() > config.memory_bytes {
+        let resident = stat.rss * procfs::page_size();
+        if resident > config.memory_bytes {
             return Err(BadComponent::CompileMemory(config.memory_bytes).into());
         }
+        let growth = (resident as usize).saturating_sub(process.memory.amount());
+        if process.revocation.is_revoked()
+            || (growth > 0 && process.memory.try_grow(growth).is_err())
+        {
+            return Err(LoadError::NoMemory);
+        }
+        process.apart.try_grow(growth);
         if self.spent + process.cpu_time > config.cpu_time {
             return Err(BadComponent::CompileTime(config.cpu_time).into());
         }

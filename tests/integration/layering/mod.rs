@@ -16,7 +16,7 @@ struct Restriction {
 }
 
 /// These define the pools, hand them out, or build them.
-const OWNERS_OF_POOLS: [&str; 4] = ["store/", "scheduler/", "tenancy/", "daemon/"];
+const OWNERS_OF_POOLS: [&str; 5] = ["budget/", "store/", "scheduler/", "tenancy/", "daemon/"];
 
 /// What works for the node as a whole, and for no single tenant.
 const NODE_WORK_ON_THE_STORE: &[&str] = &[
@@ -31,9 +31,8 @@ const NODE_WORK_ON_THE_STORE: &[&str] = &[
     // Code is shared by all the tenants that have it.
     "sandbox/code_cache/",
     "subscriptions/feeds.rs",
-    // Leases.
+    // Finding the tasks that are due.
     "tasks/runner.rs",
-    "tasks/step.rs",
 ];
 
 const RESTRICTIONS: &[Restriction] = &[
@@ -78,14 +77,31 @@ const RESTRICTIONS: &[Restriction] = &[
     Restriction {
         item: "crate::scheduler::Quota",
         allowed: &[
-            // Connections, which have no tenant yet.
-            "transport/listener.rs",
-            "transport/http3.rs",
             // A tenant's own outgoing requests.
             "sandbox/capabilities/http/connections.rs",
-            // The gauge of instances.
+        ],
+    },
+    // With a budget at hand, code could take from it in the name of any party.
+    Restriction {
+        item: "crate::budget::Budget",
+        allowed: &[
+            // Strangers, who have no tenant yet.
+            "transport/gate.rs",
+            // The gauge of instances, and their eviction.
             "sandbox/runtime.rs",
         ],
+    },
+    Restriction {
+        item: "crate::budget::Budgets",
+        allowed: &["admin/mod.rs", "transport/gate.rs"],
+    },
+    Restriction {
+        item: "crate::scheduler::run_on_compute",
+        allowed: &[],
+    },
+    Restriction {
+        item: "crate::scheduler::Sliced",
+        allowed: &[],
     },
     // Tokio's blocking threads are a pool too.
     Restriction {
@@ -93,22 +109,16 @@ const RESTRICTIONS: &[Restriction] = &[
         allowed: &[
             "sandbox/capabilities/http/connections.rs",
             "sandbox/code_cache/loader.rs",
-            "transport/probes.rs",
         ],
     },
     Restriction {
-        item: "store_without_permit",
+        item: "reserved_store",
+        // An administrator's requests, and leases.
         allowed: &[
-            // An administrator's request.
             "admin/authority.rs",
             "changes/",
-            // A step, or a call on its way to one.
-            "catalog/pins.rs",
-            "sandbox/capabilities/kv.rs",
-            "sandbox/host.rs",
+            "tasks/runner.rs",
             "tasks/step.rs",
-            // An open stream.
-            "subscriptions/",
         ],
     },
 ];
@@ -188,15 +198,13 @@ fn each_way_round_the_handle_is_noticed() {
             "fn f() { tokio::task::spawn_blocking(parse); }",
             "spawn_blocking",
         ),
-        (
-            "fn f() { handle.store_without_permit(); }",
-            "store_without_permit",
-        ),
+        ("fn f() { handle.reserved_store(); }", "reserved_store"),
+        ("use crate::budget::Budget;", "crate::budget::Budget"),
     ] {
         let source = Source::parse("dispatch/new.rs", code);
         assert_eq!(bypasses(&source), [item], "{code}");
     }
-    let proper = "async fn f() { handle.store().await; handle.run(work, job).await; }";
+    let proper = "async fn f() { handle.store(); handle.run(work, job).await; }";
     assert!(bypasses(&Source::parse("dispatch/new.rs", proper)).is_empty());
 }
 

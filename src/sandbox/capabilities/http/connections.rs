@@ -24,8 +24,14 @@ use parking_lot::Mutex;
 use rustls::{ClientConfig, RootCertStore, crypto::CryptoProvider};
 use wasmtime_wasi_http::{Error, WasiBody};
 
-use super::addresses::AddressRules;
-use crate::scheduler::{Quota, Reservation};
+use super::{
+    addresses::AddressRules,
+    sockets::{CountingConnector, READ_AHEAD_BYTES},
+};
+use crate::{
+    scheduler::{Quota, Reservation},
+    tenancy::TenantHandle,
+};
 
 const MAX_REQUESTS: usize = 256;
 /// A lookup blocks a thread and cannot be cancelled, so these are counted apart.
@@ -54,7 +60,7 @@ static TLS: LazyLock<ClientConfig> = LazyLock::new(|| {
     roots.with_no_client_auth()
 });
 
-type HttpClient = Client<HttpsConnector<HttpConnector<Resolver>>, WasiBody>;
+type HttpClient = Client<HttpsConnector<CountingConnector<HttpConnector<Resolver>>>, WasiBody>;
 
 struct Clients {
     pooled: HttpClient,
@@ -62,6 +68,7 @@ struct Clients {
 }
 
 pub struct Connections {
+    tenant: Arc<TenantHandle>,
     rules: Arc<AddressRules>,
     requests: Arc<Quota>,
     clients: OnceLock<Box<Clients>>,
@@ -70,8 +77,9 @@ pub struct Connections {
 }
 
 impl Connections {
-    pub fn new(rules: Arc<AddressRules>) -> Arc<Self> {
+    pub fn new(tenant: Arc<TenantHandle>, rules: Arc<AddressRules>) -> Arc<Self> {
         Arc::new(Self {
+            tenant,
             rules,
             requests: Quota::new(MAX_REQUESTS),
             clients: OnceLock::new(),
@@ -138,9 +146,14 @@ impl Connections {
             .with_tls_config(TLS.clone())
             .https_or_http()
             .enable_all_versions()
-            .wrap_connector(tcp);
+            .wrap_connector(CountingConnector {
+                tcp,
+                tenant: self.tenant.clone(),
+            });
         let mut client = Client::builder(TokioExecutor::new());
         client
+            .http1_max_buf_size(READ_AHEAD_BYTES)
+            .http2_initial_stream_window_size(READ_AHEAD_BYTES as u32)
             .pool_timer(TokioTimer::new())
             .pool_idle_timeout(IDLE_TIMEOUT);
         let mut build = |idle| client.pool_max_idle_per_host(idle).build(connector.clone());

@@ -5,6 +5,7 @@ mod body;
 mod connections;
 mod grant;
 mod origin;
+mod sockets;
 
 use std::{sync::Arc, time::Duration};
 
@@ -30,6 +31,15 @@ use crate::{
 };
 
 const MAX_HEADER_BYTES: usize = 32 << 10;
+/// The most that a guest can write to a body at once. The host buffers two such chunks.
+const CHUNK_BYTES: usize = 32 << 10;
+
+/// The most that the host may be holding for an instance's handles: two chunks, or a set of headers
+/// and its index, for each. What any instance has open is covered by its overhead.
+pub fn buffer_bytes(handles: &mut ResourceTable) -> usize {
+    const USUAL_HANDLES: usize = 8;
+    handles.iter_mut().skip(USUAL_HANDLES).count() * 2 * CHUNK_BYTES
+}
 
 pub fn link<T: WasiHttpView + 'static>(linker: &mut Linker<T>) -> wasmtime::Result<()> {
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)
@@ -86,6 +96,10 @@ impl WasiHttpHooks for Hooks {
     /// hyper's client derives `Host` from the URL, which is what was checked.
     fn set_host_header(&mut self) -> bool {
         false
+    }
+
+    fn p2_outgoing_body_chunk_size(&mut self) -> usize {
+        CHUNK_BYTES
     }
 
     fn send_request(

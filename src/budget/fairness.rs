@@ -1,0 +1,185 @@
+//! Who gets a resource when there is not enough for all.
+//!
+//! Anyone may take from the first seven eighths of a budget. The last eighth is a reserve, which a
+//! party gets at only if it holds little:
+//!
+//! 1. It would hold at most a quarter of what stays free. That costs nobody anything.
+//! 2. It would hold at most half of what the largest holder has, each for its weight. The largest
+//!    holder then loses as much: first what it keeps spare, and then grants that are in use.
+//! 3. It would hold next to nothing, and the amount is free or can be had from what is spare.
+//!
+//! The factor of two keeps parties of about one size from ending each other's work in turn.
+
+use std::{
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::{Duration, Instant},
+};
+
+use super::ledger::{Budget, Share, SpareOf};
+
+const RESERVE_DIVISOR: usize = 8;
+const FREE_DIVISOR: usize = 4;
+const LARGEST_DIVISOR: f64 = 2.0;
+/// A party with this part of the capacity holds next to nothing.
+const SLIGHT_DIVISOR: usize = 256;
+/// Finding the largest holder walks them all, so a flood of refusals shares one answer.
+const LARGEST_TRUSTED_FOR: Duration = Duration::from_millis(5);
+/// Dropping spare things takes time on the thread of whoever asks.
+const MAX_SPARE_DROPS: usize = 64;
+
+/// Whether what has been revoked counts as free before it has come back.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Leaving {
+    /// For those who cannot wait. The budget is then over its capacity for a moment.
+    CountsAsFree,
+    IsAwaited,
+}
+
+impl Budget {
+    /// The capacity of a budget of which one party alone can take `amount`.
+    pub fn capacity_for(amount: usize) -> usize {
+        amount + amount / (RESERVE_DIVISOR - 1)
+    }
+
+    /// The part that anyone may take.
+    fn common(&self) -> usize {
+        let capacity = self.capacity();
+        capacity - capacity / RESERVE_DIVISOR
+    }
+
+    pub fn is_contended(&self) -> bool {
+        self.used() > self.common()
+    }
+
+    /// Adds `amount` to the budget's use, if the rules let this share have it. The share's own count
+    /// includes the amount already.
+    pub(super) fn admit(&self, share: &Share, amount: usize, leaving: Leaving) -> bool {
+        self.try_add(amount, self.common()) || self.admit_contended(share, amount, leaving)
+    }
+
+    #[cold]
+    fn admit_contended(&self, share: &Share, amount: usize, leaving: Leaving) -> bool {
+        if self.add_in_place_of(SpareOf::Unused, amount, self.common()) {
+            return true;
+        }
+        let capacity = self.capacity();
+        let ceiling = || match leaving {
+            Leaving::CountsAsFree => capacity + self.leaving.load(SeqCst),
+            Leaving::IsAwaited => capacity,
+        };
+        let free = capacity.saturating_sub(self.used() + amount);
+        if share.used() <= free / FREE_DIVISOR && self.try_add(amount, capacity) {
+            return true;
+        }
+        // The reserve is kept as it is, and a budget that is over its capacity gets back under it.
+        let target = self
+            .staying()
+            .clamp(self.common(), capacity.max(self.common()));
+        let least_load = share.load(0) * LARGEST_DIVISOR;
+        if self.shrink_to(target.saturating_sub(amount), least_load) {
+            return self.try_add(amount, ceiling());
+        }
+        if self.add_in_place_of(SpareOf::Party(share.party.id), amount, self.common()) {
+            return true;
+        }
+        share.used() <= (capacity / SLIGHT_DIVISOR).max(1)
+            && (self.add_in_place_of(SpareOf::Anyone, amount, self.common())
+                || self.try_add(amount, ceiling()))
+    }
+
+    /// Brings a budget that is over its capacity back under it, at the largest holders' expense.
+    pub fn shed(&self) {
+        let capacity = self.capacity();
+        while self.staying() > capacity && self.drop_spare(SpareOf::Unused) {}
+        self.shrink_to(capacity, 0.0);
+    }
+
+    fn staying(&self) -> usize {
+        self.used().saturating_sub(self.leaving.load(SeqCst))
+    }
+
+    fn drop_spare(&self, of: SpareOf) -> bool {
+        self.spare.get().is_some_and(|spare| spare.drop_one(of))
+    }
+
+    fn add_in_place_of(&self, of: SpareOf, amount: usize, ceiling: usize) -> bool {
+        (0..MAX_SPARE_DROPS)
+            .take_while(|_| self.drop_spare(of))
+            .any(|_| self.try_add(amount, ceiling))
+    }
+
+    /// Takes from the largest holders, as long as they have `least_load`, until at most `target`
+    /// stays in use. Returns whether it got there.
+    fn shrink_to(&self, target: usize, least_load: f64) -> bool {
+        while self.staying() > target {
+            let Some(largest) = self.largest_holder() else {
+                return false;
+            };
+            if largest.load(0) < least_load {
+                return false;
+            }
+            if !self.drop_spare(SpareOf::Party(largest.party.id))
+                && !largest.revoke_one()
+                && !self.revoke_from_another(least_load)
+            {
+                return false;
+            }
+            *self.largest.lock() = None;
+        }
+        true
+    }
+
+    /// For when the largest holder has nothing that can be taken back.
+    fn revoke_from_another(&self, least_load: f64) -> bool {
+        let mut holders = self.holders();
+        holders.retain(|share| share.load(0) >= least_load && !share.claims.lock().is_empty());
+        largest_of(holders).is_some_and(|share| share.revoke_one())
+    }
+
+    fn largest_holder(&self) -> Option<Arc<Share>> {
+        let mut known = self.largest.lock();
+        if let Some((share, found_at)) = &*known
+            && found_at.elapsed() < LARGEST_TRUSTED_FOR
+            && let Some(share) = share.upgrade()
+        {
+            return Some(share);
+        }
+        let largest = largest_of(self.holders())?;
+        *known = Some((Arc::downgrade(&largest), Instant::now()));
+        Some(largest)
+    }
+}
+
+/// The first among equals, which has been a holder for longest.
+fn largest_of(shares: Vec<Arc<Share>>) -> Option<Arc<Share>> {
+    let loads = shares.into_iter().map(|share| (share.load(0), share));
+    let largest = loads.min_by(|(a, _), (b, _)| b.total_cmp(a));
+    largest.map(|(_, share)| share)
+}
+
+impl Share {
+    /// Revokes its largest grant, and the oldest among equals. Returns whether it had one.
+    fn revoke_one(&self) -> bool {
+        let mut claims = self.claims.lock();
+        let largest = claims
+            .values()
+            .rev()
+            .max_by_key(|claim| claim.amount.load(SeqCst))
+            .cloned();
+        let Some(claim) = largest.filter(|claim| claim.amount.load(SeqCst) > 0) else {
+            return false;
+        };
+        claims.remove(&claim.number);
+        let amount = claim.amount.load(SeqCst);
+        claim.revoked_amount.store(amount, SeqCst);
+        self.leaving.fetch_add(amount, SeqCst);
+        self.budget.leaving.fetch_add(amount, SeqCst);
+        // The owner may drop its grant at once, which takes this lock.
+        drop(claims);
+        self.budget.meter.revoked.inc();
+        if let Some(owner) = claim.owner.upgrade() {
+            owner.revoke(self.budget.resource);
+        }
+        true
+    }
+}

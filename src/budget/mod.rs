@@ -1,0 +1,20 @@
+//! The one way in which parties share something finite, such as memory or connections.
+//!
+//! A `Budget` is a resource's capacity. Each party takes from it through its own `Share`, and owns
+//! what it took as a `Grant`. `fairness.rs` has the rules for when there is not enough for all.
+
+mod fairness;
+mod grant;
+mod keyed;
+mod ledger;
+mod registry;
+mod revocation;
+#[cfg(test)]
+mod tests;
+mod waiting;
+
+pub use grant::{Denied, Grant};
+pub use keyed::KeyedShares;
+pub use ledger::{Budget, BudgetMeter, Party, Share, Spare, SpareOf};
+pub use registry::{BudgetStatus, Budgets};
+pub use revocation::{Revocable, Revocation};

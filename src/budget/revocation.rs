@@ -1,0 +1,48 @@
+//! How a budget asks for a grant back.
+
+use std::{
+    future::poll_fn,
+    sync::OnceLock,
+    task::{Context, Poll},
+};
+
+use futures_util::task::AtomicWaker;
+
+/// The owner of a grant that can be taken back.
+pub trait Revocable: Send + Sync + 'static {
+    /// Makes the owner drop its grant, now or soon. `resource` names the budget that asks.
+    fn revoke(&self, resource: &'static str);
+}
+
+/// A signal for the one Tokio task that owns some grants, and that ends its work to give them back.
+#[derive(Default)]
+pub struct Revocation {
+    resource: OnceLock<&'static str>,
+    waker: AtomicWaker,
+}
+
+impl Revocation {
+    pub fn is_revoked(&self) -> bool {
+        self.resource.get().is_some()
+    }
+
+    /// Gives the name of the resource that ran short.
+    pub fn poll_revoked(&self, context: &mut Context<'_>) -> Poll<&'static str> {
+        self.waker.register(context.waker());
+        match self.resource.get() {
+            Some(resource) => Poll::Ready(resource),
+            None => Poll::Pending,
+        }
+    }
+
+    pub async fn revoked(&self) -> &'static str {
+        poll_fn(|context| self.poll_revoked(context)).await
+    }
+}
+
+impl Revocable for Revocation {
+    fn revoke(&self, resource: &'static str) {
+        self.resource.get_or_init(|| resource);
+        self.waker.wake();
+    }
+}

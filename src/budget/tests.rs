@@ -1,0 +1,133 @@
+use std::{sync::Arc, time::Duration};
+
+use futures_util::FutureExt;
+
+use super::*;
+use crate::telemetry::Metrics;
+
+const LONG: Duration = Duration::from_secs(3600);
+
+struct Held {
+    revocation: Arc<Revocation>,
+    _grant: Grant,
+}
+
+fn budget(capacity: usize) -> Arc<Budget> {
+    Budgets::new(&Metrics::default()).add("things", capacity)
+}
+
+fn share(budget: &Arc<Budget>, id: i64) -> Arc<Share> {
+    budget.share(&Party::new(id, id.to_string()))
+}
+
+fn take(share: &Arc<Share>, amount: usize) -> Option<Held> {
+    let revocation = Arc::<Revocation>::default();
+    Some(Held {
+        _grant: share.try_take(amount).ok()?.revocable(&revocation),
+        revocation,
+    })
+}
+
+fn take_all(share: &Arc<Share>) -> Vec<Held> {
+    std::iter::from_fn(|| take(share, 1)).collect()
+}
+
+fn revoked(held: &[Held]) -> Vec<usize> {
+    let is_revoked = |index: &usize| held[*index].revocation.is_revoked();
+    (0..held.len()).filter(is_revoked).collect()
+}
+
+#[test]
+fn one_party_alone_leaves_the_reserve() {
+    let budget = budget(800);
+    let greedy = take_all(&share(&budget, 1));
+    assert_eq!(greedy.len(), 700);
+    let _modest = take(&share(&budget, 2), 20).unwrap();
+    assert_eq!(revoked(&greedy), [0; 0]);
+    assert_eq!(Budget::capacity_for(700), 800);
+}
+
+#[test]
+fn a_smaller_party_is_served_at_the_expense_of_the_largest_ones_oldest_grants() {
+    let budget = budget(800);
+    let middling = take(&share(&budget, 1), 100).unwrap();
+    let greedy = take_all(&share(&budget, 2));
+    let _newcomer = take(&share(&budget, 3), 50).unwrap();
+    assert_eq!(revoked(&greedy), Vec::from_iter(0..50));
+    assert!(!middling.revocation.is_revoked());
+}
+
+#[test]
+fn weight_counts() {
+    let budget = budget(800);
+    let heavy = share(&budget, 1);
+    heavy.party.set_weight(100);
+    let kept = take_all(&heavy);
+    assert!(take(&share(&budget, 2), 50).is_none());
+    assert_eq!(revoked(&kept), [0; 0]);
+}
+
+#[test]
+fn shedding_takes_the_largest_grant_of_the_largest_holder() {
+    let budget = budget(800);
+    let large = share(&budget, 1);
+    let held = [50, 300, 50].map(|amount| take(&large, amount).unwrap());
+    let other = take(&share(&budget, 2), 200).unwrap();
+    budget.set_capacity(400);
+    budget.shed();
+    budget.shed();
+    assert_eq!(revoked(&held), [1]);
+    assert!(!other.revocation.is_revoked());
+}
+
+#[test]
+fn however_many_take_all_that_they_can_a_quiet_party_is_never_refused() {
+    for seed in 0..20 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let budget = budget(4096);
+        let shares: Vec<_> = (1..random.i64(2..200))
+            .map(|id| share(&budget, id))
+            .collect();
+        let quiet = share(&budget, 0);
+        let mut held = Vec::new();
+        for _ in 0..2000 {
+            let greedy = random.choice(&shares).unwrap();
+            held.extend(take(greedy, random.usize(1..40)));
+            let own = take(&quiet, 4).expect("it is served");
+            held.retain(|held| !held.revocation.is_revoked() && random.u16(..) > 20);
+            assert!(!own.revocation.is_revoked());
+            assert!(budget.used() <= budget.capacity(), "seed {seed}");
+        }
+        drop(held);
+        assert_eq!(budget.used(), 0);
+        assert!(budget.holders().is_empty());
+    }
+}
+
+#[tokio::test]
+async fn the_waiter_that_holds_least_goes_first() {
+    let budget = budget(3);
+    let [busy, idle] = [1, 2].map(|id| share(&budget, id));
+    let mut held: Vec<_> = (0..3).map(|_| busy.try_take(1).unwrap()).collect();
+    let mut earlier = Box::pin(busy.take(1, LONG));
+    let mut later = Box::pin(idle.take(1, LONG));
+    assert!((&mut earlier).now_or_never().is_none());
+    assert!((&mut later).now_or_never().is_none());
+    held.pop();
+    assert!((&mut earlier).now_or_never().is_none());
+    let served = later.await.unwrap();
+    drop(served);
+    earlier.await.unwrap();
+}
+
+#[tokio::test]
+async fn a_waiter_at_its_own_limit_holds_up_nobody_and_is_refused_at_its_deadline() {
+    let budget = budget(100);
+    let limited = budget.share_up_to(&Party::new(1, "limited"), 1);
+    let _held = limited.try_take(1).unwrap();
+    let mut waiting = Box::pin(limited.take(1, Duration::from_millis(20)));
+    assert!((&mut waiting).now_or_never().is_none());
+    let other = share(&budget, 2);
+    assert!(other.take(10, LONG).now_or_never().unwrap().is_ok());
+    assert_eq!(waiting.await.err(), Some(Denied("things")));
+}
