@@ -399,3 +399,24 @@ tests:
             exp_annotations:
               summary: Most calls to a/s/p v3 fail.
               runbook: docs/runbook.md#berthpluginfailing
+
+  - name: "a node keeps taking memory back, and strangers only displace each other"
+    interval: 1m
+    input_series:
+      - series: berth_budget_refused_total{instance="a", resource="memory"}
+        values: 0x10
+      - series: berth_budget_revoked_total{instance="a", resource="memory"}
+        values: 0+5x10
+      - series: berth_budget_refused_total{instance="a", resource="strangers"}
+        values: 0x10
+      - series: berth_budget_revoked_total{instance="a", resource="strangers"}
+        values: 0+5x10
+    alert_rule_test:
+      - { alertname: BerthResourceShort, eval_time: 4m, exp_alerts: [] }
+      - alertname: BerthResourceShort
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { instance: a, resource: memory, severity: warning }
+            exp_annotations:
+              summary: a is short of memory.
+              runbook: docs/runbook.md#berthresourceshort

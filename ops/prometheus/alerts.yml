@@ -84,6 +84,16 @@ groups:
   - name: berth-capacity
     rules:
       # The admission and tenant-upload queues are tenants' own, and fill by design.
+      - alert: BerthResourceShort
+        expr: |
+          rate(berth_budget_refused_total{resource!~".*strangers|metrics_connections|buffers"}[2m])
+            + rate(berth_budget_revoked_total[2m]) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} is short of {{ $labels.resource }}."
+          runbook: docs/runbook.md#berthresourceshort
+
       - alert: BerthQueueFilling
         expr: avg_over_time(berth_queue_depth{queue!~"admission|tenant-upload"}[5m]) / berth_queue_capacity > 0.5
         for: 5m
