@@ -5,6 +5,7 @@ mod support;
 
 mod admin;
 mod authorization;
+mod budgets;
 mod cli;
 mod cluster;
 mod code_cache;

@@ -6,17 +6,20 @@ from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
 from aioquic.asyncio import QuicConnectionProtocol
-from aioquic.h3.connection import H3_ALPN, H3Connection
+from aioquic.h3.connection import H3_ALPN, ErrorCode, H3Connection
 from aioquic.h3.events import HeadersReceived
 from aioquic.quic.configuration import QuicConfiguration
 from aioquic.quic.connection import QuicConnection
+from aioquic.quic.events import StreamReset
 
 VERSION = "2026-07-28"
 META = {"io.modelcontextprotocol/protocolVersion": VERSION, "io.modelcontextprotocol/clientCapabilities": {}}
 
 
 class Response:
-    def __init__(self):
+    def __init__(self, stream):
+        self.stream = stream
+        self.was_reset = asyncio.Event()
         self.headers = asyncio.get_running_loop().create_future()
         self.body = asyncio.StreamReader()
 
@@ -38,6 +41,8 @@ class Connection(QuicConnectionProtocol):
         self.responses = {}
 
     def quic_event_received(self, event):
+        if isinstance(event, StreamReset):
+            self.responses[event.stream_id].was_reset.set()
         for received in self.http.handle_event(event):
             response = self.responses[received.stream_id]
             if isinstance(received, HeadersReceived):
@@ -64,11 +69,19 @@ class Connection(QuicConnectionProtocol):
             headers["mcp-name"] = params["name"]
         message = {"jsonrpc": "2.0", "id": method, "method": method, "params": {**params, "_meta": META}}
         stream = self._quic.get_next_available_stream_id()
-        self.responses[stream] = Response()
+        self.responses[stream] = Response(stream)
         self.http.send_headers(stream, [(name.encode(), value.encode()) for name, value in headers.items()])
         self.http.send_data(stream, json.dumps(message).encode(), end_stream=True)
         self.transmit()
         return self.responses[stream]
+
+    def cancel(self, response):
+        self._quic.stop_stream(response.stream, ErrorCode.H3_REQUEST_CANCELLED)
+        self.transmit()
+
+    def stop_reading(self):
+        """aioquic makes room on a stream as soon as data arrives, read or not."""
+        self._quic._write_stream_limits = lambda **_: None
 
     async def call(self, tool, **arguments):
         answer = await self.request("tools/call", name=tool, arguments=arguments).json()

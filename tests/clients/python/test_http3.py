@@ -1,7 +1,9 @@
 """Calls and streams over HTTP/3."""
 
 import asyncio
+import os
 import subprocess
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -25,7 +27,7 @@ def certificate(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def daemon(certificate):
-    flags = ["--tls-cert", certificate, "--tls-key", certificate.with_name("key.pem"), "--http3"]
+    flags = ["--tls-cert", certificate, "--tls-key", certificate.with_name("key.pem"), "--http3", "--send-timeout=2s"]
     with serve(certificate.parent, *flags, certificate=certificate) as daemon:
         yield daemon
 
@@ -66,3 +68,36 @@ async def test_a_listen_stream_stays_open_beside_calls(connection):
         event = await stream.next_event()
         assert (event["method"], event["params"]["uri"]) == ("notifications/resources/updated", f"note://{name}")
         assert event["params"]["_meta"]["io.modelcontextprotocol/subscriptionId"] == "subscriptions/listen"
+
+
+@pytest.fixture(scope="module")
+def hostile(daemon):
+    component = Path(os.environ["PLUGINS"], "hostile.wasm").read_bytes()
+    daemon.admin("PUT", "/tenants/acme/servers/tools/plugins/hostile", content=component)
+
+
+async def until_running(daemon, calls):
+    """It gives up well before the calls' own deadline of 30 s."""
+    async with asyncio.timeout(20):
+        while daemon.admin("GET", "/tenants/acme/resources")["calls_in_flight"] != calls:
+            await asyncio.sleep(0.05)
+
+
+async def test_a_cancelled_request_ends_its_call(daemon, hostile, connection):
+    response = connection.request("tools/call", name="sleep", arguments={"ms": 600_000})
+    await until_running(daemon, 1)
+    connection.cancel(response)
+    await until_running(daemon, 0)
+    assert await connection.call("sleep", ms=600) == "slept"
+
+
+async def test_a_stream_that_takes_nothing_is_reset(hostile, connection):
+    connection.stop_reading()
+    response = connection.request("tools/call", name="flood", arguments={"bytes": 8 << 20})
+    await asyncio.wait_for(response.was_reset.wait(), 60)
+    assert await connection.call("echo", text="still here") == "still here"
+
+
+async def test_a_connection_without_a_credential_is_closed(daemon, certificate):
+    async with connect(daemon.url, "wrong", certificate) as connection:
+        await asyncio.wait_for(connection.wait_closed(), 40)
