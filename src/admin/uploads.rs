@@ -19,7 +19,7 @@ use super::{
     views::{Offers, PluginView},
 };
 use crate::{
-    budget::Grant,
+    budget::Holding,
     changes::{Actor, Authority, Upload},
     scheduler::Permit,
     tenancy::TenantHandle,
@@ -83,8 +83,8 @@ pub(super) async fn upload_plugin(
 /// What an upload holds until it has ended.
 struct Held {
     _transfer: Permit,
-    _memory: Grant,
-    _place: Grant,
+    _memory: Holding,
+    _place: Holding,
 }
 
 /// Takes one of the node's places only once the component has arrived, so that a slow sender holds

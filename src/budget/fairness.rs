@@ -5,12 +5,16 @@
 //!
 //! 1. It would hold at most a quarter of what stays free. That costs nobody anything.
 //! 2. It would hold at most half of what the largest holder has, each for its weight. The largest
-//!    holder then loses as much: first what it keeps spare, and then grants that are in use.
+//!    holder then loses as much: first what it keeps spare, and then holdings that are in use.
 //! 3. It would hold next to nothing, and the amount is free or can be had from what is spare.
 //!
-//! The factor of two keeps parties of about one size from ending each other's work in turn.
+//! The factor of two keeps parties of about one size from ending each other's work in turn. Those
+//! that press for more are soon refused, so a party that has not been refused lately is trusted with
+//! more: as much as stays free, or nearly as much as the largest holder has.
 
 use std::{
+    cmp::Reverse,
+    collections::BinaryHeap,
     sync::{Arc, atomic::Ordering::SeqCst},
     time::{Duration, Instant},
 };
@@ -20,6 +24,8 @@ use super::ledger::{Budget, Share, SpareOf};
 const RESERVE_DIVISOR: usize = 8;
 const FREE_DIVISOR: usize = 4;
 const LARGEST_DIVISOR: f64 = 2.0;
+const TRUSTED_LARGEST_DIVISOR: f64 = 1.1;
+const REFUSAL_REMEMBERED_FOR: Duration = Duration::from_secs(10);
 /// A party with this part of the capacity holds next to nothing.
 const SLIGHT_DIVISOR: usize = 256;
 /// Finding the largest holder walks them all, so a flood of refusals shares one answer.
@@ -47,6 +53,10 @@ impl Budget {
         capacity - capacity / RESERVE_DIVISOR
     }
 
+    fn slight(&self) -> usize {
+        (self.capacity() / SLIGHT_DIVISOR).max(1)
+    }
+
     pub fn is_contended(&self) -> bool {
         self.used() > self.common()
     }
@@ -54,7 +64,11 @@ impl Budget {
     /// Adds `amount` to the budget's use, if the rules let this share have it. The share's own count
     /// includes the amount already.
     pub(super) fn admit(&self, share: &Share, amount: usize, leaving: Leaving) -> bool {
-        self.try_add(amount, self.common()) || self.admit_contended(share, amount, leaving)
+        if self.try_add(amount, self.common()) || self.admit_contended(share, amount, leaving) {
+            return true;
+        }
+        *share.refused_at.lock() = Some(Instant::now());
+        false
     }
 
     #[cold]
@@ -68,21 +82,26 @@ impl Budget {
             Leaving::IsAwaited => capacity,
         };
         let free = capacity.saturating_sub(self.used() + amount);
-        if share.used() <= free / FREE_DIVISOR && self.try_add(amount, capacity) {
+        let refused_at = *share.refused_at.lock();
+        let (free_divisor, largest_divisor) = match refused_at {
+            Some(at) if at.elapsed() < REFUSAL_REMEMBERED_FOR => (FREE_DIVISOR, LARGEST_DIVISOR),
+            _ => (1, TRUSTED_LARGEST_DIVISOR),
+        };
+        if share.used() <= free / free_divisor && self.try_add(amount, capacity) {
             return true;
         }
         // The reserve is kept as it is, and a budget that is over its capacity gets back under it.
         let target = self
             .staying()
             .clamp(self.common(), capacity.max(self.common()));
-        let least_load = share.load(0) * LARGEST_DIVISOR;
+        let least_load = share.load(0) * largest_divisor;
         if self.shrink_to(target.saturating_sub(amount), least_load) {
             return self.try_add(amount, ceiling());
         }
         if self.add_in_place_of(SpareOf::Party(share.party.id), amount, self.common()) {
             return true;
         }
-        share.used() <= (capacity / SLIGHT_DIVISOR).max(1)
+        share.used() <= self.slight()
             && (self.add_in_place_of(SpareOf::Anyone, amount, self.common())
                 || self.try_add(amount, ceiling()))
     }
@@ -118,10 +137,8 @@ impl Budget {
             if largest.load(0) < least_load {
                 return false;
             }
-            if !self.drop_spare(SpareOf::Party(largest.party.id))
-                && !largest.revoke_one()
-                && !self.revoke_from_another(least_load)
-            {
+            let excess = self.staying().saturating_sub(target);
+            if !self.take_from(&largest, excess) && !self.take_from_another(least_load, excess) {
                 return false;
             }
             *self.largest.lock() = None;
@@ -129,11 +146,23 @@ impl Budget {
         true
     }
 
-    /// For when the largest holder has nothing that can be taken back.
-    fn revoke_from_another(&self, least_load: f64) -> bool {
+    /// Returns whether it had anything that could be taken.
+    fn take_from(&self, holder: &Share, excess: usize) -> bool {
+        // Taking at most half at a time spreads a large loss over all the large holders.
+        self.drop_spare(SpareOf::Party(holder.party.id))
+            || holder.revoke(excess.min(holder.used() / 2))
+    }
+
+    /// For when the largest holder has nothing that can be taken back. Those who hold next to nothing
+    /// do not pay for that.
+    fn take_from_another(&self, least_load: f64, excess: usize) -> bool {
         let mut holders = self.holders();
-        holders.retain(|share| share.load(0) >= least_load && !share.claims.lock().is_empty());
-        largest_of(holders).is_some_and(|share| share.revoke_one())
+        holders.retain(|share| {
+            share.load(0) >= least_load
+                && share.used() > self.slight()
+                && !share.claims.lock().is_empty()
+        });
+        largest_of(holders).is_some_and(|share| self.take_from(&share, excess))
     }
 
     fn largest_holder(&self) -> Option<Arc<Share>> {
@@ -158,28 +187,33 @@ fn largest_of(shares: Vec<Arc<Share>>) -> Option<Arc<Share>> {
 }
 
 impl Share {
-    /// Revokes its largest grant, and the oldest among equals. Returns whether it had one.
-    fn revoke_one(&self) -> bool {
+    /// Revokes its largest holdings, and the oldest among equals: one, and more until they come to
+    /// `wanted`. Returns whether it had any.
+    fn revoke(&self, wanted: usize) -> bool {
         let mut claims = self.claims.lock();
-        let largest = claims
+        let mut by_size: BinaryHeap<_> = claims
             .values()
-            .rev()
-            .max_by_key(|claim| claim.amount.load(SeqCst))
-            .cloned();
-        let Some(claim) = largest.filter(|claim| claim.amount.load(SeqCst) > 0) else {
-            return false;
-        };
-        claims.remove(&claim.number);
-        let amount = claim.amount.load(SeqCst);
-        claim.revoked_amount.store(amount, SeqCst);
-        self.leaving.fetch_add(amount, SeqCst);
-        self.budget.leaving.fetch_add(amount, SeqCst);
-        // The owner may drop its grant at once, which takes this lock.
+            .map(|claim| (claim.amount.load(SeqCst), Reverse(claim.number)))
+            .filter(|(amount, _)| *amount > 0)
+            .collect();
+        let mut revoked = Vec::new();
+        let mut total = 0;
+        while total < wanted.max(1)
+            && let Some((amount, Reverse(number))) = by_size.pop()
+        {
+            let claim = claims.remove(&number).expect("it was just listed");
+            claim.revoked_amount.store(amount, SeqCst);
+            total += amount;
+            revoked.push(claim);
+        }
+        self.leaving.fetch_add(total, SeqCst);
+        self.budget.leaving.fetch_add(total, SeqCst);
+        // An owner may drop its holding at once, which takes this lock.
         drop(claims);
-        self.budget.meter.revoked.inc();
-        if let Some(owner) = claim.owner.upgrade() {
+        self.budget.meter.revoked.inc_by(revoked.len() as u64);
+        for owner in revoked.iter().filter_map(|claim| claim.owner.upgrade()) {
             owner.revoke(self.budget.resource);
         }
-        true
+        total > 0
     }
 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::ledger::{Budget, Party, Share};
 
-/// A party's share lasts as long as one of its grants does.
+/// A party's share lasts as long as one of its holdings does.
 pub struct KeyedShares {
     pub budget: Arc<Budget>,
     by_name: Mutex<HashMap<String, Weak<Share>>>,

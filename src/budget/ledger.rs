@@ -106,14 +106,15 @@ pub struct Share {
     pub(super) used: AtomicUsize,
     pub(super) leaving: AtomicUsize,
     is_listed: AtomicBool,
-    /// Its grants that can be revoked, oldest first.
+    pub(super) refused_at: Mutex<Option<Instant>>,
+    /// Its holdings that can be revoked, oldest first.
     pub(super) claims: Mutex<BTreeMap<u64, Arc<Claim>>>,
     pub(super) claims_made: AtomicU64,
     /// Its waiters take this in turn, so that only the first of them competes with other parties.
     pub(super) line: tokio::sync::Mutex<()>,
 }
 
-/// A budget's view of a grant that it can revoke.
+/// A budget's view of a holding that it can revoke.
 pub(super) struct Claim {
     pub number: u64,
     pub amount: AtomicUsize,
@@ -156,6 +157,7 @@ impl Budget {
             used: 0.into(),
             leaving: 0.into(),
             is_listed: false.into(),
+            refused_at: Mutex::default(),
             claims: Mutex::default(),
             claims_made: 0.into(),
             line: Default::default(),

@@ -1,10 +1,10 @@
 //! The one way in which parties share something finite, such as memory or connections.
 //!
 //! A `Budget` is a resource's capacity. Each party takes from it through its own `Share`, and owns
-//! what it took as a `Grant`. `fairness.rs` has the rules for when there is not enough for all.
+//! what it took as a `Holding`. `fairness.rs` has the rules for when there is not enough for all.
 
 mod fairness;
-mod grant;
+mod holding;
 mod keyed;
 mod ledger;
 mod registry;
@@ -13,7 +13,7 @@ mod revocation;
 mod tests;
 mod waiting;
 
-pub use grant::{Denied, Grant};
+pub use holding::{Denied, Holding};
 pub use keyed::KeyedShares;
 pub use ledger::{Budget, BudgetMeter, Party, Share, Spare, SpareOf};
 pub use registry::{BudgetStatus, Budgets};

@@ -54,7 +54,7 @@ impl Budgets {
             ),
             revoked: metrics.labelled_counters(
                 "berth_budget_revoked_total",
-                "Grants of a resource that were taken back from its largest holder.",
+                "Holdings of a resource that were taken back from its largest holder.",
                 label,
             ),
         };

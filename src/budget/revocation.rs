@@ -1,4 +1,4 @@
-//! How a budget asks for a grant back.
+//! How a budget asks for a holding back.
 
 use std::{
     future::poll_fn,
@@ -8,13 +8,13 @@ use std::{
 
 use futures_util::task::AtomicWaker;
 
-/// The owner of a grant that can be taken back.
+/// The owner of a holding that can be taken back.
 pub trait Revocable: Send + Sync + 'static {
-    /// Makes the owner drop its grant, now or soon. `resource` names the budget that asks.
+    /// Makes the owner drop its holding, now or soon. `resource` names the budget that asks.
     fn revoke(&self, resource: &'static str);
 }
 
-/// A signal for the one Tokio task that owns some grants, and that ends its work to give them back.
+/// A signal for the one Tokio task that owns some holdings, and that ends its work to give them back.
 #[derive(Default)]
 pub struct Revocation {
     resource: OnceLock<&'static str>,

@@ -9,7 +9,7 @@ const LONG: Duration = Duration::from_secs(3600);
 
 struct Held {
     revocation: Arc<Revocation>,
-    _grant: Grant,
+    _holding: Holding,
 }
 
 fn budget(capacity: usize) -> Arc<Budget> {
@@ -23,7 +23,7 @@ fn share(budget: &Arc<Budget>, id: i64) -> Arc<Share> {
 fn take(share: &Arc<Share>, amount: usize) -> Option<Held> {
     let revocation = Arc::<Revocation>::default();
     Some(Held {
-        _grant: share.try_take(amount).ok()?.revocable(&revocation),
+        _holding: share.try_take(amount).ok()?.revocable(&revocation),
         revocation,
     })
 }
@@ -48,13 +48,31 @@ fn one_party_alone_leaves_the_reserve() {
 }
 
 #[test]
-fn a_smaller_party_is_served_at_the_expense_of_the_largest_ones_oldest_grants() {
+fn a_smaller_party_is_served_at_the_expense_of_the_largest_ones_oldest_holdings() {
     let budget = budget(800);
     let middling = take(&share(&budget, 1), 100).unwrap();
     let greedy = take_all(&share(&budget, 2));
-    let _newcomer = take(&share(&budget, 3), 50).unwrap();
-    assert_eq!(revoked(&greedy), Vec::from_iter(0..50));
+    let _newcomer = take(&share(&budget, 3), 60).unwrap();
+    assert_eq!(revoked(&greedy), Vec::from_iter(0..60));
     assert!(!middling.revocation.is_revoked());
+}
+
+#[test]
+fn a_party_that_presses_for_more_gets_less_than_one_that_has_not_been_refused() {
+    let budget = budget(800);
+    let _held = [1, 2, 3, 4, 5, 6, 7].map(|id| take(&share(&budget, id), 100).unwrap());
+    let pressing = share(&budget, 8);
+    assert!(take(&pressing, 200).is_none());
+    assert!(take(&pressing, 80).is_none());
+    assert!(take(&share(&budget, 9), 80).is_some());
+}
+
+#[test]
+fn small_holders_do_not_pay_for_what_cannot_be_revoked() {
+    let budget = budget(2560);
+    let small = take(&share(&budget, 1), 10).unwrap();
+    share(&budget, 2).empty().displace(5000);
+    assert!(!small.revocation.is_revoked());
 }
 
 #[test]
@@ -63,12 +81,12 @@ fn weight_counts() {
     let heavy = share(&budget, 1);
     heavy.party.set_weight(100);
     let kept = take_all(&heavy);
-    assert!(take(&share(&budget, 2), 50).is_none());
+    assert!(take(&share(&budget, 2), 60).is_none());
     assert_eq!(revoked(&kept), [0; 0]);
 }
 
 #[test]
-fn shedding_takes_the_largest_grant_of_the_largest_holder() {
+fn shedding_takes_the_largest_holding_of_the_largest_holder() {
     let budget = budget(800);
     let large = share(&budget, 1);
     let held = [50, 300, 50].map(|amount| take(&large, amount).unwrap());

@@ -9,11 +9,11 @@ use tokio::sync::Notify;
 
 use super::{
     fairness::Leaving,
-    grant::{Denied, Grant},
+    holding::{Denied, Holding},
     ledger::{Budget, BudgetMeter, Share, Waiter},
 };
 
-/// Room can also appear with no grant being dropped, as when something spare grows old.
+/// Room can also appear with no holding being dropped, as when something spare grows old.
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
 impl Share {
@@ -22,26 +22,26 @@ impl Share {
         self: &Arc<Self>,
         amount: usize,
         deadline: Duration,
-    ) -> Result<Grant, Denied> {
-        let mut grant = self.empty();
+    ) -> Result<Holding, Denied> {
+        let mut holding = self.empty();
         if !self.budget.has_waiters.load(SeqCst)
-            && grant.grow_if_admitted(amount, Leaving::IsAwaited)
+            && holding.grow_if_admitted(amount, Leaving::IsAwaited)
         {
-            return Ok(grant);
+            return Ok(holding);
         }
-        let waiting = tokio::time::timeout(deadline, self.wait_to_grow(&mut grant, amount));
+        let waiting = tokio::time::timeout(deadline, self.wait_to_grow(&mut holding, amount));
         // Boxed, so that those who need not wait carry no room for the timers.
         match Box::pin(waiting).await {
-            Ok(()) => Ok(grant),
-            Err(_) => Err(grant.refuse()),
+            Ok(()) => Ok(holding),
+            Err(_) => Err(holding.refuse()),
         }
     }
 
-    async fn wait_to_grow(self: &Arc<Self>, grant: &mut Grant, amount: usize) {
+    async fn wait_to_grow(self: &Arc<Self>, holding: &mut Holding, amount: usize) {
         let _measured = Measured::start(&self.budget.meter);
         let _first_of_share = self.line.lock().await;
         let place = Place::join(self, amount);
-        while !(place.is_first() && grant.grow_if_admitted(amount, Leaving::IsAwaited)) {
+        while !(place.is_first() && holding.grow_if_admitted(amount, Leaving::IsAwaited)) {
             let _ = tokio::time::timeout(RETRY_INTERVAL, place.0.turn.notified()).await;
         }
     }

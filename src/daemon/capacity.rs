@@ -14,13 +14,13 @@ use super::Config;
 use crate::{budget::Budgets, scheduler::Quota, telemetry::Metrics, tenancy::NodeBudgets};
 
 /// Memory is measured more often while over half of it is in use.
-const QUIET_INTERVAL: Duration = Duration::from_millis(100);
+const QUIET_INTERVAL: Duration = Duration::from_millis(50);
 const BUSY_INTERVAL: Duration = Duration::from_millis(10);
 const DESCRIPTOR_INTERVAL: Duration = Duration::from_secs(1);
 /// For the operator's connections, the store's, compilers' pipes and files that are open briefly.
 const SPARE_DESCRIPTORS: usize = 64;
 /// The most that one stranger's connection can make the node hold.
-const STRANGER_BYTES: usize = 1 << 20;
+const STRANGER_BYTES: usize = 512 << 10;
 const MAX_STRANGERS: usize = 4096;
 const MAX_SIDE_STRANGERS: usize = 256;
 const MAX_ADMIN_CONNECTIONS: usize = 1024;
@@ -86,11 +86,11 @@ impl Capacity {
         Ok(budgets)
     }
 
-    /// An eighth is kept for what is allocated between two measurements. Tenants always get an
+    /// A fifth is kept for what is allocated between two measurements. Tenants always get an
     /// eighth, since shedding the last of their work would free next to nothing.
     fn memory_for_tenants(self, uncharged: usize) -> usize {
-        let eighth = self.memory_bytes / 8;
-        (7 * eighth).saturating_sub(uncharged).max(eighth)
+        let left = (self.memory_bytes / 5 * 4).saturating_sub(uncharged);
+        left.max(self.memory_bytes / 8)
     }
 
     fn descriptors_for_tenants(self, uncharged: usize) -> usize {
@@ -126,7 +126,7 @@ impl Capacity {
     /// Returns the memory that the node has, with its compilers.
     fn adjust_memory(self, process: &Process, budgets: &NodeBudgets) -> usize {
         let measure = || Some(own_memory(process)? + budgets.compiler_memory.used());
-        if measure().is_some_and(|resident| resident > self.memory_bytes / 4 * 3) {
+        if measure().is_some_and(|resident| resident > self.memory_bytes / 3 * 2) {
             // The allocator would keep freed memory for a second, and that must not cost work.
             // SAFETY: it may be called at any time, from any thread.
             unsafe { libmimalloc_sys::mi_collect(true) };

@@ -189,7 +189,7 @@ pub struct Config {
     /// How long a request's head may take to arrive, and then its body.
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration, help_heading = "Limits")]
     pub request_timeout: Duration,
-    /// How long a client may take none of an answer before it is cut off.
+    /// How long a client may take for the next 64 KiB of an answer before it is cut off.
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = duration, help_heading = "Limits")]
     pub send_timeout: Duration,
     /// The label sets that each metric by tenant names. The rest are added up as "(other)".
@@ -218,7 +218,7 @@ pub struct Config {
     #[arg(long, value_name = "TIME", default_value = "0s", value_parser = humantime::parse_duration, help_heading = "Limits")]
     pub list_ttl: Duration,
 
-    /// The most memory of one compiler process. Up to four run at once.
+    /// The most memory of one compiler process. Up to eight run at once.
     #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = any_size, help_heading = "Code")]
     pub compile_memory: u64,
     /// The most CPU time for compiling one component.

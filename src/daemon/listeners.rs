@@ -15,8 +15,8 @@ use crate::{
     budget::Party,
     scheduler::{Workers, start_runtime},
     transport::{
-        EndpointConfig, Gate, GateConfig, IncomingBody, Listener, Origins, Peer, Threads, Tls,
-        serve_http3,
+        ConnectionShares, EndpointConfig, Gate, GateConfig, IncomingBody, Listener, Origins, Peer,
+        Threads, Tls, serve_http3,
     },
 };
 
@@ -153,17 +153,18 @@ fn gates(config: &Config, node: &Node) -> [Arc<Gate>; 3] {
         stranger_lifetime: Some(config.request_timeout),
         share_of: |shares| &shares.admin_connections,
         trusted_proxies: config.trusted_proxy.clone(),
-        proxy_shares: Vec::new(),
+        proxies: None,
         refused: refused.with_label_values(&[listener]),
         delayed: delayed.with_label_values(&[listener]),
     };
     let proxies = Party::new(0, "(proxies)");
     let mcp = GateConfig {
         share_of: |shares| &shares.connections,
-        proxy_shares: vec![
-            budgets.connections.share(&proxies),
-            budgets.descriptors.share(&proxies),
-        ],
+        proxies: Some(ConnectionShares {
+            places: budgets.connections.share(&proxies),
+            descriptors: budgets.descriptors.share(&proxies),
+            memory: budgets.memory.share(&proxies),
+        }),
         ..gate("mcp", "strangers", node.capacity.strangers())
     };
     let few = node.capacity.side_strangers();

@@ -25,7 +25,7 @@ use crate::{
     sandbox::{
         AddressRules, CodeCache, CodeCacheConfig, CompilerConfig, Journals, Sandbox, new_engine,
     },
-    scheduler::{BackgroundPool, ComputePool, Lifecycle, start_runtime},
+    scheduler::{BackgroundPool, ComputePool, Lifecycle, SHORT_WORK_NICENESS, start_runtime},
     store::Store,
     subscriptions::{Feeds, Retention},
     tasks::{TaskRunner, Tasks},
@@ -36,8 +36,6 @@ use crate::{
 
 /// The most threads that one compilation uses.
 const MAX_COMPILE_THREADS: usize = 8;
-/// Below the workers, and above the compute threads.
-const METRICS_NICENESS: i32 = 5;
 
 /// A node's parts. Only `daemon` sees them all.
 pub(super) struct Node {
@@ -232,7 +230,7 @@ impl Node {
     /// What serves the metrics listener.
     pub fn probes(&self) -> std::io::Result<Probes> {
         Ok(Probes {
-            renderer: start_runtime("berth-metrics", METRICS_NICENESS)?,
+            renderer: start_runtime("berth-metrics", SHORT_WORK_NICENESS)?,
             latest_scrape: Arc::default(),
             metrics: self.metrics.clone(),
             follower: self.follower.clone(),

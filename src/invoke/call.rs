@@ -100,7 +100,8 @@ impl Call<'_> {
         self.step_services
             .check_not_blocked(target)
             .map_err(StepError::Failed)?;
-        if self.caller.tenant.is_superseded() {
+        // A task belongs to no connection, and goes on whatever becomes of its owner's credential.
+        if self.caller.tenant.is_superseded() && self.context.lease.is_none() {
             let refreshed = self.step_services.catalog.refresh(&mut self.caller.clone());
             refreshed.map_err(|refusal| StepError::Failed(refusal.into()))?;
         }

@@ -6,7 +6,11 @@ mod skill;
 mod template;
 mod tool;
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::HashSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 pub use cache::ManifestCache;
 use schema::MAX_PATTERNS;
@@ -26,6 +30,7 @@ const MAX_BYTES: usize = 16 << 20;
 const MAX_ITEMS: usize = 10_000;
 /// Templates are tried one after another for every read, so there may be fewer of them.
 const MAX_TEMPLATES: usize = 256;
+const MAX_COMPILE_TIME: Duration = Duration::from_secs(60);
 const MAX_INSTRUCTION_BYTES: usize = 64 << 10;
 
 /// An item of an MCP list, in the newest shape.
@@ -132,10 +137,11 @@ impl Manifest {
 
     /// Compiles every tool's schemas, which blocks the thread for as long as they are large.
     pub fn compile_schemas(&self) -> Result<(), Invalid> {
+        let deadline = Instant::now() + MAX_COMPILE_TIME;
         let mut patterns = 0;
         for tool in &self.tools {
             patterns += tool
-                .compile()
+                .compile(deadline)
                 .map_err(|error| error.within(format!("tool {:?}", tool.name)))?;
             if patterns > MAX_PATTERNS {
                 return Err(format!("its schemas have over {MAX_PATTERNS} patterns").into());

@@ -1,5 +1,7 @@
 //! A tool's definition, and what the host must know of it.
 
+use std::time::Instant;
+
 use serde_json::Value;
 
 use super::{
@@ -62,11 +64,12 @@ impl Tool {
     }
 
     /// Shows that its schemas compile, and returns the number of patterns in them. It keeps nothing.
-    pub(super) fn compile(&self) -> Result<usize, Invalid> {
+    pub(super) fn compile(&self, deadline: Instant) -> Result<usize, Invalid> {
         let mut patterns = 0;
         for key in ["inputSchema", "outputSchema"] {
             if let Some(source) = self.definition.get(key) {
-                let compiled = CompiledSchema::new(source).map_err(|error| error.within(key))?;
+                let compiled =
+                    CompiledSchema::new_by(source, deadline).map_err(|error| error.within(key))?;
                 patterns += compiled.distinct_patterns;
             }
         }

@@ -8,7 +8,7 @@ use super::{
     members::{Reader, Stop},
     meta,
 };
-use crate::budget::Grant;
+use crate::budget::Holding;
 
 /// Leaves room for the envelope within the 128 levels that common parsers read.
 const MAX_DEPTH: usize = 120;
@@ -45,7 +45,7 @@ pub struct Payload {
     /// The oldest revision that has everything in it.
     since: Version,
     /// Counts a large result as its tenant's memory, for as long as it exists.
-    memory: Option<Box<Grant>>,
+    memory: Option<Box<Holding>>,
 }
 
 impl Payload {
@@ -62,7 +62,7 @@ impl Payload {
         }
     }
 
-    pub fn hold(&mut self, memory: Grant) {
+    pub fn hold(&mut self, memory: Holding) {
         self.memory = Some(Box::new(memory));
     }
 

@@ -18,7 +18,7 @@ use wasmtime::ResourceLimiter;
 
 use super::{engine, fault::Fault};
 use crate::{
-    budget::{Denied, Grant, Revocation, Spare, SpareOf},
+    budget::{Denied, Holding, Revocation, Spare, SpareOf},
     scheduler::{Reservation, page_faults},
     tenancy::TenantHandle,
 };
@@ -56,18 +56,18 @@ struct Usage {
     host_buffers: usize,
     /// Against the tenant's `memory_bytes`.
     charged: Reservation,
-    of_node: Grant,
+    of_node: Holding,
     /// These three are counts.
     memories: usize,
     tables: usize,
-    slots: Grant,
+    slots: Holding,
 }
 
 impl InstanceMemory {
     pub fn new(
         limit: usize,
         tenant: Arc<TenantHandle>,
-        slot: Grant,
+        slot: Holding,
         idle: Arc<dyn Spare>,
     ) -> Result<Arc<Self>, Denied> {
         let revocation = Arc::<Revocation>::default();

@@ -2,9 +2,14 @@
 
 use std::sync::Arc;
 
+use crossbeam_channel::RecvTimeoutError;
+use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::oneshot;
 
-use super::threads::{BACKGROUND_NICENESS, STACK_BYTES, lower_priority};
+use super::{
+    account::CpuAccount,
+    threads::{BACKGROUND_NICENESS, SHORT_WORK, SHORT_WORK_NICENESS, STACK_BYTES, set_niceness},
+};
 use crate::telemetry::{Metrics, Queue};
 
 /// This is more than one tenant may use by default, so that a small job need not wait for a large
@@ -33,13 +38,10 @@ impl BackgroundPool {
         for _ in 0..CONCURRENT_JOBS {
             let queue = queue.clone();
             new_thread().spawn(move || {
-                lower_priority(BACKGROUND_NICENESS);
+                set_niceness(None, SHORT_WORK_NICENESS);
                 loop {
-                    // The allocator keeps a thread's freed memory until the thread ends, so each
-                    // job gets its own. A failure reaches the job's caller as a closed channel.
-                    match new_thread().spawn(queue.pop_blocking()) {
-                        Ok(thread) => drop(thread.join()),
-                        Err(error) => tracing::warn!(%error, "cannot start a background thread"),
+                    if let Err(error) = run_on_new_thread(queue.pop_blocking()) {
+                        tracing::warn!(%error, "cannot start a background thread");
                     }
                 }
             })?;
@@ -49,16 +51,40 @@ impl BackgroundPool {
 
     pub async fn run<T: Send + 'static>(
         &self,
+        account: Arc<CpuAccount>,
         job: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, BackgroundError> {
         let (sender, result) = oneshot::channel();
-        // Sending fails only if the caller has gone.
-        let job = move || drop(sender.send(job()));
+        let job = move || {
+            let output = job();
+            // The thread is this job's alone.
+            let spent = clock_gettime(ClockId::ThreadCPUTime);
+            account.charge(spent.try_into().unwrap_or_default());
+            // Sending fails only if the caller has gone.
+            drop(sender.send(output));
+        };
         self.queue
             .push(Box::new(job))
             .map_err(|_| BackgroundError::QueueFull)?;
         result.await.map_err(|_| BackgroundError::Failed)
     }
+}
+
+/// The allocator keeps a thread's freed memory until the thread ends, so each job gets its own. A
+/// failure reaches the job's caller as a closed channel.
+fn run_on_new_thread(job: Job) -> std::io::Result<()> {
+    let (running, thread_id) = crossbeam_channel::bounded(1);
+    let thread = new_thread().spawn(move || {
+        let _ = running.send(rustix::thread::gettid());
+        job();
+    })?;
+    if let Ok(id) = thread_id.recv()
+        && thread_id.recv_timeout(SHORT_WORK) == Err(RecvTimeoutError::Timeout)
+    {
+        set_niceness(Some(id), BACKGROUND_NICENESS);
+    }
+    drop(thread.join());
+    Ok(())
 }
 
 fn new_thread() -> std::thread::Builder {

@@ -8,7 +8,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::{account::CpuAccount, wait_queue::WaitQueue};
 use crate::{
-    budget::{Budget, Budgets, Grant, Share},
+    budget::{Budget, Budgets, Holding, Share},
     telemetry::Metrics,
 };
 
@@ -32,7 +32,7 @@ struct Counts {
 }
 
 const PER_NODE: Counts = Counts {
-    compilers: 4,
+    compilers: 8,
     long: 3,
     stored: 8,
 };
@@ -85,21 +85,21 @@ impl TenantCompilers {
     }
 
     /// The right to run one compiler.
-    pub async fn permit(&self) -> Option<Grant> {
+    pub async fn permit(&self) -> Option<Holding> {
         self.node.queue.take(&self.compilers, QUEUE_TIMEOUT).await
     }
 
     /// The right to make a compilation a long one. It must not be awaited while `permit` is held.
-    pub async fn long_permit(&self) -> Option<Grant> {
+    pub async fn long_permit(&self) -> Option<Holding> {
         self.node.long_queue.take(&self.long, QUEUE_TIMEOUT).await
     }
 
-    pub fn try_long_permit(&self) -> Option<Grant> {
+    pub fn try_long_permit(&self) -> Option<Holding> {
         self.long.take_if_free(1)
     }
 
     /// The right to fetch a stored component in order to compile it.
-    pub async fn stored_permit(&self) -> Option<Grant> {
+    pub async fn stored_permit(&self) -> Option<Holding> {
         self.stored.take(1, STORED_TIMEOUT).await.ok()
     }
 

@@ -1,4 +1,7 @@
 //! Lower-priority threads for calls that run long, shared between tenants by weight.
+//!
+//! Some turns are long, since copying or parsing a large document cannot yield. So there is a second
+//! set of threads, of higher priority, that runs only tenants who have had much less than their share.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -21,12 +24,15 @@ use tokio::sync::oneshot;
 
 use super::{
     account::CpuAccount,
-    threads::{STACK_BYTES, lower_priority, start_runtime},
+    threads::{COMPUTE_NICENESS, SHORT_WORK_NICENESS, STACK_BYTES, set_niceness, start_runtime},
 };
 use crate::telemetry::{Family, Metrics, QueueMeter};
 
-const NICENESS: i32 = 10;
-const IO_NICENESS: i32 = 5;
+/// A tenant that has been idle can be this far behind the others. It then goes first for that long,
+/// and not just for one turn.
+const CREDIT_NANOS: u64 = 40_000_000;
+/// With this much of its credit left, a tenant may use the express threads.
+const EXPRESS_CREDIT_NANOS: u64 = CREDIT_NANOS / 4;
 /// A job keeps the head of its tenant's queue for this long. Taking turns between many short calls
 /// would finish them all late, each with its instance and its cache lost.
 const HEAD_START_NANOS: u64 = 20_000_000;
@@ -37,6 +43,7 @@ pub struct ComputePool(Arc<Shared>);
 struct Shared {
     runnable: Mutex<RunQueues>,
     work_arrived: Condvar,
+    express_work_arrived: Condvar,
     busy_nanos: AtomicU64,
     meter: QueueMeter,
 }
@@ -44,9 +51,21 @@ struct Shared {
 #[derive(Default)]
 struct RunQueues {
     by_tenant: HashMap<i64, VecDeque<QueuedJob>>,
-    /// The virtual time of the latest turn. A tenant that was idle starts here, so it cannot save
-    /// up.
+    /// The virtual time of the latest turn. A tenant that was idle starts near it, so it cannot save
+    /// up more than its credit.
     clock: u64,
+}
+
+impl RunQueues {
+    fn is_express(&self, virtual_nanos: u64) -> bool {
+        virtual_nanos + EXPRESS_CREDIT_NANOS <= self.clock
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lane {
+    Ordinary,
+    Express,
 }
 
 struct QueuedJob {
@@ -70,24 +89,33 @@ impl ComputePool {
     pub fn start(threads: usize, capacity: usize, metrics: &Metrics) -> io::Result<Self> {
         let meter = metrics.queue("compute", capacity);
         let pool = Arc::new(Shared {
-            runnable: Mutex::default(),
+            runnable: Mutex::new(RunQueues {
+                clock: CREDIT_NANOS,
+                ..RunQueues::default()
+            }),
             work_arrived: Condvar::new(),
+            express_work_arrived: Condvar::new(),
             busy_nanos: 0.into(),
             meter,
         });
         // The timers and connections that tenants' work starts must not load the control threads.
-        let runtime = start_runtime("berth-tenant-io", IO_NICENESS)?;
-        for index in 0..threads {
+        let runtime = start_runtime("berth-tenant-io", SHORT_WORK_NICENESS)?;
+        let lanes = [
+            (Lane::Ordinary, "compute", COMPUTE_NICENESS),
+            (Lane::Express, "express", SHORT_WORK_NICENESS),
+        ];
+        let all = (0..threads).flat_map(|index| lanes.map(|lane| (index, lane)));
+        for (index, (lane, name, niceness)) in all {
             let pool = pool.clone();
             let runtime = runtime.clone();
             std::thread::Builder::new()
-                .name(format!("berth-compute-{index}"))
+                .name(format!("berth-{name}-{index}"))
                 .stack_size(STACK_BYTES)
                 .spawn(move || {
-                    lower_priority(NICENESS);
+                    set_niceness(None, niceness);
                     let _entered = runtime.enter();
                     loop {
-                        pool.take_turn();
+                        pool.take_turn(lane);
                     }
                 })?;
         }
@@ -133,8 +161,8 @@ impl ComputePool {
 }
 
 impl Shared {
-    fn take_turn(&self) {
-        let job = self.next();
+    fn take_turn(&self, lane: Lane) {
+        let job = self.next(lane);
         let wakes = job.wakes.load(SeqCst);
         let started = Instant::now();
         let waker = Waker::from(job.clone());
@@ -160,15 +188,20 @@ impl Shared {
         }
     }
 
-    fn next(&self) -> Arc<Job> {
+    fn next(&self, lane: Lane) -> Arc<Job> {
         let mut runnable = self.runnable.lock();
         loop {
             let turns = runnable
                 .by_tenant
                 .iter()
                 .map(|(tenant, jobs)| (jobs[0].job.account.virtual_nanos.load(Relaxed), *tenant));
-            let Some((virtual_nanos, tenant)) = turns.min() else {
-                self.work_arrived.wait(&mut runnable);
+            let is_for_lane =
+                |(nanos, _): &(u64, i64)| lane == Lane::Ordinary || runnable.is_express(*nanos);
+            let Some((virtual_nanos, tenant)) = turns.min().filter(is_for_lane) else {
+                match lane {
+                    Lane::Ordinary => self.work_arrived.wait(&mut runnable),
+                    Lane::Express => self.express_work_arrived.wait(&mut runnable),
+                }
                 continue;
             };
             runnable.clock = runnable.clock.max(virtual_nanos);
@@ -187,7 +220,9 @@ impl Shared {
 
     fn enqueue(&self, job: Arc<Job>, at_head: bool) {
         let mut runnable = self.runnable.lock();
-        job.account.virtual_nanos.fetch_max(runnable.clock, Relaxed);
+        let earliest = runnable.clock - CREDIT_NANOS;
+        let virtual_nanos = job.account.virtual_nanos.fetch_max(earliest, Relaxed);
+        let is_express = runnable.is_express(virtual_nanos.max(earliest));
         let queue = runnable.by_tenant.entry(job.account.tenant.id).or_default();
         let position = if at_head { 0 } else { queue.len() };
         queue.insert(
@@ -198,6 +233,10 @@ impl Shared {
             },
         );
         drop(runnable);
+        // An ordinary thread is woken too, since the tenant may have used its credit by then.
+        if is_express {
+            self.express_work_arrived.notify_one();
+        }
         self.work_arrived.notify_one();
     }
 }
@@ -213,30 +252,54 @@ impl Wake for Job {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::budget::Party;
+
+    fn idle_job(pool: &Arc<Shared>, account: &Arc<CpuAccount>) -> Arc<Job> {
+        Arc::new(Job {
+            work: Mutex::default(),
+            wakes: 0.into(),
+            spent_nanos: 0.into(),
+            account: account.clone(),
+            pool: pool.clone(),
+        })
+    }
 
     /// Drives the queues by hand, with turns of a fixed length, so that no clock is involved.
     #[tokio::test]
     async fn turns_follow_weight_and_not_the_number_of_jobs() {
         let ComputePool(pool) = ComputePool::start(0, 1, &Metrics::default()).unwrap();
-        let [crowd, heavy] = [0, 1].map(|id| CpuAccount::new(crate::budget::Party::new(id, "")));
+        let [crowd, heavy] = [0, 1].map(|id| CpuAccount::new(Party::new(id, "")));
         heavy.tenant.set_weight(3);
         for account in [&crowd; 16].into_iter().chain([&heavy]) {
-            let job = Job {
-                work: Mutex::default(),
-                wakes: 0.into(),
-                spent_nanos: 0.into(),
-                account: account.clone(),
-                pool: pool.clone(),
-            };
-            pool.enqueue(job.into(), false);
+            pool.enqueue(idle_job(&pool, account), false);
         }
         let mut turns = [0; 2];
         for _ in 0..400 {
-            let job = pool.next();
+            let job = pool.next(Lane::Ordinary);
             turns[job.account.tenant.id as usize] += 1;
             job.account.advance_virtual_time(3000);
             pool.enqueue(job, false);
         }
         assert_eq!(turns, [100, 300]);
+    }
+
+    #[tokio::test]
+    async fn a_tenant_that_was_idle_goes_first_until_its_credit_is_used() {
+        let ComputePool(pool) = ComputePool::start(0, 1, &Metrics::default()).unwrap();
+        let enqueue =
+            |id| pool.enqueue(idle_job(&pool, &CpuAccount::new(Party::new(id, ""))), false);
+        let take_turn = || {
+            let job = pool.next(Lane::Ordinary);
+            job.account.advance_virtual_time(1_000_000);
+            pool.enqueue(job.clone(), false);
+            job.account.tenant.id
+        };
+        (1..=4).for_each(enqueue);
+        (0..1000).for_each(|_| _ = take_turn());
+        enqueue(0);
+        let in_a_row = std::iter::repeat_with(take_turn)
+            .take_while(|id| *id == 0)
+            .count();
+        assert!((40..=42).contains(&in_a_row), "{in_a_row}");
     }
 }

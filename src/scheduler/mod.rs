@@ -26,7 +26,10 @@ pub use placement::{RunHistory, Work, charge_request, leaves_worker};
 pub use quota::{Quota, Reservation};
 pub use semaphore::{Permit, QueuedSemaphore};
 pub use sliced::{Pacer, Slice, Sliced};
-pub use threads::{BACKGROUND_NICENESS, STACK_BYTES, lower_priority, page_faults, start_runtime};
+pub use threads::{
+    BACKGROUND_NICENESS, SHORT_WORK, SHORT_WORK_NICENESS, STACK_BYTES, page_faults,
+    set_group_niceness, start_runtime,
+};
 pub use timeout::timeout;
 pub use wait_queue::WaitQueue;
 pub use workers::{Workers, current_worker};

@@ -16,7 +16,7 @@ use futures_util::task::AtomicWaker;
 
 use super::{
     account::CpuAccount,
-    threads::{STACK_BYTES, page_faults},
+    threads::{COMPUTE_NICENESS, STACK_BYTES, page_faults, set_niceness},
 };
 
 const SLICE: Duration = Duration::from_micros(750);
@@ -66,7 +66,6 @@ pub enum Slice<T> {
 }
 
 impl<T: Send + 'static> Sliced<T> {
-    /// Call this on a compute thread, whose priority the job's thread inherits.
     pub fn start(
         account: &Arc<CpuAccount>,
         job: impl FnOnce(Pacer) -> T + Send + 'static,
@@ -84,6 +83,7 @@ impl<T: Send + 'static> Sliced<T> {
         };
         let run = move || {
             let _ended = ended;
+            set_niceness(None, COMPUTE_NICENESS);
             if pacer.turns.recv().is_ok() {
                 pacer.slice_began = Instant::now();
                 let _ = output_of_job.send(job(pacer));

@@ -1,17 +1,35 @@
 //! Settings that berth's threads have in common.
 
+use std::{sync::LazyLock, time::Duration};
+
+use rustix::process::{Pid, getpid, getpriority_process, setpriority_pgrp, setpriority_process};
+
 /// Schema compilation and validation recurse as deep as a tenant's schema. Untouched stack is free.
 pub const STACK_BYTES: usize = 64 << 20;
 
-/// The priority of compilers and of background threads, which is below that of any call.
+/// Below the workers, and above the compute threads. It is for work that is short so far.
+pub const SHORT_WORK_NICENESS: i32 = 3;
+pub const COMPUTE_NICENESS: i32 = 10;
+/// Below any call. Compilers and background jobs drop to it once they have had `SHORT_WORK`.
 pub const BACKGROUND_NICENESS: i32 = 15;
+pub const SHORT_WORK: Duration = Duration::from_millis(150);
 
-/// Lets the I/O workers run before the calling thread. Only Linux has priorities by thread.
-pub fn lower_priority(niceness: i32) {
-    #[cfg(target_os = "linux")]
-    if let Err(error) = rustix::process::nice(niceness) {
-        tracing::warn!(%error, "cannot lower a background thread's priority");
-    }
+/// The daemon's own niceness, which all others are relative to. A new thread would otherwise add to
+/// that of the thread that started it.
+fn niceness_of(steps: i32) -> i32 {
+    static BASE: LazyLock<i32> = LazyLock::new(|| getpriority_process(Some(getpid())).unwrap_or(0));
+    *BASE + steps
+}
+
+/// Lowers the priority of a thread, or with `None` of this one. It fails, and does no harm, if the
+/// thread has ended or has a lower one already.
+pub fn set_niceness(thread: Option<Pid>, steps: i32) {
+    let _ = setpriority_process(thread, niceness_of(steps));
+}
+
+/// The same for every thread of a process group.
+pub fn set_group_niceness(group: Pid, steps: i32) {
+    let _ = setpriority_pgrp(Some(group), niceness_of(steps));
 }
 
 /// Starts a thread that runs whatever is spawned on the returned runtime.
@@ -25,7 +43,7 @@ pub fn start_runtime(name: &str, niceness: i32) -> std::io::Result<tokio::runtim
         .name(name.into())
         .stack_size(STACK_BYTES)
         .spawn(move || {
-            lower_priority(niceness);
+            set_niceness(None, niceness);
             runtime.block_on(std::future::pending::<()>())
         })?;
     Ok(handle)

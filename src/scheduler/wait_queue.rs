@@ -10,7 +10,7 @@ use tracing::Instrument;
 
 use super::quota::Quota;
 use crate::{
-    budget::{Grant, Share},
+    budget::{Holding, Share},
     telemetry::{QueueMeter, child_span},
 };
 
@@ -57,7 +57,7 @@ impl WaitQueue {
     }
 
     /// Takes one of a budget, and joins the queue only if that means waiting.
-    pub async fn take(&self, share: &Arc<Share>, deadline: Duration) -> Option<Grant> {
+    pub async fn take(&self, share: &Arc<Share>, deadline: Duration) -> Option<Holding> {
         let mut taking = Box::pin(share.take(1, deadline).map(Result::ok));
         match futures_util::poll!(&mut taking) {
             std::task::Poll::Ready(taken) => taken,

@@ -18,7 +18,7 @@ use super::{
     hints::Hint,
     job::{Job, Pending, new_job},
     notify,
-    queue::{self, Account, FairQueue, Kind, Turn},
+    queue::{self, Account, FairQueue, Kind, SLOW_JOB, Turn},
 };
 use crate::telemetry::{Family, Metrics};
 
@@ -27,8 +27,6 @@ const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(30);
 const PROBE_INTERVAL: Duration = Duration::from_millis(250);
 /// No job joins a commit after this long, since all the others in it would wait.
 const GROUP_TIME: Duration = Duration::from_millis(10);
-/// Nor after a job that took this long, whose bytes make the commit slow too.
-const HEAVY_JOB_TIME: Duration = Duration::from_millis(2);
 
 /// The connections that serve one of the two queues.
 #[derive(Clone, Copy)]
@@ -123,7 +121,11 @@ impl<'a> Member<'a> {
         let started = Instant::now();
         let result = self.job.run(tx).await;
         self.time = started.elapsed();
-        self.turn.account.charge(kind, self.time);
+        let account = &self.turn.account;
+        account.charge(kind, self.time);
+        if matches!(kind, Kind::Write) {
+            account.is_slow.store(self.time > SLOW_JOB, Relaxed);
+        }
         result
     }
 }
@@ -296,7 +298,8 @@ async fn run_group<'a>(
                 .await
                 .map_err(|_| error)?,
         }
-        let is_slow = member.time > HEAVY_JOB_TIME || started.elapsed() > GROUP_TIME;
+        // A slow job has written much, which makes the commit slow too.
+        let is_slow = member.time > SLOW_JOB || started.elapsed() > GROUP_TIME;
         if is_slow || members.len() == max_jobs {
             return Ok(());
         }

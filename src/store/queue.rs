@@ -3,13 +3,16 @@
 //! The node's own transactions go first. After them goes the account that has had the least time for
 //! its weight. Where there are several connections, one account gets at most half of them, and one
 //! is kept for the node.
+//!
+//! A transaction cannot be interrupted. So with one connection, an account whose transactions are
+//! slow waits a moment after another's quick one, since that is often followed by more.
 
 use std::{
     collections::VecDeque,
     pin::pin,
     sync::{
         Arc,
-        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
     time::{Duration, Instant},
 };
@@ -24,6 +27,13 @@ pub(super) const CAPACITY: usize = 8192;
 /// An account with fewer waiting than this may add one even to a full queue.
 const ALWAYS_QUEUED: usize = 16;
 const DEADLINE: Duration = Duration::from_secs(10);
+/// An account that has been idle can be this far behind the others, and goes first for that long.
+const CREDIT_NANOS: u64 = 40_000_000;
+/// A job that takes this long, without its commit, is slow.
+pub(super) const SLOW_JOB: Duration = Duration::from_millis(2);
+const PAUSE_AFTER_QUICK: Duration = Duration::from_millis(4);
+/// Pauses hold a slow account back for at most this long at a time.
+const LONGEST_HOLD: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
@@ -37,6 +47,8 @@ pub(super) struct Account {
     party: Option<Arc<Party>>,
     pub queue_limit: AtomicUsize,
     spent_nanos: AtomicU64,
+    /// Whether its latest write was slow.
+    pub is_slow: AtomicBool,
     /// For each `Kind`, its time divided by its weight.
     virtual_nanos: [AtomicU64; 2],
 }
@@ -47,6 +59,7 @@ impl Account {
             party,
             queue_limit: CAPACITY.into(),
             spent_nanos: 0.into(),
+            is_slow: false.into(),
             virtual_nanos: Default::default(),
         })
     }
@@ -85,9 +98,27 @@ struct Lines {
     waiting: usize,
     /// The connections that serve accounts other than the node's.
     lent: usize,
-    /// The virtual time of the latest turn. An account that was idle starts here, so it cannot save
-    /// up.
+    /// The virtual time of the latest turn.
     clock: u64,
+    pause: Option<Pause>,
+}
+
+/// A time in which slow accounts are not served.
+struct Pause {
+    began: Instant,
+    until: Instant,
+    /// The tenant whose quick job it follows. Its own slow jobs need not wait.
+    tenant_id: i64,
+}
+
+impl Pause {
+    fn holds_back(&self, account: &Account) -> bool {
+        let is_another = account
+            .party
+            .as_ref()
+            .is_some_and(|party| party.id != self.tenant_id);
+        is_another && account.is_slow.load(Relaxed) && Instant::now() < self.until
+    }
 }
 
 pub(super) struct FairQueue {
@@ -126,7 +157,8 @@ impl FairQueue {
             self.meter.rejected();
             return job.finish(Err(account.refusal()));
         }
-        account.virtual_nanos[self.kind as usize].fetch_max(lines.clock, Relaxed);
+        account.virtual_nanos[self.kind as usize]
+            .fetch_max(lines.clock.saturating_sub(CREDIT_NANOS), Relaxed);
         let index = known.unwrap_or_else(|| {
             lines.all.push(Line {
                 account: account.clone(),
@@ -155,7 +187,11 @@ impl FairQueue {
             if let Some(next) = self.try_pop() {
                 return next;
             }
-            arrived.await;
+            let pause_end = self.lines.lock().pause_end();
+            match pause_end {
+                Some(end) => _ = tokio::time::timeout_at(end.into(), arrived).await,
+                None => arrived.await,
+            }
         }
     }
 
@@ -170,10 +206,16 @@ impl FairQueue {
         let virtual_nanos =
             |line: &Line| line.account.virtual_nanos[self.kind as usize].load(Relaxed);
         let lent = lines.lent;
+        let pause = &lines.pause;
         let line = lines
             .all
             .iter_mut()
             .filter(|line| !line.waiting.is_empty() && self.may_serve(line, lent))
+            .filter(|line| {
+                !pause
+                    .as_ref()
+                    .is_some_and(|pause| pause.holds_back(&line.account))
+            })
             .min_by_key(|line| (line.account.party.is_some(), virtual_nanos(line)))?;
         let (since, job) = line.waiting.pop_front().expect("it is not empty");
         line.connections += 1;
@@ -181,6 +223,9 @@ impl FairQueue {
         if line.account.party.is_some() {
             lines.lent += 1;
             lines.clock = lines.clock.max(virtual_nanos(line));
+        }
+        if line.account.is_slow.load(Relaxed) {
+            lines.pause = None;
         }
         self.meter.left(since);
         let turn = Turn {
@@ -227,6 +272,32 @@ impl Line {
 }
 
 impl Lines {
+    /// `None` if no job waits for the end of a pause.
+    fn pause_end(&self) -> Option<Instant> {
+        self.pause
+            .as_ref()
+            .filter(|_| self.waiting > 0)
+            .map(|pause| pause.until)
+    }
+
+    fn pause_after(&mut self, account: &Account) {
+        let Some(party) = account
+            .party
+            .as_ref()
+            .filter(|_| !account.is_slow.load(Relaxed))
+        else {
+            return;
+        };
+        let now = Instant::now();
+        let current = self.pause.take().filter(|_| self.waiting > 0);
+        let began = current.map_or(now, |pause| pause.began);
+        self.pause = Some(Pause {
+            began,
+            until: (now + PAUSE_AFTER_QUICK).min(began + LONGEST_HOLD),
+            tenant_id: party.id,
+        });
+    }
+
     fn position(&self, account: &Arc<Account>) -> Option<usize> {
         let is_its = |line: &Line| Arc::ptr_eq(&line.account, account);
         self.all.iter().position(is_its)
@@ -241,6 +312,9 @@ impl Drop for Turn<'_> {
         lines.lent -= usize::from(self.account.party.is_some());
         if !lines.all[index].is_active() {
             lines.all.remove(index);
+        }
+        if self.queue.connections == 1 {
+            lines.pause_after(&self.account);
         }
         // A job that was held back by its account's count may go now.
         if lines.waiting > 0 {
@@ -304,6 +378,18 @@ mod tests {
             [of_first.len(), of_second.len(), take_all().len()],
             [4, 3, 1]
         );
+    }
+
+    #[tokio::test]
+    async fn a_slow_account_is_served_after_a_pause() {
+        let queue = queue(1);
+        let [slow, quick] = [1, 2].map(tenant);
+        slow.is_slow.store(true, Relaxed);
+        let _pending = [&quick, &slow].map(|account| submit(&queue, account, 1));
+        drop(queue.pop().await);
+        let until = queue.lines.lock().pause_end().unwrap();
+        let (turn, _) = queue.pop().await;
+        assert!(Arc::ptr_eq(&turn.account, &slow) && Instant::now() >= until);
     }
 
     #[tokio::test]

@@ -9,7 +9,7 @@ use tokio::{
 
 use super::service::Tasks;
 use crate::{
-    budget::Grant,
+    budget::Holding,
     catalog::{Catalog, Follower},
     clock::now_ms,
     invoke::StepServices,
@@ -134,7 +134,7 @@ impl TaskRunner {
     }
 
     /// Starts a step in each slot that a task is found for. Returns the tenant's id.
-    async fn claim(self: Arc<Self>, tenant: Arc<TenantHandle>, slots: Vec<Grant>) -> i64 {
+    async fn claim(self: Arc<Self>, tenant: Arc<TenantHandle>, slots: Vec<Holding>) -> i64 {
         let exit_token = self.lifecycle.delay_exit();
         let lease_ms = self.lease.as_millis() as i64;
         let claiming = tenant.reserved_store().claim_tasks(slots.len(), lease_ms);

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     access::Principal,
-    budget::{Denied, Grant, Revocation},
+    budget::{Denied, Holding, Revocation},
     catalog::{Caller, Target},
     clock::now_ms,
     invoke::Call,
@@ -42,7 +42,7 @@ struct Step {
     row: TaskRow,
     call: String,
     lease: Lease,
-    memory: Grant,
+    memory: Holding,
     revocation: Arc<Revocation>,
 }
 
@@ -51,7 +51,7 @@ impl TaskRunner {
         self: &Arc<Self>,
         tenant: &TenantHandle,
         task: ClaimedTask,
-        slot: Grant,
+        slot: Holding,
     ) {
         let ClaimedTask { row, call } = task;
         let lease = Lease {
@@ -64,7 +64,7 @@ impl TaskRunner {
             row,
             call,
             lease: lease.clone(),
-            memory: tenant.memory().empty(),
+            memory: tenant.memory().empty().revocable(&revocation),
             revocation,
         };
         // A task's record can be megabytes, so all of its handling is on the tenant's time.

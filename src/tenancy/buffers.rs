@@ -10,7 +10,7 @@ use bytes::Bytes;
 use super::handle::TenantHandle;
 use crate::{
     access::Principal,
-    budget::{Grant, Revocable},
+    budget::{Holding, Revocable},
     protocol::{CountsBytes, OverLimit, Refusal, Unavailable},
 };
 
@@ -28,9 +28,9 @@ pub struct Buffers {
 
 /// Counts bytes until it is dropped.
 pub struct Buffer {
-    of_principal: Grant,
-    of_tenant: Grant,
-    /// The grants refer to it only weakly.
+    of_principal: Holding,
+    of_tenant: Holding,
+    /// The holdings refer to it only weakly.
     _owner: Arc<dyn Revocable>,
 }
 

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     access::Principal,
-    budget::{Budget, Grant, KeyedShares, Party, Share},
+    budget::{Budget, Holding, KeyedShares, Party, Share},
     protocol::OverLimit,
     scheduler::{
         BackgroundError, CpuAccount, Pacer, Permit, QueuedSemaphore, Quota, Reservation,
@@ -217,7 +217,7 @@ impl TenantHandle {
     }
 
     /// One of the node's places for a component that has arrived.
-    pub async fn upload_place(&self) -> Result<Grant, OverLimit> {
+    pub async fn upload_place(&self) -> Result<Holding, OverLimit> {
         let queue = &self.pools.upload_queue;
         let place = queue.take(&self.shares().uploads, UPLOAD_QUEUE_TIMEOUT);
         place.await.ok_or(OverLimit::UploadQueue)
@@ -295,7 +295,7 @@ impl TenantHandle {
         &self,
         job: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, BackgroundError> {
-        self.pools.background.run(job).await
+        self.pools.background.run(self.cpu.clone(), job).await
     }
 
     /// Runs a check of the tenant's manifests on a background thread, one at a time. A check goes

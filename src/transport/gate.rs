@@ -16,7 +16,7 @@ use prometheus::IntCounter;
 
 use crate::{
     access::Rate,
-    budget::{Budget, KeyedShares, Share},
+    budget::{Budget, Denied, Holding, KeyedShares, Share},
     tenancy::Shares,
 };
 
@@ -29,6 +29,27 @@ const BURST_SECONDS: u32 = 10;
 /// Addresses are hashed to this many rate limiters, so that they take no memory of their own.
 const ADDRESS_BUCKETS: usize = 1024;
 
+/// The memory of a connection, or of one request of a multiplexed one, beside its head and what is
+/// counted as its buffers.
+pub(super) const OVERHEAD_BYTES: usize = 32 << 10;
+
+/// What one party's connections take from.
+pub struct ConnectionShares {
+    pub places: Arc<Share>,
+    pub descriptors: Arc<Share>,
+    pub memory: Arc<Share>,
+}
+
+impl ConnectionShares {
+    pub(super) fn take(&self, head_bytes: usize) -> Result<[Holding; 3], Denied> {
+        Ok([
+            self.places.try_take(1)?,
+            self.descriptors.try_take(1)?,
+            self.memory.try_take(OVERHEAD_BYTES + head_bytes)?,
+        ])
+    }
+}
+
 pub struct GateConfig {
     pub strangers: Arc<Budget>,
     /// How long a stranger may stay. `None` on a listener that takes no credential.
@@ -36,8 +57,8 @@ pub struct GateConfig {
     /// The tenant's share that a connection counts in, once it is known.
     pub share_of: fn(&Shares) -> &Arc<Share>,
     pub trusted_proxies: Vec<IpNet>,
-    /// What a trusted proxy's connection takes one of. If there are none, it is a stranger's at first.
-    pub proxy_shares: Vec<Arc<Share>>,
+    /// What trusted proxies' connections count in. Without this they begin as strangers' do.
+    pub proxies: Option<ConnectionShares>,
     pub refused: IntCounter,
     pub delayed: IntCounter,
 }
@@ -131,7 +152,7 @@ mod tests {
             stranger_lifetime: None,
             share_of: |shares| &shares.connections,
             trusted_proxies: vec!["10.0.0.0/8".parse().unwrap()],
-            proxy_shares: Vec::new(),
+            proxies: None,
             refused: metrics.counter("refused", "Refused."),
             delayed: metrics.counter("delayed", "Delayed."),
         });

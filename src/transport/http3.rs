@@ -72,15 +72,15 @@ pub fn serve_http3(
                 let requests = TaskTracker::new();
                 let accepting = async {
                     while let Some(incoming) = quic.accept().await {
-                        // A first packet's address can be forged, to displace others' connections.
-                        if gate.is_crowded() && !incoming.remote_address_validated() {
+                        // A first packet's address can be forged, to displace others' connections
+                        // or to pass for a proxy.
+                        let address = incoming.remote_address().ip();
+                        let needs_proof = gate.is_crowded() || gate.is_proxy(address);
+                        if needs_proof && !incoming.remote_address_validated() {
                             let _ = incoming.retry();
                             continue;
                         }
-                        let address = incoming.remote_address().ip();
-                        let Some(connection) = Connection::admit(&gate, address) else {
-                            continue;
-                        };
+                        let connection = Connection::admit(&gate, address);
                         let serving = serve_connection(
                             incoming,
                             connection.clone(),
@@ -153,6 +153,7 @@ async fn serve_connection(
                 connection: connection.clone(),
                 stream: Some(stream.clone()),
             };
+            peer.charge_to_connection(MAX_HEAD_BYTES as usize);
             let serving = serve_request(resolver, sender.clone(), peer, endpoint.clone());
             let quic = quic.clone();
             let token = requests.token();

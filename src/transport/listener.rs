@@ -36,6 +36,9 @@ use crate::scheduler::{Lifecycle, Phase, Workers};
 
 pub(super) const MAX_HEAD_BYTES: u32 = 64 << 10;
 pub(super) const MAX_CONCURRENT_STREAMS: u32 = 1024;
+/// A TLS handshake paces the accepting for at most this long. A stranger so stays for at least four
+/// times as long, and silent ones cannot keep others waiting for much longer.
+const HANDSHAKE_ALLOWANCE: Duration = Duration::from_millis(25);
 const CLOSING_TIME: Duration = Duration::from_secs(5);
 
 /// Where a listener's connections run.
@@ -110,9 +113,7 @@ impl Listener {
                         continue;
                     }
                 };
-            let Some(connection) = Connection::admit(&listener.gate, address.ip()) else {
-                continue;
-            };
+            let connection = Connection::admit(&listener.gate, address.ip());
             let serving = listener.clone();
             let handler = handler.clone();
             let exit_token = listener.lifecycle.delay_exit();
@@ -147,15 +148,23 @@ impl Listener {
         };
         // The thread now looks for I/O, and so finds what the client has sent already.
         tokio::task::yield_now().await;
-        drop(unread);
         let Some(tls) = &self.tls else {
+            drop(unread);
             return self.serve(socket, connection, handler).await;
         };
         // Boxed, so that a plain connection does not carry the room for a TLS session.
-        let handshake = Box::pin(tokio::time::timeout(
-            self.request_timeout,
-            tls.accept(socket),
-        ));
+        let handshake = Box::pin(async {
+            let mut handshake = pin!(tokio::time::timeout(
+                self.request_timeout,
+                tls.accept(socket)
+            ));
+            let early = tokio::time::timeout(HANDSHAKE_ALLOWANCE, &mut handshake).await;
+            drop(unread);
+            match early {
+                Ok(made) => made,
+                Err(_) => handshake.await,
+            }
+        });
         if let Ok(Ok(socket)) = handshake.await.map(|made| made.map(Box::new)) {
             self.serve(socket, connection, handler).await;
         }

@@ -14,6 +14,7 @@ mod peer;
 mod post;
 mod probes;
 mod quic;
+mod quic_frames;
 mod response;
 mod socket;
 mod takeover;
@@ -21,7 +22,7 @@ mod tls;
 mod unread;
 
 pub use endpoint::{Endpoint, EndpointConfig};
-pub use gate::{Gate, GateConfig};
+pub use gate::{ConnectionShares, Gate, GateConfig};
 pub use http3::serve_http3;
 pub use listener::{Listener, Threads};
 pub use origins::{Origins, host_of, is_loopback};

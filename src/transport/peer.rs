@@ -4,7 +4,7 @@ use std::{
     net::IpAddr,
     sync::{
         Arc, OnceLock,
-        atomic::{AtomicBool, Ordering::SeqCst},
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     },
     time::Duration,
 };
@@ -13,16 +13,15 @@ use http::HeaderMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::gate::Gate;
+use super::gate::{ConnectionShares, Gate, OVERHEAD_BYTES};
 use crate::{
     access::Principal,
-    budget::{Denied, Grant, Revocable, Revocation},
+    budget::{Denied, Holding, Revocable, Revocation, Share},
     tenancy::{Buffers, TenantHandle},
 };
 
-/// The memory of a connection, or of one request of a multiplexed one, beside its head and what is
-/// counted as its buffers.
-const OVERHEAD_BYTES: usize = 32 << 10;
+/// What a header takes in memory, beside its text.
+const HEADER_BYTES: usize = 96;
 /// A burst of new connections from one address has this long to show credentials.
 const ADDRESS_GRACE: Duration = Duration::from_secs(1);
 /// How long a flood's answers are held back. The catalog is read several times meanwhile.
@@ -33,37 +32,59 @@ pub(super) struct Connection {
     address: IpAddr,
     /// Whether it has shown a credential, or is a trusted proxy's.
     is_known: AtomicBool,
+    has_shown_credential: AtomicBool,
     became_known: Notify,
-    grants: Mutex<Vec<Grant>>,
+    /// Its requests that are being held back as part of a flood.
+    delayed: AtomicUsize,
+    holdings: Mutex<Vec<Holding>>,
+    /// Whose memory its requests are until they have shown a credential of their own.
+    owners_memory: OnceLock<Arc<Share>>,
     revocation: Arc<Revocation>,
 }
 
 impl Connection {
-    /// Returns `None` if the connection must be closed at once.
-    pub fn admit(gate: &Arc<Gate>, address: IpAddr) -> Option<Arc<Self>> {
+    pub fn admit(gate: &Arc<Gate>, address: IpAddr) -> Arc<Self> {
         let revocation = Arc::<Revocation>::default();
-        let proxy_shares = &gate.config.proxy_shares;
-        let is_known = !proxy_shares.is_empty() && gate.is_proxy(address);
-        let grants = if is_known {
-            // It carries many tenants' requests, so it is never revoked.
-            let taken: Result<_, _> = proxy_shares.iter().map(|share| share.try_take(1)).collect();
-            taken.inspect_err(|_| gate.config.refused.inc()).ok()?
-        } else {
-            let mut place = gate
-                .share_of_address(address)
-                .empty()
-                .revocable(&revocation);
-            place.displace(1);
-            vec![place]
+        let owners_memory = OnceLock::new();
+        let proxies = gate
+            .config
+            .proxies
+            .as_ref()
+            .filter(|_| gate.is_proxy(address));
+        // Where proxies have had their share, one more connection of theirs comes in as a stranger's.
+        let of_proxy = proxies.and_then(|shares| Some((shares.take(0).ok()?, &shares.memory)));
+        let is_known = of_proxy.is_some();
+        let holdings = match of_proxy {
+            Some((holdings, memory)) => {
+                owners_memory.get_or_init(|| memory.clone());
+                holdings
+                    .map(|holding| holding.revocable(&revocation))
+                    .into()
+            }
+            None => {
+                let mut place = gate
+                    .share_of_address(address)
+                    .empty()
+                    .revocable(&revocation);
+                place.displace(1);
+                vec![place]
+            }
         };
-        Some(Arc::new(Self {
+        Arc::new(Self {
             gate: gate.clone(),
             address,
             is_known: is_known.into(),
+            has_shown_credential: false.into(),
             became_known: Notify::new(),
-            grants: grants.into(),
+            delayed: 0.into(),
+            holdings: holdings.into(),
+            owners_memory,
             revocation,
-        }))
+        })
+    }
+
+    pub fn is_flooding(&self) -> bool {
+        self.delayed.load(SeqCst) > 0
     }
 
     pub fn is_known(&self) -> bool {
@@ -105,7 +126,7 @@ impl Connection {
                 return tokio::time::sleep(lifetime.saturating_sub(ADDRESS_GRACE)).await;
             }
             // Given back now, so that the address's other connections see the new count.
-            self.grants.lock().clear();
+            self.holdings.lock().clear();
             self.gate.config.refused.inc();
         };
         tokio::select! {
@@ -115,17 +136,31 @@ impl Connection {
         }
     }
 
-    /// Exchanges the stranger's place for what `take` gives.
-    fn become_known(
+    /// Makes it the connection of whoever `shares` belong to, or with `None` the operator's.
+    fn accept_credential(
         &self,
-        take: impl FnOnce() -> Result<Vec<Grant>, Denied>,
+        shares: Option<ConnectionShares>,
+        head_bytes: usize,
     ) -> Result<(), Denied> {
-        let mut grants = self.grants.lock();
-        if !self.is_known() {
-            *grants = take()?;
-            self.is_known.store(true, SeqCst);
-            self.became_known.notify_waiters();
+        let mut holdings = self.holdings.lock();
+        if self.has_shown_credential.load(SeqCst) {
+            return Ok(());
         }
+        if self.is_known() {
+            // A proxy's connection carries many tenants' requests from now on.
+            holdings.iter_mut().for_each(Holding::make_irrevocable);
+        } else if let Some(shares) = shares {
+            let taken = shares.take(head_bytes)?;
+            *holdings = taken
+                .map(|holding| holding.revocable(&self.revocation))
+                .into();
+            self.owners_memory.get_or_init(|| shares.memory);
+        } else {
+            holdings.clear();
+        }
+        self.has_shown_credential.store(true, SeqCst);
+        self.is_known.store(true, SeqCst);
+        self.became_known.notify_waiters();
         Ok(())
     }
 }
@@ -136,7 +171,7 @@ pub(super) struct Stream {
     /// Set when its task has ended. What is left of its answer is then in the connection's buffers.
     pub has_ended: AtomicBool,
     connection: Arc<Revocation>,
-    memory: OnceLock<Grant>,
+    memory: Mutex<Option<Holding>>,
 }
 
 impl Stream {
@@ -145,8 +180,14 @@ impl Stream {
             revocation: Revocation::default(),
             has_ended: false.into(),
             connection: connection.revocation.clone(),
-            memory: OnceLock::new(),
+            memory: Mutex::default(),
         })
+    }
+
+    fn charge(self: &Arc<Self>, memory: &Arc<Share>, head_bytes: usize) -> Result<(), Denied> {
+        let holding = memory.try_take(OVERHEAD_BYTES + head_bytes)?;
+        *self.memory.lock() = Some(holding.revocable(self));
+        Ok(())
     }
 }
 
@@ -171,37 +212,34 @@ impl Peer {
     /// Counts the request against its tenant, and its connection too if that is still a stranger's.
     pub fn admit_for(&self, tenant: &TenantHandle, headers: &HeaderMap) -> Result<(), Denied> {
         let connection = &self.connection;
-        let take_memory = || {
-            let of_header = |(name, value): (&http::HeaderName, &http::HeaderValue)| {
-                name.as_str().len() + value.len()
+        if !connection.has_shown_credential.load(SeqCst) {
+            let shares = tenant.shares();
+            let shares = ConnectionShares {
+                places: (connection.gate.config.share_of)(shares).clone(),
+                descriptors: shares.descriptors.clone(),
+                memory: shares.memory.clone(),
             };
-            let head_bytes: usize = headers.iter().map(of_header).sum();
-            tenant.memory().try_take(OVERHEAD_BYTES + head_bytes)
-        };
-        if !connection.is_known() {
-            connection.become_known(|| {
-                let shares = tenant.shares();
-                let of_listener = (connection.gate.config.share_of)(shares);
-                let grants = [
-                    of_listener.try_take(1)?,
-                    shares.descriptors.try_take(1)?,
-                    take_memory()?,
-                ];
-                Ok(grants
-                    .map(|grant| grant.revocable(&connection.revocation))
-                    .into())
-            })?;
+            connection.accept_credential(Some(shares), head_bytes(headers))?;
         }
-        if let Some(stream) = &self.stream {
-            let memory = take_memory()?.revocable(stream);
-            stream.memory.get_or_init(|| memory);
+        match &self.stream {
+            Some(stream) => stream.charge(tenant.memory(), head_bytes(headers)),
+            None => Ok(()),
         }
-        Ok(())
     }
 
-    /// The operator's connections count against nothing, and are never cut off.
+    /// The operator's connections count against nothing.
     pub fn admit_operator(&self) {
-        let _ = self.connection.become_known(|| Ok(Vec::new()));
+        let _ = self.connection.accept_credential(None, 0);
+    }
+
+    /// Counts a request that has shown no credential against whoever has its connection, or cuts it
+    /// off. A stranger's connection has few requests at once instead.
+    pub(super) fn charge_to_connection(&self, head_bytes: usize) {
+        if let (Some(stream), Some(memory)) = (&self.stream, self.connection.owners_memory.get())
+            && let Err(Denied(resource)) = stream.charge(memory, head_bytes)
+        {
+            stream.revoke(resource);
+        }
     }
 
     pub fn is_known(&self) -> bool {
@@ -211,10 +249,17 @@ impl Peer {
     /// Call this for each request without a valid credential. If its client sends too many, this
     /// waits, which slows the client down, and returns true.
     pub async fn delay_if_flooding(&self, headers: &HeaderMap) -> bool {
-        let Connection { gate, address, .. } = &*self.connection;
+        self.charge_to_connection(head_bytes(headers));
+        let Connection {
+            gate,
+            address,
+            delayed,
+            ..
+        } = &*self.connection;
         let is_flooded = gate.is_flooded(*address, headers);
         if is_flooded {
             gate.config.delayed.inc();
+            let _counted = Delayed::begin(delayed);
             tokio::time::sleep(FLOOD_DELAY).await;
         }
         is_flooded
@@ -234,5 +279,28 @@ impl Peer {
             principal: principal.clone(),
             owner: self.owner(),
         }
+    }
+}
+
+fn head_bytes(headers: &HeaderMap) -> usize {
+    let sizes = headers
+        .iter()
+        .map(|(name, value)| name.as_str().len() + value.len());
+    sizes.sum::<usize>() + HEADER_BYTES * headers.len()
+}
+
+/// Counts a request as delayed, also if it is cancelled meanwhile.
+struct Delayed<'a>(&'a AtomicUsize);
+
+impl<'a> Delayed<'a> {
+    fn begin(count: &'a AtomicUsize) -> Self {
+        count.fetch_add(1, SeqCst);
+        Self(count)
+    }
+}
+
+impl Drop for Delayed<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, SeqCst);
     }
 }

@@ -18,6 +18,8 @@ use h3::{
 };
 use parking_lot::Mutex;
 
+use super::quic_frames::BoundedReceiver;
+
 const CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 type StreamResult<T> = Result<T, StreamErrorIncoming>;
@@ -53,7 +55,7 @@ pub(super) struct WatchedConnection {
 
 pub(super) struct RequestStream {
     sender: SharedSender,
-    receiver: h3_quinn::RecvStream,
+    receiver: BoundedReceiver,
 }
 
 impl RequestStream {
@@ -61,7 +63,7 @@ impl RequestStream {
         let (sender, receiver) = quic::BidiStream::split(stream);
         Self {
             sender: SharedSender(Arc::new(sender.into())),
-            receiver,
+            receiver: BoundedReceiver::of_request(receiver),
         }
     }
 }
@@ -69,7 +71,7 @@ impl RequestStream {
 pub(super) struct Opener(h3_quinn::OpenStreams);
 
 impl quic::Connection<Bytes> for WatchedConnection {
-    type RecvStream = h3_quinn::RecvStream;
+    type RecvStream = BoundedReceiver;
     type OpenStreams = Opener;
 
     fn poll_accept_recv(
@@ -77,6 +79,7 @@ impl quic::Connection<Bytes> for WatchedConnection {
         context: &mut Context<'_>,
     ) -> Poll<Result<Self::RecvStream, ConnectionErrorIncoming>> {
         quic::Connection::<Bytes>::poll_accept_recv(&mut self.inner, context)
+            .map_ok(BoundedReceiver::unidirectional)
     }
 
     fn poll_accept_bidi(
@@ -172,9 +175,9 @@ impl quic::RecvStream for RequestStream {
 
 impl quic::BidiStream<Bytes> for RequestStream {
     type SendStream = SharedSender;
-    type RecvStream = h3_quinn::RecvStream;
+    type RecvStream = BoundedReceiver;
 
-    fn split(self) -> (SharedSender, h3_quinn::RecvStream) {
+    fn split(self) -> (SharedSender, BoundedReceiver) {
         (self.sender, self.receiver)
     }
 }

@@ -22,8 +22,9 @@ const JOINED_BYTES: usize = 1024;
 const MAX_DISCARDED_BYTES: usize = 128 << 20;
 
 /// HTTP/2 starts every request that it can read. So a stranger's socket is read a little at a time,
-/// and not at all while this many of its requests are open, or after this many bytes.
-const STRANGER_READ_BYTES: usize = 2 << 10;
+/// and not at all while it floods, or while its open requests are this many or may hold this many
+/// bytes.
+const STRANGER_READ_BYTES: usize = 512;
 const STRANGER_REQUESTS: usize = 64;
 const STRANGER_BYTES: usize = 256 << 10;
 
@@ -37,23 +38,24 @@ pub(super) struct WatchedSocket<S> {
 
 struct Stranger {
     connection: Arc<Connection>,
+    /// Since it last had no request open.
     bytes_read: usize,
 }
 
 impl Stranger {
     /// Resolves when the socket may be read.
-    fn poll_turn(&self, activity: &Activity, context: &mut Context<'_>) -> Poll<()> {
-        if activity.has_read_in_this_poll.load(Relaxed) {
-            context.waker().wake_by_ref();
-            return Poll::Pending;
-        }
+    fn poll_turn(&mut self, activity: &Activity, context: &mut Context<'_>) -> Poll<()> {
         if !activity.is_multiplexed.load(Relaxed) {
             return Poll::Ready(());
         }
         activity.reader.register(context.waker());
         activity.is_paused.store(true, SeqCst);
-        let has_room =
-            activity.open_requests() < STRANGER_REQUESTS && self.bytes_read < STRANGER_BYTES;
+        if activity.open_requests() == 0 {
+            self.bytes_read = 0;
+        }
+        let has_room = activity.open_requests() < STRANGER_REQUESTS
+            && self.bytes_read < STRANGER_BYTES
+            && !self.connection.is_flooding();
         if !has_room && !self.connection.is_known() {
             return Poll::Pending;
         }
@@ -88,7 +90,6 @@ impl<S: AsyncRead + Unpin> WatchedSocket<S> {
         ready!(Pin::new(&mut self.socket).poll_read(context, &mut part))?;
         buffer.put_slice(part.filled());
         stranger.bytes_read += part.filled().len();
-        self.activity.has_read_in_this_poll.store(true, Relaxed);
         Poll::Ready(Ok(()))
     }
 
@@ -123,11 +124,18 @@ impl<S: AsyncRead + Unpin> AsyncRead for WatchedSocket<S> {
         {
             self.activity.is_paused.store(false, SeqCst);
         }
+        // One connection's requests must not fill its worker's queue in one go.
+        let takes_turns = self.stranger.is_some() || self.activity.is_multiplexed.load(Relaxed);
+        if takes_turns && self.activity.has_read_in_this_poll.load(Relaxed) {
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
         let poll = match self.stranger {
             Some(_) => self.poll_read_rationed(context, buffer),
             None => Pin::new(&mut self.socket).poll_read(context, buffer),
         };
         if poll.is_ready() {
+            self.activity.has_read_in_this_poll.store(true, Relaxed);
             self.activity.note_read();
         }
         poll

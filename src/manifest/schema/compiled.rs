@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeSet, HashMap},
     sync::Arc,
+    time::Instant,
 };
 
 use jsonschema::{ValidationError, Validator, json::JsonText};
@@ -18,6 +19,7 @@ use crate::protocol::{Invalid, json::clip};
 
 const MAX_BYTES: usize = 256 << 10;
 pub const MAX_PATTERNS: usize = 512;
+const MAX_PATTERN_BYTES: usize = 128 << 20;
 /// A compiled schema is about this many times the size of its text, beside its patterns.
 const COMPILED_BYTES_PER_BYTE: usize = 32;
 /// What the description of a mismatch may take, beside a few copies of the document.
@@ -47,6 +49,11 @@ impl Patterns {
             )));
         }
         let pattern = Arc::new(Pattern::new(source)?);
+        let bytes: usize = known.values().map(|known| known.memory_bytes()).sum();
+        if bytes + pattern.memory_bytes() > MAX_PATTERN_BYTES {
+            let reason = format!("its patterns take over {MAX_PATTERN_BYTES} bytes when compiled");
+            return Err(ValidationError::custom(reason));
+        }
         known.insert(source.to_owned(), pattern.clone());
         Ok(pattern)
     }
@@ -58,6 +65,9 @@ impl CompiledSchema {
         if bytes > MAX_BYTES {
             return Err(format!("it is over {MAX_BYTES} bytes").into());
         }
+        let mut schema = schema.clone();
+        drop_examples(&mut schema);
+        let schema = &schema;
         let patterns = Arc::<Patterns>::default();
         let mut of_names = BTreeSet::new();
         find_name_patterns(schema, &mut of_names);
@@ -96,6 +106,15 @@ impl CompiledSchema {
         })
     }
 
+    /// The same, unless it takes until `deadline`.
+    pub fn new_by(schema: &Value, deadline: Instant) -> Result<Self, Invalid> {
+        let time = deadline.checked_duration_since(Instant::now());
+        let compiled = time.map(|time| metered(Pace::Within(time), 0, || Self::new(schema)));
+        compiled
+            .and_then(Result::ok)
+            .ok_or("the manifest's schemas take too long to compile")?
+    }
+
     /// The outer result says whether the check finished, and the inner is its verdict.
     pub fn check(&self, text: &str, pace: Pace) -> Result<Result<(), Invalid>, Stop> {
         MAX_NAME_BYTES.set(self.max_name_bytes);
@@ -119,6 +138,35 @@ impl CompiledSchema {
             }
         };
         metered(pace, text.len(), checking).flatten()
+    }
+}
+
+/// Examples take no part in a check, and are often written in OpenAPI's form, which the library
+/// would refuse.
+fn drop_examples(schema: &mut Value) {
+    const BY_NAME: [&str; 6] = [
+        "properties",
+        "patternProperties",
+        "$defs",
+        "definitions",
+        "dependentSchemas",
+        "dependencies",
+    ];
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(drop_examples),
+        Value::Object(keywords) => {
+            keywords.shift_remove("examples");
+            for (keyword, value) in keywords {
+                match (keyword.as_str(), value) {
+                    ("const" | "enum" | "dependentRequired", _) => {}
+                    (keyword, Value::Object(named)) if BY_NAME.contains(&keyword) => {
+                        named.values_mut().for_each(drop_examples);
+                    }
+                    (_, value) => drop_examples(value),
+                }
+            }
+        }
+        _ => {}
     }
 }
 

@@ -20,7 +20,7 @@ use meter::{Stop, metered};
 use serde_json::Value;
 
 use crate::{
-    budget::{Denied, Grant, Revocable, Revocation},
+    budget::{Denied, Holding, Revocable, Revocation},
     protocol::Invalid,
     scheduler::{Pacer, Slice, Work, leave_worker_for},
     tenancy::{SlicesPermit, TenantHandle},
@@ -70,7 +70,7 @@ struct Slot(ArcSwapOption<Kept>);
 struct Kept {
     schema: CompiledSchema,
     /// Tenants with the same manifest share its schemas. The one that compiled it is charged.
-    _memory: Grant,
+    _memory: Holding,
 }
 
 impl Revocable for Slot {

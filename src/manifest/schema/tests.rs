@@ -43,6 +43,9 @@ fn legal_schemas_are_not_refused_in_advance() {
     let into_all_of = json!({"allOf": [{"type": "array"}], "items": {"$ref": "#/allOf/0"}});
     assert_eq!(mismatch(into_all_of.clone(), json!([[]])), None);
     assert!(mismatch(into_all_of, json!([1])).is_some());
+    let examples =
+        json!({"properties": {"examples": {"type": "null", "examples": {"a": {"value": 1}}}}});
+    assert!(mismatch(examples, json!({"examples": 1})).is_some());
     let constant = json!({"const": {"$ref": "#"}});
     assert_eq!(mismatch(constant, json!({"$ref": "#"})), None);
     let wide = json!({"items": {"anyOf": vec![json!({"type": "integer"}); 9000]}});

@@ -64,6 +64,7 @@ impl CodeCache {
         let compiler = Compiler {
             config: config.compiler,
             allocation: allocation_of(engine),
+            starter: tokio::runtime::Handle::current(),
             cpu_seconds: metrics.float_counter(
                 "berth_compile_cpu_seconds_total",
                 "CPU time of the compiler processes.",

@@ -12,7 +12,7 @@ use super::{
     loader::Source,
     slot::{Attempt, CodeSlot, Failure, Loaded},
 };
-use crate::{budget::Grant, sandbox::load_error::LoadError, tenancy::TenantHandle};
+use crate::{budget::Holding, sandbox::load_error::LoadError, tenancy::TenantHandle};
 
 const RETRY_AFTER_BAD_COMPONENT: Duration = Duration::from_secs(600);
 const RETRY_AFTER_NODE_ERROR: Duration = Duration::from_secs(10);
@@ -154,7 +154,7 @@ impl CodeCache {
         digest: &str,
         tenant: &TenantHandle,
         preparation_permit: Option<OwnedSemaphorePermit>,
-    ) -> Result<(Loaded, Option<Grant>), LoadError> {
+    ) -> Result<(Loaded, Option<Holding>), LoadError> {
         let source = Source {
             digest,
             upload: None,

@@ -20,7 +20,7 @@ use crate::{
         engine::compiler_engine,
         load_error::{BadComponent, describe},
     },
-    scheduler::{BACKGROUND_NICENESS, STACK_BYTES, lower_priority},
+    scheduler::STACK_BYTES,
 };
 
 /// The daemon enforces the limit on CPU time. The kernel does so this many seconds later, in case
@@ -55,7 +55,6 @@ fn exit_with_the_daemon() -> io::Result<()> {
 
 fn restrict_this_process(job: &Job) -> io::Result<()> {
     rustix::thread::set_name(c"berth-compile")?;
-    lower_priority(BACKGROUND_NICENESS);
     // If the machine runs out of memory, the kernel kills this and not the daemon. Some containers
     // forbid the write.
     let _ = fs::write("/proc/self/oom_score_adj", "1000");

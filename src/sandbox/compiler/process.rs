@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal};
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
     process::{Child, Command},
@@ -17,19 +17,22 @@ use tokio::{
 
 use super::job::{Job, Report, Task};
 use crate::{
-    budget::{Grant, Revocation},
+    budget::{Holding, Revocation},
     sandbox::{
         engine::Allocation,
         load_error::{BadComponent, LoadError},
     },
-    scheduler::{Reservation, SHORT_COMPILATION, TenantCompilers},
+    scheduler::{
+        BACKGROUND_NICENESS, Reservation, SHORT_COMPILATION, SHORT_WORK, SHORT_WORK_NICENESS,
+        TenantCompilers, set_group_niceness,
+    },
     tenancy::TenantHandle,
 };
 
 /// A compiler can pass its memory limit by what it allocates in this time.
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(10);
 const MAX_OUTPUT_BYTES: u64 = 64 << 10;
-/// A compiler has the lowest priority, so on a busy node it may get little CPU time. It is given up
+/// A compiler soon has the lowest priority, so on a busy node it may get little CPU time. It is given up
 /// after this many times its limit on that, but no sooner than `MIN_DEADLINE`.
 const DEADLINE_FACTOR: u32 = 4;
 const MIN_DEADLINE: Duration = Duration::from_secs(120);
@@ -48,6 +51,8 @@ pub struct Compiler {
     pub config: CompilerConfig,
     pub allocation: Allocation,
     pub cpu_seconds: prometheus::Counter,
+    /// Processes are started here, since they inherit the priority of the thread that starts them.
+    pub starter: tokio::runtime::Handle,
 }
 
 /// The compiling of one component, which takes several processes, one after the other.
@@ -57,17 +62,18 @@ pub struct Compilation<'a> {
     folder: &'a Path,
     /// The CPU time of the tasks that have finished.
     spent: Duration,
-    long_permit: Option<Grant>,
+    long_permit: Option<Holding>,
 }
 
 /// A running compiler. Dropping it kills the process.
 struct Process {
     child: Child,
+    group: Pid,
     stats: procfs::process::Process,
     started: Instant,
     cpu_time: Duration,
     /// It shares the node's memory, so its peak counts as its tenant's.
-    memory: Grant,
+    memory: Holding,
     apart: Reservation,
     revocation: Arc<Revocation>,
 }
@@ -106,7 +112,7 @@ impl<'a> Compilation<'a> {
     pub async fn try_run(&mut self, task: &Task) -> Result<bool, LoadError> {
         let _permit = self.permits().permit().await.ok_or(LoadError::Busy)?;
         let mut long_permit = self.long_permit.take();
-        let mut process = self.start(task)?;
+        let mut process = self.start(task).await?;
         // Waiting for a child closes its standard input, unless that was taken. It would then exit.
         let _stdin = process.child.stdin.take();
         let stdout = read_some(process.child.stdout.take().expect("it is piped"));
@@ -132,7 +138,7 @@ impl<'a> Compilation<'a> {
         Ok(true)
     }
 
-    fn start(&self, task: &Task) -> io::Result<Process> {
+    async fn start(&self, task: &Task) -> io::Result<Process> {
         let config = &self.compiler.config;
         let job = Job {
             task: task.clone(),
@@ -140,7 +146,8 @@ impl<'a> Compilation<'a> {
             threads: config.threads,
             cpu_time: config.cpu_time,
         };
-        let child = Command::new(&config.program)
+        let mut command = Command::new(&config.program);
+        command
             .arg0("berth")
             .args(["compile", &serde_json::to_string(&job)?])
             // The environment may hold the master key.
@@ -151,9 +158,15 @@ impl<'a> Compilation<'a> {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()?;
+            .kill_on_drop(true);
+        let child = self
+            .compiler
+            .starter
+            .spawn(async move { command.spawn() })
+            .await??;
         let id = child.id().expect("it has not been waited for");
+        let group = Pid::from_raw(id as i32).expect("a child's id is positive");
+        set_group_niceness(group, SHORT_WORK_NICENESS);
         let revocation = Arc::<Revocation>::default();
         Ok(Process {
             memory: self.tenant.memory().empty().revocable(&revocation),
@@ -161,6 +174,7 @@ impl<'a> Compilation<'a> {
             revocation,
             stats: procfs::process::Process::new(id as i32).map_err(io::Error::other)?,
             child,
+            group,
             started: Instant::now(),
             cpu_time: Duration::ZERO,
         })
@@ -174,6 +188,9 @@ impl<'a> Compilation<'a> {
         let cpu_time = Duration::from_secs(ticks) / procfs::ticks_per_second() as u32;
         let more = cpu_time.saturating_sub(process.cpu_time);
         process.cpu_time += more;
+        if self.spent + process.cpu_time > SHORT_WORK {
+            set_group_niceness(process.group, BACKGROUND_NICENESS);
+        }
         self.permits().charge(more);
         self.compiler.cpu_seconds.inc_by(more.as_secs_f64());
 
@@ -181,7 +198,10 @@ impl<'a> Compilation<'a> {
         if resident > config.memory_bytes {
             return Err(BadComponent::CompileMemory(config.memory_bytes).into());
         }
-        let growth = (resident as usize).saturating_sub(process.memory.amount());
+        // The pages of berth's own program are shared with the daemon.
+        let pages = process.stats.statm().map_err(io::Error::other)?;
+        let own = pages.resident.saturating_sub(pages.shared) * procfs::page_size();
+        let growth = (own as usize).saturating_sub(process.memory.amount());
         if process.revocation.is_revoked()
             || (growth > 0 && process.memory.try_grow(growth).is_err())
         {

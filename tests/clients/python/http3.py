@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
 from aioquic.asyncio import QuicConnectionProtocol
+from aioquic.buffer import encode_uint_var
 from aioquic.h3.connection import H3_ALPN, ErrorCode, H3Connection
 from aioquic.h3.events import HeadersReceived
 from aioquic.quic.configuration import QuicConfiguration
@@ -77,6 +78,12 @@ class Connection(QuicConnectionProtocol):
 
     def cancel(self, response):
         self._quic.stop_stream(response.stream, ErrorCode.H3_REQUEST_CANCELLED)
+        self.transmit()
+
+    def begin_control_frame(self, length):
+        reserved_type = 0x21
+        header = encode_uint_var(reserved_type) + encode_uint_var(length)
+        self._quic.send_stream_data(self.http._local_control_stream_id, header)
         self.transmit()
 
     def stop_reading(self):

@@ -101,3 +101,9 @@ async def test_a_stream_that_takes_nothing_is_reset(hostile, connection):
 async def test_a_connection_without_a_credential_is_closed(daemon, certificate):
     async with connect(daemon.url, "wrong", certificate) as connection:
         await asyncio.wait_for(connection.wait_closed(), 40)
+
+
+async def test_a_control_frame_without_end_closes_the_connection(connection):
+    assert await connection.call("echo", text="known") == "known"
+    connection.begin_control_frame(length=1 << 40)
+    await asyncio.wait_for(connection.wait_closed(), 40)

@@ -112,6 +112,44 @@ async fn a_new_connection_may_begin_with_many_requests() {
 }
 
 #[tokio::test]
+async fn a_client_whose_large_request_was_refused_can_try_again_with_a_key() {
+    let berth = Setup::sqlite().with("request_timeout", "1h").start().await;
+    let mut client = berth.host(&["demo"]).await;
+    let http = http_client().http2_prior_knowledge().timeout(TIMEOUT);
+    client.http = http.build().unwrap();
+    let large = json!({"text": "x".repeat(900_000)});
+    for _ in 0..3 {
+        client
+            .token("wrong")
+            .call("echo", large.clone())
+            .await
+            .refused(401);
+    }
+    assert_eq!(client.call("echo", large).await.text().len(), 900_000);
+}
+
+#[tokio::test]
+async fn requests_without_a_key_count_against_whoever_has_their_connection() {
+    let berth = Setup::sqlite().start().await;
+    let client = berth.host(&["demo"]).await;
+    let mut connection = Unread::open(LOCAL, &berth.mcp_url, 0).await;
+    let list = |client: &Mcp| client.asking("tools/list", json!({}));
+    let _first = connection.send(list(&client)).await.await.unwrap();
+    let mut unread = Vec::new();
+    for _ in 0..100 {
+        unread.push(
+            connection
+                .send(list(&client.token("wrong")))
+                .await
+                .await
+                .unwrap(),
+        );
+    }
+    let held = berth.metric("berth_budget_held", &["memory", "acme"]).await;
+    assert!(held > f64::from(100 * (32 << 10)));
+}
+
+#[tokio::test]
 async fn a_flood_of_wrong_keys_stops_reaching_the_store_and_good_keys_pass() {
     let berth = Setup::sqlite().start().await;
     let quiet = Quiet::join(&berth).await;
@@ -155,6 +193,12 @@ async fn a_tenants_idle_connections_give_way_to_another_tenants() {
         kept.push(client.http.clone());
     }
     assert_eq!(statuses, [[200; 14].as_slice(), &[503; 6]].concat());
+    let mut other = quiet.0.clone();
+    for _ in 0..4 {
+        other.http = http_client().build().unwrap();
+        other.echo().await.text();
+        kept.push(other.http.clone());
+    }
     quiet.is_served(&berth).await;
     assert!(budget(&berth, "revoked_total", "connections").await > 0.0);
 }

@@ -20,7 +20,7 @@ use tokio::{
 use tower_service::Service;
 
 use crate::{
-    budget::{Denied, Grant, Revocation},
+    budget::{Denied, Holding, Revocation},
     tenancy::TenantHandle,
 };
 
@@ -49,10 +49,10 @@ where
 
     fn call(&mut self, uri: Uri) -> Self::Future {
         let revocation = Arc::<Revocation>::default();
-        let grants = take(&self.tenant, &revocation);
+        let holdings = take(&self.tenant, &revocation);
         let connecting = self.tcp.call(uri);
         Box::pin(async move {
-            let grants = grants.map_err(|_| over_share())?;
+            let holdings = holdings.map_err(|_| over_share())?;
             let socket = tokio::select! {
                 connected = connecting => connected.map_err(Into::into)?,
                 _ = revocation.revoked() => return Err(over_share().into()),
@@ -60,16 +60,16 @@ where
             Ok(TokioIo::new(CountedSocket {
                 socket: socket.into_inner(),
                 revocation,
-                _grants: grants,
+                _holdings: holdings,
             }))
         })
     }
 }
 
-fn take(tenant: &TenantHandle, owner: &Arc<Revocation>) -> Result<[Grant; 2], Denied> {
+fn take(tenant: &TenantHandle, owner: &Arc<Revocation>) -> Result<[Holding; 2], Denied> {
     let descriptor = tenant.shares().descriptors.try_take(1)?;
     let memory = tenant.memory().try_take(READ_AHEAD_BYTES)?;
-    Ok([descriptor, memory].map(|grant| grant.revocable(owner)))
+    Ok([descriptor, memory].map(|holding| holding.revocable(owner)))
 }
 
 fn over_share() -> io::Error {
@@ -80,7 +80,7 @@ fn over_share() -> io::Error {
 pub(super) struct CountedSocket {
     socket: TcpStream,
     revocation: Arc<Revocation>,
-    _grants: [Grant; 2],
+    _holdings: [Holding; 2],
 }
 
 impl CountedSocket {

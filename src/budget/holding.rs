@@ -13,38 +13,38 @@ use super::{
 pub struct Denied(pub &'static str);
 
 /// A part of a budget, which is given back on drop.
-pub struct Grant {
+pub struct Holding {
     share: Arc<Share>,
     amount: usize,
     claim: Option<Arc<Claim>>,
 }
 
 impl Share {
-    /// A grant of nothing, to be grown.
-    pub fn empty(self: &Arc<Self>) -> Grant {
-        Grant {
+    /// A holding of nothing, to be grown.
+    pub fn empty(self: &Arc<Self>) -> Holding {
+        Holding {
             share: self.clone(),
             amount: 0,
             claim: None,
         }
     }
 
-    pub fn try_take(self: &Arc<Self>, amount: usize) -> Result<Grant, Denied> {
-        let mut grant = self.empty();
-        grant.try_grow(amount)?;
-        Ok(grant)
+    pub fn try_take(self: &Arc<Self>, amount: usize) -> Result<Holding, Denied> {
+        let mut holding = self.empty();
+        holding.try_grow(amount)?;
+        Ok(holding)
     }
 
     /// For those who will ask again, so it is not counted as a refusal.
-    pub fn take_if_free(self: &Arc<Self>, amount: usize) -> Option<Grant> {
-        let mut grant = self.empty();
-        grant
+    pub fn take_if_free(self: &Arc<Self>, amount: usize) -> Option<Holding> {
+        let mut holding = self.empty();
+        holding
             .grow_if_admitted(amount, Leaving::IsAwaited)
-            .then_some(grant)
+            .then_some(holding)
     }
 }
 
-impl Grant {
+impl Holding {
     pub fn amount(&self) -> usize {
         self.amount
     }
@@ -56,7 +56,7 @@ impl Grant {
     }
 
     pub fn revocable_through(mut self, owner: Weak<dyn Revocable>) -> Self {
-        debug_assert!(self.claim.is_none(), "a grant has one owner");
+        debug_assert!(self.claim.is_none(), "a holding has one owner");
         let claim = Arc::new(Claim {
             number: self.share.claims_made.fetch_add(1, SeqCst),
             amount: self.amount.into(),
@@ -66,6 +66,13 @@ impl Grant {
         self.share.claims.lock().insert(claim.number, claim.clone());
         self.claim = Some(claim);
         self
+    }
+
+    /// It changes nothing once the holding has been revoked.
+    pub fn make_irrevocable(&mut self) {
+        let mut claims = self.share.claims.lock();
+        self.claim
+            .take_if(|claim| claims.remove(&claim.number).is_some());
     }
 
     pub fn try_grow(&mut self, amount: usize) -> Result<(), Denied> {
@@ -82,7 +89,7 @@ impl Grant {
         self.add(amount);
     }
 
-    /// The same, and sheds what is then over the capacity. That may revoke this very grant.
+    /// The same, and sheds what is then over the capacity. That may revoke this very holding.
     pub fn displace(&mut self, amount: usize) {
         self.force_grow(amount);
         self.share.budget.shed();
@@ -115,7 +122,7 @@ impl Grant {
     }
 }
 
-impl std::fmt::Debug for Grant {
+impl std::fmt::Debug for Holding {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(
             formatter,
@@ -125,7 +132,7 @@ impl std::fmt::Debug for Grant {
     }
 }
 
-impl Drop for Grant {
+impl Drop for Holding {
     fn drop(&mut self) {
         let Self { share, amount, .. } = self;
         let budget = &share.budget;
