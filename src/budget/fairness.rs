@@ -96,7 +96,9 @@ impl Budget {
             .clamp(self.common(), capacity.max(self.common()));
         let least_load = share.load(0) * largest_divisor;
         if self.shrink_to(target.saturating_sub(amount), least_load) {
-            return self.try_add(amount, ceiling());
+            // The room was made for this party, and others must not take it first.
+            let is_promised = leaving == Leaving::CountsAsFree;
+            return self.try_add(amount, if is_promised { usize::MAX } else { capacity });
         }
         if self.add_in_place_of(SpareOf::Party(share.party.id), amount, self.common()) {
             return true;

@@ -15,6 +15,8 @@ pub struct CpuAccount {
     cpu_nanos: AtomicU64,
     /// Its time on compute threads, divided by its weight. The tenant with the least runs next.
     pub(super) virtual_nanos: AtomicU64,
+    /// When, at the rate of a light tenant, it would have earned all that it has had of them.
+    pub(super) repaid_at_nanos: AtomicU64,
 }
 
 impl CpuAccount {
@@ -23,6 +25,7 @@ impl CpuAccount {
             tenant,
             cpu_nanos: 0.into(),
             virtual_nanos: 0.into(),
+            repaid_at_nanos: 0.into(),
         })
     }
 

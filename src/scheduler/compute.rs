@@ -1,7 +1,8 @@
 //! Lower-priority threads for calls that run long, shared between tenants by weight.
 //!
-//! Some turns are long, since copying or parsing a large document cannot yield. So there is a second
-//! set of threads, of higher priority, that runs only tenants who have had much less than their share.
+//! Some turns are long, since copying or parsing a large document cannot yield, and very many tenants
+//! leave each a very small share. So there is a second set of threads, of higher priority. They run
+//! only the short jobs of tenants who have used little lately.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -31,8 +32,8 @@ use crate::telemetry::{Family, Metrics, QueueMeter};
 /// A tenant that has been idle can be this far behind the others. It then goes first for that long,
 /// and not just for one turn.
 const CREDIT_NANOS: u64 = 40_000_000;
-/// With this much of its credit left, a tenant may use the express threads.
-const EXPRESS_CREDIT_NANOS: u64 = CREDIT_NANOS / 4;
+/// A tenant uses little while it keeps to this part of a thread, with `CREDIT_NANOS` as its burst.
+const EXPRESS_DIVISOR: u64 = 10;
 /// A job keeps the head of its tenant's queue for this long. Taking turns between many short calls
 /// would finish them all late, each with its instance and its cache lost.
 const HEAD_START_NANOS: u64 = 20_000_000;
@@ -44,6 +45,7 @@ struct Shared {
     runnable: Mutex<RunQueues>,
     work_arrived: Condvar,
     express_work_arrived: Condvar,
+    started: Instant,
     busy_nanos: AtomicU64,
     meter: QueueMeter,
 }
@@ -54,12 +56,6 @@ struct RunQueues {
     /// The virtual time of the latest turn. A tenant that was idle starts near it, so it cannot save
     /// up more than its credit.
     clock: u64,
-}
-
-impl RunQueues {
-    fn is_express(&self, virtual_nanos: u64) -> bool {
-        virtual_nanos + EXPRESS_CREDIT_NANOS <= self.clock
-    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -95,6 +91,7 @@ impl ComputePool {
             }),
             work_arrived: Condvar::new(),
             express_work_arrived: Condvar::new(),
+            started: Instant::now(),
             busy_nanos: 0.into(),
             meter,
         });
@@ -161,6 +158,10 @@ impl ComputePool {
 }
 
 impl Shared {
+    fn now_nanos(&self) -> u64 {
+        self.started.elapsed().as_nanos() as u64
+    }
+
     fn take_turn(&self, lane: Lane) {
         let job = self.next(lane);
         let wakes = job.wakes.load(SeqCst);
@@ -182,6 +183,12 @@ impl Shared {
         let nanos = started.elapsed().as_nanos() as u64;
         self.busy_nanos.fetch_add(nanos, Relaxed);
         job.account.advance_virtual_time(nanos);
+        let debt = &job.account.repaid_at_nanos;
+        debt.fetch_max(self.now_nanos(), Relaxed);
+        debt.fetch_add(
+            nanos * EXPRESS_DIVISOR / u64::from(job.account.tenant.weight()),
+            Relaxed,
+        );
         let is_young = job.spent_nanos.fetch_add(nanos, Relaxed) < HEAD_START_NANOS;
         if unfinished && job.wakes.fetch_sub(wakes, SeqCst) > wakes {
             self.enqueue(job, is_young);
@@ -191,20 +198,28 @@ impl Shared {
     fn next(&self, lane: Lane) -> Arc<Job> {
         let mut runnable = self.runnable.lock();
         loop {
-            let turns = runnable
+            let heads = runnable
                 .by_tenant
                 .iter()
-                .map(|(tenant, jobs)| (jobs[0].job.account.virtual_nanos.load(Relaxed), *tenant));
-            let is_for_lane =
-                |(nanos, _): &(u64, i64)| lane == Lane::Ordinary || runnable.is_express(*nanos);
-            let Some((virtual_nanos, tenant)) = turns.min().filter(is_for_lane) else {
+                .map(|(tenant, jobs)| (&jobs[0].job, *tenant));
+            let now = self.now_nanos();
+            let first = match lane {
+                Lane::Ordinary => heads
+                    .min_by_key(|(job, tenant)| (job.account.virtual_nanos.load(Relaxed), *tenant)),
+                Lane::Express => heads
+                    .filter(|(job, _)| job.is_express(now))
+                    .min_by_key(|(job, _)| job.account.repaid_at_nanos.load(Relaxed)),
+            };
+            let Some((job, tenant)) = first else {
                 match lane {
                     Lane::Ordinary => self.work_arrived.wait(&mut runnable),
                     Lane::Express => self.express_work_arrived.wait(&mut runnable),
                 }
                 continue;
             };
-            runnable.clock = runnable.clock.max(virtual_nanos);
+            if lane == Lane::Ordinary {
+                runnable.clock = runnable.clock.max(job.account.virtual_nanos.load(Relaxed));
+            }
             let jobs = runnable
                 .by_tenant
                 .get_mut(&tenant)
@@ -221,10 +236,20 @@ impl Shared {
     fn enqueue(&self, job: Arc<Job>, at_head: bool) {
         let mut runnable = self.runnable.lock();
         let earliest = runnable.clock - CREDIT_NANOS;
-        let virtual_nanos = job.account.virtual_nanos.fetch_max(earliest, Relaxed);
-        let is_express = runnable.is_express(virtual_nanos.max(earliest));
+        job.account.virtual_nanos.fetch_max(earliest, Relaxed);
+        let is_express = job.is_express(self.now_nanos());
         let queue = runnable.by_tenant.entry(job.account.tenant.id).or_default();
-        let position = if at_head { 0 } else { queue.len() };
+        // A short job goes ahead of the tenant's long ones, which would hide it from the express
+        // threads.
+        let is_young = |job: &Job| job.spent_nanos.load(Relaxed) < HEAD_START_NANOS;
+        let position = match (at_head, is_express) {
+            (true, _) => 0,
+            (false, true) => queue
+                .iter()
+                .rposition(|queued| is_young(&queued.job))
+                .map_or(0, |last| last + 1),
+            (false, false) => queue.len(),
+        };
         queue.insert(
             position,
             QueuedJob {
@@ -233,11 +258,19 @@ impl Shared {
             },
         );
         drop(runnable);
-        // An ordinary thread is woken too, since the tenant may have used its credit by then.
+        // An ordinary thread is woken too, since another job may be ahead of this one.
         if is_express {
             self.express_work_arrived.notify_one();
         }
         self.work_arrived.notify_one();
+    }
+}
+
+impl Job {
+    fn is_express(&self, now_nanos: u64) -> bool {
+        let repaid_at = self.account.repaid_at_nanos.load(Relaxed);
+        self.spent_nanos.load(Relaxed) < HEAD_START_NANOS
+            && repaid_at < now_nanos + CREDIT_NANOS * EXPRESS_DIVISOR
     }
 }
 

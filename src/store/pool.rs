@@ -18,7 +18,7 @@ use super::{
     hints::Hint,
     job::{Job, Pending, new_job},
     notify,
-    queue::{self, Account, FairQueue, Kind, SLOW_JOB, Turn},
+    queue::{Account, FairQueue, Kind, SLOW_JOB, Turn},
 };
 use crate::telemetry::{Family, Metrics};
 
@@ -124,7 +124,7 @@ impl<'a> Member<'a> {
         let account = &self.turn.account;
         account.charge(kind, self.time);
         if matches!(kind, Kind::Write) {
-            account.is_slow.store(self.time > SLOW_JOB, Relaxed);
+            account.note_write(self.time);
         }
         result
     }
@@ -163,11 +163,10 @@ impl ConnectionPool {
             ]
         });
         let [readers, writers] = connections_at(&location);
-        let meter = |name| metrics.queue(name, queue::CAPACITY);
         Self {
             location,
-            reads: FairQueue::new(Kind::Read, readers.count, meter("store-read")),
-            writes: FairQueue::new(Kind::Write, writers.count, meter("store-write")),
+            reads: FairQueue::new(Kind::Read, readers.count, metrics),
+            writes: FairQueue::new(Kind::Write, writers.count, metrics),
             hints: broadcast::Sender::new(4096),
             down,
             durations: metrics.histograms(

@@ -12,7 +12,7 @@ use std::{
     pin::pin,
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicU8, AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
     time::{Duration, Instant},
 };
@@ -21,9 +21,13 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::{error::StoreError, job::Job};
-use crate::{budget::Party, protocol::OverLimit, telemetry::QueueMeter};
+use crate::{
+    budget::Party,
+    protocol::OverLimit,
+    telemetry::{Metrics, QueueMeter},
+};
 
-pub(super) const CAPACITY: usize = 8192;
+const CAPACITY: usize = 8192;
 /// An account with fewer waiting than this may add one even to a full queue.
 const ALWAYS_QUEUED: usize = 16;
 const DEADLINE: Duration = Duration::from_secs(10);
@@ -47,8 +51,8 @@ pub(super) struct Account {
     party: Option<Arc<Party>>,
     pub queue_limit: AtomicUsize,
     spent_nanos: AtomicU64,
-    /// Whether its latest write was slow.
-    pub is_slow: AtomicBool,
+    /// Whether each of its latest writes was slow, with the latest in the lowest bit.
+    slow_writes: AtomicU8,
     /// For each `Kind`, its time divided by its weight.
     virtual_nanos: [AtomicU64; 2],
 }
@@ -59,7 +63,7 @@ impl Account {
             party,
             queue_limit: CAPACITY.into(),
             spent_nanos: 0.into(),
-            is_slow: false.into(),
+            slow_writes: 0.into(),
             virtual_nanos: Default::default(),
         })
     }
@@ -75,12 +79,19 @@ impl Account {
         self.virtual_nanos[kind as usize].fetch_add(nanos / u64::from(party.weight()), Relaxed);
     }
 
-    /// A full line is a tenant's own doing, and is refused as its limit.
-    fn refusal(&self) -> StoreError {
-        match &self.party {
-            Some(party) if party.id > 0 => OverLimit::StoreQueue.into(),
-            _ => StoreError::Overloaded,
-        }
+    pub fn note_write(&self, time: Duration) {
+        let earlier = self.slow_writes.load(Relaxed) << 1;
+        self.slow_writes
+            .store(earlier | u8::from(time > SLOW_JOB), Relaxed);
+    }
+
+    /// One slow write may only mean that the thread was descheduled.
+    fn is_slow(&self) -> bool {
+        self.slow_writes.load(Relaxed) & 0b11 == 0b11
+    }
+
+    fn is_tenants(&self) -> bool {
+        self.party.as_ref().is_some_and(|party| party.id > 0)
     }
 }
 
@@ -117,7 +128,7 @@ impl Pause {
             .party
             .as_ref()
             .is_some_and(|party| party.id != self.tenant_id);
-        is_another && account.is_slow.load(Relaxed) && Instant::now() < self.until
+        is_another && account.is_slow() && Instant::now() < self.until
     }
 }
 
@@ -127,6 +138,8 @@ pub(super) struct FairQueue {
     lines: Mutex<Lines>,
     arrived: Notify,
     meter: QueueMeter,
+    /// Counts what tenants are refused for their own backlog, which says nothing of the node.
+    tenant_meter: QueueMeter,
 }
 
 /// A job that has left the queue. Its account keeps its place in the counts until this is dropped.
@@ -136,13 +149,18 @@ pub(super) struct Turn<'a> {
 }
 
 impl FairQueue {
-    pub fn new(kind: Kind, connections: usize, meter: QueueMeter) -> Self {
+    pub fn new(kind: Kind, connections: usize, metrics: &Metrics) -> Self {
+        let name = match kind {
+            Kind::Read => "store-read",
+            Kind::Write => "store-write",
+        };
         Self {
             kind,
             connections,
             lines: Mutex::default(),
             arrived: Notify::new(),
-            meter,
+            meter: metrics.queue(name, CAPACITY),
+            tenant_meter: metrics.queue("tenant-store", 0),
         }
     }
 
@@ -154,8 +172,7 @@ impl FairQueue {
         let is_full = own >= account.queue_limit.load(Relaxed) || lines.waiting >= CAPACITY;
         if is_full && own >= ALWAYS_QUEUED {
             drop(lines);
-            self.meter.rejected();
-            return job.finish(Err(account.refusal()));
+            return self.refuse(account, job);
         }
         account.virtual_nanos[self.kind as usize]
             .fetch_max(lines.clock.saturating_sub(CREDIT_NANOS), Relaxed);
@@ -173,6 +190,16 @@ impl FairQueue {
         lines.waiting += 1;
         drop(lines);
         self.arrived.notify_one();
+    }
+
+    fn refuse(&self, account: &Account, job: Box<dyn Job>) {
+        if account.is_tenants() {
+            self.tenant_meter.rejected();
+            job.finish(Err(OverLimit::StoreQueue.into()));
+        } else {
+            self.meter.rejected();
+            job.finish(Err(StoreError::Overloaded));
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -224,7 +251,7 @@ impl FairQueue {
             lines.lent += 1;
             lines.clock = lines.clock.max(virtual_nanos(line));
         }
-        if line.account.is_slow.load(Relaxed) {
+        if line.account.is_slow() {
             lines.pause = None;
         }
         self.meter.left(since);
@@ -246,21 +273,19 @@ impl FairQueue {
         let mut expired = Vec::new();
         let mut lines = self.lines.lock();
         // The node's own work, and its upkeep, are worth any wait.
-        let of_tenant =
-            |line: &&mut Line| matches!(line.account.refusal(), StoreError::OverLimit(_));
+        let of_tenant = |line: &&mut Line| line.account.is_tenants();
         for line in lines.all.iter_mut().filter(of_tenant) {
             let is_late = |(since, _): &mut (Instant, _)| since.elapsed() > DEADLINE;
             while let Some((since, job)) = line.waiting.pop_front_if(is_late) {
                 self.meter.left(since);
-                self.meter.rejected();
-                expired.push((job, line.account.refusal()));
+                expired.push((job, line.account.clone()));
             }
         }
         lines.waiting -= expired.len();
         lines.all.retain(Line::is_active);
         drop(lines);
-        for (job, refusal) in expired {
-            job.finish(Err(refusal));
+        for (job, account) in expired {
+            self.refuse(&account, job);
         }
     }
 }
@@ -281,11 +306,7 @@ impl Lines {
     }
 
     fn pause_after(&mut self, account: &Account) {
-        let Some(party) = account
-            .party
-            .as_ref()
-            .filter(|_| !account.is_slow.load(Relaxed))
-        else {
+        let Some(party) = account.party.as_ref().filter(|_| !account.is_slow()) else {
             return;
         };
         let now = Instant::now();
@@ -326,14 +347,10 @@ impl Drop for Turn<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        store::job::{Pending, new_job},
-        telemetry::Metrics,
-    };
+    use crate::store::job::{Pending, new_job};
 
     fn queue(connections: usize) -> FairQueue {
-        let meter = Metrics::default().queue("store", CAPACITY);
-        FairQueue::new(Kind::Write, connections, meter)
+        FairQueue::new(Kind::Write, connections, &Metrics::default())
     }
 
     fn tenant(id: i64) -> Arc<Account> {
@@ -384,7 +401,7 @@ mod tests {
     async fn a_slow_account_is_served_after_a_pause() {
         let queue = queue(1);
         let [slow, quick] = [1, 2].map(tenant);
-        slow.is_slow.store(true, Relaxed);
+        (0..2).for_each(|_| slow.note_write(2 * SLOW_JOB));
         let _pending = [&quick, &slow].map(|account| submit(&queue, account, 1));
         drop(queue.pop().await);
         let until = queue.lines.lock().pause_end().unwrap();

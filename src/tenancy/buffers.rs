@@ -7,15 +7,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::handle::TenantHandle;
+use super::{handle::TenantHandle, limits::UNCOUNTED_BYTES};
 use crate::{
     access::Principal,
     budget::{Holding, Revocable},
     protocol::{CountsBytes, OverLimit, Refusal, Unavailable},
 };
-
-/// Anything up to this size is covered by what its connection or its request is charged.
-pub const UNCOUNTED_BYTES: usize = 16 << 10;
 
 /// What one request holds its buffers through.
 #[derive(Clone)]

@@ -12,6 +12,7 @@ use tokio::sync::Semaphore;
 use super::{
     limiters::Limiters,
     limits::Limits,
+    limits::UNCOUNTED_BYTES,
     permits::{PrincipalStreams, SlicesPermit, StreamPermit},
     pools::{SharedPools, Shares},
 };
@@ -31,8 +32,8 @@ use crate::{
 const CALL_QUEUE_TIMEOUT: Duration = Duration::from_secs(2);
 const UPLOAD_QUEUE_TIMEOUT: Duration = Duration::from_secs(300);
 const QUEUED_UPLOADS: usize = 32;
-/// Of a tenant that is over its share of a worker, this many requests go on between two looks at
-/// the other connections.
+/// Of a tenant that is over its share of a worker, this many small requests go on between two looks
+/// at the other connections.
 const REQUESTS_PER_TURN: usize = 8;
 /// Each has a thread.
 const SLICED_JOBS: usize = 4;
@@ -166,7 +167,8 @@ impl TenantHandle {
     pub async fn take_turn(&self, body_bytes: usize) {
         if charge_request(&self.cpu, body_bytes) {
             let waiting = async {
-                let _turn = self.request_turns.acquire().await;
+                let weight = (1 + body_bytes / UNCOUNTED_BYTES).min(REQUESTS_PER_TURN);
+                let _turn = self.request_turns.acquire_many(weight as u32).await;
                 tokio::task::yield_now().await;
             };
             Box::pin(waiting).await;

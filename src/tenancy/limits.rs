@@ -8,6 +8,9 @@ use crate::protocol::Invalid;
 const MIB: u64 = 1 << 20;
 const GIB: u64 = 1 << 30;
 
+/// A body up to this size is covered by what its connection or its request is charged.
+pub const UNCOUNTED_BYTES: usize = 16 << 10;
+
 macro_rules! limits {
     ($(#[doc = $doc:literal] $name:ident = $default:expr, $range:expr;)*) => {
         /// The limits in force.

@@ -10,8 +10,8 @@ mod limits;
 mod permits;
 mod pools;
 
-pub use buffers::{Buffer, Buffers, UNCOUNTED_BYTES};
+pub use buffers::{Buffer, Buffers};
 pub use handle::{TenantHandle, TenantUsage};
-pub use limits::{LimitOverrides, Limits};
+pub use limits::{LimitOverrides, Limits, UNCOUNTED_BYTES};
 pub use permits::{SlicesPermit, StreamPermit};
 pub use pools::{NodeBudgets, SharedPools, Shares};

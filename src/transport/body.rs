@@ -62,6 +62,10 @@ pub(super) async fn read(
         }
         whole.reserve(size - whole.len());
         whole.extend_from_slice(&chunk);
+        if buffer.is_some() {
+            // hyper reads no more of the body meanwhile.
+            buffers.tenant.take_turn(chunk.len()).await;
+        }
     }
     Ok(RequestBody {
         bytes: whole.freeze(),

@@ -99,15 +99,15 @@ impl<S: AsyncRead + Unpin> WatchedSocket<S> {
         // The watchdog then allows it as long as a request's head.
         self.activity.note_read();
         let mut room = [0; 16 << 10];
-        while self.discarded_bytes < MAX_DISCARDED_BYTES {
-            let mut buffer = ReadBuf::new(&mut room);
-            ready!(Pin::new(&mut self.socket).poll_read(context, &mut buffer))?;
-            if buffer.filled().is_empty() {
-                break;
-            }
-            self.discarded_bytes += buffer.filled().len();
+        let mut buffer = ReadBuf::new(&mut room);
+        ready!(Pin::new(&mut self.socket).poll_read(context, &mut buffer))?;
+        self.discarded_bytes += buffer.filled().len();
+        if buffer.filled().is_empty() || self.discarded_bytes >= MAX_DISCARDED_BYTES {
+            return Poll::Ready(Ok(()));
         }
-        Poll::Ready(Ok(()))
+        // The worker's other connections go first.
+        context.waker().wake_by_ref();
+        Poll::Pending
     }
 }
 

@@ -5,6 +5,7 @@ import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
 
+import { budgets } from "./behaviours/budgets.ts";
 import { catalog } from "./behaviours/catalog.ts";
 import { host } from "./behaviours/host.ts";
 import { steps } from "./behaviours/steps.ts";
@@ -49,7 +50,7 @@ for (const language of LANGUAGES) {
       });
       after(() => subject.client.close());
 
-      for (const behaviours of [tools, catalog, steps, host]) behaviours(subject);
+      for (const behaviours of [tools, catalog, steps, host, budgets]) behaviours(subject);
 
       it("shares the first plugin's interpreter, if it has one", () => {
         assert.equal(newModules, language === "rust" ? 1 : 0);

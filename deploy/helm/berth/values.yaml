@@ -52,7 +52,7 @@ resources:
   requests: { cpu: "2", memory: 2Gi }
   limits: { memory: 4Gi }
 
-# Up to four compilers run beside the daemon, and Kubernetes may kill the whole container when they pass its limit.
+# The most for one compiler. Together with the daemon, they stay within three quarters of the container's limit.
 compileMemory: 640MiB
 
 # Compiled code, which a new pod fetches from the store.

@@ -25,8 +25,9 @@ export class Daemon {
   async start(): Promise<void> {
     const listeners = ["--listen", "--admin-listen", "--metrics-listen"].flatMap((flag) => [flag, "127.0.0.1:0"]);
     const flags = ["--data-dir", join(this.folder, ".data"), "--egress-allow-network", "127.0.0.0/8"];
+    const capacity = ["--max-memory=1GiB", "--max-instances=24"];
     // With one worker, a call gets the instance that the last one used.
-    const child = spawn(BERTH, ["serve", "--workers=1", ...listeners, ...flags], {
+    const child = spawn(BERTH, ["serve", "--workers=1", ...listeners, ...flags, ...capacity], {
       env: { ...ENVIRONMENT, BERTH_ADMIN_TOKEN: TOKEN },
       stdio: ["ignore", "pipe", "inherit"],
     });
@@ -52,9 +53,14 @@ export class Daemon {
   }
 
   /** `path` is below the tenant. */
-  async admin(method: string, path: string, body: object): Promise<unknown> {
-    const response = await fetch(new URL(`/v1/tenants/acme${path}`, this.#urls.admin), {
+  admin(method: string, path: string, body: object): Promise<unknown> {
+    return this.operator(method, `/v1/tenants/acme${path}`, body);
+  }
+
+  async operator(method: string, path: string, body: object, signal: AbortSignal | null = null): Promise<unknown> {
+    const response = await fetch(new URL(path, this.#urls.admin), {
       method,
+      signal,
       headers: { authorization: `Bearer ${TOKEN}`, "content-type": "application/json" },
       body: JSON.stringify(body),
     });
