@@ -8,7 +8,7 @@ use crate::scenarios::{Scenario, hostile};
 
 #[derive(Args)]
 pub struct Options {
-    /// What to measure; with none, everything but soak and baseline
+    /// What to measure; with none, everything but hostile, soak and baseline
     #[arg(value_name = "SCENARIO")]
     scenarios: Vec<Scenario>,
     /// How often each figure is measured

@@ -75,7 +75,7 @@ pub enum Scenario {
 
 impl Scenario {
     pub fn is_default(self) -> bool {
-        !matches!(self, Self::Soak | Self::Baseline)
+        !matches!(self, Self::Hostile | Self::Soak | Self::Baseline)
     }
 
     pub fn placement(self) -> Placement {

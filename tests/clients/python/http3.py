@@ -44,6 +44,7 @@ class Connection(QuicConnectionProtocol):
     def quic_event_received(self, event):
         if isinstance(event, StreamReset):
             self.responses[event.stream_id].was_reset.set()
+            return
         for received in self.http.handle_event(event):
             response = self.responses[received.stream_id]
             if isinstance(received, HeadersReceived):

@@ -28,7 +28,12 @@ export class Neighbour {
     const { signal } = this.#left;
     const repeat = async () => {
       while (!signal.aborted) {
-        const calling = this.#daemon.operator("POST", `${TENANT}/servers/tools/call`, { name, arguments: args }, signal);
+        const calling = this.#daemon.operator(
+          "POST",
+          `${TENANT}/servers/tools/call`,
+          { name, arguments: args },
+          signal,
+        );
         await calling.catch((error: unknown) => this.#answers.add(String(error)));
         await sleep(500);
       }

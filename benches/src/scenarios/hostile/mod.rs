@@ -47,6 +47,9 @@ pub struct HostileOptions {
     /// The length of the case that runs all loads at once
     #[arg(long = "all-seconds", value_name = "S", default_value = "600", value_parser = seconds)]
     all_length: Duration,
+    /// The quiet tenant's weight
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    quiet_weight: u32,
     /// Also shows what each load achieved, and the first refusal and cut that it met
     #[arg(long)]
     verbose: bool,

@@ -109,7 +109,7 @@ impl Trial {
         running: &mut Running,
     ) -> Result<()> {
         let demo = bench.plugin("demo.wasm")?.into();
-        let quiet = QuietTenant::create(berth, &demo).await?;
+        let quiet = QuietTenant::create(berth, &demo, bench.options.hostile.quiet_weight).await?;
         flush_disk(berth)?;
         let alone = running.alone.start(&quiet, bench.options.window)?;
         running.threads.push(alone.thread);
@@ -124,6 +124,7 @@ impl Trial {
             demo,
             hostile: bench.plugin("hostile.wasm")?.into(),
             quiet: quiet.endpoint.clone(),
+            is_alone: self.cases.len() == 1,
             population: bench.options.population,
             most_connections: self.most_connections(),
             tally: Tally::default(),

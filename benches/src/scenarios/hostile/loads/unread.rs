@@ -58,13 +58,21 @@ pub async fn stalled_listens(stage: &Stage) -> Result<Load> {
 }
 
 /// An anonymous caller leaves 17 answers of 16 MB unread. The open server is the quiet tenant's,
-/// because the harm is to that tenant's other callers.
+/// because the harm is to that tenant's other callers. Beside other loads it is another tenant's: a
+/// node that is short of memory refuses those who hold most, and this would make it the quiet one.
 pub async fn answers(stage: &Stage) -> Result<Load> {
-    let server = format!("/v1/tenants/{}/servers/open", quiet::TENANT);
+    let mut tenant = quiet::TENANT;
+    if !stage.is_alone {
+        tenant = stage.name;
+        stage
+            .operate("PUT", &format!("/v1/tenants/{tenant}"), &json!({}))
+            .await?;
+    }
+    let server = format!("/v1/tenants/{tenant}/servers/open");
     stage.server(&server, "none", &Recipe::default()).await?;
     let endpoint = Endpoint {
         address: stage.mcp_address,
-        path: format!("/mcp/{}/open", quiet::TENANT),
+        path: format!("/mcp/{tenant}/open"),
         key: String::new(),
     };
     let flood = |bytes| tool_call(&endpoint, "flood", json!({"bytes": bytes})).http1;

@@ -47,9 +47,9 @@ pub struct QuietTenant {
 }
 
 impl QuietTenant {
-    pub async fn create(berth: &Berth, demo: &Bytes) -> Result<Self> {
+    pub async fn create(berth: &Berth, demo: &Bytes, weight: u32) -> Result<Self> {
         let mut admin = berth.admin().await?;
-        let endpoint = admin.host(TENANT, json!({}), demo).await?;
+        let endpoint = admin.host(TENANT, json!({"weight": weight}), demo).await?;
         admin.put_server(TENANT, UPLOAD_SERVER).await?;
         Ok(Self {
             endpoint,
