@@ -34,6 +34,8 @@ pub(super) struct HostState {
     call: Option<Arc<CallContext>>,
     wasi: WasiCtx,
     resources: ResourceTable,
+    /// How many of those it had when it last used `wasi:http`.
+    handles: usize,
 }
 
 impl HostState {
@@ -66,6 +68,7 @@ impl HostState {
             call: None,
             wasi: wasi.build(),
             resources,
+            handles: 0,
         }
     }
 
@@ -78,6 +81,11 @@ impl HostState {
     pub fn end_step(&mut self) {
         self.call = None;
         self.http.set_call(None);
+    }
+
+    /// JavaScript's engine does not close every handle of a request, so they add up over calls.
+    pub fn has_many_handles(&self) -> bool {
+        self.handles > MAX_RESOURCES / 4
     }
 
     pub fn call(&self) -> &CallContext {
@@ -106,7 +114,8 @@ impl WasiView for HostState {
 impl WasiHttpView for HostState {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
         // Every function of `wasi:http` comes through here, and only those make large buffers.
-        let bytes = http::buffer_bytes(&mut self.resources);
+        self.handles = self.resources.iter_mut().count();
+        let bytes = http::buffer_bytes(self.handles);
         if let Err(fault) = self.memory.0.hold_for_host(bytes) {
             self.fault = Some(fault);
             self.resources.set_max_capacity(0);

@@ -125,10 +125,12 @@ impl Instance {
         self.finish(outcome)
     }
 
-    /// Memory never shrinks. An instance that has grown far would make some later call fail for
-    /// what earlier ones allocated.
+    /// An instance that has grown far, or that has many handles open, would make some later call fail
+    /// for what earlier ones took.
     pub fn is_worth_keeping(&self) -> bool {
-        !self.memory.has_grown_far() && !self.is_revoked() && self.store.data().fault.is_none()
+        let host = self.store.data();
+        let is_worn = self.memory.has_grown_far() || host.has_many_handles();
+        !is_worn && !self.is_revoked() && host.fault.is_none()
     }
 
     pub fn is_revoked(&self) -> bool {

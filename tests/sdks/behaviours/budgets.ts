@@ -8,7 +8,7 @@ import type { Subject } from "./subject.ts";
 
 export function budgets(s: Subject): void {
   it("is served hundreds of times beside a tenant that takes all the instances and memory that it can", async (t) => {
-    const origin = await upstream((_, body) => ({ status: 200, json: body.length }));
+    const origin = await upstream((_, body) => ({ status: 200, headers: { "X-Answer": "" }, json: body.length }));
     await s.configure({ allowed_hosts: [origin] });
     const neighbour = await Neighbour.join(s.daemon);
     t.after(() => neighbour.leave());

@@ -36,9 +36,9 @@ const CHUNK_BYTES: usize = 32 << 10;
 
 /// The most that the host may be holding for an instance's handles: two chunks, or a set of headers
 /// and its index, for each. What any instance has open is covered by its overhead.
-pub fn buffer_bytes(handles: &mut ResourceTable) -> usize {
+pub fn buffer_bytes(handles: usize) -> usize {
     const USUAL_HANDLES: usize = 8;
-    handles.iter_mut().skip(USUAL_HANDLES).count() * 2 * CHUNK_BYTES
+    handles.saturating_sub(USUAL_HANDLES) * 2 * CHUNK_BYTES
 }
 
 pub fn link<T: WasiHttpView + 'static>(linker: &mut Linker<T>) -> wasmtime::Result<()> {
