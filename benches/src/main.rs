@@ -28,12 +28,16 @@ enum Command {
     Run(Box<Options>),
     /// Serves as one of the servers that berth is compared with
     Reference(Reference),
+    /// Acts as the quiet tenant of the hostile scenario
+    #[command(hide = true)]
+    Quiet,
 }
 
 fn main() -> Result<()> {
     match Command::parse() {
         Command::Run(options) => run_until_signalled(&options),
         Command::Reference(reference) => reference.serve(),
+        Command::Quiet => scenarios::hostile::make_visit(),
     }
 }
 

@@ -21,7 +21,7 @@ pub use self::{
 };
 
 /// Where an MCP server is, and the key that opens it. With an empty key, none is sent.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Endpoint {
     pub address: SocketAddr,
     pub path: String,

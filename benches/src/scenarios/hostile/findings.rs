@@ -53,7 +53,7 @@ impl Findings {
         let mut checks = vec![
             ("death", self.death.is_some()),
             ("errors", self.errors() > 0),
-            ("change", self.sum(|load| load.changes_broken.count) > 0),
+            ("check", self.sum(|load| load.checks_failed.count) > 0),
         ];
         if self.name != ALL {
             checks.extend(Work::ALL.map(|work| (work.name(), self.is_too_slow(work))));
@@ -161,9 +161,9 @@ fn load_notes(load: &Counts, is_verbose: bool) -> Vec<String> {
         notes.extend(describe("cut", &load.cut));
     }
     notes.extend(describe("unexpected answers", &load.unexpected));
-    notes.extend(describe("changes that did not hold", &load.changes_broken));
-    if load.changes_held > 0 {
-        notes.push(format!("changes that held: {}", load.changes_held));
+    notes.extend(describe("checks that failed", &load.checks_failed));
+    if load.checks_passed > 0 {
+        notes.push(format!("checks that passed: {}", load.checks_passed));
     }
     if load.largest_scrape > 0 {
         let megabytes = load.largest_scrape as f64 / 1e6;

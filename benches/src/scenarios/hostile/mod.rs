@@ -19,6 +19,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, builder::PossibleValuesParser};
 
+pub use self::quiet::make_visit;
 use self::{
     cases::{ALL, CASES},
     store::StoreKind,

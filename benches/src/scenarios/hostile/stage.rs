@@ -33,8 +33,6 @@ pub struct Stage {
     pub hostile: Bytes,
     /// The quiet tenant's server.
     pub quiet: Endpoint,
-    /// Whether this is the only load.
-    pub is_alone: bool,
     pub population: usize,
     /// The size of a load that opens as many connections as it can.
     pub most_connections: usize,

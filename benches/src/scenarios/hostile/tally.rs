@@ -6,11 +6,12 @@ use std::{
 };
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::answer::NotServed;
 
 /// How often something happened, and what was said the first time.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Events {
     pub count: usize,
     pub first: Option<String>,
@@ -34,8 +35,8 @@ pub struct Counts {
     pub unexpected: Events,
     /// The load has yet to show what it is there for, such as whether a change held.
     pub owes_proof: bool,
-    pub changes_held: usize,
-    pub changes_broken: Events,
+    pub checks_passed: usize,
+    pub checks_failed: Events,
     pub largest_scrape: usize,
 }
 
@@ -80,14 +81,14 @@ impl Tally {
         }
     }
 
-    /// Records whether an operator's change held. `fault` says what happened if it did not.
-    pub fn change(&self, has_held: bool, fault: impl fmt::Display) {
+    /// Records whether a promise held, such as an operator's change. `fault` says what happened if not.
+    pub fn check(&self, has_held: bool, fault: impl fmt::Display) {
         let mut counts = self.counts();
         counts.owes_proof = false;
         if has_held {
-            counts.changes_held += 1;
+            counts.checks_passed += 1;
         } else {
-            counts.changes_broken.add(fault);
+            counts.checks_failed.add(fault);
         }
     }
 

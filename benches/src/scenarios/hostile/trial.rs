@@ -10,7 +10,7 @@ use super::{
     background::Background,
     cases::Case,
     findings::Findings,
-    quiet::{QuietTenant, Visit},
+    quiet::{QuietTenant, Timings, Visit},
     stage::Stage,
     store::{Database, ScratchDatabase, StoreKind},
     tally::Tally,
@@ -42,8 +42,8 @@ pub struct Trial {
 struct Running {
     threads: Vec<Background>,
     tallies: Vec<(&'static str, Tally)>,
-    alone: Visit,
-    beside: Visit,
+    alone: Timings,
+    beside: Timings,
 }
 
 impl Trial {
@@ -68,8 +68,8 @@ impl Trial {
         // Read first, since what follows would count as errors.
         let findings = ending.map(|death| Findings {
             name: self.name,
-            alone: running.alone.timings().clone(),
-            beside: running.beside.timings().clone(),
+            alone: std::mem::take(&mut running.alone),
+            beside: std::mem::take(&mut running.beside),
             loads: running
                 .tallies
                 .iter()
@@ -111,9 +111,8 @@ impl Trial {
         let demo = bench.plugin("demo.wasm")?.into();
         let quiet = QuietTenant::create(berth, &demo, bench.options.hostile.quiet_weight).await?;
         flush_disk(berth)?;
-        let alone = running.alone.start(&quiet, bench.options.window)?;
-        running.threads.push(alone.thread);
-        alone.has_ended.await.context("the quiet tenant stopped")?;
+        let alone = Visit::start(&quiet, bench.options.window).await?;
+        running.alone = alone.timings().await?;
 
         let stage = Stage {
             name: self.name,
@@ -124,7 +123,6 @@ impl Trial {
             demo,
             hostile: bench.plugin("hostile.wasm")?.into(),
             quiet: quiet.endpoint.clone(),
-            is_alone: self.cases.len() == 1,
             population: bench.options.population,
             most_connections: self.most_connections(),
             tally: Tally::default(),
@@ -137,11 +135,9 @@ impl Trial {
         }
 
         flush_disk(berth)?;
-        let beside = running.beside.start(&quiet, self.length)?;
-        running.threads.push(beside.thread);
-        beside.is_warm.await.context("the quiet tenant stopped")?;
+        let beside = Visit::start(&quiet, self.length).await?;
         go.send_replace(true);
-        beside.has_ended.await.context("the quiet tenant stopped")?;
+        running.beside = beside.timings().await?;
         // A proof that is still owed after this is reported with the findings.
         let _ = tokio::time::timeout(PROOF_TIMEOUT, running.proofs()).await;
         // A death in the last moment must still be seen.

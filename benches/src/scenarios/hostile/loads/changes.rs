@@ -80,7 +80,7 @@ async fn revoke_during_batch(stage: &Stage, tenant: &Tenant, round: usize) -> Re
     );
     // One call may have begun before the revocation, and have left its mark only after it.
     let late = after - before;
-    stage.tally.change(
+    stage.tally.check(
         late <= 1,
         format!("{late} calls began after the revocation"),
     );
@@ -125,7 +125,7 @@ pub async fn lowered_limit(stage: &Stage) -> Result<Load> {
         let has_held = result_of(&response).is_err();
         stage
             .tally
-            .change(has_held, "a call took 12 MB under a limit of 8 MiB");
+            .check(has_held, "a call took 12 MB under a limit of 8 MiB");
         Ok(())
     });
     Ok(load)
@@ -168,7 +168,7 @@ async fn pin_during_upload(stage: &Stage, tenant: &Tenant, round: usize) -> Resu
         bail!("the upload ended before the keys were pinned");
     }
     let after = stage.operate("GET", &plugin, &nothing).await?;
-    stage.tally.change(
+    stage.tally.check(
         after["version"] == before["version"],
         "the unsigned upload went live",
     );

@@ -12,15 +12,14 @@ use tokio::{
 };
 
 use super::{
-    AT_ONCE, LARGE_RESULT_BYTES,
+    AT_ONCE, LARGE_RESULT_BYTES, SECOND,
     tasks::{finish_task, recipe_with_task},
 };
 use crate::{
     client::{Call, Connection, Endpoint, Request, Response},
     scenarios::hostile::{
-        answer::check_status,
+        answer::{check_status, result_of},
         load::Load,
-        quiet,
         stage::{Recipe, Stage},
         wire::{Channel, STRANGER, connect, tool_call},
     },
@@ -57,29 +56,31 @@ pub async fn stalled_listens(stage: &Stage) -> Result<Load> {
     Ok(load)
 }
 
-/// An anonymous caller leaves 17 answers of 16 MB unread. The open server is the quiet tenant's,
-/// because the harm is to that tenant's other callers. Beside other loads it is another tenant's: a
-/// node that is short of memory refuses those who hold most, and this would make it the quiet one.
+/// An anonymous caller leaves 17 answers of 16 MB unread, and a key holder of that tenant goes on
+/// calling.
 pub async fn answers(stage: &Stage) -> Result<Load> {
-    let mut tenant = quiet::TENANT;
-    if !stage.is_alone {
-        tenant = stage.name;
-        stage
-            .operate("PUT", &format!("/v1/tenants/{tenant}"), &json!({}))
-            .await?;
-    }
-    let server = format!("/v1/tenants/{tenant}/servers/open");
-    stage.server(&server, "none", &Recipe::default()).await?;
+    let tenant = stage.tenant(&Recipe::default()).await?;
+    stage
+        .server(&tenant.server_path("open"), "none", &Recipe::default())
+        .await?;
     let endpoint = Endpoint {
-        address: stage.mcp_address,
-        path: format!("/mcp/{tenant}/open"),
         key: String::new(),
+        ..tenant.endpoint_of("open")
     };
     let flood = |bytes| tool_call(&endpoint, "flood", json!({"bytes": bytes})).http1;
     stage.call(&flood(1)).await?;
 
     let request = flood(LARGE_RESULT_BYTES);
-    let mut load = Load::default();
+    let mut load = Load::owing_proof();
+    let with_key = tool_call(&tenant.endpoint, "flood", json!({"bytes": 300_000})).http1;
+    load.repeat(1, SECOND / 10, async move |stage, _| {
+        let response = stage.send(stage.mcp_address, &with_key).await?;
+        // Beside other loads the whole tenant may get 503, as one of those who hold most of the node.
+        stage
+            .tally
+            .check(response.head.status != 429, "the key holder got 429");
+        result_of(&response).map(drop)
+    });
     load.repeat(17, AT_ONCE, async move |stage, _| {
         let mut socket = connect(STRANGER, stage.mcp_address).await?;
         stage.tally.sent(1);
