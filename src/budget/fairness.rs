@@ -10,7 +10,9 @@
 //!
 //! The factor of two keeps parties of about one size from ending each other's work in turn. Those
 //! that press for more are soon refused, so a party that has not been refused lately is trusted with
-//! more: as much as stays free, or nearly as much as the largest holder has.
+//! more: as much as stays free, or nearly as much as the largest holder has. It also has an allowance,
+//! of which only a small part is counted. Among very many who press, an equal part would be too small
+//! for even one upload.
 
 use std::{
     cmp::Reverse,
@@ -25,7 +27,10 @@ const RESERVE_DIVISOR: usize = 8;
 const FREE_DIVISOR: usize = 4;
 const LARGEST_DIVISOR: f64 = 2.0;
 const TRUSTED_LARGEST_DIVISOR: f64 = 1.1;
-const REFUSAL_REMEMBERED_FOR: Duration = Duration::from_secs(10);
+/// A trusted party's allowance is this part of the capacity.
+const ALLOWANCE_DIVISOR: usize = 16;
+/// Only this part of what it holds within its allowance is counted.
+const COUNTED_DIVISOR: usize = 16;
 /// A party with this part of the capacity holds next to nothing.
 const SLIGHT_DIVISOR: usize = 256;
 /// Finding the largest holder walks them all, so a flood of refusals shares one answer.
@@ -67,7 +72,10 @@ impl Budget {
         if self.try_add(amount, self.common()) || self.admit_contended(share, amount, leaving) {
             return true;
         }
-        *share.refused_at.lock() = Some(Instant::now());
+        share.pressure.note();
+        if leaving == Leaving::CountsAsFree {
+            share.party.pressure.note();
+        }
         false
     }
 
@@ -82,28 +90,31 @@ impl Budget {
             Leaving::IsAwaited => capacity,
         };
         let free = capacity.saturating_sub(self.used() + amount);
-        let refused_at = *share.refused_at.lock();
-        let (free_divisor, largest_divisor) = match refused_at {
-            Some(at) if at.elapsed() < REFUSAL_REMEMBERED_FOR => (FREE_DIVISOR, LARGEST_DIVISOR),
-            _ => (1, TRUSTED_LARGEST_DIVISOR),
+        let (free_divisor, largest_divisor) = if share.is_trusted() {
+            (1, TRUSTED_LARGEST_DIVISOR)
+        } else {
+            (FREE_DIVISOR, LARGEST_DIVISOR)
         };
         if share.used() <= free / free_divisor && self.try_add(amount, capacity) {
             return true;
         }
         // The reserve is kept as it is, and a budget that is over its capacity gets back under it.
-        let target = self
-            .staying()
-            .clamp(self.common(), capacity.max(self.common()));
+        let target = self.staying().clamp(self.common().min(capacity), capacity);
         let least_load = share.load(0) * largest_divisor;
         if self.shrink_to(target.saturating_sub(amount), least_load) {
-            // The room was made for this party, and others must not take it first.
-            let is_promised = leaving == Leaving::CountsAsFree;
-            return self.try_add(amount, if is_promised { usize::MAX } else { capacity });
+            // The room was made for this party, and others must not take it first. But what was
+            // revoked may be slow to come back, and those who press must not add to it without end.
+            let most = match leaving {
+                Leaving::CountsAsFree if share.is_trusted() => usize::MAX,
+                Leaving::CountsAsFree => ceiling().min(capacity + capacity / RESERVE_DIVISOR),
+                Leaving::IsAwaited => capacity,
+            };
+            return self.try_add(amount, most);
         }
         if self.add_in_place_of(SpareOf::Party(share.party.id), amount, self.common()) {
             return true;
         }
-        share.used() <= self.slight()
+        share.counted(share.used()) <= self.slight()
             && (self.add_in_place_of(SpareOf::Anyone, amount, self.common())
                 || self.try_add(amount, ceiling()))
     }
@@ -143,7 +154,6 @@ impl Budget {
             if !self.take_from(&largest, excess) && !self.take_from_another(least_load, excess) {
                 return false;
             }
-            *self.largest.lock() = None;
         }
         true
     }
@@ -151,20 +161,27 @@ impl Budget {
     /// Returns whether it had anything that could be taken.
     fn take_from(&self, holder: &Share, excess: usize) -> bool {
         // Taking at most half at a time spreads a large loss over all the large holders.
-        self.drop_spare(SpareOf::Party(holder.party.id))
-            || holder.revoke(excess.min(holder.used() / 2))
+        let has_taken = self.drop_spare(SpareOf::Party(holder.party.id))
+            || holder.revoke(excess.min(holder.used() / 2));
+        if has_taken {
+            *self.largest.lock() = None;
+        }
+        has_taken
     }
 
     /// For when the largest holder has nothing that can be taken back. Those who hold next to nothing
     /// do not pay for that.
     fn take_from_another(&self, least_load: f64, excess: usize) -> bool {
-        let mut holders = self.holders();
-        holders.retain(|share| {
-            share.load(0) >= least_load
-                && share.used() > self.slight()
-                && !share.claims.lock().is_empty()
-        });
-        largest_of(holders).is_some_and(|share| self.take_from(&share, excess))
+        let holders = self.holders().into_iter();
+        let mut holders: Vec<_> = holders
+            .filter(|share| share.used() > self.slight())
+            .map(|share| (share.load(0), share))
+            .filter(|(load, _)| *load >= least_load)
+            .collect();
+        holders.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+        holders
+            .iter()
+            .any(|(_, share)| self.take_from(share, excess))
     }
 
     fn largest_holder(&self) -> Option<Arc<Share>> {
@@ -189,6 +206,25 @@ fn largest_of(shares: Vec<Arc<Share>>) -> Option<Arc<Share>> {
 }
 
 impl Share {
+    fn is_trusted(&self) -> bool {
+        !self.pressure.is_recent() && !self.party.is_pressing()
+    }
+
+    /// The part of `held` that counts against it.
+    fn counted(&self, held: usize) -> usize {
+        if !self.is_trusted() {
+            return held;
+        }
+        let allowed = held.min(self.budget.capacity() / ALLOWANCE_DIVISOR);
+        held - allowed + allowed.div_ceil(COUNTED_DIVISOR)
+    }
+
+    /// What it would hold with `more`, for its weight. Only comparisons give the number a meaning.
+    pub(super) fn load(&self, more: usize) -> f64 {
+        let staying = self.used().saturating_sub(self.leaving.load(SeqCst));
+        self.counted(staying + more) as f64 / f64::from(self.party.weight())
+    }
+
     /// Revokes its largest holdings, and the oldest among equals: one, and more until they come to
     /// `wanted`. Returns whether it had any.
     fn revoke(&self, wanted: usize) -> bool {
@@ -215,6 +251,9 @@ impl Share {
         self.budget.meter.revoked.inc_by(revoked.len() as u64);
         for owner in revoked.iter().filter_map(|claim| claim.owner.upgrade()) {
             owner.revoke(self.budget.resource);
+        }
+        if total > 0 {
+            self.party.pressure.note();
         }
         total > 0
     }

@@ -68,11 +68,12 @@ impl Holding {
         self
     }
 
-    /// It changes nothing once the holding has been revoked.
-    pub fn make_irrevocable(&mut self) {
+    /// Returns false, and changes nothing, once the holding has been revoked.
+    pub fn make_irrevocable(&mut self) -> bool {
         let mut claims = self.share.claims.lock();
         self.claim
             .take_if(|claim| claims.remove(&claim.number).is_some());
+        self.claim.is_none()
     }
 
     pub fn try_grow(&mut self, amount: usize) -> Result<(), Denied> {

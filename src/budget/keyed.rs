@@ -7,7 +7,10 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::ledger::{Budget, Party, Share};
+use super::{
+    ledger::{Budget, Share},
+    party::Party,
+};
 
 /// A party's share lasts as long as one of its holdings does.
 pub struct KeyedShares {

@@ -5,7 +5,7 @@ use std::{
     sync::{
         Arc, OnceLock, Weak,
         atomic::{
-            AtomicBool, AtomicU32, AtomicU64, AtomicUsize,
+            AtomicBool, AtomicU64, AtomicUsize,
             Ordering::{Relaxed, SeqCst},
         },
     },
@@ -16,47 +16,10 @@ use parking_lot::Mutex;
 use prometheus::{Histogram, IntCounter, IntGauge};
 use tokio::sync::Notify;
 
-use super::revocation::Revocable;
-
-/// One of those who share a resource: a tenant, a principal or an address.
-pub struct Party {
-    pub id: i64,
-    name: String,
-    is_deleted: AtomicBool,
-    weight: AtomicU32,
-}
-
-impl Party {
-    pub fn new(id: i64, name: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self {
-            id,
-            name: name.into(),
-            is_deleted: false.into(),
-            weight: 1.into(),
-        })
-    }
-
-    /// A tenant's idle connections can outlast it. They are then reported under no name of its own.
-    pub fn mark_deleted(&self) {
-        self.is_deleted.store(true, Relaxed);
-    }
-
-    pub fn name(&self) -> &str {
-        if self.is_deleted.load(Relaxed) {
-            "(deleted)"
-        } else {
-            &self.name
-        }
-    }
-
-    pub fn weight(&self) -> u32 {
-        self.weight.load(Relaxed)
-    }
-
-    pub fn set_weight(&self, weight: u32) {
-        self.weight.store(weight.max(1), Relaxed);
-    }
-}
+use super::{
+    party::{Party, Pressure},
+    revocation::Revocable,
+};
 
 /// What holds a resource only in case it is needed again, as an idle instance does.
 pub trait Spare: Send + Sync {
@@ -106,7 +69,8 @@ pub struct Share {
     pub(super) used: AtomicUsize,
     pub(super) leaving: AtomicUsize,
     is_listed: AtomicBool,
-    pub(super) refused_at: Mutex<Option<Instant>>,
+    /// Unlike its party's, this includes the times that it has had to wait.
+    pub(super) pressure: Pressure,
     /// Its holdings that can be revoked, oldest first.
     pub(super) claims: Mutex<BTreeMap<u64, Arc<Claim>>>,
     pub(super) claims_made: AtomicU64,
@@ -157,7 +121,7 @@ impl Budget {
             used: 0.into(),
             leaving: 0.into(),
             is_listed: false.into(),
-            refused_at: Mutex::default(),
+            pressure: Pressure::default(),
             claims: Mutex::default(),
             claims_made: 0.into(),
             line: Default::default(),
@@ -208,12 +172,6 @@ impl Share {
     /// What it holds, as a fraction of the budget.
     pub fn fraction(&self) -> f64 {
         self.used() as f64 / self.budget.capacity().max(1) as f64
-    }
-
-    /// What it would hold with `more`, for its weight. Only comparisons give the number a meaning.
-    pub(super) fn load(&self, more: usize) -> f64 {
-        let staying = self.used().saturating_sub(self.leaving.load(SeqCst));
-        (staying + more) as f64 / f64::from(self.party.weight())
     }
 
     /// Call this after each addition to `used`.

@@ -7,6 +7,7 @@ mod fairness;
 mod holding;
 mod keyed;
 mod ledger;
+mod party;
 mod registry;
 mod revocation;
 #[cfg(test)]
@@ -15,6 +16,7 @@ mod waiting;
 
 pub use holding::{Denied, Holding};
 pub use keyed::KeyedShares;
-pub use ledger::{Budget, BudgetMeter, Party, Share, Spare, SpareOf};
+pub use ledger::{Budget, BudgetMeter, Share, Spare, SpareOf};
+pub use party::Party;
 pub use registry::{BudgetStatus, Budgets};
-pub use revocation::{Revocable, Revocation};
+pub use revocation::{Revocable, Revocation, is_revoking};

@@ -1,12 +1,22 @@
 //! How a budget asks for a holding back.
 
 use std::{
+    cell::Cell,
     future::poll_fn,
     sync::OnceLock,
     task::{Context, Poll},
 };
 
 use futures_util::task::AtomicWaker;
+
+thread_local! {
+    static IS_REVOKING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Tells a waker that the work which it wakes is about to end, and so should not wait its turn.
+pub fn is_revoking() -> bool {
+    IS_REVOKING.get()
+}
 
 /// The owner of a holding that can be taken back.
 pub trait Revocable: Send + Sync + 'static {
@@ -43,6 +53,8 @@ impl Revocation {
 impl Revocable for Revocation {
     fn revoke(&self, resource: &'static str) {
         self.resource.get_or_init(|| resource);
+        IS_REVOKING.set(true);
         self.waker.wake();
+        IS_REVOKING.set(false);
     }
 }

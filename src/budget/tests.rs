@@ -68,6 +68,23 @@ fn a_party_that_presses_for_more_gets_less_than_one_that_has_not_been_refused() 
 }
 
 #[test]
+fn among_very_many_who_press_a_quiet_party_gets_several_times_an_equal_part() {
+    let budget = budget(12_800);
+    let pressing: Vec<_> = (1..=128).map(|id| share(&budget, id)).collect();
+    let mut held = Vec::new();
+    let mut press = || {
+        for share in pressing.iter().cycle().take(20 * pressing.len()) {
+            held.retain(|held: &Held| !held.revocation.is_revoked());
+            held.extend(take(share, 10));
+        }
+    };
+    press();
+    let own = take(&share(&budget, 0), 600).expect("it is served");
+    press();
+    assert!(!own.revocation.is_revoked());
+}
+
+#[test]
 fn small_holders_do_not_pay_for_what_cannot_be_revoked() {
     let budget = budget(2560);
     let small = take(&share(&budget, 1), 10).unwrap();

@@ -28,7 +28,7 @@ use crate::{
     scheduler::{BackgroundPool, ComputePool, Lifecycle, SHORT_WORK_NICENESS, start_runtime},
     store::Store,
     subscriptions::{Feeds, Retention},
-    tasks::{TaskRunner, Tasks},
+    tasks::{Renewals, TaskRunner, Tasks},
     telemetry::{AuditLog, Metrics, RequestMeters, Tracer},
     tenancy::{Limits, NodeBudgets, SharedPools},
     transport::{Endpoint, EndpointConfig, Probes},
@@ -247,7 +247,7 @@ impl Node {
             step_services: self.step_services.clone(),
             tracer: self.tracer.clone(),
             lifecycle: self.lifecycle.clone(),
-            lease: config.task_lease,
+            renewals: Renewals::new(config.task_lease),
             step_ended: Default::default(),
         }
     }

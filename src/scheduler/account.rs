@@ -40,6 +40,6 @@ impl CpuAccount {
     /// Moves the tenant back in the compute threads' order, after a turn of this length.
     pub(super) fn advance_virtual_time(&self, nanos: u64) {
         self.virtual_nanos
-            .fetch_add(nanos / u64::from(self.tenant.weight()), Relaxed);
+            .fetch_add(self.tenant.weigh(nanos), Relaxed);
     }
 }

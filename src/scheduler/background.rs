@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use crossbeam_channel::RecvTimeoutError;
-use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::oneshot;
 
 use super::{
     account::CpuAccount,
-    threads::{BACKGROUND_NICENESS, SHORT_WORK, SHORT_WORK_NICENESS, STACK_BYTES, set_niceness},
+    threads::{
+        BACKGROUND_NICENESS, SHORT_WORK, SHORT_WORK_NICENESS, STACK_BYTES, set_niceness,
+        thread_cpu_time,
+    },
 };
 use crate::telemetry::{Metrics, Queue};
 
@@ -58,8 +60,7 @@ impl BackgroundPool {
         let job = move || {
             let output = job();
             // The thread is this job's alone.
-            let spent = clock_gettime(ClockId::ThreadCPUTime);
-            account.charge(spent.try_into().unwrap_or_default());
+            account.charge(thread_cpu_time());
             // Sending fails only if the caller has gone.
             drop(sender.send(output));
         };

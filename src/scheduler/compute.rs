@@ -1,11 +1,7 @@
 //! Lower-priority threads for calls that run long, shared between tenants by weight.
-//!
-//! Some turns are long, since copying or parsing a large document cannot yield, and very many tenants
-//! leave each a very small share. So there is a second set of threads, of higher priority. They run
-//! only the short jobs of tenants who have used little lately.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::VecDeque,
     io,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{
@@ -25,54 +21,40 @@ use tokio::sync::oneshot;
 
 use super::{
     account::CpuAccount,
-    threads::{COMPUTE_NICENESS, SHORT_WORK_NICENESS, STACK_BYTES, set_niceness, start_runtime},
+    run_queues::{Lane, Queued, RunQueues},
+    sliced::take_lent_time,
+    threads::{
+        COMPUTE_NICENESS, SHORT_WORK_NICENESS, STACK_BYTES, set_niceness, start_runtime,
+        thread_cpu_time,
+    },
 };
-use crate::telemetry::{Family, Metrics, QueueMeter};
-
-/// A tenant that has been idle can be this far behind the others. It then goes first for that long,
-/// and not just for one turn.
-const CREDIT_NANOS: u64 = 40_000_000;
-/// A tenant uses little while it keeps to this part of a thread, with `CREDIT_NANOS` as its burst.
-const EXPRESS_DIVISOR: u64 = 10;
-/// A job keeps the head of its tenant's queue for this long. Taking turns between many short calls
-/// would finish them all late, each with its instance and its cache lost.
-const HEAD_START_NANOS: u64 = 20_000_000;
+use crate::{
+    budget::is_revoking,
+    telemetry::{Family, Metrics, QueueMeter},
+};
 
 #[derive(Clone)]
 pub struct ComputePool(Arc<Shared>);
 
 struct Shared {
-    runnable: Mutex<RunQueues>,
+    runnable: Mutex<Runnable>,
     work_arrived: Condvar,
     express_work_arrived: Condvar,
-    started: Instant,
     busy_nanos: AtomicU64,
     meter: QueueMeter,
 }
 
-#[derive(Default)]
-struct RunQueues {
-    by_tenant: HashMap<i64, VecDeque<QueuedJob>>,
-    /// The virtual time of the latest turn. A tenant that was idle starts near it, so it cannot save
-    /// up more than its credit.
-    clock: u64,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Lane {
-    Ordinary,
-    Express,
-}
-
-struct QueuedJob {
-    since: Instant,
-    job: Arc<Job>,
+struct Runnable {
+    queues: RunQueues<Arc<Job>>,
+    /// Jobs that will end at their next turn, and give back what they hold. Each gets that turn at
+    /// once, and may be in `queues` as well.
+    ending: VecDeque<Arc<Job>>,
 }
 
 struct Job {
     work: Mutex<Option<BoxFuture<'static, ()>>>,
     /// Wake-ups since its last turn began, counting the one that queued it. While this is not
-    /// zero the job is queued or running, so no second thread can wait for it.
+    /// zero the job is queued or running.
     wakes: AtomicUsize,
     spent_nanos: AtomicU64,
     account: Arc<CpuAccount>,
@@ -85,13 +67,12 @@ impl ComputePool {
     pub fn start(threads: usize, capacity: usize, metrics: &Metrics) -> io::Result<Self> {
         let meter = metrics.queue("compute", capacity);
         let pool = Arc::new(Shared {
-            runnable: Mutex::new(RunQueues {
-                clock: CREDIT_NANOS,
-                ..RunQueues::default()
+            runnable: Mutex::new(Runnable {
+                queues: RunQueues::new(),
+                ending: VecDeque::new(),
             }),
             work_arrived: Condvar::new(),
             express_work_arrived: Condvar::new(),
-            started: Instant::now(),
             busy_nanos: 0.into(),
             meter,
         });
@@ -145,138 +126,129 @@ impl ComputePool {
                 output = work => drop(sender.send(output)),
             }
         });
-        let job = Job {
+        let job = Arc::new(Job {
             work: Mutex::new(Some(work)),
             wakes: 0.into(),
             spent_nanos: 0.into(),
             account: account.clone(),
             pool: self.0.clone(),
+        });
+        job.wake_by_ref();
+        let mut abandoned = EndOnDrop {
+            receiver,
+            job: Some(job),
         };
-        Arc::new(job).wake();
-        receiver.await.expect("the work does not panic")
+        let output = (&mut abandoned.receiver).await;
+        abandoned.job = None;
+        output.expect("the work does not panic")
     }
 }
 
+struct EndOnDrop<T> {
+    receiver: oneshot::Receiver<T>,
+    job: Option<Arc<Job>>,
+}
+
+impl<T> Drop for EndOnDrop<T> {
+    fn drop(&mut self) {
+        if let Some(job) = self.job.take() {
+            self.receiver.close();
+            job.pool.clone().hurry(job);
+        }
+    }
+}
+
+enum Turn {
+    Queued(Arc<Job>),
+    Last(Arc<Job>),
+}
+
 impl Shared {
-    fn now_nanos(&self) -> u64 {
-        self.started.elapsed().as_nanos() as u64
+    fn take_turn(&self, lane: Lane) {
+        match self.next(lane) {
+            Turn::Last(job) => _ = self.poll(&job),
+            Turn::Queued(job) => {
+                let wakes = job.wakes.load(SeqCst);
+                let is_unfinished = self.poll(&job);
+                if is_unfinished && job.wakes.fetch_sub(wakes, SeqCst) > wakes {
+                    self.enqueue(job, true);
+                }
+            }
+        }
     }
 
-    fn take_turn(&self, lane: Lane) {
-        let job = self.next(lane);
-        let wakes = job.wakes.load(SeqCst);
+    /// Charges the job's tenant for the time. Returns whether there is more to do.
+    fn poll(&self, job: &Arc<Job>) -> bool {
         let started = Instant::now();
+        let cpu_before = thread_cpu_time();
         let waker = Waker::from(job.clone());
         let mut slot = job.work.lock();
         let poll = || {
             slot.as_mut()
                 .map(|work| work.as_mut().poll(&mut Context::from_waker(&waker)))
         };
-        let unfinished = matches!(
+        let is_unfinished = matches!(
             catch_unwind(AssertUnwindSafe(poll)),
             Ok(Some(Poll::Pending))
         );
-        if !unfinished {
+        if !is_unfinished {
             *slot = None;
         }
         drop(slot);
-        let nanos = started.elapsed().as_nanos() as u64;
-        self.busy_nanos.fetch_add(nanos, Relaxed);
-        job.account.advance_virtual_time(nanos);
-        let debt = &job.account.repaid_at_nanos;
-        debt.fetch_max(self.now_nanos(), Relaxed);
-        debt.fetch_add(
-            nanos * EXPRESS_DIVISOR / u64::from(job.account.tenant.weight()),
-            Relaxed,
-        );
-        let is_young = job.spent_nanos.fetch_add(nanos, Relaxed) < HEAD_START_NANOS;
-        if unfinished && job.wakes.fetch_sub(wakes, SeqCst) > wakes {
-            self.enqueue(job, is_young);
-        }
+        self.busy_nanos
+            .fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
+        // On a busy machine, most of a turn can be time in which the thread had no core.
+        let nanos = (thread_cpu_time() - cpu_before + take_lent_time()).as_nanos() as u64;
+        job.spent_nanos.fetch_add(nanos, Relaxed);
+        self.runnable.lock().queues.charge(&job.account, nanos);
+        is_unfinished
     }
 
-    fn next(&self, lane: Lane) -> Arc<Job> {
+    fn next(&self, lane: Lane) -> Turn {
         let mut runnable = self.runnable.lock();
         loop {
-            let heads = runnable
-                .by_tenant
-                .iter()
-                .map(|(tenant, jobs)| (&jobs[0].job, *tenant));
-            let now = self.now_nanos();
-            let first = match lane {
-                Lane::Ordinary => heads
-                    .min_by_key(|(job, tenant)| (job.account.virtual_nanos.load(Relaxed), *tenant)),
-                Lane::Express => heads
-                    .filter(|(job, _)| job.is_express(now))
-                    .min_by_key(|(job, _)| job.account.repaid_at_nanos.load(Relaxed)),
-            };
-            let Some((job, tenant)) = first else {
-                match lane {
-                    Lane::Ordinary => self.work_arrived.wait(&mut runnable),
-                    Lane::Express => self.express_work_arrived.wait(&mut runnable),
-                }
-                continue;
-            };
-            if lane == Lane::Ordinary {
-                runnable.clock = runnable.clock.max(job.account.virtual_nanos.load(Relaxed));
+            if lane == Lane::Ordinary
+                && let Some(job) = runnable.ending.pop_front()
+            {
+                return Turn::Last(job);
             }
-            let jobs = runnable
-                .by_tenant
-                .get_mut(&tenant)
-                .expect("it was just found");
-            let QueuedJob { since, job } = jobs.pop_front().expect("a listed tenant has a job");
-            if jobs.is_empty() {
-                runnable.by_tenant.remove(&tenant);
+            if let Some(queued) = runnable.queues.pop(lane) {
+                self.meter.left(queued.since);
+                return Turn::Queued(queued.job);
             }
-            self.meter.left(since);
-            return job;
+            match lane {
+                Lane::Ordinary => self.work_arrived.wait(&mut runnable),
+                Lane::Express => self.express_work_arrived.wait(&mut runnable),
+            }
         }
     }
 
-    fn enqueue(&self, job: Arc<Job>, at_head: bool) {
-        let mut runnable = self.runnable.lock();
-        let earliest = runnable.clock - CREDIT_NANOS;
-        job.account.virtual_nanos.fetch_max(earliest, Relaxed);
-        let is_express = job.is_express(self.now_nanos());
-        let queue = runnable.by_tenant.entry(job.account.tenant.id).or_default();
-        // A short job goes ahead of the tenant's long ones, which would hide it from the express
-        // threads.
-        let is_young = |job: &Job| job.spent_nanos.load(Relaxed) < HEAD_START_NANOS;
-        let position = match (at_head, is_express) {
-            (true, _) => 0,
-            (false, true) => queue
-                .iter()
-                .rposition(|queued| is_young(&queued.job))
-                .map_or(0, |last| last + 1),
-            (false, false) => queue.len(),
+    fn enqueue(&self, job: Arc<Job>, is_resumed: bool) {
+        let queued = Queued {
+            account: job.account.clone(),
+            spent_nanos: job.spent_nanos.load(Relaxed),
+            since: self.meter.entered(),
+            job,
         };
-        queue.insert(
-            position,
-            QueuedJob {
-                since: self.meter.entered(),
-                job,
-            },
-        );
-        drop(runnable);
+        let is_express = self.runnable.lock().queues.push(queued, is_resumed);
         // An ordinary thread is woken too, since another job may be ahead of this one.
         if is_express {
             self.express_work_arrived.notify_one();
         }
         self.work_arrived.notify_one();
     }
-}
 
-impl Job {
-    fn is_express(&self, now_nanos: u64) -> bool {
-        let repaid_at = self.account.repaid_at_nanos.load(Relaxed);
-        self.spent_nanos.load(Relaxed) < HEAD_START_NANOS
-            && repaid_at < now_nanos + CREDIT_NANOS * EXPRESS_DIVISOR
+    fn hurry(&self, job: Arc<Job>) {
+        self.runnable.lock().ending.push_back(job);
+        self.work_arrived.notify_one();
     }
 }
 
 impl Wake for Job {
     fn wake(self: Arc<Self>) {
-        if self.wakes.fetch_add(1, SeqCst) == 0 {
+        if is_revoking() {
+            self.pool.clone().hurry(self);
+        } else if self.wakes.fetch_add(1, SeqCst) == 0 {
             self.pool.clone().enqueue(self, false);
         }
     }
@@ -284,55 +256,30 @@ impl Wake for Job {
 
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt;
+
     use super::*;
-    use crate::budget::Party;
+    use crate::budget::{Party, Revocable, Revocation};
 
-    fn idle_job(pool: &Arc<Shared>, account: &Arc<CpuAccount>) -> Arc<Job> {
-        Arc::new(Job {
-            work: Mutex::default(),
-            wakes: 0.into(),
-            spent_nanos: 0.into(),
-            account: account.clone(),
-            pool: pool.clone(),
-        })
-    }
-
-    /// Drives the queues by hand, with turns of a fixed length, so that no clock is involved.
+    /// The pool has no threads, and the test gives the turns.
     #[tokio::test]
-    async fn turns_follow_weight_and_not_the_number_of_jobs() {
-        let ComputePool(pool) = ComputePool::start(0, 1, &Metrics::default()).unwrap();
-        let [crowd, heavy] = [0, 1].map(|id| CpuAccount::new(Party::new(id, "")));
-        heavy.tenant.set_weight(3);
-        for account in [&crowd; 16].into_iter().chain([&heavy]) {
-            pool.enqueue(idle_job(&pool, account), false);
-        }
-        let mut turns = [0; 2];
-        for _ in 0..400 {
-            let job = pool.next(Lane::Ordinary);
-            turns[job.account.tenant.id as usize] += 1;
-            job.account.advance_virtual_time(3000);
-            pool.enqueue(job, false);
-        }
-        assert_eq!(turns, [100, 300]);
-    }
-
-    #[tokio::test]
-    async fn a_tenant_that_was_idle_goes_first_until_its_credit_is_used() {
-        let ComputePool(pool) = ComputePool::start(0, 1, &Metrics::default()).unwrap();
-        let enqueue =
-            |id| pool.enqueue(idle_job(&pool, &CpuAccount::new(Party::new(id, ""))), false);
-        let take_turn = || {
-            let job = pool.next(Lane::Ordinary);
-            job.account.advance_virtual_time(1_000_000);
-            pool.enqueue(job.clone(), false);
-            job.account.tenant.id
+    async fn a_revoked_or_abandoned_job_ends_ahead_of_all_that_wait() {
+        let pool = ComputePool::start(0, 1, &Metrics::default()).unwrap();
+        let account = CpuAccount::new(Party::new(1, ""));
+        let start = |revocation: &Arc<Revocation>| {
+            let revocation = revocation.clone();
+            let mut running =
+                Box::pin(pool.run(&account, async move { revocation.revoked().await }));
+            assert!((&mut running).now_or_never().is_none());
+            running
         };
-        (1..=4).for_each(enqueue);
-        (0..1000).for_each(|_| _ = take_turn());
-        enqueue(0);
-        let in_a_row = std::iter::repeat_with(take_turn)
-            .take_while(|id| *id == 0)
-            .count();
-        assert!((40..=42).contains(&in_a_row), "{in_a_row}");
+        let [revoked, abandoned, other] = [(); 3].map(|()| Arc::<Revocation>::default());
+        let _first = start(&revoked);
+        pool.0.take_turn(Lane::Ordinary);
+        let _waiting = [(); 10].map(|()| start(&other));
+        drop(start(&abandoned));
+        revoked.revoke("things");
+        (0..2).for_each(|_| pool.0.take_turn(Lane::Ordinary));
+        assert_eq!([&revoked, &abandoned].map(Arc::strong_count), [1, 1]);
     }
 }

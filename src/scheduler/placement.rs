@@ -107,6 +107,11 @@ pub fn charge_request(account: &CpuAccount, body_bytes: usize) -> bool {
     })
 }
 
+/// Whether more than one tenant has used this thread's worker lately.
+pub fn is_worker_shared() -> bool {
+    WORKER_USAGE.with_borrow(|usage| Instant::now() < usage.shared_until)
+}
+
 /// Which tenants have used this worker in the current window.
 struct WorkerUsage {
     window_start: Instant,

@@ -4,6 +4,7 @@
 //! waits. So its time is charged and shared like any other, and it stops when it gets no more turns.
 
 use std::{
+    cell::Cell,
     future::poll_fn,
     io,
     sync::Arc,
@@ -22,6 +23,15 @@ use super::{
 const SLICE: Duration = Duration::from_micros(750);
 /// A compute thread waits this long for a slice, and then serves others while it goes on.
 const LONGEST_WAIT: Duration = Duration::from_millis(2);
+
+thread_local! {
+    static LENT_TIME: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
+
+/// How long this thread has waited for slices, since it last asked. Its CPU time leaves that out.
+pub(super) fn take_lent_time() -> Duration {
+    LENT_TIME.take()
+}
 
 /// The job's side. It calls `pause_if_due` often.
 pub struct Pacer {
@@ -105,7 +115,10 @@ impl<T: Send + 'static> Sliced<T> {
     /// Lends the job this turn. It must be awaited on a compute thread.
     pub async fn run_slice(&mut self) -> Slice<T> {
         let _ = self.turns.send(());
-        let paused = match self.pauses.recv_timeout(LONGEST_WAIT) {
+        let began = Instant::now();
+        let paused = self.pauses.recv_timeout(LONGEST_WAIT);
+        LENT_TIME.set(LENT_TIME.get() + began.elapsed());
+        let paused = match paused {
             Ok(touched) => Some(touched),
             Err(RecvTimeoutError::Disconnected) => None,
             Err(RecvTimeoutError::Timeout) => self.wait_apart().await,

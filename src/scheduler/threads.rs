@@ -2,7 +2,10 @@
 
 use std::{sync::LazyLock, time::Duration};
 
-use rustix::process::{Pid, getpid, getpriority_process, setpriority_pgrp, setpriority_process};
+use rustix::{
+    process::{Pid, getpid, getpriority_process, setpriority_pgrp, setpriority_process},
+    time::{ClockId, clock_gettime},
+};
 
 /// Schema compilation and validation recurse as deep as a tenant's schema. Untouched stack is free.
 pub const STACK_BYTES: usize = 64 << 20;
@@ -47,6 +50,12 @@ pub fn start_runtime(name: &str, niceness: i32) -> std::io::Result<tokio::runtim
             runtime.block_on(std::future::pending::<()>())
         })?;
     Ok(handle)
+}
+
+pub fn thread_cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime)
+        .try_into()
+        .unwrap_or_default()
 }
 
 /// The page faults that this thread has taken. Huge pages are off, so each gave it one page at most.

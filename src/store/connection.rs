@@ -3,7 +3,8 @@
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use sqlx::{
-    AssertSqlSafe, ConnectOptions, FromRow, PgConnection, SqliteConnection,
+    AssertSqlSafe, ConnectOptions, FromRow, PgConnection, Row, SqliteConnection, TypeInfo,
+    ValueRef,
     postgres::{PgConnectOptions, PgRow},
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteRow, SqliteSynchronous},
 };
@@ -15,6 +16,8 @@ use super::{
 use crate::protocol::Invalid;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+/// Reading a row costs about as much as reading this many bytes of one.
+const ROW_BYTES: usize = 1024;
 
 #[derive(Clone)]
 pub enum Location {
@@ -62,6 +65,7 @@ impl Location {
         Ok(Tx {
             connection,
             hints: Vec::new(),
+            bytes: 0,
         })
     }
 }
@@ -123,6 +127,8 @@ pub(super) struct Tx {
     pub connection: Connection,
     /// To be sent if the transaction commits.
     pub hints: Vec<Hint>,
+    /// Of the texts, blobs and rows that the current job has sent and received.
+    pub bytes: usize,
 }
 
 impl Tx {
@@ -154,6 +160,7 @@ impl Tx {
 
     /// Returns the number of rows changed.
     pub async fn execute(&mut self, sql: &str, params: Params<'_>) -> Result<u64> {
+        self.bytes += bytes_of_params(params);
         Ok(match &mut self.connection {
             Connection::Sqlite(connection) => bound!(sql, params)
                 .execute(connection)
@@ -167,17 +174,22 @@ impl Tx {
     }
 
     pub async fn all<T: Record>(&mut self, sql: &str, params: Params<'_>) -> Result<Vec<T>> {
+        self.bytes += bytes_of_params(params);
         let records: sqlx::Result<_> = match &mut self.connection {
             Connection::Sqlite(connection) => {
                 let rows = bound!(sql, params).fetch_all(connection).await?;
+                self.bytes += rows.iter().map(bytes_of_sqlite_row).sum::<usize>();
                 rows.into_iter().map(|row| T::from_row(&row)).collect()
             }
             Connection::Postgres(connection) => {
                 let rows = bound!(sql, params).fetch_all(connection).await?;
+                self.bytes += rows.iter().map(bytes_of_postgres_row).sum::<usize>();
                 rows.into_iter().map(|row| T::from_row(&row)).collect()
             }
         };
-        Ok(records?)
+        let records: Vec<T> = records?;
+        self.bytes += ROW_BYTES * records.len();
+        Ok(records)
     }
 
     pub async fn optional<T: Record>(
@@ -207,6 +219,33 @@ impl Tx {
             .pop()
             .ok_or(StoreError::Outdated)
     }
+}
+
+fn bytes_of_params(params: Params) -> usize {
+    let bytes = |param: &&dyn ToParam| match param.to_param() {
+        Param::Int(_) => 0,
+        Param::Text(text) => text.map_or(0, str::len),
+        Param::Bytes(bytes) => bytes.len(),
+    };
+    params.iter().map(bytes).sum()
+}
+
+fn bytes_of_sqlite_row(row: &SqliteRow) -> usize {
+    let bytes = |column: usize| {
+        // SQLite would turn a number into text in order to give its bytes.
+        let value = row.try_get_raw(column).ok()?;
+        let has_bytes = matches!(value.type_info().name(), "TEXT" | "BLOB");
+        has_bytes.then(|| row.try_get_unchecked(column).map_or(0, <[u8]>::len))
+    };
+    (0..row.len()).filter_map(bytes).sum()
+}
+
+fn bytes_of_postgres_row(row: &PgRow) -> usize {
+    let bytes = |column: usize| {
+        let value = row.try_get_raw(column).ok()?;
+        (!value.is_null()).then(|| value.as_bytes().map_or(0, <[u8]>::len))
+    };
+    (0..row.len()).filter_map(bytes).sum()
 }
 
 /// What a row of either database can be read into.

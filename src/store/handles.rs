@@ -8,11 +8,11 @@ use std::{
 use tokio::sync::{broadcast, oneshot};
 
 use super::{
+    account::Account,
     connection::Location,
     hints::Hint,
     migrations,
     pool::{ConnectionPool, PoolClient},
-    queue::Account,
     task_batches::TaskBatches,
 };
 use crate::{budget::Party, telemetry::Metrics};

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use sqlx::FromRow;
 
 use super::{
-    connection::Tx,
+    connection::{ToParam, Tx},
     deletion::count_within,
     error::Result,
     handles::{Store, TenantStore},
@@ -23,7 +23,7 @@ const BACKLOG: usize = 64;
 const UNFINISHED: &str = "due_at IS NOT NULL AND expires_at > $1";
 
 /// A node's claim on a task's step. It holds until someone raises the task's fence.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, FromRow)]
 pub struct Lease {
     pub task_id: String,
     pub fence: i64,
@@ -112,26 +112,43 @@ impl TenantStore {
                 let limit = count_within(tx.column(&sql, &[&now_ms()]).await?, MAX_CLAIM_BYTES);
                 let sql = format!("SELECT {COLUMNS}, checkpoint, call {due} LIMIT {limit} {lock}");
                 let mut claimed: Vec<ClaimedTask> = tx.all(&sql, &[&now_ms()]).await?;
-                for ClaimedTask { row, .. } in &mut claimed {
-                    row.fence += 1;
-                    let sql = "UPDATE tasks SET fence = $2, leased = 1, due_at = $3 WHERE id = $1";
-                    tx.execute(sql, &[&row.id, &row.fence, &(now_ms() + lease_ms)])
-                        .await?;
+                if claimed.is_empty() {
+                    return Ok(claimed);
                 }
+                let due_at = now_ms() + lease_ms;
+                let mut params: Vec<&dyn ToParam> = vec![&due_at];
+                params.extend(claimed.iter().map(|task| &task.row.id as &dyn ToParam));
+                let marks: Vec<_> = (2..=params.len())
+                    .map(|number| format!("${number}"))
+                    .collect();
+                let sql = format!(
+                    "UPDATE tasks SET fence = fence + 1, leased = 1, due_at = $1 WHERE id IN ({})",
+                    marks.join(", ")
+                );
+                tx.execute(&sql, &params).await?;
+                claimed.iter_mut().for_each(|task| task.row.fence += 1);
                 Ok(claimed)
             })
             .await
     }
 
-    /// Returns whether the lease still held.
-    pub async fn renew_lease(&self, lease: Lease, lease_ms: i64) -> Result<bool> {
-        let sql = "UPDATE tasks SET due_at = $3 WHERE id = $1 AND fence = $2 AND leased = 1";
+    /// Returns those that still held. There must be at least one to renew.
+    pub async fn renew_leases(&self, leases: Vec<Lease>, lease_ms: i64) -> Result<Vec<Lease>> {
         self.pool
             .write(async move |tx| {
-                Ok(tx
-                    .execute(sql, &[&lease.task_id, &lease.fence, &(now_ms() + lease_ms)])
-                    .await?
-                    == 1)
+                let due_at = now_ms() + lease_ms;
+                let mut params: Vec<&dyn ToParam> = vec![&due_at];
+                let mut conditions = Vec::new();
+                for Lease { task_id, fence } in &leases {
+                    params.push(task_id);
+                    conditions.push(format!("(id = ${} AND fence = {fence})", params.len()));
+                }
+                let sql = format!(
+                    "UPDATE tasks SET due_at = $1 WHERE leased = 1 AND ({})
+                     RETURNING id AS task_id, fence",
+                    conditions.join(" OR ")
+                );
+                tx.all(&sql, &params).await
             })
             .await
     }

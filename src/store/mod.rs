@@ -1,6 +1,7 @@
 //! All SQL, for SQLite and Postgres. Transactions run on the store's own thread, so a caller
 //! that goes away cannot leave one half done.
 
+mod account;
 mod audit;
 mod catalog;
 mod code;
@@ -20,6 +21,7 @@ mod leases;
 mod maintenance;
 mod migrations;
 mod notify;
+mod pacing;
 mod pool;
 mod queue;
 mod revisions;

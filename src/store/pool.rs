@@ -13,12 +13,13 @@ use prometheus::HistogramVec;
 use tokio::sync::broadcast;
 
 use super::{
+    account::{Account, Kind, SLOW_JOB},
     connection::{Location, Tx},
     error::{Result, StoreError, cause},
     hints::Hint,
     job::{Job, Pending, new_job},
     notify,
-    queue::{Account, FairQueue, Kind, SLOW_JOB, Turn},
+    queue::{FairQueue, Turn},
 };
 use crate::telemetry::{Family, Metrics};
 
@@ -119,7 +120,9 @@ impl<'a> Member<'a> {
 
     async fn run(&mut self, tx: &mut Tx, kind: Kind) -> Result<()> {
         let started = Instant::now();
+        tx.bytes = 0;
         let result = self.job.run(tx).await;
+        self.turn.bytes = tx.bytes;
         self.time = started.elapsed();
         let account = &self.turn.account;
         account.charge(kind, self.time);
@@ -302,7 +305,7 @@ async fn run_group<'a>(
         if is_slow || members.len() == max_jobs {
             return Ok(());
         }
-        match queue.try_pop() {
+        match queue.try_pop_for_group() {
             Some(next) => members.push(Member::new(next)),
             None => return Ok(()),
         }

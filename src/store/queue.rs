@@ -3,26 +3,24 @@
 //! The node's own transactions go first. After them goes the account that has had the least time for
 //! its weight. Where there are several connections, one account gets at most half of them, and one
 //! is kept for the node.
-//!
-//! A transaction cannot be interrupted. So with one connection, an account whose transactions are
-//! slow waits a moment after another's quick one, since that is often followed by more.
 
 use std::{
     collections::VecDeque,
     pin::pin,
-    sync::{
-        Arc,
-        atomic::{AtomicU8, AtomicU64, AtomicUsize, Ordering::Relaxed},
-    },
+    sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::{error::StoreError, job::Job};
+use super::{
+    account::{Account, Kind, LARGE_JOB_BYTES},
+    error::StoreError,
+    job::Job,
+    pacing::Pacing,
+};
 use crate::{
-    budget::Party,
     protocol::OverLimit,
     telemetry::{Metrics, QueueMeter},
 };
@@ -33,67 +31,6 @@ const ALWAYS_QUEUED: usize = 16;
 const DEADLINE: Duration = Duration::from_secs(10);
 /// An account that has been idle can be this far behind the others, and goes first for that long.
 const CREDIT_NANOS: u64 = 40_000_000;
-/// A job that takes this long, without its commit, is slow.
-pub(super) const SLOW_JOB: Duration = Duration::from_millis(2);
-const PAUSE_AFTER_QUICK: Duration = Duration::from_millis(4);
-/// Pauses hold a slow account back for at most this long at a time.
-const LONGEST_HOLD: Duration = Duration::from_millis(50);
-
-#[derive(Clone, Copy)]
-pub(super) enum Kind {
-    Read,
-    Write,
-}
-
-/// On whose behalf transactions run.
-pub(super) struct Account {
-    /// `None` for what keeps the node itself right, such as following the catalog.
-    party: Option<Arc<Party>>,
-    pub queue_limit: AtomicUsize,
-    spent_nanos: AtomicU64,
-    /// Whether each of its latest writes was slow, with the latest in the lowest bit.
-    slow_writes: AtomicU8,
-    /// For each `Kind`, its time divided by its weight.
-    virtual_nanos: [AtomicU64; 2],
-}
-
-impl Account {
-    pub fn new(party: Option<Arc<Party>>) -> Arc<Self> {
-        Arc::new(Self {
-            party,
-            queue_limit: CAPACITY.into(),
-            spent_nanos: 0.into(),
-            slow_writes: 0.into(),
-            virtual_nanos: Default::default(),
-        })
-    }
-
-    pub fn spent(&self) -> Duration {
-        Duration::from_nanos(self.spent_nanos.load(Relaxed))
-    }
-
-    pub fn charge(&self, kind: Kind, time: Duration) {
-        let Some(party) = &self.party else { return };
-        let nanos = time.as_nanos() as u64;
-        self.spent_nanos.fetch_add(nanos, Relaxed);
-        self.virtual_nanos[kind as usize].fetch_add(nanos / u64::from(party.weight()), Relaxed);
-    }
-
-    pub fn note_write(&self, time: Duration) {
-        let earlier = self.slow_writes.load(Relaxed) << 1;
-        self.slow_writes
-            .store(earlier | u8::from(time > SLOW_JOB), Relaxed);
-    }
-
-    /// One slow write may only mean that the thread was descheduled.
-    fn is_slow(&self) -> bool {
-        self.slow_writes.load(Relaxed) & 0b11 == 0b11
-    }
-
-    fn is_tenants(&self) -> bool {
-        self.party.as_ref().is_some_and(|party| party.id > 0)
-    }
-}
 
 /// The jobs of one account, in order of arrival.
 struct Line {
@@ -111,25 +48,7 @@ struct Lines {
     lent: usize,
     /// The virtual time of the latest turn.
     clock: u64,
-    pause: Option<Pause>,
-}
-
-/// A time in which slow accounts are not served.
-struct Pause {
-    began: Instant,
-    until: Instant,
-    /// The tenant whose quick job it follows. Its own slow jobs need not wait.
-    tenant_id: i64,
-}
-
-impl Pause {
-    fn holds_back(&self, account: &Account) -> bool {
-        let is_another = account
-            .party
-            .as_ref()
-            .is_some_and(|party| party.id != self.tenant_id);
-        is_another && account.is_slow() && Instant::now() < self.until
-    }
+    pacing: Pacing,
 }
 
 pub(super) struct FairQueue {
@@ -146,6 +65,10 @@ pub(super) struct FairQueue {
 pub(super) struct Turn<'a> {
     queue: &'a FairQueue,
     pub account: Arc<Account>,
+    began: Instant,
+    is_bulky: bool,
+    /// What the job has sent and received.
+    pub bytes: usize,
 }
 
 impl FairQueue {
@@ -174,8 +97,12 @@ impl FairQueue {
             drop(lines);
             return self.refuse(account, job);
         }
-        account.virtual_nanos[self.kind as usize]
-            .fetch_max(lines.clock.saturating_sub(CREDIT_NANOS), Relaxed);
+        let virtual_nanos = &account.virtual_nanos[self.kind as usize];
+        if lines.waiting == 0 {
+            // Time that nobody else wanted is not held against it.
+            lines.clock = lines.clock.max(virtual_nanos.load(Relaxed) + CREDIT_NANOS);
+        }
+        virtual_nanos.fetch_max(lines.clock.saturating_sub(CREDIT_NANOS), Relaxed);
         let index = known.unwrap_or_else(|| {
             lines.all.push(Line {
                 account: account.clone(),
@@ -211,38 +138,46 @@ impl FairQueue {
             // Registered before the check, so that two pushes wake two connections.
             let mut arrived = pin!(self.arrived.notified());
             arrived.as_mut().enable();
+            let now = Instant::now();
             if let Some(next) = self.try_pop() {
                 return next;
             }
-            let pause_end = self.lines.lock().pause_end();
-            match pause_end {
-                Some(end) => _ = tokio::time::timeout_at(end.into(), arrived).await,
+            let next_change = self.lines.lock().next_change(now);
+            match next_change {
+                Some(time) => _ = tokio::time::timeout_at(time.into(), arrived).await,
                 None => arrived.await,
             }
         }
     }
 
-    /// Passes over the jobs whose callers have gone.
-    pub fn try_pop(&self) -> Option<(Turn<'_>, Box<dyn Job>)> {
-        std::iter::from_fn(|| self.next()).find(|(_, job)| !job.is_abandoned())
+    fn try_pop(&self) -> Option<(Turn<'_>, Box<dyn Job>)> {
+        self.try_pop_of(|_| true)
     }
 
-    fn next(&self) -> Option<(Turn<'_>, Box<dyn Job>)> {
+    /// A job to share a commit with others. A bulky account's would keep them all waiting.
+    pub fn try_pop_for_group(&self) -> Option<(Turn<'_>, Box<dyn Job>)> {
+        let now = Instant::now();
+        self.try_pop_of(|account| !account.is_bulky(now))
+    }
+
+    /// Passes over the jobs whose callers have gone.
+    fn try_pop_of(&self, is_wanted: impl Fn(&Account) -> bool) -> Option<(Turn<'_>, Box<dyn Job>)> {
+        std::iter::from_fn(|| self.next(&is_wanted)).find(|(_, job)| !job.is_abandoned())
+    }
+
+    fn next(&self, is_wanted: impl Fn(&Account) -> bool) -> Option<(Turn<'_>, Box<dyn Job>)> {
+        let now = Instant::now();
         let mut guard = self.lines.lock();
         let lines = &mut *guard;
         let virtual_nanos =
             |line: &Line| line.account.virtual_nanos[self.kind as usize].load(Relaxed);
         let lent = lines.lent;
-        let pause = &lines.pause;
+        let pacing = &lines.pacing;
         let line = lines
             .all
             .iter_mut()
             .filter(|line| !line.waiting.is_empty() && self.may_serve(line, lent))
-            .filter(|line| {
-                !pause
-                    .as_ref()
-                    .is_some_and(|pause| pause.holds_back(&line.account))
-            })
+            .filter(|line| is_wanted(&line.account) && !pacing.holds_back(&line.account, now))
             .min_by_key(|line| (line.account.party.is_some(), virtual_nanos(line)))?;
         let (since, job) = line.waiting.pop_front().expect("it is not empty");
         line.connections += 1;
@@ -251,13 +186,13 @@ impl FairQueue {
             lines.lent += 1;
             lines.clock = lines.clock.max(virtual_nanos(line));
         }
-        if line.account.is_slow() {
-            lines.pause = None;
-        }
         self.meter.left(since);
         let turn = Turn {
             queue: self,
             account: line.account.clone(),
+            began: now,
+            is_bulky: lines.pacing.begin(&line.account, now),
+            bytes: 0,
         };
         Some((turn, job))
     }
@@ -297,26 +232,9 @@ impl Line {
 }
 
 impl Lines {
-    /// `None` if no job waits for the end of a pause.
-    fn pause_end(&self) -> Option<Instant> {
-        self.pause
-            .as_ref()
-            .filter(|_| self.waiting > 0)
-            .map(|pause| pause.until)
-    }
-
-    fn pause_after(&mut self, account: &Account) {
-        let Some(party) = account.party.as_ref().filter(|_| !account.is_slow()) else {
-            return;
-        };
-        let now = Instant::now();
-        let current = self.pause.take().filter(|_| self.waiting > 0);
-        let began = current.map_or(now, |pause| pause.began);
-        self.pause = Some(Pause {
-            began,
-            until: (now + PAUSE_AFTER_QUICK).min(began + LONGEST_HOLD),
-            tenant_id: party.id,
-        });
+    /// `None` if no job waits for a time to pass.
+    fn next_change(&self, now: Instant) -> Option<Instant> {
+        self.pacing.next_change(now).filter(|_| self.waiting > 0)
     }
 
     fn position(&self, account: &Arc<Account>) -> Option<usize> {
@@ -335,7 +253,17 @@ impl Drop for Turn<'_> {
             lines.all.remove(index);
         }
         if self.queue.connections == 1 {
-            lines.pause_after(&self.account);
+            let others_wait = lines.waiting > 0;
+            lines.pacing.pause_after(&self.account, others_wait);
+        }
+        if self.is_bulky {
+            lines.pacing.end_bulky();
+        }
+        if self.bytes > LARGE_JOB_BYTES {
+            self.account.note_large_job(self.bytes);
+            if self.account.is_bulky(Instant::now()) {
+                lines.pacing.rest_after(self.began.elapsed());
+            }
         }
         // A job that was held back by its account's count may go now.
         if lines.waiting > 0 {
@@ -347,7 +275,13 @@ impl Drop for Turn<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::job::{Pending, new_job};
+    use crate::{
+        budget::Party,
+        store::{
+            account::SLOW_JOB,
+            job::{Pending, new_job},
+        },
+    };
 
     fn queue(connections: usize) -> FairQueue {
         FairQueue::new(Kind::Write, connections, &Metrics::default())
@@ -403,10 +337,33 @@ mod tests {
         let [slow, quick] = [1, 2].map(tenant);
         (0..2).for_each(|_| slow.note_write(2 * SLOW_JOB));
         let _pending = [&quick, &slow].map(|account| submit(&queue, account, 1));
+        let now = Instant::now();
         drop(queue.pop().await);
-        let until = queue.lines.lock().pause_end().unwrap();
+        let until = queue.lines.lock().next_change(now).unwrap();
         let (turn, _) = queue.pop().await;
         assert!(Arc::ptr_eq(&turn.account, &slow) && Instant::now() >= until);
+    }
+
+    #[tokio::test]
+    async fn bulky_accounts_go_one_at_a_time_and_rest_only_while_others_use_the_store() {
+        let queue = queue(8);
+        let take_all = || Vec::from_iter(std::iter::from_fn(|| queue.try_pop()));
+        let [bulky, quiet] = [1, 2].map(tenant);
+        bulky.note_large_job(100 << 20);
+        let _bulk = submit(&queue, &bulky, 100);
+        assert_eq!(take_all().len(), 4);
+
+        let _quick = submit(&queue, &quiet, 1);
+        drop(take_all());
+        let mut running = take_all();
+        assert_eq!(running.len(), 1);
+        let (mut turn, _) = running.remove(0);
+        turn.bytes = 1 << 20;
+        turn.began -= Duration::from_millis(10);
+        let now = Instant::now();
+        drop(turn);
+        let _next = queue.pop().await;
+        assert!(now.elapsed() >= Duration::from_millis(30));
     }
 
     #[tokio::test]

@@ -3,9 +3,11 @@
 mod meters;
 mod quotas;
 mod record;
+mod renewals;
 mod runner;
 mod service;
 mod step;
 
+pub use renewals::Renewals;
 pub use runner::TaskRunner;
 pub use service::{NewTask, Tasks};

@@ -7,7 +7,7 @@ use tokio::{
     task::JoinSet,
 };
 
-use super::service::Tasks;
+use super::{renewals::Renewals, service::Tasks};
 use crate::{
     budget::Holding,
     catalog::{Catalog, Follower},
@@ -35,8 +35,7 @@ pub struct TaskRunner {
     pub step_services: Arc<StepServices>,
     pub tracer: Arc<Tracer>,
     pub lifecycle: Lifecycle,
-    /// How long a silent node keeps a step.
-    pub lease: Duration,
+    pub renewals: Arc<Renewals>,
     pub step_ended: Notify,
 }
 
@@ -136,7 +135,7 @@ impl TaskRunner {
     /// Starts a step in each slot that a task is found for. Returns the tenant's id.
     async fn claim(self: Arc<Self>, tenant: Arc<TenantHandle>, slots: Vec<Holding>) -> i64 {
         let exit_token = self.lifecycle.delay_exit();
-        let lease_ms = self.lease.as_millis() as i64;
+        let lease_ms = self.renewals.lease_time.as_millis() as i64;
         let claiming = tenant.reserved_store().claim_tasks(slots.len(), lease_ms);
         let Ok(claimed) = claiming.await else {
             drop((slots, exit_token));

@@ -49,7 +49,7 @@ struct Step {
 impl TaskRunner {
     pub(super) async fn run_step(
         self: &Arc<Self>,
-        tenant: &TenantHandle,
+        tenant: &Arc<TenantHandle>,
         task: ClaimedTask,
         slot: Holding,
     ) {
@@ -58,6 +58,9 @@ impl TaskRunner {
             task_id: row.id.clone(),
             fence: row.fence,
         };
+        let kept = self
+            .renewals
+            .keep(tenant, lease.clone(), row.stored_size(&call) as usize);
         let revocation = Arc::<Revocation>::default();
         let _slot = slot.revocable(&revocation);
         let step = Step {
@@ -71,17 +74,10 @@ impl TaskRunner {
         let advancing = tenant.run(Work::Unbounded, self.clone().advance(step));
         let step = tokio::select! {
             step = advancing => step,
-            () = self.keep_lease(tenant, &lease) => return self.tasks.meters.leases_lost.inc(),
+            () = kept.lost() => return self.tasks.meters.leases_lost.inc(),
         };
         // The save itself ends the lease, so losing the lease must not cut the save short.
-        let renewing = async {
-            self.keep_lease(tenant, &lease).await;
-            std::future::pending().await
-        };
-        tokio::select! {
-            () = self.save(tenant, step.row, lease.fence) => {}
-            () = renewing => {}
-        }
+        self.save(tenant, step.row, lease.fence).await;
     }
 
     /// Runs the step, and puts its row where that has left the task.
@@ -117,18 +113,6 @@ impl TaskRunner {
             Err(error) => record::fail(row, &error.into()),
         }
         step
-    }
-
-    /// Resolves when the lease has been taken away, by a cancellation or by another node.
-    async fn keep_lease(&self, tenant: &TenantHandle, lease: &Lease) {
-        let lease_ms = self.lease.as_millis() as i64;
-        let store = tenant.reserved_store();
-        loop {
-            tokio::time::sleep((self.lease / 3).min(Duration::from_secs(1))).await;
-            if let Ok(false) = store.renew_lease(lease.clone(), lease_ms).await {
-                return;
-            }
-        }
     }
 
     async fn save(&self, tenant: &TenantHandle, next: TaskRow, fence: i64) {

@@ -166,13 +166,21 @@ impl TenantHandle {
     /// Lets other tenants' requests go first, if this one has had its share of the worker.
     pub async fn take_turn(&self, body_bytes: usize) {
         if charge_request(&self.cpu, body_bytes) {
-            let waiting = async {
-                let weight = (1 + body_bytes / UNCOUNTED_BYTES).min(REQUESTS_PER_TURN);
-                let _turn = self.request_turns.acquire_many(weight as u32).await;
-                tokio::task::yield_now().await;
-            };
-            Box::pin(waiting).await;
+            Box::pin(self.let_others_pass(body_bytes)).await;
         }
+    }
+
+    /// Call this between two pieces of a large body. A tenant's large bodies are so read one piece at
+    /// a time, however many there are.
+    pub async fn take_turn_to_read(&self, piece_bytes: usize) {
+        charge_request(&self.cpu, piece_bytes);
+        self.let_others_pass(piece_bytes).await;
+    }
+
+    async fn let_others_pass(&self, bytes: usize) {
+        let requests = REQUESTS_PER_TURN.min(1 + bytes / UNCOUNTED_BYTES);
+        let _turn = self.request_turns.acquire_many(requests as u32).await;
+        tokio::task::yield_now().await;
     }
 
     /// Takes a permit to run a step, waiting briefly in the tenant's queue if none is free.

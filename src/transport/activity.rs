@@ -37,7 +37,8 @@ pub(super) struct Activity {
     /// Set while the socket is not being read because too many requests are open.
     pub is_paused: AtomicBool,
     pub reader: AtomicWaker,
-    /// A stranger's socket, or a multiplexed one, is read once in each poll of its connection, which clears this.
+    /// A stranger's socket, or a multiplexed one, is read once in each poll of its connection, which
+    /// clears this.
     pub has_read_in_this_poll: AtomicBool,
 }
 

@@ -64,7 +64,7 @@ pub(super) async fn read(
         whole.extend_from_slice(&chunk);
         if buffer.is_some() {
             // hyper reads no more of the body meanwhile.
-            buffers.tenant.take_turn(chunk.len()).await;
+            Box::pin(buffers.tenant.take_turn_to_read(chunk.len())).await;
         }
     }
     Ok(RequestBody {

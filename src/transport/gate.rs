@@ -13,6 +13,7 @@ use std::{
 use http::HeaderMap;
 use ipnet::IpNet;
 use prometheus::IntCounter;
+use tokio::sync::Semaphore;
 
 use crate::{
     access::Rate,
@@ -28,6 +29,7 @@ const REFUSALS_OF_LISTENER: u32 = 2000;
 const BURST_SECONDS: u32 = 10;
 /// Addresses are hashed to this many rate limiters, so that they take no memory of their own.
 const ADDRESS_BUCKETS: usize = 1024;
+const DISCARDING_AT_ONCE: usize = 8;
 
 /// The memory of a connection, or of one request of a multiplexed one, beside its head and what is
 /// counted as its buffers.
@@ -69,6 +71,8 @@ pub struct Gate {
     hasher: RandomState,
     refusals_by_address: Box<[Rate]>,
     refusals: Rate,
+    /// Turns to throw away a piece of a request that has been refused.
+    pub(super) discarding: Arc<Semaphore>,
 }
 
 impl Gate {
@@ -80,6 +84,7 @@ impl Gate {
             hasher: RandomState::new(),
             refusals_by_address: (0..ADDRESS_BUCKETS).map(of_address).collect(),
             refusals: Rate::with_burst(REFUSALS_OF_LISTENER, BURST_SECONDS),
+            discarding: Arc::new(Semaphore::new(DISCARDING_AT_ONCE)),
         })
     }
 

@@ -1,4 +1,4 @@
-//! Accepts TCP connections and serves HTTP/1.1 and HTTP/2 on them.
+//! Serves HTTP/1.1 and HTTP/2 on a connection.
 
 use std::{
     convert::Infallible,
@@ -13,12 +13,9 @@ use bytes::Bytes;
 use http::{HeaderValue, Request, Response, Version, header::CONNECTION};
 use hyper::{body::Incoming, service::service_fn};
 use hyper_util::{rt::TokioIo, server::conn::auto::Builder};
-use rustix::net::sockopt;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::{TcpListener, TcpStream},
     runtime::Handle,
-    sync::{OwnedSemaphorePermit, Semaphore},
 };
 use tokio_rustls::TlsAcceptor;
 use tokio_util::task::AbortOnDropHandle;
@@ -27,7 +24,7 @@ use super::{
     activity::{Activity, TrackedBody},
     gate::Gate,
     http2::{Pieces, RequestSpawner, Sending},
-    peer::{Connection, Peer, Stream},
+    peer::{Connection, Peer, Stream, Unread},
     socket::WatchedSocket,
     takeover::{self, LentSocket, LongLived, MaybeTaken, Takeover},
     unread::{IncomingBody, UnreadBody},
@@ -36,9 +33,8 @@ use crate::scheduler::{Lifecycle, Phase, Workers};
 
 pub(super) const MAX_HEAD_BYTES: u32 = 64 << 10;
 pub(super) const MAX_CONCURRENT_STREAMS: u32 = 1024;
-/// A TLS handshake paces the accepting for at most this long. A stranger so stays for at least four
-/// times as long, and silent ones cannot keep others waiting for much longer.
-const HANDSHAKE_ALLOWANCE: Duration = Duration::from_millis(25);
+/// A plain connection paces the accepting until its first head is read, but for at most so many polls.
+const FIRST_HEAD_POLLS: u8 = 8;
 const CLOSING_TIME: Duration = Duration::from_secs(5);
 
 /// Where a listener's connections run.
@@ -91,95 +87,23 @@ where
 }
 
 impl Listener {
-    /// Accepts until it is dropped. The connections that it has accepted go on.
-    pub async fn accept(self, listening: TcpListener, handler: impl Handler) {
-        // Accepting faster than the threads can read would displace strangers that have had no
-        // chance to show a credential.
-        let unread = Arc::new(Semaphore::new(self.gate.stranger_capacity().div_ceil(4)));
-        let listener = Arc::new(self);
-        loop {
-            let unread = unread
-                .clone()
-                .acquire_owned()
-                .await
-                .expect("it is never closed");
-            let accepted = listening.accept().await;
-            let (socket, address) =
-                match accepted.and_then(|(socket, from)| Ok((socket.into_std()?, from))) {
-                    Ok(accepted) => accepted,
-                    Err(error) => {
-                        tracing::warn!(%error, "cannot accept a connection");
-                        tokio::time::sleep(Duration::from_millis(100)).await;
-                        continue;
-                    }
-                };
-            let connection = Connection::admit(&listener.gate, address.ip());
-            let serving = listener.clone();
-            let handler = handler.clone();
-            let exit_token = listener.lifecycle.delay_exit();
-            let running = async move {
-                tokio::select! {
-                    () = serving.open(socket, &connection, handler, unread) => {}
-                    () = connection.must_end() => {}
-                }
-                drop(exit_token);
-            };
-            match &listener.threads {
-                Threads::Workers(workers) => workers.spawn_connection(running),
-                Threads::Runtime(runtime) => drop(runtime.spawn(running)),
-            }
-        }
-    }
-
-    async fn open(
-        self: Arc<Self>,
-        socket: std::net::TcpStream,
-        connection: &Arc<Connection>,
-        handler: impl Handler,
-        unread: OwnedSemaphorePermit,
-    ) {
-        // These fail only for a connection that is already gone.
-        let _ = socket.set_nodelay(true);
-        // The kernel counts both bytes that are not acknowledged and a window that stays shut.
-        let timeout_ms = self.send_timeout.as_millis().min(i32::MAX as u128) as u32;
-        let _ = sockopt::set_tcp_user_timeout(&socket, timeout_ms);
-        let Ok(socket) = TcpStream::from_std(socket) else {
-            return;
-        };
-        // The thread now looks for I/O, and so finds what the client has sent already.
-        tokio::task::yield_now().await;
-        let Some(tls) = &self.tls else {
-            drop(unread);
-            return self.serve(socket, connection, handler).await;
-        };
-        // Boxed, so that a plain connection does not carry the room for a TLS session.
-        let handshake = Box::pin(async {
-            let mut handshake = pin!(tokio::time::timeout(
-                self.request_timeout,
-                tls.accept(socket)
-            ));
-            let early = tokio::time::timeout(HANDSHAKE_ALLOWANCE, &mut handshake).await;
-            drop(unread);
-            match early {
-                Ok(made) => made,
-                Err(_) => handshake.await,
-            }
-        });
-        if let Ok(Ok(socket)) = handshake.await.map(|made| made.map(Box::new)) {
-            self.serve(socket, connection, handler).await;
-        }
-    }
-
-    async fn serve(
+    pub(super) async fn serve(
         self: Arc<Self>,
         socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
         connection: &Arc<Connection>,
         handler: impl Handler,
+        unread: Option<Unread>,
     ) {
         let takeover = Takeover::new();
         // Requests are served in a Tokio task of their own. Its memory is freed when a stream takes
         // the socket over, and its wake-ups do not poll the futures around it.
-        let serving = self.serve_requests(socket, connection.clone(), handler, takeover.clone());
+        let serving = self.serve_requests(
+            socket,
+            connection.clone(),
+            handler,
+            takeover.clone(),
+            unread,
+        );
         let _ = AbortOnDropHandle::new(tokio::spawn(serving)).await;
         if let Some((mut socket, mut body)) = takeover.finish() {
             // It fails only when the client has gone.
@@ -193,6 +117,7 @@ impl Listener {
         admitted: Arc<Connection>,
         handler: H,
         takeover: Arc<Takeover<S, H::Body>>,
+        mut not_yet_read: Option<Unread>,
     ) {
         let activity = Arc::new(Activity::default());
         let watched = activity.clone();
@@ -284,16 +209,27 @@ impl Listener {
             waker.wake();
         });
         let _watchdog = AbortOnDropHandle::new(watchdog);
+        let mut polls = 0_u8;
         poll_fn(|context| {
             activity.has_read_in_this_poll.store(false, Relaxed);
             if activity.must_close.load(Relaxed) && activity.must_close.swap(false, Relaxed) {
                 connection.as_mut().graceful_shutdown();
             }
             if activity.must_end.load(Relaxed) {
-                Poll::Ready(())
-            } else {
-                connection.as_mut().poll(context).map(drop)
+                return Poll::Ready(());
             }
+            let poll = connection.as_mut().poll(context).map(drop);
+            if not_yet_read.is_some() {
+                polls += 1;
+                let may_have_more =
+                    activity.has_read_in_this_poll.load(Relaxed) && activity.is_unused();
+                if !may_have_more || polls == FIRST_HEAD_POLLS {
+                    not_yet_read = None;
+                } else {
+                    context.waker().wake_by_ref();
+                }
+            }
+            poll
         })
         .await;
     }

@@ -1,5 +1,6 @@
 //! Listeners, TLS, the three HTTP versions, and the rules of MCP's Streamable HTTP.
 
+mod accept;
 mod activity;
 mod body;
 mod endpoint;

@@ -11,7 +11,10 @@ use std::{
 
 use http::HeaderMap;
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::{
+    sync::{Notify, OwnedSemaphorePermit, Semaphore},
+    time::{Instant, sleep_until},
+};
 
 use super::gate::{ConnectionShares, Gate, OVERHEAD_BYTES};
 use crate::{
@@ -28,12 +31,15 @@ const ADDRESS_GRACE: Duration = Duration::from_secs(1);
 const FLOOD_DELAY: Duration = Duration::from_secs(1);
 
 pub(super) struct Connection {
-    gate: Arc<Gate>,
+    pub gate: Arc<Gate>,
     address: IpAddr,
+    admitted_at: Instant,
     /// Whether it has shown a credential, or is a trusted proxy's.
     is_known: AtomicBool,
     has_shown_credential: AtomicBool,
     became_known: Notify,
+    /// Whether it has an `Unread`.
+    is_unread: AtomicBool,
     /// Its requests that are being held back as part of a flood.
     delayed: AtomicUsize,
     holdings: Mutex<Vec<Holding>>,
@@ -73,9 +79,11 @@ impl Connection {
         Arc::new(Self {
             gate: gate.clone(),
             address,
+            admitted_at: Instant::now(),
             is_known: is_known.into(),
             has_shown_credential: false.into(),
             became_known: Notify::new(),
+            is_unread: false.into(),
             delayed: 0.into(),
             holdings: holdings.into(),
             owners_memory,
@@ -118,12 +126,15 @@ impl Connection {
             return false;
         };
         let staying = async {
-            tokio::time::sleep(ADDRESS_GRACE).await;
+            sleep_until(self.admitted_at + ADDRESS_GRACE).await;
+            while self.is_unread.load(SeqCst) {
+                tokio::time::sleep(ADDRESS_GRACE / 4).await;
+            }
             if !self
                 .gate
                 .has_too_many(&self.gate.share_of_address(self.address))
             {
-                return tokio::time::sleep(lifetime.saturating_sub(ADDRESS_GRACE)).await;
+                return sleep_until(self.admitted_at + lifetime).await;
             }
             // Given back now, so that the address's other connections see the new count.
             self.holdings.lock().clear();
@@ -148,7 +159,9 @@ impl Connection {
         }
         if self.is_known() {
             // A proxy's connection carries many tenants' requests from now on.
-            holdings.iter_mut().for_each(Holding::make_irrevocable);
+            holdings
+                .iter_mut()
+                .for_each(|holding| _ = holding.make_irrevocable());
         } else if let Some(shares) = shares {
             let taken = shares.take(head_bytes)?;
             *holdings = taken
@@ -162,6 +175,48 @@ impl Connection {
         self.is_known.store(true, SeqCst);
         self.became_known.notify_waiters();
         Ok(())
+    }
+}
+
+/// Keeps a stranger from being displaced while the node has not yet read what it has sent, which
+/// may be a credential. Only a few can be so at once.
+pub(super) struct Unread {
+    connection: Arc<Connection>,
+    /// Whether its place has been made irrevocable.
+    is_shielded: bool,
+    _turn: Option<OwnedSemaphorePermit>,
+}
+
+impl Unread {
+    pub async fn in_turn(connection: &Arc<Connection>, turns: Arc<Semaphore>) -> Self {
+        connection.is_unread.store(true, SeqCst);
+        let is_shielded = !connection.is_known()
+            && connection
+                .holdings
+                .lock()
+                .first_mut()
+                .is_some_and(Holding::make_irrevocable);
+        let mut unread = Self {
+            connection: connection.clone(),
+            is_shielded,
+            _turn: None,
+        };
+        unread._turn = turns.acquire_owned().await.ok();
+        unread
+    }
+}
+
+impl Drop for Unread {
+    fn drop(&mut self) {
+        let connection = &self.connection;
+        let mut holdings = connection.holdings.lock();
+        if self.is_shielded
+            && !connection.is_known()
+            && let Some(place) = holdings.pop()
+        {
+            holdings.push(place.revocable(&connection.revocation));
+        }
+        connection.is_unread.store(false, SeqCst);
     }
 }
 

@@ -1,6 +1,9 @@
 //! The metrics listener's routes.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use bytes::Bytes;
 use http::StatusCode;
@@ -12,6 +15,11 @@ use crate::{
     scheduler::{Lifecycle, Phase},
     telemetry::Metrics,
 };
+
+/// Anyone who reaches the listener can scrape. So the renderer rests this many times as long as it
+/// has worked.
+const REST_FACTOR: u32 = 9;
+const LONGEST_REST: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Probes {
@@ -25,6 +33,7 @@ pub struct Probes {
 
 pub struct Scrape {
     began: Instant,
+    rest_until: Instant,
     text: Bytes,
 }
 
@@ -45,10 +54,22 @@ impl Probes {
         if let Some(scrape) = latest.as_ref().filter(|scrape| scrape.began >= asked) {
             return scrape.text.clone();
         }
+        if let Some(scrape) = latest.as_ref() {
+            tokio::time::sleep_until(scrape.rest_until.into()).await;
+        }
         let rendering = self.renderer.spawn(async move {
             let began = Instant::now();
             let text = Bytes::from(self.metrics.render());
-            latest.insert(Scrape { began, text }).text.clone()
+            let rest = LONGEST_REST.min(began.elapsed() * REST_FACTOR);
+            let rest_until = Instant::now() + rest;
+            latest
+                .insert(Scrape {
+                    began,
+                    rest_until,
+                    text,
+                })
+                .text
+                .clone()
         });
         rendering.await.expect("rendering does not panic")
     }

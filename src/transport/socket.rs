@@ -3,7 +3,7 @@
 
 use std::{
     io,
-    pin::Pin,
+    pin::{Pin, pin},
     sync::{
         Arc,
         atomic::Ordering::{Relaxed, SeqCst},
@@ -11,9 +11,14 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use futures_util::future::BoxFuture;
+use tokio::{
+    io::{AsyncRead, AsyncWrite, ReadBuf},
+    sync::Semaphore,
+};
 
 use super::{activity::Activity, peer::Connection};
+use crate::scheduler::is_worker_shared;
 
 /// A head and body up to this size are copied together and sent in one write, which is cheaper than
 /// `writev`. hyper's option for this would also copy large responses, and keep the buffer.
@@ -28,12 +33,19 @@ const STRANGER_READ_BYTES: usize = 512;
 const STRANGER_REQUESTS: usize = 64;
 const STRANGER_BYTES: usize = 256 << 10;
 
+/// On a worker that tenants share, so is a multiplexed connection with this many open requests.
+const MANY_REQUESTS: usize = 32;
+const BUSY_READ_BYTES: usize = 2048;
+
 pub(super) struct WatchedSocket<S> {
     socket: S,
     /// `None` once the connection is known.
     stranger: Option<Stranger>,
     activity: Arc<Activity>,
     discarded_bytes: usize,
+    /// Whose turn it is to discard, and this socket's wait for that.
+    discarding: Arc<Semaphore>,
+    discard_turn: Option<BoxFuture<'static, ()>>,
 }
 
 struct Stranger {
@@ -68,6 +80,8 @@ impl<S: AsyncRead + Unpin> WatchedSocket<S> {
     pub fn new(socket: S, connection: Arc<Connection>, activity: Arc<Activity>) -> Self {
         Self {
             socket,
+            discarding: connection.gate.discarding.clone(),
+            discard_turn: None,
             stranger: Some(Stranger {
                 connection,
                 bytes_read: 0,
@@ -85,11 +99,12 @@ impl<S: AsyncRead + Unpin> WatchedSocket<S> {
     ) -> Poll<io::Result<()>> {
         let stranger = self.stranger.as_mut().expect("the caller has checked");
         ready!(stranger.poll_turn(&self.activity, context));
-        let mut room = [0; STRANGER_READ_BYTES];
-        let mut part = ReadBuf::new(&mut room[..buffer.remaining().min(STRANGER_READ_BYTES)]);
-        ready!(Pin::new(&mut self.socket).poll_read(context, &mut part))?;
-        buffer.put_slice(part.filled());
-        stranger.bytes_read += part.filled().len();
+        stranger.bytes_read += ready!(poll_read_at_most(
+            &mut self.socket,
+            context,
+            buffer,
+            STRANGER_READ_BYTES
+        ))?;
         Poll::Ready(Ok(()))
     }
 
@@ -98,6 +113,10 @@ impl<S: AsyncRead + Unpin> WatchedSocket<S> {
     fn poll_discard(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         // The watchdog then allows it as long as a request's head.
         self.activity.note_read();
+        if let Some(turn) = &mut self.discard_turn {
+            ready!(turn.as_mut().poll(context));
+            self.discard_turn = None;
+        }
         let mut room = [0; 16 << 10];
         let mut buffer = ReadBuf::new(&mut room);
         ready!(Pin::new(&mut self.socket).poll_read(context, &mut buffer))?;
@@ -105,10 +124,28 @@ impl<S: AsyncRead + Unpin> WatchedSocket<S> {
         if buffer.filled().is_empty() || self.discarded_bytes >= MAX_DISCARDED_BYTES {
             return Poll::Ready(Ok(()));
         }
-        // The worker's other connections go first.
-        context.waker().wake_by_ref();
-        Poll::Pending
+        // The worker's other connections go first, however many are being discarded.
+        let discarding = self.discarding.clone();
+        self.discard_turn = Some(Box::pin(async move {
+            let _turn = discarding.acquire().await;
+            tokio::task::yield_now().await;
+        }));
+        self.poll_discard(context)
     }
+}
+
+/// Returns how many bytes it has read.
+fn poll_read_at_most(
+    socket: &mut (impl AsyncRead + Unpin),
+    context: &mut Context<'_>,
+    buffer: &mut ReadBuf<'_>,
+    most: usize,
+) -> Poll<io::Result<usize>> {
+    let mut part = ReadBuf::new(buffer.initialize_unfilled_to(most.min(buffer.remaining())));
+    ready!(Pin::new(socket).poll_read(context, &mut part))?;
+    let bytes = part.filled().len();
+    buffer.advance(bytes);
+    Poll::Ready(Ok(bytes))
 }
 
 impl<S: AsyncRead + Unpin> AsyncRead for WatchedSocket<S> {
@@ -126,12 +163,22 @@ impl<S: AsyncRead + Unpin> AsyncRead for WatchedSocket<S> {
         }
         // One connection's requests must not fill its worker's queue in one go.
         let takes_turns = self.stranger.is_some() || self.activity.is_multiplexed.load(Relaxed);
+        let is_busy =
+            takes_turns && self.activity.open_requests() >= MANY_REQUESTS && is_worker_shared();
         if takes_turns && self.activity.has_read_in_this_poll.load(Relaxed) {
-            context.waker().wake_by_ref();
+            if is_busy {
+                // This wakes it only after the worker has looked at its other connections.
+                let _ = pin!(tokio::task::yield_now()).poll(context);
+            } else {
+                context.waker().wake_by_ref();
+            }
             return Poll::Pending;
         }
         let poll = match self.stranger {
             Some(_) => self.poll_read_rationed(context, buffer),
+            None if is_busy => {
+                poll_read_at_most(&mut self.socket, context, buffer, BUSY_READ_BYTES).map_ok(drop)
+            }
             None => Pin::new(&mut self.socket).poll_read(context, buffer),
         };
         if poll.is_ready() {

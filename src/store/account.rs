@@ -1,0 +1,92 @@
+//! On whose behalf transactions run, and what they have cost.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU8, AtomicU64, AtomicUsize, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+
+use crate::budget::Party;
+
+/// A job that takes this long, without its commit, is slow.
+pub(super) const SLOW_JOB: Duration = Duration::from_millis(2);
+/// A job that sends and receives more than this is large.
+pub(super) const LARGE_JOB_BYTES: usize = 64 << 10;
+/// An account is bulky while its large jobs move more than this, with `BULK_BURST`'s worth as a burst.
+const BULK_BYTES_PER_SECOND: f64 = 2e6;
+const BULK_BURST: Duration = Duration::from_secs(1);
+const LONGEST_BULK_DEBT: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Read,
+    Write,
+}
+
+pub(super) struct Account {
+    /// `None` for what keeps the node itself right, such as following the catalog.
+    pub party: Option<Arc<Party>>,
+    pub queue_limit: AtomicUsize,
+    spent_nanos: AtomicU64,
+    /// Whether each of its latest writes was slow, with the latest in the lowest bit.
+    slow_writes: AtomicU8,
+    /// When it will have earned the bytes of its large jobs.
+    bulk_repaid_at: Mutex<Instant>,
+    /// For each `Kind`, its time divided by its weight.
+    pub virtual_nanos: [AtomicU64; 2],
+}
+
+impl Account {
+    pub fn new(party: Option<Arc<Party>>) -> Arc<Self> {
+        Arc::new(Self {
+            party,
+            queue_limit: usize::MAX.into(),
+            spent_nanos: 0.into(),
+            slow_writes: 0.into(),
+            bulk_repaid_at: Instant::now().into(),
+            virtual_nanos: Default::default(),
+        })
+    }
+
+    pub fn spent(&self) -> Duration {
+        Duration::from_nanos(self.spent_nanos.load(Relaxed))
+    }
+
+    pub fn charge(&self, kind: Kind, time: Duration) {
+        let Some(party) = &self.party else { return };
+        let nanos = time.as_nanos() as u64;
+        self.spent_nanos.fetch_add(nanos, Relaxed);
+        self.virtual_nanos[kind as usize].fetch_add(party.weigh(nanos), Relaxed);
+    }
+
+    pub fn note_write(&self, time: Duration) {
+        let earlier = self.slow_writes.load(Relaxed) << 1;
+        self.slow_writes
+            .store(earlier | u8::from(time > SLOW_JOB), Relaxed);
+    }
+
+    /// One slow write may only mean that the thread was descheduled.
+    pub fn is_slow(&self) -> bool {
+        self.slow_writes.load(Relaxed) & 0b11 == 0b11
+    }
+
+    pub fn note_large_job(&self, bytes: usize) {
+        let now = Instant::now();
+        let debt = Duration::from_secs_f64(bytes as f64 / BULK_BYTES_PER_SECOND);
+        let mut repaid_at = self.bulk_repaid_at.lock();
+        *repaid_at = (now.max(*repaid_at) + debt).min(now + LONGEST_BULK_DEBT);
+    }
+
+    /// This goes by bytes, since on a busy machine or a distant database every job is slow.
+    pub fn is_bulky(&self, now: Instant) -> bool {
+        self.is_tenants() && *self.bulk_repaid_at.lock() > now + BULK_BURST
+    }
+
+    pub fn is_tenants(&self) -> bool {
+        self.party.as_ref().is_some_and(|party| party.id > 0)
+    }
+}
