@@ -10,9 +10,10 @@
 //!
 //! The factor of two keeps parties of about one size from ending each other's work in turn. Those
 //! that press for more are soon refused, so a party that has not been refused lately is trusted with
-//! more: as much as stays free, or nearly as much as the largest holder has. It also has an allowance,
-//! of which only a small part is counted. Among very many who press, an equal part would be too small
-//! for even one upload.
+//! more: as much as stays free, or nearly as much as the largest holder has.
+//!
+//! Among very many who press, an equal part of memory would be too small for even one upload. So that
+//! budget gives each party that does not press an allowance, of which only a small part is counted.
 
 use std::{
     cmp::Reverse,
@@ -27,7 +28,8 @@ const RESERVE_DIVISOR: usize = 8;
 const FREE_DIVISOR: usize = 4;
 const LARGEST_DIVISOR: f64 = 2.0;
 const TRUSTED_LARGEST_DIVISOR: f64 = 1.1;
-/// A trusted party's allowance is this part of the capacity.
+const REFUSAL_REMEMBERED_FOR: Duration = Duration::from_secs(10);
+/// An allowance is this part of the capacity.
 const ALLOWANCE_DIVISOR: usize = 16;
 /// Only this part of what it holds within its allowance is counted.
 const COUNTED_DIVISOR: usize = 16;
@@ -72,9 +74,9 @@ impl Budget {
         if self.try_add(amount, self.common()) || self.admit_contended(share, amount, leaving) {
             return true;
         }
-        share.pressure.note();
+        *share.refused_at.lock() = Some(Instant::now());
         if leaving == Leaving::CountsAsFree {
-            share.party.pressure.note();
+            share.party.note_refusals(1);
         }
         false
     }
@@ -101,15 +103,17 @@ impl Budget {
         // The reserve is kept as it is, and a budget that is over its capacity gets back under it.
         let target = self.staying().clamp(self.common().min(capacity), capacity);
         let least_load = share.load(0) * largest_divisor;
-        if self.shrink_to(target.saturating_sub(amount), least_load) {
-            // The room was made for this party, and others must not take it first. But what was
-            // revoked may be slow to come back, and those who press must not add to it without end.
-            let most = match leaving {
-                Leaving::CountsAsFree if share.is_trusted() => usize::MAX,
-                Leaving::CountsAsFree => ceiling().min(capacity + capacity / RESERVE_DIVISOR),
-                Leaving::IsAwaited => capacity,
-            };
-            return self.try_add(amount, most);
+        // What was revoked may be slow to come back, and those who press must not add to it meanwhile.
+        let must_wait = share.party.is_pressing()
+            && self.used() + amount > capacity + capacity / RESERVE_DIVISOR;
+        if share.is_trusted() {
+            // Whoever was largest a moment ago may have given it all back.
+            *self.largest.lock() = None;
+        }
+        if !must_wait && self.shrink_to(target.saturating_sub(amount), least_load) {
+            // The room was made for this party, and others must not take it first.
+            let is_promised = leaving == Leaving::CountsAsFree;
+            return self.try_add(amount, if is_promised { usize::MAX } else { capacity });
         }
         if self.add_in_place_of(SpareOf::Party(share.party.id), amount, self.common()) {
             return true;
@@ -207,12 +211,13 @@ fn largest_of(shares: Vec<Arc<Share>>) -> Option<Arc<Share>> {
 
 impl Share {
     fn is_trusted(&self) -> bool {
-        !self.pressure.is_recent() && !self.party.is_pressing()
+        let refused_at = *self.refused_at.lock();
+        refused_at.is_none_or(|at| at.elapsed() >= REFUSAL_REMEMBERED_FOR)
     }
 
     /// The part of `held` that counts against it.
     fn counted(&self, held: usize) -> usize {
-        if !self.is_trusted() {
+        if !self.budget.gives_allowances.load(SeqCst) || self.party.is_pressing() {
             return held;
         }
         let allowed = held.min(self.budget.capacity() / ALLOWANCE_DIVISOR);
@@ -248,12 +253,10 @@ impl Share {
         self.budget.leaving.fetch_add(total, SeqCst);
         // An owner may drop its holding at once, which takes this lock.
         drop(claims);
+        self.party.note_refusals(revoked.len());
         self.budget.meter.revoked.inc_by(revoked.len() as u64);
         for owner in revoked.iter().filter_map(|claim| claim.owner.upgrade()) {
             owner.revoke(self.budget.resource);
-        }
-        if total > 0 {
-            self.party.pressure.note();
         }
         total > 0
     }

@@ -16,10 +16,7 @@ use parking_lot::Mutex;
 use prometheus::{Histogram, IntCounter, IntGauge};
 use tokio::sync::Notify;
 
-use super::{
-    party::{Party, Pressure},
-    revocation::Revocable,
-};
+use super::{party::Party, revocation::Revocable};
 
 /// What holds a resource only in case it is needed again, as an idle instance does.
 pub trait Spare: Send + Sync {
@@ -56,6 +53,7 @@ pub struct Budget {
     /// The first waiter of each share that has any, in order of arrival.
     pub(super) waiters: Mutex<Vec<Arc<Waiter>>>,
     pub(super) has_waiters: AtomicBool,
+    pub(super) gives_allowances: AtomicBool,
     pub(super) spare: OnceLock<Arc<dyn Spare>>,
     pub(super) meter: BudgetMeter,
 }
@@ -69,8 +67,7 @@ pub struct Share {
     pub(super) used: AtomicUsize,
     pub(super) leaving: AtomicUsize,
     is_listed: AtomicBool,
-    /// Unlike its party's, this includes the times that it has had to wait.
-    pub(super) pressure: Pressure,
+    pub(super) refused_at: Mutex<Option<Instant>>,
     /// Its holdings that can be revoked, oldest first.
     pub(super) claims: Mutex<BTreeMap<u64, Arc<Claim>>>,
     pub(super) claims_made: AtomicU64,
@@ -104,6 +101,7 @@ impl Budget {
             largest: Mutex::default(),
             waiters: Mutex::default(),
             has_waiters: false.into(),
+            gives_allowances: false.into(),
             spare: OnceLock::new(),
             meter,
         })
@@ -121,7 +119,7 @@ impl Budget {
             used: 0.into(),
             leaving: 0.into(),
             is_listed: false.into(),
-            pressure: Pressure::default(),
+            refused_at: Mutex::default(),
             claims: Mutex::default(),
             claims_made: 0.into(),
             line: Default::default(),
@@ -131,6 +129,11 @@ impl Budget {
     /// Names what is dropped before anything that is in use gets revoked.
     pub fn set_spare(&self, spare: Arc<dyn Spare>) {
         self.spare.get_or_init(|| spare);
+    }
+
+    /// For a resource of which one piece of work can need more than an equal part.
+    pub fn give_allowances(&self) {
+        self.gives_allowances.store(true, Relaxed);
     }
 
     pub fn capacity(&self) -> usize {

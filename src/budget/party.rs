@@ -10,30 +10,22 @@ use std::{
 
 use parking_lot::Mutex;
 
-const PRESSING_FOR: Duration = Duration::from_secs(10);
+/// Each refusal is forgiven after this long, one after another. A client that asks again once a second
+/// so never presses.
+const FORGIVEN_AFTER: Duration = Duration::from_millis(750);
+/// A party presses while it has more than this many that are not yet forgiven.
+const TOLERATED: u32 = 3;
+const MOST_REMEMBERED: u32 = 16;
 /// How many times as much a pressing party's time counts, where parties take turns.
 const PRESSING_FACTOR: u64 = 8;
-
-/// Whether someone has lately wanted more than there was for them.
-#[derive(Default)]
-pub(super) struct Pressure(Mutex<Option<Instant>>);
-
-impl Pressure {
-    pub fn note(&self) {
-        *self.0.lock() = Some(Instant::now());
-    }
-
-    pub fn is_recent(&self) -> bool {
-        self.0.lock().is_some_and(|at| at.elapsed() < PRESSING_FOR)
-    }
-}
 
 pub struct Party {
     pub id: i64,
     name: String,
     is_deleted: AtomicBool,
     weight: AtomicU32,
-    pub(super) pressure: Pressure,
+    /// When all its refusals will have been forgiven.
+    forgiven_at: Mutex<Option<Instant>>,
 }
 
 impl Party {
@@ -43,7 +35,7 @@ impl Party {
             name: name.into(),
             is_deleted: false.into(),
             weight: 1.into(),
-            pressure: Pressure::default(),
+            forgiven_at: Mutex::default(),
         })
     }
 
@@ -68,10 +60,19 @@ impl Party {
         self.weight.store(weight.max(1), Relaxed);
     }
 
-    /// Whether a budget has lately refused it, or has taken something back from it. Such a party gives
-    /// way on the other resources too.
+    /// Counts what a budget has refused it, or has taken back from it.
+    pub(super) fn note_refusals(&self, count: usize) {
+        let now = Instant::now();
+        let debt = FORGIVEN_AFTER * count.min(MOST_REMEMBERED as usize) as u32;
+        let mut forgiven_at = self.forgiven_at.lock();
+        let later = forgiven_at.map_or(now, |at| at.max(now)) + debt;
+        *forgiven_at = Some(later.min(now + FORGIVEN_AFTER * MOST_REMEMBERED));
+    }
+
+    /// Whether it keeps asking for more than there is for it. Such a party gives way on every resource.
     pub fn is_pressing(&self) -> bool {
-        self.pressure.is_recent()
+        let forgiven_at = *self.forgiven_at.lock();
+        forgiven_at.is_some_and(|at| at > Instant::now() + FORGIVEN_AFTER * TOLERATED)
     }
 
     /// How far a turn of this length moves it back among those who take turns.

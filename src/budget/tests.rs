@@ -70,6 +70,7 @@ fn a_party_that_presses_for_more_gets_less_than_one_that_has_not_been_refused() 
 #[test]
 fn among_very_many_who_press_a_quiet_party_gets_several_times_an_equal_part() {
     let budget = budget(12_800);
+    budget.give_allowances();
     let pressing: Vec<_> = (1..=128).map(|id| share(&budget, id)).collect();
     let mut held = Vec::new();
     let mut press = || {
@@ -79,7 +80,9 @@ fn among_very_many_who_press_a_quiet_party_gets_several_times_an_equal_part() {
         }
     };
     press();
-    let own = take(&share(&budget, 0), 600).expect("it is served");
+    let quiet = share(&budget, 0);
+    assert!(take(&quiet, 6000).is_none(), "one refusal is forgiven");
+    let own = take(&quiet, 600).expect("it is served");
     press();
     assert!(!own.revocation.is_revoked());
 }
@@ -120,6 +123,9 @@ fn however_many_take_all_that_they_can_a_quiet_party_is_never_refused() {
     for seed in 0..20 {
         let mut random = fastrand::Rng::with_seed(seed);
         let budget = budget(4096);
+        if seed % 2 == 0 {
+            budget.give_allowances();
+        }
         let shares: Vec<_> = (1..random.i64(2..200))
             .map(|id| share(&budget, id))
             .collect();

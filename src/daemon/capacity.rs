@@ -75,6 +75,7 @@ impl Capacity {
             instances: all.add("instances", config.max_instances as usize),
             all,
         };
+        budgets.memory.give_allowances();
         let help = "The node's --max-memory.";
         let limit = metrics.gauge("berth_memory_limit_bytes", help);
         limit.set(self.memory_bytes as i64);

@@ -7,7 +7,7 @@ use std::{
     sync::{
         Arc,
         atomic::{
-            AtomicU64, AtomicUsize,
+            AtomicBool, AtomicU64, AtomicUsize,
             Ordering::{Relaxed, SeqCst},
         },
     },
@@ -16,7 +16,7 @@ use std::{
 };
 
 use futures_util::future::BoxFuture;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
 use super::{
@@ -56,6 +56,8 @@ struct Job {
     /// Wake-ups since its last turn began, counting the one that queued it. While this is not
     /// zero the job is queued or running.
     wakes: AtomicUsize,
+    /// Whether it is owed a last turn.
+    is_ending: AtomicBool,
     spent_nanos: AtomicU64,
     account: Arc<CpuAccount>,
     pool: Arc<Shared>,
@@ -129,6 +131,7 @@ impl ComputePool {
         let job = Arc::new(Job {
             work: Mutex::new(Some(work)),
             wakes: 0.into(),
+            is_ending: false.into(),
             spent_nanos: 0.into(),
             account: account.clone(),
             pool: self.0.clone(),
@@ -166,10 +169,15 @@ enum Turn {
 impl Shared {
     fn take_turn(&self, lane: Lane) {
         match self.next(lane) {
-            Turn::Last(job) => _ = self.poll(&job),
+            Turn::Last(job) => {
+                // If it is in a turn, which may be long, that turn's thread queues it again.
+                if let Some(work) = job.work.try_lock() {
+                    self.poll(&job, work);
+                }
+            }
             Turn::Queued(job) => {
                 let wakes = job.wakes.load(SeqCst);
-                let is_unfinished = self.poll(&job);
+                let is_unfinished = self.poll(&job, job.work.lock());
                 if is_unfinished && job.wakes.fetch_sub(wakes, SeqCst) > wakes {
                     self.enqueue(job, true);
                 }
@@ -178,11 +186,11 @@ impl Shared {
     }
 
     /// Charges the job's tenant for the time. Returns whether there is more to do.
-    fn poll(&self, job: &Arc<Job>) -> bool {
+    fn poll(&self, job: &Arc<Job>, mut slot: MutexGuard<Option<BoxFuture<'static, ()>>>) -> bool {
+        job.is_ending.store(false, SeqCst);
         let started = Instant::now();
         let cpu_before = thread_cpu_time();
         let waker = Waker::from(job.clone());
-        let mut slot = job.work.lock();
         let poll = || {
             slot.as_mut()
                 .map(|work| work.as_mut().poll(&mut Context::from_waker(&waker)))
@@ -201,6 +209,9 @@ impl Shared {
         let nanos = (thread_cpu_time() - cpu_before + take_lent_time()).as_nanos() as u64;
         job.spent_nanos.fetch_add(nanos, Relaxed);
         self.runnable.lock().queues.charge(&job.account, nanos);
+        if is_unfinished && job.is_ending.load(SeqCst) {
+            self.hurry(job.clone());
+        }
         is_unfinished
     }
 
@@ -239,6 +250,7 @@ impl Shared {
     }
 
     fn hurry(&self, job: Arc<Job>) {
+        job.is_ending.store(true, SeqCst);
         self.runnable.lock().ending.push_back(job);
         self.work_arrived.notify_one();
     }

@@ -31,7 +31,7 @@ pub(super) struct Account {
     /// `None` for what keeps the node itself right, such as following the catalog.
     pub party: Option<Arc<Party>>,
     pub queue_limit: AtomicUsize,
-    spent_nanos: AtomicU64,
+    spent_nanos: Arc<AtomicU64>,
     /// Whether each of its latest writes was slow, with the latest in the lowest bit.
     slow_writes: AtomicU8,
     /// When it will have earned the bytes of its large jobs.
@@ -42,10 +42,19 @@ pub(super) struct Account {
 
 impl Account {
     pub fn new(party: Option<Arc<Party>>) -> Arc<Self> {
+        Self::adding_to(party, Arc::default())
+    }
+
+    /// Another line for the same party. Its time is reported as this one's.
+    pub fn beside(&self) -> Arc<Self> {
+        Self::adding_to(self.party.clone(), self.spent_nanos.clone())
+    }
+
+    fn adding_to(party: Option<Arc<Party>>, spent_nanos: Arc<AtomicU64>) -> Arc<Self> {
         Arc::new(Self {
             party,
             queue_limit: usize::MAX.into(),
-            spent_nanos: 0.into(),
+            spent_nanos,
             slow_writes: 0.into(),
             bulk_repaid_at: Instant::now().into(),
             virtual_nanos: Default::default(),
@@ -87,6 +96,13 @@ impl Account {
     }
 
     pub fn is_tenants(&self) -> bool {
-        self.party.as_ref().is_some_and(|party| party.id > 0)
+        self.tenant_id().is_some()
+    }
+
+    pub fn tenant_id(&self) -> Option<i64> {
+        self.party
+            .as_ref()
+            .map(|party| party.id)
+            .filter(|id| *id > 0)
     }
 }

@@ -41,6 +41,18 @@ impl TenantStore {
         self.pool.account.queue_limit.store(limit, Relaxed);
     }
 
+    /// The same tenant's, for work that must not wait behind this one's, or be paced with it.
+    pub fn with_own_line(&self) -> Self {
+        Self {
+            tenant_id: self.tenant_id,
+            pool: PoolClient {
+                shared: self.pool.shared.clone(),
+                account: self.pool.account.beside(),
+            },
+            task_batches: self.task_batches.clone(),
+        }
+    }
+
     /// The time for which it has had a connection.
     pub fn time_spent(&self) -> Duration {
         self.pool.account.spent()

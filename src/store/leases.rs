@@ -140,8 +140,9 @@ impl TenantStore {
                 let mut params: Vec<&dyn ToParam> = vec![&due_at];
                 let mut conditions = Vec::new();
                 for Lease { task_id, fence } in &leases {
-                    params.push(task_id);
-                    conditions.push(format!("(id = ${} AND fence = {fence})", params.len()));
+                    params.extend([task_id as &dyn ToParam, fence]);
+                    let last = params.len();
+                    conditions.push(format!("(id = ${} AND fence = ${last})", last - 1));
                 }
                 let sql = format!(
                     "UPDATE tasks SET due_at = $1 WHERE leased = 1 AND ({})

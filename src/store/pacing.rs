@@ -20,13 +20,16 @@ const REST_FACTOR: u32 = 3;
 const LONGEST_REST: Duration = Duration::from_millis(300);
 /// The store counts as shared for this long after a job of a tenant that is not bulky.
 const SHARED_FOR: Duration = Duration::from_secs(2);
+/// During a long job, an account can stop being bulky and the store can stop being shared.
+const RECHECK_AFTER: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub(super) struct Pacing {
     pause: Option<Pause>,
     bulky_jobs: usize,
     rest_until: Option<Instant>,
-    shared_until: Option<Instant>,
+    /// The last two tenants that began a job while they were not bulky, and when. The latest is first.
+    light_tenants: [Option<(i64, Instant)>; 2],
 }
 
 /// A time in which slow accounts are not served.
@@ -39,14 +42,20 @@ struct Pause {
 
 impl Pacing {
     pub fn holds_back(&self, account: &Account, now: Instant) -> bool {
-        let is_before = |end: Option<Instant>| end.is_some_and(|end| now < end);
         let is_paused = self.pause.as_ref().is_some_and(|pause| {
             let party = account.party.as_ref();
             now < pause.until && party.is_some_and(|party| party.id != pause.tenant_id)
         });
-        let is_resting =
-            is_before(self.shared_until) && (self.bulky_jobs > 0 || is_before(self.rest_until));
-        (is_paused && account.is_slow()) || (is_resting && account.is_bulky(now))
+        let is_resting = self.bulky_jobs > 0 || self.rest_until.is_some_and(|end| now < end);
+        (is_paused && account.is_slow()) || (is_resting && self.is_paced(account, now))
+    }
+
+    /// Whether it is bulky while another tenant uses the store.
+    pub fn is_paced(&self, account: &Account, now: Instant) -> bool {
+        let is_another = |&(tenant_id, at): &(i64, Instant)| {
+            Some(tenant_id) != account.tenant_id() && now < at + SHARED_FOR
+        };
+        self.light_tenants.iter().flatten().any(is_another) && account.is_bulky(now)
     }
 
     /// The next time at which an account may stop being held back.
@@ -54,6 +63,7 @@ impl Pacing {
         let ends = [
             self.pause.as_ref().map(|pause| pause.until),
             self.rest_until,
+            (self.bulky_jobs > 0).then_some(now + RECHECK_AFTER),
         ];
         ends.into_iter().flatten().filter(|end| now < *end).min()
     }
@@ -66,8 +76,11 @@ impl Pacing {
         let is_bulky = account.is_bulky(now);
         if is_bulky {
             self.bulky_jobs += 1;
-        } else if account.is_tenants() {
-            self.shared_until = Some(now + SHARED_FOR);
+        } else if let Some(tenant_id) = account.tenant_id() {
+            let latest = self.light_tenants[0].replace((tenant_id, now));
+            if latest.is_some_and(|(latest_id, _)| latest_id != tenant_id) {
+                self.light_tenants[1] = latest;
+            }
         }
         is_bulky
     }

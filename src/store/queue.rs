@@ -150,22 +150,17 @@ impl FairQueue {
         }
     }
 
-    fn try_pop(&self) -> Option<(Turn<'_>, Box<dyn Job>)> {
-        self.try_pop_of(|_| true)
-    }
-
-    /// A job to share a commit with others. A bulky account's would keep them all waiting.
-    pub fn try_pop_for_group(&self) -> Option<(Turn<'_>, Box<dyn Job>)> {
-        let now = Instant::now();
-        self.try_pop_of(|account| !account.is_bulky(now))
-    }
-
     /// Passes over the jobs whose callers have gone.
-    fn try_pop_of(&self, is_wanted: impl Fn(&Account) -> bool) -> Option<(Turn<'_>, Box<dyn Job>)> {
-        std::iter::from_fn(|| self.next(&is_wanted)).find(|(_, job)| !job.is_abandoned())
+    fn try_pop(&self) -> Option<(Turn<'_>, Box<dyn Job>)> {
+        std::iter::from_fn(|| self.next(false)).find(|(_, job)| !job.is_abandoned())
     }
 
-    fn next(&self, is_wanted: impl Fn(&Account) -> bool) -> Option<(Turn<'_>, Box<dyn Job>)> {
+    /// A job to share a commit with others. A paced account's would keep them all waiting.
+    pub fn try_pop_for_group(&self) -> Option<(Turn<'_>, Box<dyn Job>)> {
+        std::iter::from_fn(|| self.next(true)).find(|(_, job)| !job.is_abandoned())
+    }
+
+    fn next(&self, is_for_group: bool) -> Option<(Turn<'_>, Box<dyn Job>)> {
         let now = Instant::now();
         let mut guard = self.lines.lock();
         let lines = &mut *guard;
@@ -177,7 +172,8 @@ impl FairQueue {
             .all
             .iter_mut()
             .filter(|line| !line.waiting.is_empty() && self.may_serve(line, lent))
-            .filter(|line| is_wanted(&line.account) && !pacing.holds_back(&line.account, now))
+            .filter(|line| !pacing.holds_back(&line.account, now))
+            .filter(|line| !(is_for_group && pacing.is_paced(&line.account, now)))
             .min_by_key(|line| (line.account.party.is_some(), virtual_nanos(line)))?;
         let (since, job) = line.waiting.pop_front().expect("it is not empty");
         line.connections += 1;
@@ -350,6 +346,8 @@ mod tests {
         let take_all = || Vec::from_iter(std::iter::from_fn(|| queue.try_pop()));
         let [bulky, quiet] = [1, 2].map(tenant);
         bulky.note_large_job(100 << 20);
+        let _own = submit(&queue, &bulky.beside(), 1);
+        drop(take_all());
         let _bulk = submit(&queue, &bulky, 100);
         assert_eq!(take_all().len(), 4);
 

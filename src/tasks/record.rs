@@ -1,6 +1,6 @@
 //! What is stored of a task, and how its row moves from step to step.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
@@ -110,6 +110,12 @@ pub(super) fn advance(row: &mut TaskRow, result: StepResult) {
     }
     row.leased = false;
     row.checkpoint = to_text(&checkpoint);
+}
+
+/// Raises the fence, so that a renewal that is still on its way cannot put the retry off.
+pub(super) fn retry_after(row: &mut TaskRow, pause: Duration) {
+    row.due_at = Some(now_ms() + pause.as_millis() as i64);
+    row.fence += 1;
 }
 
 pub(super) fn fail(row: &mut TaskRow, error: &RpcError) {

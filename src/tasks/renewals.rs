@@ -7,10 +7,14 @@ use std::{
     time::Duration,
 };
 
+use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::{store::Lease, tenancy::TenantHandle};
+use crate::{
+    store::{Lease, TenantStore},
+    tenancy::TenantHandle,
+};
 
 /// A cancellation on another node is noticed by a renewal.
 const LONGEST_PERIOD: Duration = Duration::from_secs(1);
@@ -68,14 +72,14 @@ impl Renewals {
     }
 
     async fn renew_while_any(self: Arc<Self>, tenant: Arc<TenantHandle>) {
+        let store = tenant.reserved_store().with_own_line();
         loop {
             tokio::time::sleep(LONGEST_PERIOD.min(self.lease_time / 3)).await;
             let Some(mut leases) = self.still_kept(tenant.tenant_id()) else {
                 return;
             };
-            while !leases.is_empty() {
-                self.renew(&tenant, take_batch(&mut leases)).await;
-            }
+            let batches = std::iter::from_fn(|| take_batch(&mut leases));
+            join_all(batches.map(|batch| self.renew(&store, batch))).await;
         }
     }
 
@@ -91,13 +95,10 @@ impl Renewals {
         Some(leases.clone())
     }
 
-    async fn renew(&self, tenant: &TenantHandle, batch: Vec<Arc<KeptLease>>) {
-        if batch.is_empty() {
-            return;
-        }
+    async fn renew(&self, store: &TenantStore, batch: Vec<Arc<KeptLease>>) {
         let leases = batch.iter().map(|kept| kept.lease.clone()).collect();
         let lease_ms = self.lease_time.as_millis() as i64;
-        let Ok(held) = tenant.reserved_store().renew_leases(leases, lease_ms).await else {
+        let Ok(held) = store.renew_leases(leases, lease_ms).await else {
             return;
         };
         for kept in batch.iter().filter(|kept| !held.contains(&kept.lease)) {
@@ -106,7 +107,7 @@ impl Renewals {
     }
 }
 
-fn take_batch(leases: &mut Vec<Weak<KeptLease>>) -> Vec<Arc<KeptLease>> {
+fn take_batch(leases: &mut Vec<Weak<KeptLease>>) -> Option<Vec<Arc<KeptLease>>> {
     let mut batch = Vec::new();
     let mut bytes = 0;
     while bytes < BATCH_BYTES
@@ -117,5 +118,5 @@ fn take_batch(leases: &mut Vec<Weak<KeptLease>>) -> Vec<Arc<KeptLease>> {
             batch.push(kept);
         }
     }
-    batch
+    (!batch.is_empty()).then_some(batch)
 }

@@ -13,7 +13,6 @@ use crate::{
     access::Principal,
     budget::{Denied, Holding, Revocation},
     catalog::{Caller, Target},
-    clock::now_ms,
     invoke::Call,
     protocol::{Kind, Method, PayloadKind, RpcError, Unavailable, json::to_text},
     sandbox::{CallContext, StepError, StepInput, StepResult},
@@ -96,7 +95,6 @@ impl TaskRunner {
             },
         };
         let row = &mut step.row;
-        let retry_at = Some(now_ms() + RETRY_AFTER.as_millis() as i64);
         match result {
             Ok(result) => {
                 if let StepResult::Complete(payload) = &result {
@@ -105,10 +103,10 @@ impl TaskRunner {
                 record::advance(row, result);
             }
             // `leased` stays as it was claimed, so that an earlier interruption is not forgotten.
-            Err(StepError::Refused(_)) => row.due_at = retry_at,
+            Err(StepError::Refused(_)) => record::retry_after(row, RETRY_AFTER),
             Err(StepError::Interrupted(_)) => {
                 row.leased = true;
-                row.due_at = retry_at;
+                record::retry_after(row, RETRY_AFTER);
             }
             Err(error) => record::fail(row, &error.into()),
         }

@@ -5,7 +5,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use rustix::net::sockopt;
 use tokio::{
     net::{TcpListener, TcpStream},
-    sync::Semaphore,
+    sync::{OwnedSemaphorePermit, Semaphore},
 };
 
 use super::{
@@ -13,8 +13,8 @@ use super::{
     peer::{Connection, Unread},
 };
 
-/// A TLS handshake paces the accepting for at most this long. A stranger so stays for at least four
-/// times as long, and slow ones cannot keep others waiting for much longer.
+/// A TLS connection paces the accepting for this long while it is silent, and as long again during its
+/// handshake. A stranger so has time for some round trips, and slow ones cannot hold up others.
 const HANDSHAKE_ALLOWANCE: Duration = Duration::from_millis(25);
 /// A connection that stays silent for this long goes to its thread all the same, which times it out.
 /// By then an address that has too many has lost them.
@@ -28,7 +28,11 @@ impl Listener {
         let unread = Arc::new(Semaphore::new(self.gate.stranger_capacity().div_ceil(4)));
         let listener = Arc::new(self);
         loop {
-            drop(unread.acquire().await);
+            let turn = unread
+                .clone()
+                .acquire_owned()
+                .await
+                .expect("it is never closed");
             match listening.accept().await {
                 Ok((socket, address)) => {
                     let connection = Connection::admit(&listener.gate, address.ip());
@@ -36,7 +40,7 @@ impl Listener {
                         socket,
                         connection,
                         handler.clone(),
-                        unread.clone(),
+                        turn,
                         listener.lifecycle.delay_exit(),
                     );
                     tokio::spawn(passing);
@@ -58,10 +62,15 @@ impl Listener {
         socket: TcpStream,
         connection: Arc<Connection>,
         handler: impl Handler,
-        unread: Arc<Semaphore>,
+        turn: OwnedSemaphorePermit,
         exit_token: impl Send + 'static,
     ) {
         let speaking = async {
+            let unread = turn.semaphore().clone();
+            if self.tls.is_some() {
+                let _ = tokio::time::timeout(HANDSHAKE_ALLOWANCE, socket.readable()).await;
+            }
+            drop(turn);
             let _ = tokio::time::timeout(SILENCE_ALLOWANCE, socket.readable()).await;
             Unread::in_turn(&connection, unread).await
         };

@@ -3,7 +3,7 @@
 
 use std::{
     io,
-    pin::{Pin, pin},
+    pin::Pin,
     sync::{
         Arc,
         atomic::Ordering::{Relaxed, SeqCst},
@@ -163,20 +163,16 @@ impl<S: AsyncRead + Unpin> AsyncRead for WatchedSocket<S> {
         }
         // One connection's requests must not fill its worker's queue in one go.
         let takes_turns = self.stranger.is_some() || self.activity.is_multiplexed.load(Relaxed);
-        let is_busy =
-            takes_turns && self.activity.open_requests() >= MANY_REQUESTS && is_worker_shared();
         if takes_turns && self.activity.has_read_in_this_poll.load(Relaxed) {
-            if is_busy {
-                // This wakes it only after the worker has looked at its other connections.
-                let _ = pin!(tokio::task::yield_now()).poll(context);
-            } else {
-                context.waker().wake_by_ref();
-            }
+            context.waker().wake_by_ref();
             return Poll::Pending;
         }
         let poll = match self.stranger {
             Some(_) => self.poll_read_rationed(context, buffer),
-            None if is_busy => {
+            None if takes_turns
+                && self.activity.open_requests() >= MANY_REQUESTS
+                && is_worker_shared() =>
+            {
                 poll_read_at_most(&mut self.socket, context, buffer, BUSY_READ_BYTES).map_ok(drop)
             }
             None => Pin::new(&mut self.socket).poll_read(context, buffer),

@@ -117,8 +117,8 @@ const RESTRICTIONS: &[Restriction] = &[
         allowed: &[
             "admin/authority.rs",
             "changes/",
+            "tasks/renewals.rs",
             "tasks/runner.rs",
-            "tasks/step.rs",
         ],
     },
 ];
