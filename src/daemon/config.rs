@@ -26,6 +26,9 @@ pub struct Config {
     /// I/O threads, and as many compute threads [default: one for each core].
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     pub workers: Option<u16>,
+    /// Let the I/O threads move between cores, even if there is one for each core.
+    #[arg(long, value_parser = BoolishValueParser::new())]
+    pub no_pinning: bool,
 
     /// Where MCP is served.
     #[arg(

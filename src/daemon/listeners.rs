@@ -36,7 +36,7 @@ pub(super) fn start(
 ) -> anyhow::Result<Accepting> {
     let endpoint_config = endpoint_config(config, sockets.mcp.local_addr()?, tls.is_some())?;
     let endpoint = Arc::new(node.endpoint(config, endpoint_config));
-    let workers = Workers::start(config.worker_count(), &node.metrics)?;
+    let workers = Workers::start(config.worker_count(), !config.no_pinning, &node.metrics)?;
     let [mcp_gate, admin_gate, metrics_gate] = gates(config, node);
     // Accepting and probes have a thread that nothing else runs on.
     let front = start_runtime("berth-front", 0)?;

@@ -1,6 +1,7 @@
 //! The threads that serve calls, and the means by which tenants share them.
 
 mod account;
+mod affinity;
 mod background;
 mod compilers;
 mod compute;

@@ -17,6 +17,7 @@ use futures_util::task::AtomicWaker;
 
 use super::{
     account::CpuAccount,
+    affinity::unpin_thread,
     threads::{COMPUTE_NICENESS, STACK_BYTES, page_faults, set_niceness},
 };
 
@@ -94,6 +95,7 @@ impl<T: Send + 'static> Sliced<T> {
         let run = move || {
             let _ended = ended;
             set_niceness(None, COMPUTE_NICENESS);
+            unpin_thread();
             if pacer.turns.recv().is_ok() {
                 pacer.slice_began = Instant::now();
                 let _ = output_of_job.send(job(pacer));

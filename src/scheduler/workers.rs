@@ -12,7 +12,7 @@ use std::{
 use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 
-use super::{passes, quota::Quota, threads::STACK_BYTES};
+use super::{affinity, passes, quota::Quota, threads::STACK_BYTES};
 use crate::telemetry::{Family, Metrics, Queue};
 
 const INBOX_CAPACITY: usize = 4096;
@@ -41,8 +41,10 @@ struct Worker {
 pub struct Workers(Arc<[Worker]>);
 
 impl Workers {
-    pub fn start(count: usize, metrics: &Metrics) -> io::Result<Self> {
-        let started = (0..count).map(|index| Worker::start(index, metrics));
+    pub fn start(count: usize, may_pin: bool, metrics: &Metrics) -> io::Result<Self> {
+        let cores = affinity::cores_for(count);
+        let core_of = |index| cores.get(index).copied().filter(|_| may_pin);
+        let started = (0..count).map(|index| Worker::start(index, core_of(index), metrics));
         let workers = Self(started.collect::<io::Result<_>>()?);
         let sampled = workers.clone();
         metrics.sample(move || sampled.families());
@@ -118,10 +120,11 @@ impl Workers {
 }
 
 impl Worker {
-    fn start(index: usize, metrics: &Metrics) -> io::Result<Self> {
+    fn start(index: usize, core: Option<usize>, metrics: &Metrics) -> io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .event_interval(passes::EVENT_INTERVAL)
+            .on_thread_start(affinity::unpin_thread)
             .build()?;
         let worker = Self {
             inbox: Queue::new(metrics.queue(&format!("worker-{index}"), INBOX_CAPACITY)),
@@ -136,6 +139,9 @@ impl Worker {
             .stack_size(STACK_BYTES)
             .spawn(move || {
                 CURRENT.set(Some(index));
+                if let Some(core) = core {
+                    affinity::pin_thread(core);
+                }
                 runtime.block_on(async {
                     loop {
                         let work = inbox.pop().await;

@@ -26,11 +26,12 @@ use crate::{
 };
 
 const CAPACITY: usize = 8192;
-/// An account with fewer waiting than this may add one even to a full queue.
-const ALWAYS_QUEUED: usize = 16;
+/// An account with this many waiting has a backlog. One without may add a job even to a full queue.
+const BACKLOG: usize = 16;
 const DEADLINE: Duration = Duration::from_secs(10);
-/// An account that has been idle can be this far behind the others, and goes first for that long.
-const CREDIT_NANOS: u64 = 40_000_000;
+/// An account that has been idle can be this far behind the others, and goes first for that long. A
+/// backlog forfeits this, or bursts of many tenants would leave a quiet one less than it asks for.
+const CREDIT_NANOS: u64 = 500_000_000;
 
 /// The jobs of one account, in order of arrival.
 struct Line {
@@ -93,7 +94,8 @@ impl FairQueue {
         let known = lines.position(account);
         let own = known.map_or(0, |index| lines.all[index].waiting.len());
         let is_full = own >= account.queue_limit.load(Relaxed) || lines.waiting >= CAPACITY;
-        if is_full && own >= ALWAYS_QUEUED {
+        let has_backlog = own >= BACKLOG;
+        if is_full && has_backlog {
             drop(lines);
             return self.refuse(account, job);
         }
@@ -102,7 +104,8 @@ impl FairQueue {
             // Time that nobody else wanted is not held against it.
             lines.clock = lines.clock.max(virtual_nanos.load(Relaxed) + CREDIT_NANOS);
         }
-        virtual_nanos.fetch_max(lines.clock.saturating_sub(CREDIT_NANOS), Relaxed);
+        let credit = if has_backlog { 0 } else { CREDIT_NANOS };
+        virtual_nanos.fetch_max(lines.clock.saturating_sub(credit), Relaxed);
         let index = known.unwrap_or_else(|| {
             lines.all.push(Line {
                 account: account.clone(),
@@ -310,6 +313,21 @@ mod tests {
             turn.account.charge(Kind::Write, time);
         }
         assert_eq!(slow_turns, 10);
+    }
+
+    #[test]
+    fn an_account_without_a_backlog_goes_first_until_its_credit_is_used() {
+        let queue = queue(1);
+        let _bursts = [1, 2, 3].map(|id| submit(&queue, &tenant(id), 40));
+        let steady = tenant(4);
+        let mut pending = Vec::new();
+        let turns = std::iter::repeat_with(|| {
+            pending.extend(submit(&queue, &steady, 1));
+            let (turn, _) = queue.try_pop().unwrap();
+            turn.account.charge(Kind::Write, Duration::from_millis(10));
+            turn.account.tenant_id()
+        });
+        assert_eq!(turns.take_while(|id| *id == Some(4)).count(), 50);
     }
 
     #[test]

@@ -137,3 +137,40 @@ async fn a_tenants_administrator_works_on_the_tenants_time() {
         .problem(422);
     assert!(cpu_seconds().await > Some(0.0));
 }
+
+/// The cores that each thread whose name begins so may run on.
+fn cores_of(berth: &Berth, name: &str) -> Vec<Vec<u32>> {
+    let process = procfs::process::Process::new(berth.pid.as_raw_pid()).unwrap();
+    let threads = process.tasks().unwrap().flatten();
+    let statuses = threads.filter_map(|thread| thread.status().ok());
+    let mut cores: Vec<Vec<u32>> = statuses
+        .filter(|status| status.name.starts_with(name))
+        .map(|status| status.cpus_allowed_list.unwrap().into_iter())
+        .map(|ranges| ranges.flat_map(|(first, last)| first..=last).collect())
+        .collect();
+    cores.sort();
+    cores
+}
+
+#[tokio::test]
+async fn workers_keep_to_their_cores_if_there_is_one_for_each() {
+    let own = procfs::process::Process::myself().unwrap().status();
+    let ranges = own.unwrap().cpus_allowed_list.unwrap().into_iter();
+    let all: Vec<u32> = ranges.flat_map(|(first, last)| first..=last).collect();
+    let count = all.len();
+
+    let pinned = Setup::sqlite().with("workers", count).start().await;
+    let one_each: Vec<_> = all.iter().map(|core| vec![*core]).collect();
+    until("the workers to be pinned", async || {
+        cores_of(&pinned, "berth-worker") == one_each
+    })
+    .await;
+    assert_eq!(cores_of(&pinned, "berth-compute"), vec![all.clone(); count]);
+
+    let told_not_to = Setup::sqlite().with("no_pinning", true);
+    for (setup, count) in [(told_not_to, count), (Setup::sqlite(), count + 1)] {
+        let berth = setup.with("workers", count).start().await;
+        berth.host(&["demo"]).await.echo().await.result();
+        assert_eq!(cores_of(&berth, "berth-worker"), vec![all.clone(); count]);
+    }
+}
