@@ -75,6 +75,16 @@ impl Party {
         forgiven_at.is_some_and(|at| at > Instant::now() + FORGIVEN_AFTER * TOLERATED)
     }
 
+    /// Call this when work that can begin again has been refused this many times. It returns whether to
+    /// try again, and waits until then. A shortage seldom lasts for a party that does not press.
+    pub async fn wait_to_retry(&self, refusals: u32) -> bool {
+        let may_retry = refusals < TOLERATED && !self.is_pressing();
+        if may_retry {
+            tokio::time::sleep(FORGIVEN_AFTER).await;
+        }
+        may_retry
+    }
+
     /// How far a turn of this length moves it back among those who take turns.
     pub fn weigh(&self, nanos: u64) -> u64 {
         let factor = if self.is_pressing() {

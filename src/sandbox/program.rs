@@ -157,6 +157,18 @@ impl Program {
         code: &Code,
         context: &Arc<CallContext>,
     ) -> Result<Box<Instance>, Fault> {
-        Instance::start(code, &self.config, self.sandbox.idle.clone(), context).await
+        let mut refusals = 0;
+        loop {
+            let idle = self.sandbox.idle.clone();
+            match Instance::start(code, &self.config, idle, context).await {
+                Err(Fault::NoRoom(resource)) => {
+                    refusals += 1;
+                    if !self.tenant().wait_to_retry(refusals).await {
+                        return Err(Fault::NoRoom(resource));
+                    }
+                }
+                started => return started,
+            }
+        }
     }
 }

@@ -202,6 +202,11 @@ impl TenantHandle {
         })
     }
 
+    /// After so many refusals of memory, whether to try again. It waits until then.
+    pub async fn wait_to_retry(&self, refusals: u32) -> bool {
+        self.cpu.tenant.wait_to_retry(refusals).await
+    }
+
     pub fn stream_permit(&self, principal: &Principal) -> Result<StreamPermit, OverLimit> {
         let limits = &self.limiters.load().limits;
         let of_tenant = self

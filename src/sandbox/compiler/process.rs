@@ -110,6 +110,19 @@ impl<'a> Compilation<'a> {
 
     /// Returns whether the task finished. If not, it turned out to be long and had to give way.
     pub async fn try_run(&mut self, task: &Task) -> Result<bool, LoadError> {
+        let mut refusals = 0;
+        loop {
+            match self.run_process(task).await {
+                Err(LoadError::NoMemory) => refusals += 1,
+                ended => return ended,
+            }
+            if !self.tenant.wait_to_retry(refusals).await {
+                return Err(LoadError::NoMemory);
+            }
+        }
+    }
+
+    async fn run_process(&mut self, task: &Task) -> Result<bool, LoadError> {
         let _permit = self.permits().permit().await.ok_or(LoadError::Busy)?;
         let mut long_permit = self.long_permit.take();
         let mut process = self.start(task).await?;

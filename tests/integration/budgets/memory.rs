@@ -121,6 +121,27 @@ async fn the_hosts_buffers_for_http_count_against_the_instance() {
 }
 
 #[tokio::test]
+async fn a_compiler_that_once_finds_no_memory_is_run_again() {
+    let setup = Setup::sqlite().with_own_code();
+    let marker = setup.file("has-run");
+    let marker = marker.display();
+    let take_much = "x=$(head -c 150000000 /dev/zero | tr '\\0' x); sleep 600";
+    let berth = setup
+        .with("max_memory", "128MiB")
+        .before_compiling(&format!(
+            "test -e {marker} || {{ : > {marker}; {take_much}; }}"
+        ))
+        .start()
+        .await;
+    berth.host(&[]).await;
+    let answer = berth.upload("tiny", tiny_component("one", 1)).await;
+    assert_eq!(answer.status, 201);
+    let refused = berth.metric("berth_budget_refused_total", &["memory"]);
+    let revoked = berth.metric("berth_budget_revoked_total", &["memory"]);
+    assert!(refused.await + revoked.await >= 1.0);
+}
+
+#[tokio::test]
 async fn a_compiler_shares_the_nodes_memory() {
     let berth = Setup::sqlite()
         .with_own_code()
