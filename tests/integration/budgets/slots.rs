@@ -47,18 +47,40 @@ async fn many_plugins_take_turns_in_a_small_pool() {
 async fn sleeping_task_steps_leave_room_for_others(setup: Setup) {
     let berth = setup.with("max_instances", 1024).start().await;
     let quiet = Quiet::join(&berth).await;
+    start_sleeping_tasks(&berth, 64).await;
+    until_used(&berth, "task_steps", |steps| steps >= 448.0).await;
+    quiet.is_served(&berth).await;
+}
+
+#[tokio::test]
+async fn sleeping_task_steps_that_fill_two_nodes_leave_room_on_each() {
+    let Some(postgres) = Postgres::any().await else {
+        return;
+    };
+    let setup = Setup::postgres(&postgres.url).with("max_instances", 1024);
+    let nodes = [setup.start().await, setup.start().await];
+    let quiet = Quiet::join(&nodes[0]).await;
+    start_sleeping_tasks(&nodes[0], 128).await;
+    for node in &nodes {
+        until_used(node, "task_steps", |steps| steps >= 448.0).await;
+    }
+    for node in &nodes {
+        Quiet(quiet.0.at(node)).is_served(node).await;
+    }
+}
+
+/// Nine tenants each start this many.
+async fn start_sleeping_tasks(berth: &Berth, count: usize) {
     for index in 0..9 {
-        let client = greedy(&berth, &format!("t{index}"), json!({})).await;
+        let client = greedy(berth, &format!("t{index}"), json!({})).await;
         let start = |key| {
             client.start_task(
                 "slow_write",
                 json!({"key": format!("{key}"), "ms": FOREVER_MS}),
             )
         };
-        futures_util::future::join_all((0..64).map(start)).await;
+        futures_util::future::join_all((0..count).map(start)).await;
     }
-    until_used(&berth, "task_steps", |steps| steps >= 448.0).await;
-    quiet.is_served(&berth).await;
 }
 
 async fn a_backlog_of_tasks_hides_no_other_tenants(setup: Setup) {
