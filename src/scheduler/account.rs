@@ -13,10 +13,12 @@ use crate::budget::Party;
 pub struct CpuAccount {
     pub tenant: Arc<Party>,
     cpu_nanos: AtomicU64,
-    /// Its time on compute threads, divided by its weight. The tenant with the least runs next.
+    /// Its time in the ordinary lane, divided by its weight. The tenant with the least runs next.
     pub(super) virtual_nanos: AtomicU64,
     /// When, at the rate of a light tenant, it would have earned all that it has had of them.
     pub(super) repaid_at_nanos: AtomicU64,
+    /// When all its long turns will have been forgiven.
+    pub(super) forgiven_at_nanos: AtomicU64,
 }
 
 impl CpuAccount {
@@ -26,6 +28,7 @@ impl CpuAccount {
             cpu_nanos: 0.into(),
             virtual_nanos: 0.into(),
             repaid_at_nanos: 0.into(),
+            forgiven_at_nanos: 0.into(),
         })
     }
 

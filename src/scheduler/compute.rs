@@ -171,13 +171,15 @@ impl Shared {
         match self.next(lane) {
             Turn::Last(job) => {
                 // If it is in a turn, which may be long, that turn's thread queues it again.
-                if let Some(work) = job.work.try_lock() {
-                    self.poll(&job, work);
+                if let Some(work) = job.work.try_lock()
+                    && !self.poll(&job, work, lane)
+                {
+                    self.dequeue(&job);
                 }
             }
             Turn::Queued(job) => {
                 let wakes = job.wakes.load(SeqCst);
-                let is_unfinished = self.poll(&job, job.work.lock());
+                let is_unfinished = self.poll(&job, job.work.lock(), lane);
                 if is_unfinished && job.wakes.fetch_sub(wakes, SeqCst) > wakes {
                     self.enqueue(job, true);
                 }
@@ -186,7 +188,12 @@ impl Shared {
     }
 
     /// Charges the job's tenant for the time. Returns whether there is more to do.
-    fn poll(&self, job: &Arc<Job>, mut slot: MutexGuard<Option<BoxFuture<'static, ()>>>) -> bool {
+    fn poll(
+        &self,
+        job: &Arc<Job>,
+        mut slot: MutexGuard<Option<BoxFuture<'static, ()>>>,
+        lane: Lane,
+    ) -> bool {
         job.is_ending.store(false, SeqCst);
         let started = Instant::now();
         let cpu_before = thread_cpu_time();
@@ -208,7 +215,10 @@ impl Shared {
         // On a busy machine, most of a turn can be time in which the thread had no core.
         let nanos = (thread_cpu_time() - cpu_before + take_lent_time()).as_nanos() as u64;
         job.spent_nanos.fetch_add(nanos, Relaxed);
-        self.runnable.lock().queues.charge(&job.account, nanos);
+        self.runnable
+            .lock()
+            .queues
+            .charge(&job.account, lane, nanos);
         if is_unfinished && job.is_ending.load(SeqCst) {
             self.hurry(job.clone());
         }
@@ -247,6 +257,16 @@ impl Shared {
             self.express_work_arrived.notify_one();
         }
         self.work_arrived.notify_one();
+    }
+
+    /// For a job that has ended out of turn. A tenant that seldom has one would pile them up.
+    fn dequeue(&self, job: &Arc<Job>) {
+        let is_this = |queued: &Queued<Arc<Job>>| Arc::ptr_eq(&queued.job, job);
+        let tenant_id = job.account.tenant.id;
+        let removed = self.runnable.lock().queues.remove(tenant_id, is_this);
+        if let Some(queued) = removed {
+            self.meter.left(queued.since);
+        }
     }
 
     fn hurry(&self, job: Arc<Job>) {
@@ -293,5 +313,7 @@ mod tests {
         revoked.revoke("things");
         (0..2).for_each(|_| pool.0.take_turn(Lane::Ordinary));
         assert_eq!([&revoked, &abandoned].map(Arc::strong_count), [1, 1]);
+        let queued = std::iter::from_fn(|| pool.0.runnable.lock().queues.pop(Lane::Ordinary));
+        assert_eq!(queued.count(), 10, "those that have ended are gone");
     }
 }

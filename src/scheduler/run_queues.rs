@@ -20,6 +20,9 @@ const EXPRESS_DIVISOR: u64 = 10;
 /// A turn beyond this length would hold up an express thread, so the excess counts many times over.
 const LONG_TURN_NANOS: u64 = 5_000_000;
 const LONG_TURN_FACTOR: u64 = 20;
+/// On a busy machine any turn can be long by chance. So one is forgiven in this time, with a burst.
+const FORGIVEN_AFTER_NANOS: u64 = 2_000_000_000;
+const FORGIVEN_BURST: u64 = 3;
 /// A tenant that has stopped using much is a light one again after this long at most.
 const LONGEST_DEBT_NANOS: u64 = 10_000_000_000;
 /// A job is young until it has run for this long, and so long it keeps the head of its tenant's
@@ -53,13 +56,6 @@ impl<J> Queued<J> {
     fn is_young(&self) -> bool {
         self.spent_nanos < HEAD_START_NANOS
     }
-
-    fn is_express(&self, now_nanos: u64) -> bool {
-        let repaid_at = self.account.repaid_at_nanos.load(Relaxed);
-        self.is_young()
-            && repaid_at < now_nanos + CREDIT_NANOS * EXPRESS_DIVISOR
-            && !self.account.tenant.is_pressing()
-    }
 }
 
 impl<J> RunQueues<J> {
@@ -81,57 +77,86 @@ impl<J> RunQueues<J> {
         account
             .virtual_nanos
             .fetch_max(self.clock - CREDIT_NANOS, Relaxed);
-        let is_express = queued.is_express(self.now_nanos());
+        let is_express = queued.is_young() && is_light(account, self.now_nanos());
         let queue = self.by_tenant.entry(account.tenant.id).or_default();
-        let position = if is_resumed && queued.is_young() {
-            0
-        } else if is_express {
-            // The tenant's long jobs would hide it from the express lane.
-            let last_young = queue.iter().rposition(Queued::is_young);
-            last_young.map_or(0, |last| last + 1)
+        if is_resumed && queued.is_young() {
+            queue.push_front(queued);
         } else {
-            queue.len()
-        };
-        queue.insert(position, queued);
+            queue.push_back(queued);
+        }
         is_express
     }
 
     pub fn pop(&mut self, lane: Lane) -> Option<Queued<J>> {
         let now = self.now_nanos();
-        let heads = self.by_tenant.values().map(|jobs| &jobs[0]);
-        let first = match lane {
-            Lane::Ordinary => heads.min_by_key(|head| {
-                let account = &head.account;
-                (account.virtual_nanos.load(Relaxed), account.tenant.id)
-            }),
-            // The job that has run least is the likeliest to end soon.
-            Lane::Express => heads
-                .filter(|head| head.is_express(now))
-                .min_by_key(|head| (head.spent_nanos, head.since)),
-        }?;
-        if lane == Lane::Ordinary {
-            self.clock = self.clock.max(first.account.virtual_nanos.load(Relaxed));
+        let queues = self.by_tenant.values();
+        match lane {
+            Lane::Ordinary => {
+                let virtual_nanos = |account: &CpuAccount| account.virtual_nanos.load(Relaxed);
+                let account = queues
+                    .map(|jobs| &jobs[0].account)
+                    .min_by_key(|account| (virtual_nanos(account), account.tenant.id))?;
+                self.clock = self.clock.max(virtual_nanos(account));
+                self.remove(account.tenant.id, |_| true)
+            }
+            Lane::Express => {
+                // The job that has run least is the likeliest to end soon.
+                let first = queues
+                    .filter(|jobs| is_light(&jobs[0].account, now))
+                    .filter_map(|jobs| jobs.iter().find(|queued| queued.is_young()))
+                    .min_by_key(|queued| (queued.spent_nanos, queued.since))?;
+                self.remove(first.account.tenant.id, Queued::is_young)
+            }
         }
-        let tenant_id = first.account.tenant.id;
+    }
+
+    /// Takes out the first such job of a tenant.
+    pub fn remove(
+        &mut self,
+        tenant_id: i64,
+        is_wanted: impl Fn(&Queued<J>) -> bool,
+    ) -> Option<Queued<J>> {
         let jobs = self.by_tenant.get_mut(&tenant_id)?;
-        let first = jobs.pop_front();
+        let removed = jobs.remove(jobs.iter().position(is_wanted)?);
         if jobs.is_empty() {
             self.by_tenant.remove(&tenant_id);
         }
-        first
+        removed
     }
 
-    /// Moves a tenant back in both lanes, after a turn of this length.
-    pub fn charge(&self, account: &CpuAccount, nanos: u64) {
-        account.advance_virtual_time(nanos);
-        let counted = nanos + nanos.saturating_sub(LONG_TURN_NANOS) * LONG_TURN_FACTOR;
-        let debt = counted * EXPRESS_DIVISOR / u64::from(account.tenant.weight());
+    /// Moves a tenant back, after a turn of this length.
+    pub fn charge(&self, account: &CpuAccount, lane: Lane, nanos: u64) {
+        // On a crowded node a light tenant has more than an equal share. If that counted in the ordinary
+        // lane, its long jobs would never get a turn.
+        if lane == Lane::Ordinary {
+            account.advance_virtual_time(nanos);
+        }
         let now = self.now_nanos();
+        let mut counted = nanos;
+        if nanos > LONG_TURN_NANOS && !forgive_long_turn(account, now) {
+            counted += (nanos - LONG_TURN_NANOS) * LONG_TURN_FACTOR;
+        }
+        let debt = counted * EXPRESS_DIVISOR / u64::from(account.tenant.weight());
         let repaid_at = account.repaid_at_nanos.load(Relaxed).max(now) + debt;
         account
             .repaid_at_nanos
             .store(repaid_at.min(now + LONGEST_DEBT_NANOS), Relaxed);
     }
+}
+
+fn is_light(account: &CpuAccount, now_nanos: u64) -> bool {
+    let repaid_at = account.repaid_at_nanos.load(Relaxed);
+    repaid_at < now_nanos + CREDIT_NANOS * EXPRESS_DIVISOR && !account.tenant.is_pressing()
+}
+
+/// Counts a long turn, and returns whether the tenant has had few enough of them.
+fn forgive_long_turn(account: &CpuAccount, now_nanos: u64) -> bool {
+    let forgiven_at = account.forgiven_at_nanos.load(Relaxed).max(now_nanos) + FORGIVEN_AFTER_NANOS;
+    let latest = now_nanos + FORGIVEN_AFTER_NANOS * FORGIVEN_BURST;
+    account
+        .forgiven_at_nanos
+        .store(forgiven_at.min(latest), Relaxed);
+    forgiven_at <= latest
 }
 
 #[cfg(test)]
@@ -157,7 +182,7 @@ mod tests {
     fn take_turn(queues: &mut RunQueues<()>, nanos: u64) -> i64 {
         let queued = queues.pop(Lane::Ordinary).unwrap();
         let tenant_id = queued.account.tenant.id;
-        queues.charge(&queued.account, nanos);
+        queues.charge(&queued.account, Lane::Ordinary, nanos);
         queues.push(queued, false);
         tenant_id
     }
@@ -190,12 +215,28 @@ mod tests {
     }
 
     #[test]
+    fn a_tenant_that_has_been_heavy_for_a_moment_is_held_up_in_neither_lane() {
+        let mut queues = RunQueues::new();
+        let [quiet, spinner] = [0, 1].map(account);
+        add_job(&mut queues, &spinner, HEAD_START_NANOS);
+        queues.charge(&quiet, Lane::Express, LONGEST_DEBT_NANOS);
+        add_job(&mut queues, &quiet, HEAD_START_NANOS);
+        add_job(&mut queues, &quiet, 0);
+        assert!(queues.pop(Lane::Express).is_none());
+
+        quiet.repaid_at_nanos.store(0, Relaxed);
+        assert_eq!(queues.pop(Lane::Express).unwrap().spent_nanos, 0);
+        assert_eq!(take_turn(&mut queues, 1000), 0);
+    }
+
+    #[test]
     fn the_express_lane_takes_the_youngest_jobs_of_light_tenants_only() {
         let mut queues = RunQueues::new();
-        let [old, long_turn, begun, new] = [0, 1, 2, 3].map(account);
+        let [old, long_turns, begun, new] = [0, 1, 2, 3].map(account);
         add_job(&mut queues, &old, HEAD_START_NANOS);
-        queues.charge(&long_turn, 8 * LONG_TURN_NANOS);
-        add_job(&mut queues, &long_turn, 0);
+        (0..5).for_each(|_| queues.charge(&long_turns, Lane::Express, 2 * LONG_TURN_NANOS));
+        add_job(&mut queues, &long_turns, 0);
+        queues.charge(&new, Lane::Express, 6 * LONG_TURN_NANOS);
         add_job(&mut queues, &begun, 1000);
         add_job(&mut queues, &new, 0);
         let served = std::iter::from_fn(|| queues.pop(Lane::Express));
