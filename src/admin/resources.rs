@@ -12,7 +12,10 @@ use super::{
     authority::{Operator, TenantScope},
     input::{Page, Paging, QueryParams},
 };
-use crate::{budget::BudgetStatus, telemetry::Totals};
+use crate::{
+    budget::{BudgetStatus, Standing},
+    telemetry::Totals,
+};
 
 const MAX_HOLDERS: usize = 100;
 
@@ -39,6 +42,7 @@ async fn list_budgets(Operator(administrator): Operator) -> Json<BudgetsView> {
 /// Times and counts are since this node started.
 #[derive(Serialize, ToSchema)]
 struct ResourcesView {
+    standing: Standing,
     cpu_seconds: f64,
     store_seconds: f64,
     calls_in_flight: usize,
@@ -75,6 +79,7 @@ async fn get_resources(scope: TenantScope) -> Json<ResourcesView> {
         });
     let shares = handle.shares().all();
     Json(ResourcesView {
+        standing: handle.standing(),
         cpu_seconds: usage.cpu_time.as_secs_f64(),
         store_seconds: usage.store_time.as_secs_f64(),
         calls_in_flight: usage.calls_in_flight,

@@ -14,15 +14,21 @@
 //!
 //! Among very many who press, an equal part of memory would be too small for even one upload. So that
 //! budget gives each party that does not press an allowance, of which only a small part is counted.
+//! That part is smaller still for a steady party, which so outlasts a surge of many others.
 
 use std::{
     cmp::Reverse,
     collections::BinaryHeap,
     sync::{Arc, atomic::Ordering::SeqCst},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use super::ledger::{Budget, Share, SpareOf};
+use tokio::time::Instant;
+
+use super::{
+    ledger::{Budget, Share, SpareOf},
+    standing::Standing,
+};
 
 const RESERVE_DIVISOR: usize = 8;
 const FREE_DIVISOR: usize = 4;
@@ -33,6 +39,7 @@ const REFUSAL_REMEMBERED_FOR: Duration = Duration::from_secs(10);
 const ALLOWANCE_DIVISOR: usize = 16;
 /// Only this part of what it holds within its allowance is counted.
 const COUNTED_DIVISOR: usize = 16;
+const STEADY_COUNTED_DIVISOR: usize = 64;
 /// A party with this part of the capacity holds next to nothing.
 const SLIGHT_DIVISOR: usize = 256;
 /// Finding the largest holder walks them all, so a flood of refusals shares one answer.
@@ -92,7 +99,8 @@ impl Budget {
             Leaving::IsAwaited => capacity,
         };
         let free = capacity.saturating_sub(self.used() + amount);
-        let (free_divisor, largest_divisor) = if share.is_trusted() {
+        let is_trusted = share.is_trusted();
+        let (free_divisor, largest_divisor) = if is_trusted {
             (1, TRUSTED_LARGEST_DIVISOR)
         } else {
             (FREE_DIVISOR, LARGEST_DIVISOR)
@@ -106,7 +114,7 @@ impl Budget {
         // What was revoked may be slow to come back, and those who press must not add to it meanwhile.
         let must_wait = share.party.is_pressing()
             && self.used() + amount > capacity + capacity / RESERVE_DIVISOR;
-        if share.is_trusted() {
+        if is_trusted {
             // Whoever was largest a moment ago may have given it all back.
             *self.largest.lock() = None;
         }
@@ -217,11 +225,16 @@ impl Share {
 
     /// The part of `held` that counts against it.
     fn counted(&self, held: usize) -> usize {
-        if !self.budget.gives_allowances.load(SeqCst) || self.party.is_pressing() {
+        if !self.budget.gives_allowances.load(SeqCst) {
             return held;
         }
+        let divisor = match self.party.standing() {
+            Standing::Steady => STEADY_COUNTED_DIVISOR,
+            Standing::Unproven => COUNTED_DIVISOR,
+            Standing::Pressing => return held,
+        };
         let allowed = held.min(self.budget.capacity() / ALLOWANCE_DIVISOR);
-        held - allowed + allowed.div_ceil(COUNTED_DIVISOR)
+        held - allowed + allowed.div_ceil(divisor)
     }
 
     /// What it would hold with `more`, for its weight. Only comparisons give the number a meaning.

@@ -9,12 +9,11 @@ use std::{
             Ordering::{Relaxed, SeqCst},
         },
     },
-    time::Instant,
 };
 
 use parking_lot::Mutex;
 use prometheus::{Histogram, IntCounter, IntGauge};
-use tokio::sync::Notify;
+use tokio::{sync::Notify, time::Instant};
 
 use super::{party::Party, revocation::Revocable};
 

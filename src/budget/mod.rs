@@ -6,17 +6,23 @@
 mod fairness;
 mod holding;
 mod keyed;
+mod leaky_bucket;
 mod ledger;
 mod party;
 mod registry;
 mod revocation;
+mod standing;
 #[cfg(test)]
 mod tests;
 mod waiting;
 
 pub use holding::{Denied, Holding};
 pub use keyed::KeyedShares;
+pub use leaky_bucket::LeakyBucket;
 pub use ledger::{Budget, BudgetMeter, Share, Spare, SpareOf};
 pub use party::Party;
 pub use registry::{BudgetStatus, Budgets};
 pub use revocation::{Revocable, Revocation, is_revoking};
+pub use standing::Standing;
+#[cfg(test)]
+pub use tests::steady_party;

@@ -1,21 +1,12 @@
 //! One of those who share resources: a tenant, a principal or an address.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
-    },
-    time::{Duration, Instant},
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
 };
 
-use parking_lot::Mutex;
+use super::standing::{FORGIVEN_AFTER, Standing, TOLERATED, TrackRecord};
 
-/// Each refusal is forgiven after this long, one after another. A client that asks again once a second
-/// so never presses.
-const FORGIVEN_AFTER: Duration = Duration::from_millis(750);
-/// A party presses while it has more than this many that are not yet forgiven.
-const TOLERATED: u32 = 3;
-const MOST_REMEMBERED: u32 = 16;
 /// How many times as much a pressing party's time counts, where parties take turns.
 const PRESSING_FACTOR: u64 = 8;
 
@@ -24,8 +15,7 @@ pub struct Party {
     name: String,
     is_deleted: AtomicBool,
     weight: AtomicU32,
-    /// When all its refusals will have been forgiven.
-    forgiven_at: Mutex<Option<Instant>>,
+    record: TrackRecord,
 }
 
 impl Party {
@@ -35,7 +25,7 @@ impl Party {
             name: name.into(),
             is_deleted: false.into(),
             weight: 1.into(),
-            forgiven_at: Mutex::default(),
+            record: TrackRecord::default(),
         })
     }
 
@@ -60,19 +50,22 @@ impl Party {
         self.weight.store(weight.max(1), Relaxed);
     }
 
-    /// Counts what a budget has refused it, or has taken back from it.
-    pub(super) fn note_refusals(&self, count: usize) {
-        let now = Instant::now();
-        let debt = FORGIVEN_AFTER * count.min(MOST_REMEMBERED as usize) as u32;
-        let mut forgiven_at = self.forgiven_at.lock();
-        let later = forgiven_at.map_or(now, |at| at.max(now)) + debt;
-        *forgiven_at = Some(later.min(now + FORGIVEN_AFTER * MOST_REMEMBERED));
+    /// Counts a piece of its work that ran to its end.
+    pub fn note_success(&self) {
+        self.record.note_success();
     }
 
-    /// Whether it keeps asking for more than there is for it. Such a party gives way on every resource.
+    /// Counts what a budget has refused it, or has taken back from it.
+    pub(super) fn note_refusals(&self, count: usize) {
+        self.record.note_refusals(count);
+    }
+
+    pub fn standing(&self) -> Standing {
+        self.record.standing()
+    }
+
     pub fn is_pressing(&self) -> bool {
-        let forgiven_at = *self.forgiven_at.lock();
-        forgiven_at.is_some_and(|at| at > Instant::now() + FORGIVEN_AFTER * TOLERATED)
+        self.standing() == Standing::Pressing
     }
 
     /// Call this when work that can begin again has been refused this many times. It returns whether to

@@ -1,3 +1,5 @@
+//! These run on paused time, since the rules remember refusals for a while.
+
 use std::{sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
@@ -20,6 +22,16 @@ fn share(budget: &Arc<Budget>, id: i64) -> Arc<Share> {
     budget.share(&Party::new(id, id.to_string()))
 }
 
+/// The test must be on paused time.
+pub async fn steady_party(id: i64) -> Arc<Party> {
+    let party = Party::new(id, "");
+    while party.standing() != Standing::Steady {
+        party.note_success();
+        tokio::time::advance(Duration::from_secs(1)).await;
+    }
+    party
+}
+
 fn take(share: &Arc<Share>, amount: usize) -> Option<Held> {
     let revocation = Arc::<Revocation>::default();
     Some(Held {
@@ -37,8 +49,8 @@ fn revoked(held: &[Held]) -> Vec<usize> {
     (0..held.len()).filter(is_revoked).collect()
 }
 
-#[test]
-fn one_party_alone_leaves_the_reserve() {
+#[tokio::test(start_paused = true)]
+async fn one_party_alone_leaves_the_reserve() {
     let budget = budget(800);
     let greedy = take_all(&share(&budget, 1));
     assert_eq!(greedy.len(), 700);
@@ -47,8 +59,8 @@ fn one_party_alone_leaves_the_reserve() {
     assert_eq!(Budget::capacity_for(700), 800);
 }
 
-#[test]
-fn a_smaller_party_is_served_at_the_expense_of_the_largest_ones_oldest_holdings() {
+#[tokio::test(start_paused = true)]
+async fn a_smaller_party_is_served_at_the_expense_of_the_largest_ones_oldest_holdings() {
     let budget = budget(800);
     let middling = take(&share(&budget, 1), 100).unwrap();
     let greedy = take_all(&share(&budget, 2));
@@ -57,8 +69,8 @@ fn a_smaller_party_is_served_at_the_expense_of_the_largest_ones_oldest_holdings(
     assert!(!middling.revocation.is_revoked());
 }
 
-#[test]
-fn a_party_that_presses_for_more_gets_less_than_one_that_has_not_been_refused() {
+#[tokio::test(start_paused = true)]
+async fn a_party_that_presses_for_more_gets_less_than_one_that_has_not_been_refused() {
     let budget = budget(800);
     let _held = [1, 2, 3, 4, 5, 6, 7].map(|id| take(&share(&budget, id), 100).unwrap());
     let pressing = share(&budget, 8);
@@ -67,8 +79,8 @@ fn a_party_that_presses_for_more_gets_less_than_one_that_has_not_been_refused() 
     assert!(take(&share(&budget, 9), 80).is_some());
 }
 
-#[test]
-fn among_very_many_who_press_a_quiet_party_gets_several_times_an_equal_part() {
+#[tokio::test(start_paused = true)]
+async fn among_very_many_who_press_a_quiet_party_gets_several_times_an_equal_part() {
     let budget = budget(12_800);
     budget.give_allowances();
     let pressing: Vec<_> = (1..=128).map(|id| share(&budget, id)).collect();
@@ -87,16 +99,28 @@ fn among_very_many_who_press_a_quiet_party_gets_several_times_an_equal_part() {
     assert!(!own.revocation.is_revoked());
 }
 
-#[test]
-fn small_holders_do_not_pay_for_what_cannot_be_revoked() {
+#[tokio::test(start_paused = true)]
+async fn a_steady_party_keeps_its_allowance_in_a_surge_of_many_smaller_ones() {
+    let budget = budget(12_800);
+    budget.give_allowances();
+    let steady = budget.share(&steady_party(0).await);
+    let own = take(&steady, 700).unwrap();
+    let surge = (1..=40).filter_map(|id| take(&share(&budget, id), 400 - id as usize * 5));
+    let surge: Vec<_> = surge.collect();
+    assert_ne!(revoked(&surge), [0; 0]);
+    assert!(!own.revocation.is_revoked());
+}
+
+#[tokio::test(start_paused = true)]
+async fn small_holders_do_not_pay_for_what_cannot_be_revoked() {
     let budget = budget(2560);
     let small = take(&share(&budget, 1), 10).unwrap();
     share(&budget, 2).empty().displace(5000);
     assert!(!small.revocation.is_revoked());
 }
 
-#[test]
-fn weight_counts() {
+#[tokio::test(start_paused = true)]
+async fn weight_counts() {
     let budget = budget(800);
     let heavy = share(&budget, 1);
     heavy.party.set_weight(100);
@@ -105,8 +129,8 @@ fn weight_counts() {
     assert_eq!(revoked(&kept), [0; 0]);
 }
 
-#[test]
-fn shedding_takes_the_largest_holding_of_the_largest_holder() {
+#[tokio::test(start_paused = true)]
+async fn shedding_takes_the_largest_holding_of_the_largest_holder() {
     let budget = budget(800);
     let large = share(&budget, 1);
     let held = [50, 300, 50].map(|amount| take(&large, amount).unwrap());
@@ -118,8 +142,8 @@ fn shedding_takes_the_largest_holding_of_the_largest_holder() {
     assert!(!other.revocation.is_revoked());
 }
 
-#[test]
-fn however_many_take_all_that_they_can_a_quiet_party_is_never_refused() {
+#[tokio::test(start_paused = true)]
+async fn however_many_take_all_that_they_can_a_quiet_party_is_never_refused() {
     for seed in 0..20 {
         let mut random = fastrand::Rng::with_seed(seed);
         let budget = budget(4096);
@@ -145,7 +169,7 @@ fn however_many_take_all_that_they_can_a_quiet_party_is_never_refused() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn the_waiter_that_holds_least_goes_first() {
     let budget = budget(3);
     let [busy, idle] = [1, 2].map(|id| share(&budget, id));
@@ -161,7 +185,7 @@ async fn the_waiter_that_holds_least_goes_first() {
     earlier.await.unwrap();
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_waiter_at_its_own_limit_holds_up_nobody_and_is_refused_at_its_deadline() {
     let budget = budget(100);
     let limited = budget.share_up_to(&Party::new(1, "limited"), 1);

@@ -131,6 +131,7 @@ impl Program {
             Ok(returned)
         };
         let returned = self.within(time, pin!(running)).await?;
+        self.tenant().note_success();
         read_returned(returned).await
     }
 

@@ -8,17 +8,17 @@ use std::{
     time::Duration,
 };
 
-use crate::budget::Party;
+use crate::budget::{LeakyBucket, Party};
 
 pub struct CpuAccount {
     pub tenant: Arc<Party>,
     cpu_nanos: AtomicU64,
     /// Its time in the ordinary lane, divided by its weight. The tenant with the least runs next.
     pub(super) virtual_nanos: AtomicU64,
-    /// When, at the rate of a light tenant, it would have earned all that it has had of them.
-    pub(super) repaid_at_nanos: AtomicU64,
-    /// When all its long turns will have been forgiven.
-    pub(super) forgiven_at_nanos: AtomicU64,
+    /// The time in which, at the rate of a light tenant, it would earn the turns that it has had.
+    pub(super) turn_debt: LeakyBucket,
+    /// The time in which its long turns will be forgiven.
+    pub(super) long_turns: LeakyBucket,
 }
 
 impl CpuAccount {
@@ -27,8 +27,8 @@ impl CpuAccount {
             tenant,
             cpu_nanos: 0.into(),
             virtual_nanos: 0.into(),
-            repaid_at_nanos: 0.into(),
-            forgiven_at_nanos: 0.into(),
+            turn_debt: LeakyBucket::default(),
+            long_turns: LeakyBucket::default(),
         })
     }
 

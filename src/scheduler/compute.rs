@@ -21,7 +21,7 @@ use tokio::sync::oneshot;
 
 use super::{
     account::CpuAccount,
-    run_queues::{Lane, Queued, RunQueues},
+    run_queues::{Lane, Queued, RunQueues, charge_turn},
     sliced::take_lent_time,
     threads::{
         COMPUTE_NICENESS, SHORT_WORK_NICENESS, STACK_BYTES, set_niceness, start_runtime,
@@ -213,12 +213,9 @@ impl Shared {
         self.busy_nanos
             .fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
         // On a busy machine, most of a turn can be time in which the thread had no core.
-        let nanos = (thread_cpu_time() - cpu_before + take_lent_time()).as_nanos() as u64;
-        job.spent_nanos.fetch_add(nanos, Relaxed);
-        self.runnable
-            .lock()
-            .queues
-            .charge(&job.account, lane, nanos);
+        let time = thread_cpu_time() - cpu_before + take_lent_time();
+        job.spent_nanos.fetch_add(time.as_nanos() as u64, Relaxed);
+        charge_turn(&job.account, lane, time);
         if is_unfinished && job.is_ending.load(SeqCst) {
             self.hurry(job.clone());
         }

@@ -2,33 +2,37 @@
 //!
 //! Some turns are long, since copying or parsing a large document cannot yield, and very many tenants
 //! leave each a very small share. So there is a second lane, on threads of higher priority. It takes
-//! only the young jobs of tenants who have used little lately.
+//! only the short jobs of tenants who have used little lately, and those of steady tenants first.
 
 use std::{
     collections::{HashMap, VecDeque},
     sync::{Arc, atomic::Ordering::Relaxed},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use super::account::CpuAccount;
+use crate::budget::Standing;
 
 /// A tenant that has been idle can be this far behind the others. It then goes first for that long,
 /// and not just for one turn.
 const CREDIT_NANOS: u64 = 40_000_000;
 /// A tenant uses little while it keeps to this part of a thread, with `CREDIT_NANOS` as its burst.
-const EXPRESS_DIVISOR: u64 = 10;
+const EXPRESS_DIVISOR: u32 = 10;
 /// A turn beyond this length would hold up an express thread, so the excess counts many times over.
-const LONG_TURN_NANOS: u64 = 5_000_000;
-const LONG_TURN_FACTOR: u64 = 20;
+const LONG_TURN: Duration = Duration::from_millis(5);
+const LONG_TURN_FACTOR: u32 = 20;
 /// On a busy machine any turn can be long by chance. So one is forgiven in this time, with a burst.
-const FORGIVEN_AFTER_NANOS: u64 = 2_000_000_000;
-const FORGIVEN_BURST: u64 = 3;
+const FORGIVEN_AFTER: Duration = Duration::from_secs(2);
+const FORGIVEN_BURST: u32 = 3;
 /// A tenant that has stopped using much is a light one again after this long at most.
-const LONGEST_DEBT_NANOS: u64 = 10_000_000_000;
+const LONGEST_DEBT: Duration = Duration::from_secs(10);
 /// A job is young until it has run for this long, and so long it keeps the head of its tenant's
 /// queue. Taking turns between many short calls would finish them all late, each with its instance
 /// and its cache lost.
 const HEAD_START_NANOS: u64 = 20_000_000;
+/// A steady tenant's job keeps the express lane for longer. Among very many tenants, one that had
+/// only just stopped being young would wait for seconds in the other.
+const STEADY_EXPRESS_NANOS: u64 = 200_000_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Lane {
@@ -49,12 +53,16 @@ pub(super) struct RunQueues<J> {
     /// The virtual time of the latest turn. A tenant that was idle starts near it, so it cannot save
     /// up more than its credit.
     clock: u64,
-    started: Instant,
 }
 
 impl<J> Queued<J> {
     fn is_young(&self) -> bool {
         self.spent_nanos < HEAD_START_NANOS
+    }
+
+    fn is_short(&self) -> bool {
+        let is_steady = || self.account.tenant.standing() == Standing::Steady;
+        self.is_young() || (self.spent_nanos < STEADY_EXPRESS_NANOS && is_steady())
     }
 }
 
@@ -63,12 +71,7 @@ impl<J> RunQueues<J> {
         Self {
             by_tenant: HashMap::new(),
             clock: CREDIT_NANOS,
-            started: Instant::now(),
         }
-    }
-
-    fn now_nanos(&self) -> u64 {
-        self.started.elapsed().as_nanos() as u64
     }
 
     /// Returns whether the express lane may take it. `is_resumed` says that it has just had a turn.
@@ -77,7 +80,7 @@ impl<J> RunQueues<J> {
         account
             .virtual_nanos
             .fetch_max(self.clock - CREDIT_NANOS, Relaxed);
-        let is_express = queued.is_young() && is_light(account, self.now_nanos());
+        let is_express = queued.is_short() && is_light(account);
         let queue = self.by_tenant.entry(account.tenant.id).or_default();
         if is_resumed && queued.is_young() {
             queue.push_front(queued);
@@ -88,7 +91,6 @@ impl<J> RunQueues<J> {
     }
 
     pub fn pop(&mut self, lane: Lane) -> Option<Queued<J>> {
-        let now = self.now_nanos();
         let queues = self.by_tenant.values();
         match lane {
             Lane::Ordinary => {
@@ -101,11 +103,15 @@ impl<J> RunQueues<J> {
             }
             Lane::Express => {
                 // The job that has run least is the likeliest to end soon.
+                let order = |queued: &&Queued<J>| {
+                    let standing = queued.account.tenant.standing();
+                    (standing, queued.spent_nanos, queued.since)
+                };
                 let first = queues
-                    .filter(|jobs| is_light(&jobs[0].account, now))
-                    .filter_map(|jobs| jobs.iter().find(|queued| queued.is_young()))
-                    .min_by_key(|queued| (queued.spent_nanos, queued.since))?;
-                self.remove(first.account.tenant.id, Queued::is_young)
+                    .filter(|jobs| is_light(&jobs[0].account))
+                    .filter_map(|jobs| jobs.iter().find(|queued| queued.is_short()))
+                    .min_by_key(order)?;
+                self.remove(first.account.tenant.id, Queued::is_short)
             }
         }
     }
@@ -123,46 +129,38 @@ impl<J> RunQueues<J> {
         }
         removed
     }
-
-    /// Moves a tenant back, after a turn of this length.
-    pub fn charge(&self, account: &CpuAccount, lane: Lane, nanos: u64) {
-        // On a crowded node a light tenant has more than an equal share. If that counted in the ordinary
-        // lane, its long jobs would never get a turn.
-        if lane == Lane::Ordinary {
-            account.advance_virtual_time(nanos);
-        }
-        let now = self.now_nanos();
-        let mut counted = nanos;
-        if nanos > LONG_TURN_NANOS && !forgive_long_turn(account, now) {
-            counted += (nanos - LONG_TURN_NANOS) * LONG_TURN_FACTOR;
-        }
-        let debt = counted * EXPRESS_DIVISOR / u64::from(account.tenant.weight());
-        let repaid_at = account.repaid_at_nanos.load(Relaxed).max(now) + debt;
-        account
-            .repaid_at_nanos
-            .store(repaid_at.min(now + LONGEST_DEBT_NANOS), Relaxed);
-    }
 }
 
-fn is_light(account: &CpuAccount, now_nanos: u64) -> bool {
-    let repaid_at = account.repaid_at_nanos.load(Relaxed);
-    repaid_at < now_nanos + CREDIT_NANOS * EXPRESS_DIVISOR && !account.tenant.is_pressing()
+/// Moves a tenant back, after a turn of this length.
+pub(super) fn charge_turn(account: &CpuAccount, lane: Lane, time: Duration) {
+    // On a crowded node a light tenant has more than an equal share. If that counted in the ordinary
+    // lane, its long jobs would never get a turn.
+    if lane == Lane::Ordinary {
+        account.advance_virtual_time(time.as_nanos() as u64);
+    }
+    let mut counted = time;
+    if time > LONG_TURN && !forgive_long_turn(account) {
+        counted += (time - LONG_TURN) * LONG_TURN_FACTOR;
+    }
+    let debt = counted * EXPRESS_DIVISOR / account.tenant.weight();
+    account.turn_debt.add(debt, LONGEST_DEBT);
+}
+
+fn is_light(account: &CpuAccount) -> bool {
+    let burst = Duration::from_nanos(CREDIT_NANOS) * EXPRESS_DIVISOR;
+    account.turn_debt.level() < burst && !account.tenant.is_pressing()
 }
 
 /// Counts a long turn, and returns whether the tenant has had few enough of them.
-fn forgive_long_turn(account: &CpuAccount, now_nanos: u64) -> bool {
-    let forgiven_at = account.forgiven_at_nanos.load(Relaxed).max(now_nanos) + FORGIVEN_AFTER_NANOS;
-    let latest = now_nanos + FORGIVEN_AFTER_NANOS * FORGIVEN_BURST;
-    account
-        .forgiven_at_nanos
-        .store(forgiven_at.min(latest), Relaxed);
-    forgiven_at <= latest
+fn forgive_long_turn(account: &CpuAccount) -> bool {
+    let burst = FORGIVEN_AFTER * FORGIVEN_BURST;
+    account.long_turns.add(FORGIVEN_AFTER, burst)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::budget::Party;
+    use crate::budget::{Party, steady_party};
 
     fn account(id: i64) -> Arc<CpuAccount> {
         CpuAccount::new(Party::new(id, ""))
@@ -182,7 +180,7 @@ mod tests {
     fn take_turn(queues: &mut RunQueues<()>, nanos: u64) -> i64 {
         let queued = queues.pop(Lane::Ordinary).unwrap();
         let tenant_id = queued.account.tenant.id;
-        queues.charge(&queued.account, Lane::Ordinary, nanos);
+        charge_turn(&queued.account, Lane::Ordinary, Duration::from_nanos(nanos));
         queues.push(queued, false);
         tenant_id
     }
@@ -214,29 +212,41 @@ mod tests {
         assert!((40..=42).contains(&in_a_row), "{in_a_row}");
     }
 
-    #[test]
-    fn a_tenant_that_has_been_heavy_for_a_moment_is_held_up_in_neither_lane() {
+    #[tokio::test(start_paused = true)]
+    async fn a_tenant_that_has_been_heavy_for_a_moment_is_held_up_in_neither_lane() {
         let mut queues = RunQueues::new();
         let [quiet, spinner] = [0, 1].map(account);
         add_job(&mut queues, &spinner, HEAD_START_NANOS);
-        queues.charge(&quiet, Lane::Express, LONGEST_DEBT_NANOS);
+        charge_turn(&quiet, Lane::Express, LONGEST_DEBT);
         add_job(&mut queues, &quiet, HEAD_START_NANOS);
         add_job(&mut queues, &quiet, 0);
         assert!(queues.pop(Lane::Express).is_none());
 
-        quiet.repaid_at_nanos.store(0, Relaxed);
+        tokio::time::advance(LONGEST_DEBT).await;
         assert_eq!(queues.pop(Lane::Express).unwrap().spent_nanos, 0);
         assert_eq!(take_turn(&mut queues, 1000), 0);
     }
 
-    #[test]
-    fn the_express_lane_takes_the_youngest_jobs_of_light_tenants_only() {
+    #[tokio::test(start_paused = true)]
+    async fn in_the_express_lane_a_steady_tenant_goes_ahead_of_a_surge() {
+        let mut queues = RunQueues::new();
+        let steady = CpuAccount::new(steady_party(0).await);
+        (1..100).for_each(|id| add_job(&mut queues, &account(id), 0));
+        for spent_nanos in [STEADY_EXPRESS_NANOS, HEAD_START_NANOS] {
+            add_job(&mut queues, &steady, spent_nanos);
+        }
+        let mut pop = || queues.pop(Lane::Express).unwrap().spent_nanos;
+        assert_eq!([pop(), pop()], [HEAD_START_NANOS, 0]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_express_lane_takes_the_youngest_jobs_of_light_tenants_only() {
         let mut queues = RunQueues::new();
         let [old, long_turns, begun, new] = [0, 1, 2, 3].map(account);
         add_job(&mut queues, &old, HEAD_START_NANOS);
-        (0..5).for_each(|_| queues.charge(&long_turns, Lane::Express, 2 * LONG_TURN_NANOS));
+        (0..5).for_each(|_| charge_turn(&long_turns, Lane::Express, 2 * LONG_TURN));
         add_job(&mut queues, &long_turns, 0);
-        queues.charge(&new, Lane::Express, 6 * LONG_TURN_NANOS);
+        charge_turn(&new, Lane::Express, 6 * LONG_TURN);
         add_job(&mut queues, &begun, 1000);
         add_job(&mut queues, &new, 0);
         let served = std::iter::from_fn(|| queues.pop(Lane::Express));

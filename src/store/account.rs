@@ -5,12 +5,10 @@ use std::{
         Arc,
         atomic::{AtomicU8, AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use parking_lot::Mutex;
-
-use crate::budget::Party;
+use crate::budget::{LeakyBucket, Party, Standing};
 
 /// A job that takes this long, without its commit, is slow.
 pub(super) const SLOW_JOB: Duration = Duration::from_millis(2);
@@ -20,6 +18,8 @@ pub(super) const LARGE_JOB_BYTES: usize = 64 << 10;
 const BULK_BYTES_PER_SECOND: f64 = 2e6;
 const BULK_BURST: Duration = Duration::from_secs(1);
 const LONGEST_BULK_DEBT: Duration = Duration::from_secs(5);
+/// A steady tenant without a backlog gets this many times the share of one that has a backlog.
+const STEADY_FACTOR: u64 = 4;
 
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
@@ -34,8 +34,8 @@ pub(super) struct Account {
     spent_nanos: Arc<AtomicU64>,
     /// Whether each of its latest writes was slow, with the latest in the lowest bit.
     slow_writes: AtomicU8,
-    /// When it will have earned the bytes of its large jobs.
-    bulk_repaid_at: Mutex<Instant>,
+    /// The time in which it will have earned the bytes of its large jobs.
+    bulk_debt: LeakyBucket,
     /// For each `Kind`, its time divided by its weight.
     pub virtual_nanos: [AtomicU64; 2],
 }
@@ -56,7 +56,7 @@ impl Account {
             queue_limit: usize::MAX.into(),
             spent_nanos,
             slow_writes: 0.into(),
-            bulk_repaid_at: Instant::now().into(),
+            bulk_debt: LeakyBucket::default(),
             virtual_nanos: Default::default(),
         })
     }
@@ -65,11 +65,15 @@ impl Account {
         Duration::from_nanos(self.spent_nanos.load(Relaxed))
     }
 
-    pub fn charge(&self, kind: Kind, time: Duration) {
+    pub fn charge(&self, kind: Kind, time: Duration, has_backlog: bool) {
         let Some(party) = &self.party else { return };
         let nanos = time.as_nanos() as u64;
         self.spent_nanos.fetch_add(nanos, Relaxed);
-        self.virtual_nanos[kind as usize].fetch_add(party.weigh(nanos), Relaxed);
+        let mut counted = party.weigh(nanos);
+        if party.standing() == Standing::Steady && !has_backlog {
+            counted /= STEADY_FACTOR;
+        }
+        self.virtual_nanos[kind as usize].fetch_add(counted, Relaxed);
     }
 
     pub fn note_write(&self, time: Duration) {
@@ -84,15 +88,13 @@ impl Account {
     }
 
     pub fn note_large_job(&self, bytes: usize) {
-        let now = Instant::now();
         let debt = Duration::from_secs_f64(bytes as f64 / BULK_BYTES_PER_SECOND);
-        let mut repaid_at = self.bulk_repaid_at.lock();
-        *repaid_at = (now.max(*repaid_at) + debt).min(now + LONGEST_BULK_DEBT);
+        self.bulk_debt.add(debt, LONGEST_BULK_DEBT);
     }
 
     /// This goes by bytes, since on a busy machine or a distant database every job is slow.
-    pub fn is_bulky(&self, now: Instant) -> bool {
-        self.is_tenants() && *self.bulk_repaid_at.lock() > now + BULK_BURST
+    pub fn is_bulky(&self) -> bool {
+        self.is_tenants() && self.bulk_debt.level() > BULK_BURST
     }
 
     pub fn is_tenants(&self) -> bool {

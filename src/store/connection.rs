@@ -209,15 +209,19 @@ impl Tx {
         Ok(rows.into_iter().map(|(value,)| value).collect())
     }
 
-    /// The one value of a statement's one row. No row means that its subject was deleted.
+    /// A statement's one row. No row means that its subject was deleted.
+    pub async fn one<T: Record>(&mut self, sql: &str, params: Params<'_>) -> Result<T> {
+        let row = self.optional(sql, params).await?;
+        row.ok_or(StoreError::Outdated)
+    }
+
+    /// The same of a statement that selects one column.
     pub async fn value<T>(&mut self, sql: &str, params: Params<'_>) -> Result<T>
     where
         (T,): Record,
     {
-        self.column(sql, params)
-            .await?
-            .pop()
-            .ok_or(StoreError::Outdated)
+        let (value,) = self.one(sql, params).await?;
+        Ok(value)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sqlx::FromRow;
 
 use super::{
-    connection::Tx,
+    connection::{Params, Tx},
     deletion::KV,
     error::Result,
     handles::TenantStore,
@@ -93,18 +93,17 @@ impl TenantStore {
 }
 
 /// `None` if the entry does not fit yet, but may once more of the expired ones have been deleted.
+///
+/// A plugin's writes run one at a time, so each statement that can be left out raises their rate.
 async fn try_write(tx: &mut Tx, tenant_id: i64, write: &KvWrite) -> Result<Option<KvWritten>> {
     let KvWrite { plugin_id, key, .. } = write;
     check_lease(tx, write.lease.as_ref()).await?;
-    // This row's lock puts a plugin's writes in order, and its counter never repeats a
-    // version.
-    let sql = "UPDATE plugin_usage SET kv_writes = kv_writes + 1
-                           WHERE plugin_id = $1 RETURNING kv_writes";
-    let version: i64 = tx.value(sql, &[plugin_id]).await?;
-    let Pruned {
-        mut used,
-        was_needed,
-    } = drop_expired(tx, *plugin_id).await?;
+    let usage = begin_write(tx, *plugin_id).await?;
+    let has_expired = usage.first_expiry.is_some_and(|at| at <= now_ms());
+    let mut used = usage.kv_bytes;
+    if has_expired {
+        used -= drop_expired(tx, *plugin_id).await?;
+    }
     let sql = format!(
         "SELECT CASE WHEN {LIVE} THEN version END, size FROM kv
          WHERE plugin_id = $1 AND key = $2"
@@ -125,63 +124,73 @@ async fn try_write(tx: &mut Tx, tenant_id: i64, write: &KvWrite) -> Result<Optio
         .map_or(0, |value| (key.len() + value.len()) as i64 + ROW_BYTES);
     let growth = size - old_size.unwrap_or(0);
     used += growth;
-    let refusal = |limit| Ok((!was_needed).then_some(KvWritten::OverLimit(limit)));
+    let refusal = |limit| Ok((!has_expired).then_some(KvWritten::OverLimit(limit)));
     if growth > 0 && used > write.plugin_limit {
         return refusal(OverLimit::KvBytes(write.plugin_limit));
     }
     if growth > 0 && plugin_bytes(tx, tenant_id).await? + growth > write.tenant_limit {
         return refusal(OverLimit::StoredBytes(write.tenant_limit as u64));
     }
-    tx.execute(
-        "DELETE FROM kv WHERE plugin_id = $1 AND key = $2",
-        &[plugin_id, key],
-    )
-    .await?;
-    if let Some(value) = &write.value {
-        let sql = "INSERT INTO kv (plugin_id, key, version, size, expires_at, value)
-                     VALUES ($1, $2, $3, $4, $5, $6)";
-        tx.execute(
-            sql,
-            &[
-                plugin_id,
-                key,
-                &version,
-                &size,
-                &write.expires_at,
-                &value.as_slice(),
-            ],
-        )
-        .await?;
+    put_or_delete(tx, write, usage.version, size).await?;
+    if growth != 0 {
+        add_bytes(tx, *plugin_id, growth).await?;
     }
-    tx.execute(
-        "UPDATE plugin_usage SET kv_bytes = $2 WHERE plugin_id = $1",
-        &[plugin_id, &used],
-    )
-    .await?;
-    Ok(Some(KvWritten::Version(version)))
+    Ok(Some(KvWritten::Version(usage.version)))
 }
 
-pub(super) struct Pruned {
-    /// The bytes that the plugin still uses.
-    used: i64,
-    /// Whether anything had expired.
-    was_needed: bool,
+#[derive(FromRow)]
+struct Usage {
+    /// For the entry that is about to be written.
+    version: i64,
+    kv_bytes: i64,
+    first_expiry: Option<i64>,
 }
 
-/// Deletes a batch of a plugin's expired entries. The caller holds the lock on its usage row.
-pub(super) async fn drop_expired(tx: &mut Tx, plugin_id: i64) -> Result<Pruned> {
+/// Locks the plugin's usage row, which puts its writes in order. The row's counter never repeats a
+/// version.
+async fn begin_write(tx: &mut Tx, plugin_id: i64) -> Result<Usage> {
+    let sql = "UPDATE plugin_usage SET kv_writes = kv_writes + 1 WHERE plugin_id = $1
+               RETURNING kv_writes AS version, kv_bytes, (
+                 SELECT min(expires_at) FROM kv WHERE kv.plugin_id = $1 AND expires_at IS NOT NULL
+               ) AS first_expiry";
+    tx.one(sql, &[&plugin_id]).await
+}
+
+async fn put_or_delete(tx: &mut Tx, write: &KvWrite, version: i64, size: i64) -> Result<()> {
+    let KvWrite {
+        plugin_id,
+        key,
+        expires_at,
+        ..
+    } = write;
+    let Some(value) = write.value.as_deref() else {
+        let sql = "DELETE FROM kv WHERE plugin_id = $1 AND key = $2";
+        return tx.execute(sql, &[plugin_id, key]).await.map(drop);
+    };
+    let sql = "INSERT INTO kv (plugin_id, key, version, size, expires_at, value)
+               VALUES ($1, $2, $3, $4, $5, $6)
+               ON CONFLICT (plugin_id, key) DO UPDATE SET version = excluded.version,
+                 size = excluded.size, expires_at = excluded.expires_at, value = excluded.value";
+    let params: Params = &[plugin_id, key, &version, &size, expires_at, &value];
+    tx.execute(sql, params).await.map(drop)
+}
+
+async fn add_bytes(tx: &mut Tx, plugin_id: i64, bytes: i64) -> Result<()> {
+    let sql = "UPDATE plugin_usage SET kv_bytes = kv_bytes + $2 WHERE plugin_id = $1";
+    tx.execute(sql, &[&plugin_id, &bytes]).await.map(drop)
+}
+
+/// Deletes a batch of a plugin's expired entries, and returns their bytes. The caller holds the lock
+/// on its usage row.
+pub(super) async fn drop_expired(tx: &mut Tx, plugin_id: i64) -> Result<i64> {
     let now = now_ms();
     let expired = "plugin_id = $1 AND expires_at <= $2";
-    let mut freed: Vec<i64> = Vec::new();
-    if let Some(sql) = KV.batch_deletion(tx, expired, &[&plugin_id, &now]).await? {
-        let sql = format!("{sql} RETURNING size");
-        freed = tx.column(&sql, &[&plugin_id, &now]).await?;
-    }
-    let sql =
-        "UPDATE plugin_usage SET kv_bytes = kv_bytes - $2 WHERE plugin_id = $1 RETURNING kv_bytes";
-    let freed_bytes: i64 = freed.iter().sum();
-    Ok(Pruned {
-        used: tx.value(sql, &[&plugin_id, &freed_bytes]).await?,
-        was_needed: !freed.is_empty(),
-    })
+    let Some(sql) = KV.batch_deletion(tx, expired, &[&plugin_id, &now]).await? else {
+        return Ok(0);
+    };
+    let sql = format!("{sql} RETURNING size");
+    let sizes: Vec<i64> = tx.column(&sql, &[&plugin_id, &now]).await?;
+    let freed: i64 = sizes.iter().sum();
+    add_bytes(tx, plugin_id, -freed).await?;
+    Ok(freed)
 }

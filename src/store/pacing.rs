@@ -55,7 +55,7 @@ impl Pacing {
         let is_another = |&(tenant_id, at): &(i64, Instant)| {
             Some(tenant_id) != account.tenant_id() && now < at + SHARED_FOR
         };
-        self.light_tenants.iter().flatten().any(is_another) && account.is_bulky(now)
+        self.light_tenants.iter().flatten().any(is_another) && account.is_bulky()
     }
 
     /// The next time at which an account may stop being held back.
@@ -73,7 +73,7 @@ impl Pacing {
         if account.is_slow() {
             self.pause = None;
         }
-        let is_bulky = account.is_bulky(now);
+        let is_bulky = account.is_bulky();
         if is_bulky {
             self.bulky_jobs += 1;
         } else if let Some(tenant_id) = account.tenant_id() {

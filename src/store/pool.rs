@@ -124,17 +124,16 @@ impl<'a> Member<'a> {
         let result = self.job.run(tx).await;
         self.turn.bytes = tx.bytes;
         self.time = started.elapsed();
-        let account = &self.turn.account;
-        account.charge(kind, self.time);
+        self.turn.charge(self.time);
         if matches!(kind, Kind::Write) {
-            account.note_write(self.time);
+            self.turn.account.note_write(self.time);
         }
         result
     }
 }
 
 /// Divides the rest of a transaction's time, which is mostly its commit, by the jobs' own times.
-fn charge_rest(members: &[Member], kind: Kind, total: Duration) {
+fn charge_rest(members: &[Member], total: Duration) {
     let own: Duration = members.iter().map(|member| member.time).sum();
     let rest = total.saturating_sub(own);
     for member in members {
@@ -143,7 +142,7 @@ fn charge_rest(members: &[Member], kind: Kind, total: Duration) {
         } else {
             member.time.div_duration_f64(own)
         };
-        member.turn.account.charge(kind, rest.mul_f64(part));
+        member.turn.charge(rest.mul_f64(part));
     }
 }
 
@@ -211,7 +210,7 @@ impl ConnectionPool {
                 .await
                 .unwrap_or_else(|_| Err(StoreError::Unreachable(cause("a transaction timed out"))));
             durations.observe(started.elapsed().as_secs_f64());
-            charge_rest(&members, queue.kind, started.elapsed());
+            charge_rest(&members, started.elapsed());
             let committed = ended.as_ref().map(drop).map_err(StoreError::clone);
             if let Err(error @ StoreError::Unreachable(_)) = &committed
                 && !self.down.swap(true, Relaxed)

@@ -67,6 +67,7 @@ pub(super) struct Turn<'a> {
     queue: &'a FairQueue,
     pub account: Arc<Account>,
     began: Instant,
+    has_backlog: bool,
     is_bulky: bool,
     /// What the job has sent and received.
     pub bytes: usize,
@@ -190,6 +191,7 @@ impl FairQueue {
             queue: self,
             account: line.account.clone(),
             began: now,
+            has_backlog: line.waiting.len() >= BACKLOG,
             is_bulky: lines.pacing.begin(&line.account, now),
             bytes: 0,
         };
@@ -242,6 +244,12 @@ impl Lines {
     }
 }
 
+impl Turn<'_> {
+    pub fn charge(&self, time: Duration) {
+        self.account.charge(self.queue.kind, time, self.has_backlog);
+    }
+}
+
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
         let mut lines = self.queue.lines.lock();
@@ -260,7 +268,7 @@ impl Drop for Turn<'_> {
         }
         if self.bytes > LARGE_JOB_BYTES {
             self.account.note_large_job(self.bytes);
-            if self.account.is_bulky(Instant::now()) {
+            if self.account.is_bulky() {
                 lines.pacing.rest_after(self.began.elapsed());
             }
         }
@@ -275,7 +283,7 @@ impl Drop for Turn<'_> {
 mod tests {
     use super::*;
     use crate::{
-        budget::Party,
+        budget::{Party, steady_party},
         store::{
             account::SLOW_JOB,
             job::{Pending, new_job},
@@ -310,7 +318,7 @@ mod tests {
             let is_slow = Arc::ptr_eq(&turn.account, &slow);
             slow_turns += u32::from(is_slow);
             let time = Duration::from_millis(if is_slow { 10 } else { 1 });
-            turn.account.charge(Kind::Write, time);
+            turn.charge(time);
         }
         assert_eq!(slow_turns, 10);
     }
@@ -319,15 +327,35 @@ mod tests {
     fn an_account_without_a_backlog_goes_first_until_its_credit_is_used() {
         let queue = queue(1);
         let _bursts = [1, 2, 3].map(|id| submit(&queue, &tenant(id), 40));
-        let steady = tenant(4);
+        let quiet = tenant(4);
         let mut pending = Vec::new();
         let turns = std::iter::repeat_with(|| {
-            pending.extend(submit(&queue, &steady, 1));
+            pending.extend(submit(&queue, &quiet, 1));
             let (turn, _) = queue.try_pop().unwrap();
-            turn.account.charge(Kind::Write, Duration::from_millis(10));
+            turn.charge(Duration::from_millis(10));
             turn.account.tenant_id()
         });
         assert_eq!(turns.take_while(|id| *id == Some(4)).count(), 50);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_steady_tenant_has_a_larger_share_only_while_it_has_no_backlog() {
+        for (waiting, expected_turns) in [(1, 400), (BACKLOG + 1, 250)] {
+            let queue = queue(1);
+            let steady = Account::new(Some(steady_party(1).await));
+            let _flood = submit(&queue, &tenant(2), 2000);
+            let mut pending = submit(&queue, &steady, waiting);
+            let turns = std::iter::repeat_with(|| {
+                let (turn, _) = queue.try_pop().unwrap();
+                turn.charge(Duration::from_millis(10));
+                let is_steady = Arc::ptr_eq(&turn.account, &steady);
+                pending.extend(submit(&queue, &steady, usize::from(is_steady)));
+                is_steady
+            });
+            let after_credit = turns.skip(500).take(500);
+            let steady_turns = after_credit.filter(|is_steady| *is_steady).count();
+            assert_eq!(steady_turns, expected_turns);
+        }
     }
 
     #[test]

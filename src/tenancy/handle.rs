@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     access::Principal,
-    budget::{Budget, Holding, KeyedShares, Party, Share},
+    budget::{Budget, Holding, KeyedShares, Party, Share, Standing},
     protocol::OverLimit,
     scheduler::{
         BackgroundError, CpuAccount, Pacer, Permit, QueuedSemaphore, Quota, Reservation,
@@ -200,6 +200,15 @@ impl TenantHandle {
             in_flight: limiters.limits.calls_in_flight,
             queued: limiters.limits.queued_calls,
         })
+    }
+
+    pub fn standing(&self) -> Standing {
+        self.cpu.tenant.standing()
+    }
+
+    /// Counts a step that ran to its end towards the tenant's standing.
+    pub fn note_success(&self) {
+        self.cpu.tenant.note_success();
     }
 
     /// After so many refusals of memory, whether to try again. It waits until then.
