@@ -1,15 +1,15 @@
-//! What one case showed, held against the targets.
+//! What one round of a case showed, held against the targets.
 
 use super::{
     cases::ALL,
     quiet::{Timings, Work},
-    store::StoreKind,
     tally::{Counts, Events},
     trial::MAX_MEMORY_MIB,
 };
-use crate::report::{Row, Section, Series, Target, number};
+use crate::report::number;
 
 const MAX_SCRAPE_MB: f64 = 4.0;
+const MAX_PROBE_MS: f64 = 100.0;
 
 pub struct Findings {
     pub name: &'static str,
@@ -18,21 +18,6 @@ pub struct Findings {
     pub loads: Vec<(&'static str, Counts)>,
     pub peak_mib: f64,
     pub death: Option<&'static str>,
-}
-
-/// One row and one target for each case. The target names what the case missed.
-pub fn section(store: StoreKind, cases: &[Findings]) -> Section {
-    let title = format!("hostile on {store}: p99 in ms; for probe and operator, the slowest");
-    let mut section = Section::new(title, cases.iter().map(Findings::row));
-    for case in cases {
-        let missed = case.missed();
-        let mut figure = format!("hostile {} on {store}, targets missed", case.name);
-        if !missed.is_empty() {
-            figure += &format!(" ({})", missed.join(", "));
-        }
-        section = section.target(Target::never(figure, &Series::single(missed.len() as f64)));
-    }
-    section
 }
 
 impl Findings {
@@ -49,14 +34,15 @@ impl Findings {
         idle.map(|(name, _)| *name).collect()
     }
 
-    fn missed(&self) -> Vec<&'static str> {
+    /// The targets that must hold in every round, and did not in this one.
+    pub fn faults(&self) -> Vec<&'static str> {
         let mut checks = vec![
             ("death", self.death.is_some()),
             ("errors", self.errors() > 0),
             ("check", self.sum(|load| load.checks_failed.count) > 0),
         ];
         if self.name != ALL {
-            checks.extend(Work::ALL.map(|work| (work.name(), self.is_too_slow(work))));
+            checks.push(("probe", self.beside_ms(Work::Probe) > MAX_PROBE_MS));
             checks.push(("memory", self.peak_mib > MAX_MEMORY_MIB));
             checks.push(("metrics size", self.scrape_mb() > MAX_SCRAPE_MB));
         }
@@ -64,9 +50,16 @@ impl Findings {
         checks.into_iter().map(|(name, _)| name).collect()
     }
 
-    fn is_too_slow(&self, work: Work) -> bool {
-        let bound = work.bound_ms(self.alone_ms(work));
-        bound.is_some_and(|bound| self.beside_ms(work) > bound)
+    /// The p99 of this work as a part of its bound, if it has one.
+    pub fn part_of_bound(&self, work: Work) -> Option<f64> {
+        let bound = work.bound_ms(self.alone_ms(work))?;
+        (self.name != ALL).then(|| self.beside_ms(work) / bound)
+    }
+
+    fn missed(&self) -> Vec<&'static str> {
+        let is_slow = |work: &Work| self.part_of_bound(*work).is_some_and(|part| part > 1.0);
+        let slow = Work::ALL.into_iter().filter(is_slow).map(Work::name);
+        self.faults().into_iter().chain(slow).collect()
     }
 
     fn alone_ms(&self, work: Work) -> f64 {
@@ -102,21 +95,19 @@ impl Findings {
         ]
     }
 
-    fn row(&self) -> Row {
-        let mut row = Row::new(self.name);
+    /// Every figure, with the name of its column.
+    pub fn figures(&self) -> Vec<(&'static str, f64)> {
+        let mut figures = Vec::new();
         for work in Work::ALL {
-            if let Some(name) = alone_column(work) {
-                row = row.figure(name, Series::single(self.alone_ms(work)));
-            }
-            row = row.figure(work.name(), Series::single(self.beside_ms(work)));
+            figures.extend(alone_column(work).map(|name| (name, self.alone_ms(work))));
+            figures.push((work.name(), self.beside_ms(work)));
         }
-        for (name, value) in self.totals() {
-            row = row.figure(name, Series::single(value));
-        }
-        row.figure("scrape MB", Series::single(self.scrape_mb()))
+        figures.extend(self.totals());
+        figures.push(("scrape MB", self.scrape_mb()));
+        figures
     }
 
-    /// The case's figures in one line, and below it whatever needs words.
+    /// The round's figures in one line, and below it whatever needs words.
     pub fn progress(&self, is_verbose: bool) -> String {
         let mut line = format!("{:<20}", self.name);
         for work in Work::ALL {

@@ -12,6 +12,7 @@ mod store;
 mod tally;
 mod trial;
 mod upstream;
+mod verdict;
 mod wire;
 
 use std::time::Duration;
@@ -79,7 +80,7 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
                 }
             }
         }
-        sections.push(findings::section(store, &measured));
+        sections.push(verdict::section(store, &measured));
     }
     ensure!(
         failed.is_empty(),
@@ -104,7 +105,8 @@ fn stores(options: &Options) -> Result<Vec<StoreKind>> {
 fn trials(options: &Options, store: StoreKind) -> Vec<Trial> {
     let hostile = &options.hostile;
     let mut trials = Vec::new();
-    for case in CASES {
+    // Round by round, so that a slow spell of the machine falls on one round of several cases.
+    for case in (0..options.rounds).flat_map(|_| CASES) {
         trials.push(Trial {
             name: case.name,
             cases: std::slice::from_ref(case),

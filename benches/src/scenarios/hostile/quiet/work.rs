@@ -64,13 +64,12 @@ impl Work {
         }
     }
 
-    /// The most that this percentile may be beside a load. The operator only has to get through.
+    /// The most that the tenant's p99 may be beside a load.
     pub fn bound_ms(self, alone_ms: f64) -> Option<f64> {
         match self {
             Self::Call | Self::LargeCall => Some(2.0 * alone_ms + 5.0),
             Self::Write | Self::Task | Self::Upload => Some(2.0 * alone_ms + 50.0),
-            Self::Probe => Some(100.0),
-            Self::Operator => None,
+            Self::Probe | Self::Operator => None,
         }
     }
 }
