@@ -49,6 +49,9 @@ pub(super) struct Queued<J> {
 }
 
 pub(super) struct RunQueues<J> {
+    /// At most one job of each steady and light tenant. These are left to the express threads, since
+    /// on a busy machine an ordinary thread would take many times as long over them.
+    express_only: VecDeque<Queued<J>>,
     by_tenant: HashMap<i64, VecDeque<Queued<J>>>,
     /// The virtual time of the latest turn. A tenant that was idle starts near it, so it cannot save
     /// up more than its credit.
@@ -61,14 +64,14 @@ impl<J> Queued<J> {
     }
 
     fn is_short(&self) -> bool {
-        let is_steady = || self.account.tenant.standing() == Standing::Steady;
-        self.is_young() || (self.spent_nanos < STEADY_EXPRESS_NANOS && is_steady())
+        self.is_young() || (self.spent_nanos < STEADY_EXPRESS_NANOS && is_steady(&self.account))
     }
 }
 
 impl<J> RunQueues<J> {
     pub fn new() -> Self {
         Self {
+            express_only: VecDeque::new(),
             by_tenant: HashMap::new(),
             clock: CREDIT_NANOS,
         }
@@ -81,6 +84,10 @@ impl<J> RunQueues<J> {
             .virtual_nanos
             .fetch_max(self.clock - CREDIT_NANOS, Relaxed);
         let is_express = queued.is_short() && is_light(account);
+        if is_express && is_steady(account) && !self.has_job_of(account) {
+            self.express_only.push_back(queued);
+            return true;
+        }
         let queue = self.by_tenant.entry(account.tenant.id).or_default();
         if is_resumed && queued.is_young() {
             queue.push_front(queued);
@@ -88,6 +95,11 @@ impl<J> RunQueues<J> {
             queue.push_back(queued);
         }
         is_express
+    }
+
+    fn has_job_of(&self, account: &Arc<CpuAccount>) -> bool {
+        let is_its = |queued: &Queued<J>| Arc::ptr_eq(&queued.account, account);
+        self.by_tenant.contains_key(&account.tenant.id) || self.express_only.iter().any(is_its)
     }
 
     pub fn pop(&mut self, lane: Lane) -> Option<Queued<J>> {
@@ -101,6 +113,7 @@ impl<J> RunQueues<J> {
                 self.clock = self.clock.max(virtual_nanos(account));
                 self.remove(account.tenant.id, |_| true)
             }
+            Lane::Express if !self.express_only.is_empty() => self.express_only.pop_front(),
             Lane::Express => {
                 // The job that has run least is the likeliest to end soon.
                 let order = |queued: &&Queued<J>| {
@@ -144,6 +157,10 @@ pub(super) fn charge_turn(account: &CpuAccount, lane: Lane, time: Duration) {
     }
     let debt = counted * EXPRESS_DIVISOR / account.tenant.weight();
     account.turn_debt.add(debt, LONGEST_DEBT);
+}
+
+fn is_steady(account: &CpuAccount) -> bool {
+    account.tenant.standing() == Standing::Steady
 }
 
 fn is_light(account: &CpuAccount) -> bool {
@@ -237,6 +254,15 @@ mod tests {
         }
         let mut pop = || queues.pop(Lane::Express).unwrap().spent_nanos;
         assert_eq!([pop(), pop()], [HEAD_START_NANOS, 0]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_one_job_of_a_steady_tenant_is_kept_from_the_ordinary_lane() {
+        let mut queues = RunQueues::new();
+        let steady = CpuAccount::new(steady_party(0).await);
+        (0..3).for_each(|_| add_job(&mut queues, &steady, 0));
+        let mut count = |lane| std::iter::from_fn(|| queues.pop(lane)).count();
+        assert_eq!([count(Lane::Ordinary), count(Lane::Express)], [2, 1]);
     }
 
     #[tokio::test(start_paused = true)]
