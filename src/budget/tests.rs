@@ -105,7 +105,7 @@ async fn a_steady_party_keeps_its_allowance_in_a_surge_of_many_smaller_ones() {
     budget.give_allowances();
     let steady = budget.share(&steady_party(0).await);
     let own = take(&steady, 700).unwrap();
-    let surge = (1..=40).filter_map(|id| take(&share(&budget, id), 400 - id as usize * 5));
+    let surge = (1..=60).filter_map(|id| take(&share(&budget, id), 400 - id as usize * 4));
     let surge: Vec<_> = surge.collect();
     assert_ne!(revoked(&surge), [0; 0]);
     assert!(!own.revocation.is_revoked());

@@ -22,12 +22,14 @@ use serde_json::Value;
 use crate::{
     budget::{Denied, Holding, Revocable, Revocation},
     protocol::Invalid,
-    scheduler::{Pacer, Slice, Work, leave_worker_for},
+    scheduler::{Pacer, Slice, Work, leave_worker_for, leaves_worker},
     tenancy::{SlicesPermit, TenantHandle},
 };
 
 /// A check first runs where it is. If it takes longer than this, it starts again in slices.
 const FIRST_ATTEMPT: Duration = Duration::from_micros(250);
+/// A large document is on a compute thread already, and merely reading its strings takes longer.
+const FIRST_ATTEMPT_IF_LARGE: Duration = Duration::from_millis(2);
 /// The library indexes a document before it reads it, which cannot be paused.
 const INDEX_BYTES_PER_TOKEN: usize = 32;
 const MAX_FIRST_ATTEMPT_TOKENS: usize = 16 << 10;
@@ -99,12 +101,13 @@ impl Schema {
         if text.len() > MAX_FIRST_ATTEMPT_TOKENS && most_tokens(text) > MAX_FIRST_ATTEMPT_TOKENS {
             return None;
         }
+        let time = if leaves_worker(Work::ScanJson { bytes: text.len() }) {
+            FIRST_ATTEMPT_IF_LARGE
+        } else {
+            FIRST_ATTEMPT
+        };
         let kept = self.0.0.load();
-        match kept
-            .as_ref()?
-            .schema
-            .check(text, Pace::Within(FIRST_ATTEMPT))
-        {
+        match kept.as_ref()?.schema.check(text, Pace::Within(time)) {
             Ok(verdict) => Some(verdict.map_err(CheckError::Invalid)),
             Err(Stop::OutOfTime) => None,
             Err(stop) => Some(Err(stop.into())),

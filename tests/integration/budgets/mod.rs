@@ -9,6 +9,7 @@ mod metrics;
 mod readers;
 mod schemas;
 mod slots;
+mod standing;
 mod storage;
 mod wire;
 
