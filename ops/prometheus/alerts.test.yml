@@ -69,7 +69,7 @@ tests:
         exp_alerts:
           - exp_labels: { job: berth, instance: a, severity: critical }
             exp_annotations:
-              summary: a cannot reach its store.
+              summary: a cannot write to its store.
               runbook: docs/runbook.md#berthstoredown
 
   - name: "a tenth of writes are slow, and no reads"
@@ -411,6 +411,10 @@ tests:
         values: 0x10
       - series: berth_budget_revoked_total{instance="a", resource="strangers"}
         values: 0+5x10
+      - series: berth_budget_refused_total{instance="relay", resource="stranger_requests"}
+        values: 0+5x10
+      - series: berth_budget_revoked_total{instance="relay", resource="stranger_requests"}
+        values: 0x10
     alert_rule_test:
       - { alertname: BerthResourceShort, eval_time: 4m, exp_alerts: [] }
       - alertname: BerthResourceShort
@@ -420,3 +424,171 @@ tests:
             exp_annotations:
               summary: a is short of memory.
               runbook: docs/runbook.md#berthresourceshort
+
+  - name: "one node stays behind a newer release, and another is replaced in time"
+    interval: 1m
+    input_series:
+      - series: berth_tenants_unreadable{instance="a"}
+        values: 0 2x9
+      - series: berth_tenants_unreadable{instance="b"}
+        values: 0 2 0x8
+    alert_rule_test:
+      - { alertname: BerthTenantsUnreadable, eval_time: 2m, exp_alerts: [] }
+      - alertname: BerthTenantsUnreadable
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: { instance: a, severity: critical }
+            exp_annotations:
+              summary: "a refuses tenants whose settings need a newer release."
+              runbook: docs/runbook.md#berthtenantsunreadable
+
+  - name: "a relay is down, and relays are not taken for nodes"
+    interval: 1m
+    input_series:
+      - series: up{job="berth-relay", instance="a"}
+        values: 0x10
+      - series: up{job="berth-relay", instance="b"}
+        values: 1 0 1x8
+    alert_rule_test:
+      - { alertname: BerthRelayDown, eval_time: 1m, exp_alerts: [] }
+      - alertname: BerthRelayDown
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { job: berth-relay, instance: a, severity: critical }
+            exp_annotations:
+              summary: "The relay a does not answer scrapes."
+              runbook: docs/runbook.md#berthrelaydown
+      - { alertname: BerthNodeDown, eval_time: 3m, exp_alerts: [] }
+      - alertname: BerthNoNodes
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { job: berth, severity: critical }
+            exp_annotations:
+              summary: "Prometheus knows of no berth node."
+              runbook: docs/runbook.md#berthnonodes
+
+  - name: "a relay keeps restarting, and is short of descriptors"
+    interval: 1m
+    input_series:
+      - series: process_start_time_seconds{job="berth-relay", instance="a"}
+        values: 0+60x10
+      - series: process_start_time_seconds{job="other", instance="b"}
+        values: 0+60x10
+      - series: process_open_fds{job="berth-relay", instance="a"}
+        values: 900x10
+      - series: process_max_fds{job="berth-relay", instance="a"}
+        values: 1000x10
+    alert_rule_test:
+      - alertname: BerthRestarting
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { job: berth-relay, instance: a, severity: warning }
+            exp_annotations:
+              summary: "a has started more than three times in 30 minutes."
+              runbook: docs/runbook.md#berthrestarting
+      - alertname: BerthDescriptorsNearLimit
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { job: berth-relay, instance: a, severity: warning }
+            exp_annotations:
+              summary: "a uses over 80% of its file descriptors."
+              runbook: docs/runbook.md#berthdescriptorsnearlimit
+
+  - name: "one relay loses every node, one sees a restart, and one has a node without a store"
+    interval: 1m
+    input_series:
+      - series: berth_relay_nodes{instance="a", state="ready"}
+        values: 2 0x9
+      - series: berth_relay_nodes{instance="a", state="no_store"}
+        values: 0x10
+      - series: berth_relay_nodes{instance="a", state="silent"}
+        values: 0 1x9
+      - series: berth_relay_nodes{instance="a", state="down"}
+        values: 0 1x9
+      - series: berth_relay_nodes{instance="b", state="ready"}
+        values: 1 1 1 0 1x6
+      - series: berth_relay_nodes{instance="b", state="no_store"}
+        values: 0x10
+      - series: berth_relay_nodes{instance="c", state="ready"}
+        values: 0x10
+      - series: berth_relay_nodes{instance="c", state="no_store"}
+        values: 1x10
+    alert_rule_test:
+      - { alertname: BerthRelayHasNoNode, eval_time: 1m, exp_alerts: [] }
+      - alertname: BerthRelayHasNoNode
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { instance: a, severity: critical }
+            exp_annotations:
+              summary: "The relay a has no node that it can use."
+              runbook: docs/runbook.md#berthrelayhasnonode
+
+  - name: "streams keep waiting on one relay, and only during a rolling update on another"
+    interval: 1m
+    input_series:
+      - series: berth_relay_streams_waiting{instance="a"}
+        values: 0 40x9
+      - series: berth_relay_streams_waiting{instance="b"}
+        values: 0 900 0 900 0 900 0 900 0
+    alert_rule_test:
+      - { alertname: BerthRelayStreamsWaiting, eval_time: 5m, exp_alerts: [] }
+      - alertname: BerthRelayStreamsWaiting
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { instance: a, severity: warning }
+            exp_annotations:
+              summary: "Streams on the relay a have been waiting for a node for 5 minutes."
+              runbook: docs/runbook.md#berthrelaystreamswaiting
+
+  - name: "two relays give up streams once, and ordinary ends do not count"
+    interval: 1m
+    input_series:
+      - series: berth_relay_streams_ended_total{instance="a", reason="timeout"}
+        values: 0 0 0 5x20
+      - series: berth_relay_streams_ended_total{instance="b", reason="overload"}
+        values: 0 0 0 1x20
+      - series: berth_relay_streams_ended_total{instance="c", reason="client"}
+        values: 0+10x23
+      - series: berth_relay_streams_ended_total{instance="c", reason="finished"}
+        values: 0+10x23
+      - series: berth_relay_streams_ended_total{instance="c", reason="refused"}
+        values: 0+10x23
+      - series: berth_relay_streams_ended_total{instance="c", reason="stopping"}
+        values: 0+10x23
+    alert_rule_test:
+      - { alertname: BerthRelayStreamsGivenUp, eval_time: 2m, exp_alerts: [] }
+      - alertname: BerthRelayStreamsGivenUp
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: { instance: a, reason: timeout, severity: critical }
+            exp_annotations:
+              summary: "The relay a has given up streams: timeout."
+              runbook: docs/runbook.md#berthrelaystreamsgivenup
+          - exp_labels: { instance: b, reason: overload, severity: critical }
+            exp_annotations:
+              summary: "The relay b has given up streams: overload."
+              runbook: docs/runbook.md#berthrelaystreamsgivenup
+      - { alertname: BerthRelayStreamsGivenUp, eval_time: 15m, exp_alerts: [] }
+
+  - name: "one relay's requests keep breaking, and another sees one crash and bad requests"
+    interval: 1m
+    input_series:
+      - series: berth_relay_requests_total{instance="a", outcome="answered"}
+        values: 0+90x20
+      - series: berth_relay_requests_total{instance="a", outcome="broken"}
+        values: 0+10x20
+      - series: berth_relay_requests_total{instance="b", outcome="answered"}
+        values: 0+90x20
+      - series: berth_relay_requests_total{instance="b", outcome="no_node"}
+        values: 0 0 0 0 0 0 0 50x13
+      - series: berth_relay_requests_total{instance="b", outcome="refused"}
+        values: 0+50x20
+    alert_rule_test:
+      - { alertname: BerthRelayRequestsFailing, eval_time: 4m, exp_alerts: [] }
+      - alertname: BerthRelayRequestsFailing
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { instance: a, severity: critical }
+            exp_annotations:
+              summary: "Over 1% of requests through the relay a get no node's answer."
+              runbook: docs/runbook.md#berthrelayrequestsfailing

@@ -1,4 +1,5 @@
 # Each alert has an entry in docs/runbook.md, and a test in alerts.test.yml.
+# Rules on metrics that relays have too, such as those of queues and connections, watch both jobs.
 groups:
   - name: berth-nodes
     rules:
@@ -19,7 +20,7 @@ groups:
           runbook: docs/runbook.md#berthnonodes
 
       - alert: BerthRestarting
-        expr: changes(process_start_time_seconds{job="berth"}[30m]) > 3
+        expr: changes(process_start_time_seconds{job=~"berth|berth-relay"}[30m]) > 3
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} has started more than three times in 30 minutes."
@@ -30,7 +31,7 @@ groups:
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.instance }} cannot reach its store."
+          summary: "{{ $labels.instance }} cannot write to its store."
           runbook: docs/runbook.md#berthstoredown
 
       - alert: BerthStoreSlow
@@ -42,12 +43,63 @@ groups:
           summary: "Store {{ $labels.kind }}s on {{ $labels.instance }} take over a second at p99."
           runbook: docs/runbook.md#berthstoreslow
 
+      - alert: BerthTenantsUnreadable
+        expr: berth_tenants_unreadable > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} refuses tenants whose settings need a newer release."
+          runbook: docs/runbook.md#berthtenantsunreadable
+
       - alert: BerthLinesDropped
         expr: rate(berth_log_dropped_total[5m]) > 0 or rate(berth_audit_dropped_total[5m]) > 0
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} is losing log or audit lines."
           runbook: docs/runbook.md#berthlinesdropped
+
+  - name: berth-relays
+    rules:
+      - alert: BerthRelayDown
+        expr: up{job="berth-relay"} == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The relay {{ $labels.instance }} does not answer scrapes."
+          runbook: docs/runbook.md#berthrelaydown
+
+      - alert: BerthRelayHasNoNode
+        expr: sum by (instance) (berth_relay_nodes{state=~"ready|no_store"}) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The relay {{ $labels.instance }} has no node that it can use."
+          runbook: docs/runbook.md#berthrelayhasnonode
+
+      - alert: BerthRelayStreamsWaiting
+        expr: berth_relay_streams_waiting > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Streams on the relay {{ $labels.instance }} have been waiting for a node for 5 minutes."
+          runbook: docs/runbook.md#berthrelaystreamswaiting
+
+      - alert: BerthRelayStreamsGivenUp
+        expr: increase(berth_relay_streams_ended_total{reason=~"timeout|overload"}[10m]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "The relay {{ $labels.instance }} has given up streams: {{ $labels.reason }}."
+          runbook: docs/runbook.md#berthrelaystreamsgivenup
+
+      - alert: BerthRelayRequestsFailing
+        expr: |
+          sum by (instance) (rate(berth_relay_requests_total{outcome=~"no_node|broken"}[2m]))
+            / sum by (instance) (rate(berth_relay_requests_total[2m])) > 0.01
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Over 1% of requests through the relay {{ $labels.instance }} get no node's answer."
+          runbook: docs/runbook.md#berthrelayrequestsfailing
 
   - name: berth-requests
     rules:
@@ -86,7 +138,7 @@ groups:
       # The admission and tenant-upload queues are tenants' own, and fill by design.
       - alert: BerthResourceShort
         expr: |
-          rate(berth_budget_refused_total{resource!~".*strangers|metrics_connections|buffers"}[2m])
+          rate(berth_budget_refused_total{resource!~".*stranger.*|metrics_connections|buffers"}[2m])
             + rate(berth_budget_revoked_total[2m]) > 0
         for: 5m
         labels: { severity: warning }
@@ -143,7 +195,7 @@ groups:
           runbook: docs/runbook.md#berthconnectionsrefused
 
       - alert: BerthDescriptorsNearLimit
-        expr: process_open_fds{job="berth"} / process_max_fds > 0.8
+        expr: process_open_fds{job=~"berth|berth-relay"} / process_max_fds > 0.8
         for: 5m
         labels: { severity: warning }
         annotations:

@@ -6,7 +6,10 @@ rule_files:
   - alerts.yml
 
 scrape_configs:
-  # The alerts and dashboards select this job by name.
+  # The alerts and dashboards select these jobs by name.
   - job_name: berth
     file_sd_configs:
       - files: [targets.yml]
+  - job_name: berth-relay
+    file_sd_configs:
+      - files: [relay-targets.yml]

@@ -1,8 +1,8 @@
-// A real Prometheus scrapes berth under load and overload, and answers every shipped query.
+// A real Prometheus scrapes a node and a relay under load and overload, and answers every shipped query.
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import { startBerth } from "./support/berth.js";
+import { startBerth, startRelay } from "./support/berth.js";
 import { underLoad } from "./support/load.js";
 import { alerts, dashboards, startPrometheus } from "./support/prometheus.js";
 import { read, run, scratch, until } from "./support/system.js";
@@ -11,19 +11,24 @@ const [PLACES, LINE] = [2, 8];
 /** These select series that a sound node never has. */
 const NEVER_HERE = ["BerthNoNodes", "BerthShedding", "BerthInternalErrors"];
 
-const expand = (query) =>
-  query.replaceAll("$__rate_interval", "1m").replaceAll("$instance", ".+").replaceAll("$tenant", "steady");
 const queries = dashboards.flatMap(({ uid, panels }) =>
-  panels.flatMap(({ title, targets }) => targets.map(({ expr }) => ({ uid, title, query: expand(expr) }))),
+  panels.flatMap(({ title, targets }) => targets.map(({ expr }) => ({ uid, title, query: expr }))),
 );
 const everyQuery = [...queries.map(({ query }) => query), ...alerts.map(({ expr }) => expr)].join("\n");
 
-let berth, prometheus;
-const scrape = async () => (await fetch(`${berth.urls.metrics}/metrics`)).text();
+let berth, relay, prometheus;
+const scrape = async (program = berth) => (await fetch(`${program.urls.metrics}/metrics`)).text();
+const instance = (program) => new URL(program.urls.metrics).host;
+
+/** As Grafana does with "All" chosen. */
+function expand(query) {
+  const values = { __rate_interval: "1m", instance: instance(berth), relay: instance(relay), tenant: "steady" };
+  return query.replace(/\$(\w+)/g, (_, name) => values[name]);
+}
 
 function backpressure(title, labels) {
   const { query } = queries.find((each) => each.uid === "berth-backpressure" && each.title === title);
-  return prometheus.peak(query, labels);
+  return prometheus.peak(expand(query), labels);
 }
 
 async function reaches(title, labels, isEnough) {
@@ -34,17 +39,20 @@ async function reaches(title, labels, isEnough) {
 
 before(async () => {
   berth = await startBerth(["--workers=2", `--audit-log=${scratch()}/audit.jsonl`]);
-  prometheus = await startPrometheus(new URL(berth.urls.metrics).host);
+  relay = await startRelay(berth.urls.mcp, ["--workers=1"]);
+  await relay.untilReadiness(200);
+  prometheus = await startPrometheus(instance(berth), instance(relay));
   // Only one tenant has a line, since the admission queue adds up all of them.
   await berth.deploy("steady", "demo", { queued_calls: 0 });
   await berth.deploy("greedy", "hostile", { queued_calls: 0, call_timeout_ms: 1500 });
   await berth.deploy("crowded", "hostile", { calls_in_flight: PLACES, queued_calls: LINE });
 });
-after(() => Promise.all([prometheus?.stop(), berth?.stop()]));
+after(() => Promise.all([prometheus?.stop(), relay?.stop(), berth?.stop()]));
 
 const ordinaryLoad = () => [
   [4, async () => assert.equal((await berth.call("steady", "echo", { text: "hi" })).result.content[0].text, "hi")],
   [1, async () => assert.ok((await berth.call("steady", "echo", { text: 1 })).result.isError)],
+  [1, async () => assert.equal((await berth.call("steady", "echo", { text: "hi" }, relay.urls.mcp)).status, 200)],
   [1, () => berth.call("steady", "countdown", { steps: 1, interval_ms: 1 })],
   [1, async () => assert.ok((await berth.call("greedy", "trap")).result.isError)],
 ];
@@ -79,12 +87,14 @@ test("under overload, the backpressure panels show the queues filling", async ()
 });
 
 test("promtool finds nothing wrong with the metrics", async () => {
-  assert.equal(run("sh", ["-c", "promtool check metrics 2>&1"], { input: await scrape() }), "");
+  for (const program of [berth, relay]) {
+    assert.equal(run("sh", ["-c", "promtool check metrics 2>&1"], { input: await scrape(program) }), "");
+  }
 });
 
 test("every panel has data", async () => {
   for (const { uid, title, query } of queries) {
-    assert.notEqual(await prometheus.peak(query), undefined, `${uid}, ${title}: ${query}`);
+    assert.notEqual(await prometheus.peak(expand(query)), undefined, `${uid}, ${title}: ${query}`);
   }
 });
 
@@ -92,6 +102,25 @@ test("every dashboard variable has values", async () => {
   for (const { query } of dashboards.flatMap((each) => each.templating.list).filter(({ type }) => type === "query")) {
     const [, selector, label] = /^label_values\((.+), (\w+)\)$/.exec(query);
     assert.notDeepEqual(await prometheus.api(`label/${label}/values`, { "match[]": selector }), [], query);
+  }
+});
+
+test("no dashboard takes a relay for a node, or a node for a relay", async () => {
+  for (const { uid, templating } of dashboards) {
+    const { name, query, allValue } = templating.list.find((each) => /, instance\)$/.test(each.query));
+    const offered = await prometheus.api("label/instance/values", { "match[]": /\((.+), /.exec(query)[1] });
+    assert.deepEqual(offered, [instance(uid === "berth-relay" ? relay : berth)]);
+    // Without one, "All" is the values offered.
+    assert.equal(allValue, undefined);
+    for (const each of queries.filter((each) => each.uid === uid)) {
+      assert.ok(each.query.includes(`instance=~"$${name}"`), each.query);
+    }
+  }
+});
+
+test("a sound relay sets off no alert", async () => {
+  for (const { alert, expr } of alerts) {
+    assert.equal(await prometheus.peak(expr, { instance: instance(relay) }), undefined, alert);
   }
 });
 
@@ -111,14 +140,32 @@ test("the queries name only metrics and outcomes that exist", async () => {
     [],
   );
   const { requests } = await berth.admin("GET", "/status");
-  const outcomes = everyQuery.match(/(?<=outcome=~?")[^"]+/g).flatMap((pattern) => pattern.split("|"));
+  const ofNodes = everyQuery.replace(/berth_relay_\w+\{[^}]*\}/g, "");
+  const outcomes = ofNodes.match(/(?<=outcome=~?")[^"]+/g).flatMap((pattern) => pattern.split("|"));
   assert.deepEqual(
     outcomes.filter((outcome) => !(outcome in requests)),
     [],
   );
 });
 
+// A series that appeared with its first event would hide that event from increase().
+test("a relay exports each series that the queries select, before anything has happened to it", async () => {
+  const exported = await scrape(relay);
+  const selectors = [...everyQuery.matchAll(/(berth_relay_\w+)\{(state|reason|outcome)=~?"([^"]+)"/g)];
+  assert.notEqual(selectors.length, 0);
+  for (const [, metric, label, pattern] of selectors) {
+    for (const value of pattern.split("|")) assert.match(exported, new RegExp(`^${metric}\\{${label}="${value}"`, "m"));
+  }
+});
+
 test("the manual lists exactly the metrics that berth has", async () => {
   const listed = read("docs/operations.md").match(/(?<=^\| `)(berth|process)_\w+/gm);
   assert.deepEqual(new Set(listed), new Set((await scrape()).match(/(?<=^# TYPE )\w+/gm)));
+});
+
+// Last, since it stops the node.
+test("a relay that loses its node sets off the alert", async () => {
+  const { expr } = alerts.find(({ alert }) => alert === "BerthRelayHasNoNode");
+  await berth.stop();
+  await until("the alert", async () => (await prometheus.peak(expr, { instance: instance(relay) })) === 0);
 });
