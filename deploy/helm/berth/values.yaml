@@ -16,6 +16,9 @@ secret:
 # The URL at which clients reach the MCP listener. The Service's own if empty.
 publicUrl: ""
 
+# Networks whose X-Forwarded-For the nodes believe. Name the pods' own, like ["10.244.0.0/16"], since the relay is there.
+trustedProxies: []
+
 # More flags of `berth serve`, like ["--tenant-limit=calls_in_flight=64"].
 extraArgs: []
 # More variables, like OTEL_EXPORTER_OTLP_ENDPOINT, in a container's `env` form.
@@ -63,6 +66,57 @@ service:
   type: ClusterIP
   port: 7400
   annotations: {}
+
+# Holds clients' streams while nodes come and go. Replacing its pods ends those streams, so the only values from outside
+# this section that reach them are tls, image.repository and image.pullSecrets, and with HTTP/3 publicUrl.
+relay:
+  # true, false, or auto: on unless tls.secretName is set, since that certificate must first name the nodes' Service.
+  enabled: auto
+  image:
+    # image.repository if empty.
+    repository: ""
+    # Follows neither image.tag nor the appVersion. A new chart changes it only if its nodes need a newer relay.
+    tag: "0.1.0"
+    pullPolicy: IfNotPresent
+    # image.pullSecrets if empty.
+    pullSecrets: []
+  replicas: 2
+  workers: 1
+  # A stream takes about 30 KiB, and the relay keeps to three quarters of the limit.
+  resources:
+    requests: { cpu: 250m, memory: 256Mi }
+    limits: { memory: 1Gi }
+  # The networks of the gateway or balancer in front of it.
+  trustedProxies: []
+  # With tls.secretName: a Secret whose key ca.crt signed that certificate. The image's roots if empty.
+  caSecretName: ""
+  # More flags of `berth relay`, like ["--reconnect-timeout=1h"].
+  extraArgs: []
+  extraEnv: []
+  disruptionBudget:
+    enabled: true
+    maxUnavailable: 1
+  shutdown:
+    pauseSeconds: 10
+    drainSeconds: 25
+  service:
+    type: ClusterIP
+    port: 7400
+    annotations: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+# An HTTPRoute that sends streams to the relay, and the rest to the nodes. Needs the Gateway API, 1.2 or later.
+httpRoute:
+  enabled: false
+  # The Gateways to attach to, like [{ name: public, namespace: gateways }].
+  parentRefs: []
+  hostnames: []
+  annotations: {}
+  # For requests that go to the nodes. "0s" is none: berth times calls itself, and one may wait long for its user.
+  requestTimeout: 0s
 
 serviceMonitor:
   # Needs the Prometheus Operator.

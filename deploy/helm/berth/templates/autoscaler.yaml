@@ -14,7 +14,7 @@ spec:
         name: cpu
         target: { type: Utilization, averageUtilization: {{ .Values.autoscaling.targetCpuPercent }} }
   behavior:
-    # Slowly, since each pod that goes closes its clients' streams.
+    # Slowly, since each pod that goes closes its streams, or has the relay move them.
     scaleDown:
       stabilizationWindowSeconds: 600
       policies:
