@@ -1,13 +1,15 @@
-# Two nodes on one Postgres, with monitoring. docs/deployment.md shows how to write .env.
+# Two nodes on one Postgres, with a relay and monitoring. docs/deployment.md shows how to write .env.
 name: berth
 
 x-environment: &environment
   BERTH_DATABASE_URL: postgres://berth:${POSTGRES_PASSWORD:?set it in .env}@postgres/berth
   BERTH_MASTER_KEY: ${BERTH_MASTER_KEY:?set it in .env}
   BERTH_ADMIN_TOKEN: ${BERTH_ADMIN_TOKEN:?set it in .env}
+  # For the relay, whose address Docker picks from these. Only the stack and this machine can reach the nodes.
+  BERTH_TRUSTED_PROXY: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
   OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
 
-x-node: &node
+x-berth: &berth
   build:
     context: ../..
     dockerfile: deploy/Dockerfile
@@ -17,6 +19,9 @@ x-node: &node
   security_opt: ["no-new-privileges:true"]
   # Longer than the drain's 25 s.
   stop_grace_period: 35s
+
+x-node: &node
+  <<: *berth
   depends_on:
     postgres:
       condition: service_healthy
@@ -37,6 +42,16 @@ services:
       BERTH_PUBLIC_URL: http://localhost:7410
     ports: ["127.0.0.1:7410:7400", "127.0.0.1:7411:7401"]
     volumes: ["berth-2:/var/lib/berth"]
+
+  # It has an image of its own and depends on nothing, so that building or replacing a node leaves it running.
+  relay:
+    <<: *berth
+    command: [relay]
+    environment:
+      BERTH_LISTEN: 0.0.0.0:7410
+      BERTH_METRICS_LISTEN: 0.0.0.0:7412
+      BERTH_UPSTREAM: http://berth-1:7400,http://berth-2:7400
+    ports: ["127.0.0.1:7420:7410"]
 
   postgres:
     image: postgres:17
@@ -59,6 +74,7 @@ services:
       - ../../ops/prometheus/prometheus.yml:/etc/prometheus/prometheus.yml:ro
       - ../../ops/prometheus/alerts.yml:/etc/prometheus/alerts.yml:ro
       - ./targets.yml:/etc/prometheus/targets.yml:ro
+      - ./relay-targets.yml:/etc/prometheus/relay-targets.yml:ro
       - prometheus:/prometheus
 
   grafana:

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { test } from "node:test";
 import { parse } from "yaml";
-import { assertSettingsExist, startBerth } from "./support/berth.js";
+import { assertSettingsExist, startBerth, startRelay } from "./support/berth.js";
 import { plainEnv, read, run } from "./support/system.js";
 
 const SECRETS = {
@@ -20,7 +20,12 @@ function services(secrets = SECRETS) {
 }
 
 const dockerfile = read("deploy/Dockerfile");
-const nodes = () => Object.entries(services()).filter(([, service]) => service.build);
+const nodes = () => Object.entries(services()).filter(([, service]) => service.build && !service.command);
+
+function checkHealth(url) {
+  const [program, ...args] = JSON.parse(/^HEALTHCHECK[^[]+(.+)$/m.exec(dockerfile)[1]);
+  run(program, args, { env: { ...plainEnv, BERTH_METRICS_LISTEN: new URL(url).host } });
+}
 
 test("the image is built with the crate's Rust, and sets only variables that berth has", () => {
   assert.ok(dockerfile.includes(`FROM rust:${/^rust-version = "(.+)"/m.exec(read("Cargo.toml"))[1]}-`));
@@ -30,12 +35,10 @@ test("the image is built with the crate's Rust, and sets only variables that ber
 test("the image's health check tells a running berth from none", async (t) => {
   const berth = await startBerth();
   t.after(berth.stop);
-  const [program, ...args] = JSON.parse(/^HEALTHCHECK[^[]+(.+)$/m.exec(dockerfile)[1]);
-  const check = (url) => run(program, args, { env: { ...plainEnv, BERTH_METRICS_LISTEN: new URL(url).host } });
-  check(berth.urls.metrics);
-  assert.throws(() => check(berth.urls.admin), { status: 1 });
+  checkHealth(berth.urls.metrics);
+  assert.throws(() => checkHealth(berth.urls.admin), { status: 1 });
   await berth.stop();
-  assert.throws(() => check(berth.urls.metrics), { status: 1 });
+  assert.throws(() => checkHealth(berth.urls.metrics), { status: 1 });
 });
 
 test("the stack's two nodes share a store, and Prometheus scrapes both", () => {
@@ -47,6 +50,52 @@ test("the stack's two nodes share a store, and Prometheus scrapes both", () => {
     parse(read("deploy/compose/targets.yml"))[0].targets,
     nodes().map(([name]) => `${name}:7402`),
   );
+});
+
+test("the stack's relay reaches both nodes, holds no secret, and is scraped", () => {
+  const { relay, prometheus } = services();
+  const port = (name) => Number(relay.environment[name].split(":")[1]);
+  assert.deepEqual(relay.command, ["relay"]);
+  assertSettingsExist(JSON.stringify(relay.environment), "relay");
+  assert.deepEqual(
+    relay.environment.BERTH_UPSTREAM.split(","),
+    nodes().map(([name]) => `http://${name}:7400`),
+  );
+  assert.equal(relay.ports[0].target, port("BERTH_LISTEN"));
+  assert.deepEqual(parse(read("deploy/compose/relay-targets.yml"))[0].targets, [
+    `relay:${port("BERTH_METRICS_LISTEN")}`,
+  ]);
+  const mounted = prometheus.volumes.map(({ target }) => target);
+  for (const job of parse(read("ops/prometheus/prometheus.yml")).scrape_configs) {
+    assert.ok(mounted.includes(`/etc/prometheus/${job.file_sd_configs[0].files[0]}`), job.job_name);
+  }
+});
+
+test("nothing ties the relay's container to a node's", () => {
+  const { relay, ...others } = services();
+  // Compose then names the image after the service.
+  assert.equal(relay.image, undefined);
+  assert.equal(relay.depends_on, undefined);
+  for (const { depends_on = {} } of Object.values(others)) assert.ok(!("relay" in depends_on));
+});
+
+test("a relay starts with the image's variables and the stack's, and passes the health check", async (t) => {
+  const berth = await startBerth([], { BERTH_TRUSTED_PROXY: nodes()[0][1].environment.BERTH_TRUSTED_PROXY });
+  t.after(berth.stop);
+  const ofImage = Object.fromEntries([...dockerfile.matchAll(/(BERTH_\w+)=(\S+)/g)].map((match) => match.slice(1)));
+  const relay = await startRelay(berth.urls.mcp, [], {
+    ...ofImage,
+    ...services().relay.environment,
+    BERTH_UPSTREAM: berth.urls.mcp,
+  });
+  t.after(relay.stop);
+  await relay.untilReadiness(200);
+  checkHealth(relay.urls.metrics);
+});
+
+test("each service keeps its published ports", () => {
+  const published = (name) => services()[name].ports.map((port) => Number(port.published));
+  assert.deepEqual(["berth-1", "berth-2", "relay"].map(published), [[7400, 7401], [7410, 7411], [7420]]);
 });
 
 test("the stack mounts only files that exist, and publishes only on loopback", () => {

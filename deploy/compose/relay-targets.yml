@@ -1,0 +1,1 @@
+- targets: ["relay:7412"]
