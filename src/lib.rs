@@ -20,6 +20,7 @@ mod dispatch;
 mod invoke;
 mod manifest;
 mod protocol;
+mod relay;
 mod sandbox;
 mod scheduler;
 mod store;
@@ -28,6 +29,7 @@ mod tasks;
 mod telemetry;
 mod tenancy;
 mod transport;
+mod vital;
 
 pub use cli::run;
 pub use clock::SystemClock;

@@ -21,7 +21,7 @@ pub enum Role {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct KeySettings {
     pub name: String,
     pub role: Role,
@@ -34,6 +34,10 @@ pub struct KeySettings {
 pub struct KeyHash([u8; 32]);
 
 impl KeyHash {
+    pub fn of_row(row: &KeyRow) -> Result<Self, hex::FromHexError> {
+        hex::FromHex::from_hex(&row.hash).map(Self)
+    }
+
     pub fn of(secret: &str) -> Self {
         Self(sha256(secret.as_bytes()))
     }
@@ -93,7 +97,7 @@ impl ApiKey {
             expires_at: row.expires_at,
             is_administrator: false,
         };
-        let hash = KeyHash(hex::FromHex::from_hex(&row.hash)?);
+        let hash = KeyHash::of_row(&row)?;
         Ok((
             hash,
             Self {

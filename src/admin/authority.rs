@@ -8,7 +8,7 @@ use http::request::Parts;
 use super::{Admin, ApiError, Result};
 use crate::{
     access::{KeyHash, bearer_token},
-    catalog::{AdminKey, Plugin, Server, Tenant},
+    catalog::{AdminKey, NoTenant, Plugin, Server, Tenant},
     changes::{Actor, Authority, Editor, PluginPath},
     store::TenantStore,
 };
@@ -48,6 +48,10 @@ impl FromRequestParts<Arc<Admin>> for Administrator {
             .admin_key(&hash)
             .filter(|_| !admin.follower.is_stale());
         if !is_operator && key.is_none() {
+            admin
+                .catalog
+                .check_key_readable(&hash)
+                .map_err(NoTenant::from)?;
             admin.denied.inc();
             return Err(ApiError::Unauthenticated);
         }
@@ -160,14 +164,6 @@ impl TenantScope {
         let key = self.administrator.key.as_ref();
         let tenant = current_tenant(self.admin(), &self.tenant, key)?;
         Ok(Self { tenant, ..self })
-    }
-
-    /// The same, with the tenant's snapshot from after a change.
-    pub fn refreshed(self) -> Result<Self> {
-        Ok(Self {
-            tenant: self.admin().catalog.find_tenant(&self.tenant.name)?,
-            ..self
-        })
     }
 }
 

@@ -74,10 +74,6 @@ fn view(key: &ApiKey) -> KeyView {
     }
 }
 
-fn find_key(scope: &TenantScope, id: &str) -> Result<KeyView> {
-    Ok(view(scope.tenant.key(id)?))
-}
-
 /// List a tenant's keys.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/keys", params(Paging), responses((status = OK, body = Page<KeyView>)))]
 async fn list_keys(
@@ -142,7 +138,7 @@ async fn create_key(
         .editor()
         .create_key(&scope.tenant.name, &settings, expires_at)
         .await?;
-    let mut view = find_key(&scope.refreshed()?, &created.id)?;
+    let mut view = view(&created.key);
     view.key = Some(created.secret);
     Ok((StatusCode::CREATED, Json(view)))
 }
@@ -150,7 +146,7 @@ async fn create_key(
 /// Show a key.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/keys/{key}", responses((status = OK, body = KeyView)))]
 async fn get_key(scope: TenantScope) -> Result<Json<KeyView>> {
-    find_key(&scope, scope.part("key")).map(Json)
+    Ok(Json(view(scope.tenant.key(scope.part("key"))?)))
 }
 
 /// Revoke a key: at once on this node, and within a second on the others.
@@ -204,11 +200,16 @@ async fn put_secret(
     scope: TenantScope,
     JsonBody(new): JsonBody<NewSecret>,
 ) -> Result<(StatusCode, Json<SecretView>)> {
-    let is_new = scope
+    let name = scope.part("secret");
+    let put = scope
         .editor()
-        .put_secret(&scope.tenant.name, scope.part("secret"), &new.value)
+        .put_secret(&scope.tenant.name, name, &new.value)
         .await?;
-    Ok((created_or_ok(is_new), get_secret(scope.refreshed()?).await?))
+    let view = SecretView {
+        name: name.to_owned(),
+        updated_at: format_time(put.at),
+    };
+    Ok((created_or_ok(put.is_new), Json(view)))
 }
 
 /// Delete a secret.

@@ -9,7 +9,7 @@ use tokio::task::JoinError;
 
 use crate::{
     budget::Denied,
-    catalog::NotFound,
+    catalog::{NoTenant, NotFound},
     changes::ChangeError,
     protocol::{Invalid, OverLimit, RpcError, Unavailable},
     store::StoreError,
@@ -108,6 +108,12 @@ impl ApiError {
 
 impl From<NotFound> for ApiError {
     fn from(error: NotFound) -> Self {
+        Self::Change(error.into())
+    }
+}
+
+impl From<NoTenant> for ApiError {
+    fn from(error: NoTenant) -> Self {
         Self::Change(error.into())
     }
 }

@@ -29,7 +29,7 @@ use prometheus::IntCounter;
 use crate::{
     access::{Issuers, KeyHash},
     budget::Budgets,
-    catalog::{Catalog, Follower, Server},
+    catalog::{Catalog, Follower},
     changes::Editor,
     dispatch::Dispatcher,
     sandbox::Journals,
@@ -71,11 +71,8 @@ pub struct Admin {
 }
 
 impl Admin {
-    fn url_of(&self, server: &Server) -> String {
-        format!(
-            "{}/mcp/{}/{}",
-            self.config.mcp_url, server.tenant, server.name
-        )
+    fn url_of(&self, tenant: &str, server: &str) -> String {
+        format!("{}/mcp/{tenant}/{server}", self.config.mcp_url)
     }
 }
 

@@ -48,7 +48,7 @@ fn view(admin: &Admin, server: &Server) -> ServerView {
     let settings = server.settings.clone();
     ServerView {
         name,
-        url: admin.url_of(server),
+        url: admin.url_of(&server.tenant, &server.name),
         created_at: format_time(server.created_at),
         plugins,
         settings,
@@ -95,11 +95,22 @@ async fn put_server(
             known.join(", ")
         )));
     }
-    let is_new = scope
+    let tenant = &scope.tenant;
+    let name = scope.part("server");
+    let put = scope
         .editor()
-        .put_server(&scope.tenant.name, scope.part("server"), &settings)
+        .put_server(&tenant.name, name, &settings)
         .await?;
-    Ok((created_or_ok(is_new), get_server(scope.refreshed()?).await?))
+    let earlier = tenant.servers.get(name).filter(|_| !put.is_new);
+    let plugins = earlier.into_iter().flat_map(|server| server.plugins.keys());
+    let view = ServerView {
+        name: name.to_owned(),
+        url: scope.admin().url_of(&tenant.name, name),
+        created_at: format_time(put.at),
+        plugins: plugins.cloned().collect(),
+        settings,
+    };
+    Ok((created_or_ok(put.is_new), Json(view)))
 }
 
 /// Delete a server, with its plugins, their state and its tasks.

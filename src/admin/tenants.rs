@@ -75,11 +75,15 @@ async fn put_tenant(
     Path(name): Path<String>,
     JsonBody(settings): JsonBody<TenantSettings>,
 ) -> Result<(StatusCode, Json<TenantView>)> {
-    let is_new = administrator.editor().put_tenant(&name, &settings).await?;
-    Ok((
-        created_or_ok(is_new),
-        Json(view(&*administrator.admin.catalog.find_tenant(&name)?)),
-    ))
+    let editor = administrator.editor();
+    let put = editor.put_tenant(&name, &settings).await?;
+    let view = TenantView {
+        name,
+        created_at: format_time(put.at),
+        effective_limits: editor.builder.config.default_limits.with(&settings.limits),
+        settings,
+    };
+    Ok((created_or_ok(put.is_new), Json(view)))
 }
 
 /// Delete a tenant and all that it holds. For the operator only.

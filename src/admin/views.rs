@@ -100,7 +100,9 @@ impl PluginView {
         let active = plugin.active.as_ref().map(|release| &release.row);
         Ok(Json(Self {
             name: plugin.name.clone(),
-            url: scope.admin().url_of(scope.server()?),
+            url: scope
+                .admin()
+                .url_of(&scope.tenant.name, &scope.server()?.name),
             version: active.map(|row| row.version),
             digest: active.map(|row| row.digest.clone()),
             signature: active.and_then(|row| row.signature.clone()),

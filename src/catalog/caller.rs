@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::{
-    index::ServerIndex,
+    index::{MergeError, ServerIndex},
     lookup::Catalog,
+    release::UNREADABLE_MANIFEST,
     rollout::Track,
     snapshot::{Server, Tenant},
 };
@@ -77,7 +78,11 @@ fn build_index(server: &Server, track: Track) -> Result<Arc<ServerIndex>, RpcErr
         Ok(index) if index.filters(FilterStage::Request).is_ok() => Ok(index),
         _ => merge(track.releases(plugins())),
     };
-    let index = merged.map_err(|error| RpcError::internal(error.to_string()))?;
+    let index = merged.map_err(|error| match error {
+        // It was valid to the release that stored it.
+        MergeError::Manifest(..) => RpcError::from(UNREADABLE_MANIFEST).caused_by(error),
+        MergeError::Clash { .. } => RpcError::internal(error.to_string()),
+    })?;
     // During a rollout, the other track may have tools that this one lacks.
     if server.rollout.is_none() {
         server
@@ -93,7 +98,10 @@ impl Catalog {
         let found = self
             .server(&caller.tenant.name, &caller.server.name)
             .filter(|(_, server)| server.id == caller.server.id);
-        let (tenant, server) = found.ok_or(Refusal::ServerDeleted)?;
+        let Some((tenant, server)) = found else {
+            self.check_readable(&caller.tenant.name)?;
+            return Err(Refusal::ServerDeleted);
+        };
         let before = &caller.server.settings;
         let now = &server.settings;
         let has_auth_changed = before.auth != now.auth || before.oauth != now.oauth;

@@ -12,7 +12,11 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, broadcast, watch};
 
 use super::{builder::SnapshotBuilder, lookup::Catalog, snapshot::Tenant, switchover::Switchovers};
-use crate::store::{CatalogUpdate, Hint, Store, StoreError, TenantRow};
+use crate::{
+    access::KeyHash,
+    store::{CatalogUpdate, Hint, Store, StoreError, TenantRow},
+    vital,
+};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const BRIEF_SYNC_TIMEOUT: Duration = Duration::from_secs(1);
@@ -60,7 +64,7 @@ impl Follower {
             is_stale: false.into(),
             switchovers: Switchovers::default(),
         });
-        tokio::spawn(follower.clone().follow(hints));
+        tokio::spawn(vital::task("the catalog", follower.clone().follow(hints)));
         follower.sync().await?;
         Ok(follower)
     }
@@ -85,7 +89,7 @@ impl Follower {
         self.is_stale.load(Relaxed)
     }
 
-    pub(super) fn snapshot_age(&self) -> Duration {
+    pub fn snapshot_age(&self) -> Duration {
         self.last_read.lock().elapsed()
     }
 
@@ -133,22 +137,33 @@ impl Follower {
         }
         for name in &update.deleted {
             self.replace(name, None);
+            self.catalog.unmark_unreadable(name);
         }
     }
 
     fn rebuild(&self, row: TenantRow) {
         let name = row.name.clone();
         let previous = self.catalog.tenant(&name);
+        let keys: Vec<_> = row
+            .keys
+            .iter()
+            .filter_map(|key| KeyHash::of_row(key).ok())
+            .collect();
         match self.builder.tenant(row, previous.as_deref()) {
-            Ok(tenant) => self.replace(&name, Some(&Arc::new(tenant))),
+            Ok(tenant) => {
+                self.replace(&name, Some(&Arc::new(tenant)));
+                self.catalog.unmark_unreadable(&name);
+            }
             // Settings that only a newer berth understands may restrict something, so the tenant
             // is not served on a guess.
             Err(error) => {
                 tracing::error!(
                     %error,
                     tenant = name,
-                    "a tenant cannot be read, and is not served"
+                    "a tenant cannot be read, and is left to other nodes"
                 );
+                self.catalog
+                    .mark_unreadable(&name, keys.into_iter().collect());
                 self.replace(&name, None);
             }
         }

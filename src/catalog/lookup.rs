@@ -8,12 +8,12 @@ use std::{
 
 use arc_swap::ArcSwap;
 use dashmap::DashMap;
-use foldhash::{HashMap, quality::RandomState};
+use foldhash::{HashMap, HashSet, quality::RandomState};
 
 use super::snapshot::{NotFound, Server, Tenant};
 use crate::{
     access::{KeyHash, Principal, Role},
-    protocol::Blocked,
+    protocol::{Blocked, Unavailable},
     tenancy::TenantHandle,
 };
 
@@ -28,8 +28,20 @@ pub struct Catalog {
     handles: DashMap<i64, Arc<TenantHandle>>,
     /// The name of the tenant of each tenant-admin key.
     admin_keys: DashMap<KeyHash, String>,
+    /// The tenants whose rows this release cannot read, with the hashes of their keys.
+    unreadable: DashMap<String, HashSet<KeyHash>>,
     /// The reason for each blocked digest.
     blocked: ArcSwap<BTreeMap<String, String>>,
+}
+
+const UNREADABLE: Unavailable = Unavailable::Unreadable("the tenant's settings");
+
+#[derive(Debug, thiserror::Error)]
+pub enum NoTenant {
+    #[error(transparent)]
+    NotFound(#[from] NotFound),
+    #[error(transparent)]
+    Unreadable(#[from] Unavailable),
 }
 
 /// A live tenant-admin key.
@@ -45,6 +57,7 @@ impl Catalog {
             hasher: RandomState::default(),
             handles: DashMap::new(),
             admin_keys: DashMap::new(),
+            unreadable: DashMap::new(),
             blocked: ArcSwap::default(),
         })
     }
@@ -75,9 +88,43 @@ impl Catalog {
         Some((tenant, server))
     }
 
-    pub fn find_tenant(&self, name: &str) -> Result<Arc<Tenant>, NotFound> {
-        self.tenant(name)
-            .ok_or_else(|| NotFound(format!("tenant {name}")))
+    pub fn find_tenant(&self, name: &str) -> Result<Arc<Tenant>, NoTenant> {
+        match self.tenant(name) {
+            Some(tenant) => Ok(tenant),
+            None => {
+                self.check_readable(name)?;
+                Err(NotFound(format!("tenant {name}")).into())
+            }
+        }
+    }
+
+    /// Call this before telling anyone that something of a tenant's does not exist.
+    pub fn check_readable(&self, tenant: &str) -> Result<(), Unavailable> {
+        if self.unreadable.contains_key(tenant) {
+            return Err(UNREADABLE);
+        }
+        Ok(())
+    }
+
+    /// The same before telling anyone that a key does not.
+    pub fn check_key_readable(&self, hash: &KeyHash) -> Result<(), Unavailable> {
+        if self.unreadable.iter().any(|keys| keys.contains(hash)) {
+            return Err(UNREADABLE);
+        }
+        Ok(())
+    }
+
+    pub(super) fn unreadable_tenants(&self) -> usize {
+        self.unreadable.len()
+    }
+
+    /// Call this before the tenant's snapshot is removed, so that it is never taken for deleted.
+    pub(super) fn mark_unreadable(&self, name: &str, keys: HashSet<KeyHash>) {
+        self.unreadable.insert(name.to_owned(), keys);
+    }
+
+    pub(super) fn unmark_unreadable(&self, name: &str) {
+        self.unreadable.remove(name);
     }
 
     pub fn admin_key(&self, hash: &KeyHash) -> Option<AdminKey> {

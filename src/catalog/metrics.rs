@@ -37,6 +37,11 @@ pub fn export_metrics(
         families.push(by_version(&active, &versions));
         let count = Family::gauge("berth_tenants", "Tenants that this node knows.");
         families.push(count.with(tenants.len() as f64));
+        let unreadable = Family::gauge(
+            "berth_tenants_unreadable",
+            "Tenants whose stored settings this release cannot read, and which get 503 here.",
+        );
+        families.push(unreadable.with(catalog.unreadable_tenants() as f64));
         let age = Family::gauge(
             "berth_snapshot_age_seconds",
             "Time since this node last read the catalog from the store.",

@@ -22,7 +22,7 @@ pub use caller::Caller;
 pub use follower::Follower;
 pub use index::{MergeError, ServerIndex};
 pub use listing::Paging;
-pub use lookup::{AdminKey, Catalog};
+pub use lookup::{AdminKey, Catalog, NoTenant};
 pub use metrics::export_metrics;
 pub use pins::VersionPin;
 pub use release::{Release, Subject, Target};

@@ -7,10 +7,14 @@ use serde::{Deserialize, Serialize};
 use super::{
     builder::{ServerScope, SnapshotBuilder},
     caller::Caller,
-    release::{Release, Target},
+    release::{Release, Target, UNREADABLE_MANIFEST},
     snapshot::Plugin,
 };
-use crate::{protocol::Kind, scheduler::Work, store::StoreError};
+use crate::{
+    protocol::{Kind, RpcError},
+    scheduler::Work,
+    store::StoreError,
+};
 
 const MAX_RETIRED_RELEASES: usize = 32;
 
@@ -39,7 +43,7 @@ impl SnapshotBuilder {
         caller: &Caller,
         pin: &VersionPin,
         kind: Kind,
-    ) -> Result<Option<Arc<Target>>, StoreError> {
+    ) -> Result<Option<Arc<Target>>, RpcError> {
         let mut plugins = caller.server.plugins.values();
         let Some(plugin) = plugins.find(|plugin| plugin.id == pin.plugin_id) else {
             return Ok(None);
@@ -49,11 +53,14 @@ impl SnapshotBuilder {
         };
         let is_parsed = release.contents.get().is_some();
         let name = pin.name.clone();
-        let find = async move { release.contents().ok()?.target(kind, &name).cloned() };
+        let find = async move {
+            let contents = release.contents().map_err(|_| UNREADABLE_MANIFEST)?;
+            Ok(contents.target(kind, &name).cloned())
+        };
         if is_parsed {
-            return Ok(find.await);
+            return find.await;
         }
-        Ok(caller.tenant.handle.run(Work::Unbounded, find).await)
+        caller.tenant.handle.run(Work::Unbounded, find).await
     }
 
     /// A live release, or one that is built from the store for the calls that still need it.

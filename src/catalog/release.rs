@@ -9,6 +9,7 @@ use super::settings::PluginSettings;
 use crate::{
     access::Rate,
     manifest::{Manifest, ManifestCache, Prompt, Resource, Tool},
+    protocol::Unavailable,
     protocol::{Invalid, Kind},
     sandbox::Program,
     scheduler::RunHistory,
@@ -100,6 +101,8 @@ impl Target {
         })
     }
 }
+
+pub(super) const UNREADABLE_MANIFEST: Unavailable = Unavailable::Unreadable("a plugin's manifest");
 
 impl Release {
     pub(super) fn is_ready(&self) -> bool {

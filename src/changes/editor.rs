@@ -117,7 +117,7 @@ impl Editor {
         }
     }
 
-    /// Changes a tenant that exists. When this returns, the change holds on this node.
+    /// Changes a tenant that exists. When this returns, the change is committed.
     pub(super) async fn change<T, Planning>(
         &self,
         tenant: &str,
@@ -146,7 +146,7 @@ impl Editor {
             };
             match current.handle.reserved_store().commit(change).await {
                 Ok(leftovers) => {
-                    self.follower.sync().await?;
+                    self.follow_commit().await;
                     // A revocation must not wait for a large deletion to be purged.
                     drop(lock);
                     current
@@ -184,7 +184,16 @@ impl Editor {
             audit: self.audit_record(&action),
         };
         self.store.commit(change).await?;
-        Ok(self.follower.sync().await?)
+        self.follow_commit().await;
+        Ok(())
+    }
+
+    /// Puts a committed change in force on this node. If the store has just failed, the change is
+    /// made all the same, and takes effect with the first reading that succeeds.
+    async fn follow_commit(&self) {
+        if let Err(error) = self.follower.sync().await {
+            tracing::warn!(%error, "a change is committed, but not yet in force on this node");
+        }
     }
 
     pub(super) fn check_authority(&self, tenant: &Tenant) -> Result {

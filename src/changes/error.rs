@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    catalog::{MergeError, NotFound},
+    catalog::{MergeError, NoTenant, NotFound},
     protocol::{Blocked, Invalid, Unavailable},
     sandbox::{CodeSlot, LoadError},
     scheduler::BackgroundError,
@@ -52,6 +52,15 @@ pub(super) fn check_room(name: &str, count: usize, limit: u64) -> Result {
         return Err(ChangeError::over_limit(name, limit));
     }
     Ok(())
+}
+
+impl From<NoTenant> for ChangeError {
+    fn from(error: NoTenant) -> Self {
+        match error {
+            NoTenant::NotFound(error) => error.into(),
+            NoTenant::Unreadable(error) => Self::Busy(error.to_string()),
+        }
+    }
 }
 
 impl From<LoadError> for ChangeError {

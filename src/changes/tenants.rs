@@ -16,18 +16,38 @@ use crate::{
 
 const MAX_SECRET_BYTES: usize = 64 << 10;
 
+/// A tenant, a server or a secret that was created or replaced. An answer is made from this, since
+/// the catalog may not have the change yet.
+#[derive(Clone, Copy)]
+pub struct Put {
+    pub is_new: bool,
+    /// When it was created or, for a secret, set.
+    pub at: i64,
+}
+
+impl Put {
+    fn new_at(at: i64) -> Self {
+        Self { is_new: true, at }
+    }
+
+    fn replacing(at: i64) -> Self {
+        Self { is_new: false, at }
+    }
+}
+
 pub struct CreatedKey {
-    pub id: String,
+    pub key: ApiKey,
     /// It is not stored, so this is the only time that it can be shown.
     pub secret: String,
 }
 
 impl Editor {
-    /// Returns whether the tenant is new.
-    pub async fn put_tenant(&self, name: &str, settings: &TenantSettings) -> Result<bool> {
+    pub async fn put_tenant(&self, name: &str, settings: &TenantSettings) -> Result<Put> {
         check_name(name)?;
         settings.limits.check()?;
+        let now = now_ms();
         let edit = || Edit::PutTenant {
+            created_at: now,
             settings: to_text(settings),
         };
         let action = || Action::quick("tenant.put", name);
@@ -40,10 +60,12 @@ impl Editor {
             match self.commit_unplanned(Some(tenant), edit(), action()).await {
                 // Someone else has just created it.
                 Err(ChangeError::Store(StoreError::Outdated)) => {}
-                created => return created.map(|()| true),
+                created => return created.map(|()| Put::new_at(now)),
             }
         }
-        let plan = |_| async { Ok(Plan::of([edit()]).answering(false)) };
+        let plan = |tenant: Arc<Tenant>| async move {
+            Ok(Plan::of([edit()]).answering(Put::replacing(tenant.created_at)))
+        };
         self.change(name, action(), plan).await
     }
 
@@ -66,8 +88,9 @@ impl Editor {
         };
         self.change(tenant, Action::quick("key.create", &row.id), plan)
             .await?;
+        let (_, key) = ApiKey::from_row(row.clone()).expect("the row was just made");
         Ok(CreatedKey {
-            id: row.id.clone(),
+            key,
             secret: secret.clone(),
         })
     }
@@ -81,8 +104,7 @@ impl Editor {
             .await
     }
 
-    /// Returns whether the secret is new.
-    pub async fn put_secret(&self, tenant: &str, name: &str, value: &str) -> Result<bool> {
+    pub async fn put_secret(&self, tenant: &str, name: &str, value: &str) -> Result<Put> {
         check_name(name)?;
         if value.len() > MAX_SECRET_BYTES {
             let reason = format!("a secret has at most {MAX_SECRET_BYTES} bytes");
@@ -99,7 +121,8 @@ impl Editor {
                 sealed: self.sealer.seal(Purpose::Secret, &binding, &value),
                 updated_at: now_ms(),
             };
-            Ok(Plan::of([Edit::PutSecret(row)]).answering(is_new))
+            let at = row.updated_at;
+            Ok(Plan::of([Edit::PutSecret(row)]).answering(Put { is_new, at }))
         };
         self.change(tenant, Action::quick("secret.put", name), plan)
             .await
@@ -114,13 +137,12 @@ impl Editor {
             .await
     }
 
-    /// Returns whether the server is new.
     pub async fn put_server(
         &self,
         tenant: &str,
         name: &str,
         settings: &ServerSettings,
-    ) -> Result<bool> {
+    ) -> Result<Put> {
         check_name(name)?;
         settings.check()?;
         let plan = |tenant: Arc<Tenant>| async move {
@@ -129,7 +151,12 @@ impl Editor {
                 check_room("servers", tenant.servers.len(), tenant.limits.servers)?;
             }
             let id = previous.map_or_else(random_id, |server| server.id);
+            let put = match previous {
+                Some(previous) => Put::replacing(previous.created_at),
+                None => Put::new_at(now_ms()),
+            };
             let mut edits = vec![Edit::PutServer {
+                created_at: put.at,
                 id,
                 name: name.to_owned(),
                 settings: to_text(settings),
@@ -141,7 +168,7 @@ impl Editor {
                     topics: Kind::ALL.map(Topic::List).into(),
                 });
             }
-            Ok(Plan::of(edits).answering(previous.is_none()))
+            Ok(Plan::of(edits).answering(put))
         };
         self.change(tenant, Action::quick("server.put", name), plan)
             .await

@@ -18,7 +18,7 @@ use output::say;
 
 use crate::{
     clock::{self, Clock},
-    daemon::{Config, Daemon, DataDir, sources},
+    daemon::{Config, Daemon, DataDir, RelayConfig, RelayDaemon, ignore_hangups, sources},
 };
 
 /// Hosts many tenants' MCP servers, whose tools are WebAssembly components.
@@ -33,6 +33,8 @@ struct Cli {
 enum Command {
     /// Run the daemon.
     Serve(Box<Config>),
+    /// Run a front that keeps clients' streams open while nodes come and go.
+    Relay(Box<RelayConfig>),
     /// Upload a plugin, creating its tenant and server if they are missing.
     Push(Remote<push::Push>),
     #[command(flatten)]
@@ -108,36 +110,38 @@ pub fn run(arguments: &[OsString], clock: Box<dyn Clock>) -> ExitCode {
 
 /// Reads the arguments again if they name a configuration file, which then gives their defaults.
 fn parse(arguments: &[OsString]) -> anyhow::Result<Cli> {
-    let command = Cli::command().mut_subcommand("serve", sources::with_variables);
+    let command = Cli::command()
+        .mut_subcommand("serve", sources::with_variables)
+        .mut_subcommand("relay", sources::with_variables);
     let cli = Cli::from_arg_matches(&command.clone().get_matches_from(arguments))?;
-    let Command::Serve(config) = &cli.command else {
+    let (name, file) = match &cli.command {
+        Command::Serve(config) => ("serve", &config.config),
+        Command::Relay(config) => ("relay", &config.config),
+        _ => return Ok(cli),
+    };
+    let Some(file) = file else {
         return Ok(cli);
     };
-    let Some(file) = &config.config else {
-        return Ok(cli);
-    };
-    let serve = sources::with_file(
-        command
-            .find_subcommand("serve")
-            .expect("it was just used")
-            .clone(),
-        file,
-    )?;
-    Ok(Cli::from_arg_matches(
-        &command
-            .mut_subcommand("serve", |_| serve)
-            .get_matches_from(arguments),
-    )?)
+    let without_file = command.find_subcommand(name).expect("it was just used");
+    let with_file = sources::with_file(without_file.clone(), file)?;
+    let command = command.mut_subcommand(name, |_| with_file);
+    Ok(Cli::from_arg_matches(&command.get_matches_from(arguments))?)
 }
 
 async fn run_command(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Serve(config) => {
+            ignore_hangups()?;
             let daemon = Daemon::start(*config).await?;
             say(daemon.addresses());
             let greeting = daemon.greeting();
-            daemon.run(|| say(greeting.trim_end())).await;
-            Ok(())
+            daemon.run(|| say(greeting.trim_end())).await
+        }
+        Command::Relay(config) => {
+            ignore_hangups()?;
+            let relay = RelayDaemon::start(*config).await?;
+            say(format!("{}\nberth relay is ready", relay.addresses));
+            relay.run().await
         }
         Command::Push(remote) => remote.arguments.run(&remote.connection.open()?).await,
         Command::Manage(command) => command.run().await,

@@ -4,14 +4,18 @@
 //! what the allocator has not given back. So a thread measures the process, and takes what nobody is
 //! charged for off the two budgets.
 
-use std::{path::Path, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use procfs::{Current, Meminfo, process::Process};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::Config;
-use crate::{budget::Budgets, scheduler::Quota, telemetry::Metrics, tenancy::NodeBudgets};
+use crate::{
+    budget::{Budget, Budgets},
+    scheduler::Quota,
+    telemetry::Metrics,
+    vital,
+};
 
 /// Memory is measured more often while over half of it is in use.
 const QUIET_INTERVAL: Duration = Duration::from_millis(50);
@@ -23,7 +27,15 @@ const SPARE_DESCRIPTORS: usize = 64;
 const STRANGER_BYTES: usize = 512 << 10;
 const MAX_STRANGERS: usize = 4096;
 const MAX_SIDE_STRANGERS: usize = 256;
-const MAX_ADMIN_CONNECTIONS: usize = 1024;
+
+/// The budgets whose capacities follow the measurements.
+#[derive(Clone)]
+pub(super) struct MeasuredBudgets {
+    pub memory: Arc<Budget>,
+    /// What child processes hold, which counts as this one's.
+    pub compiler_memory: Arc<Quota>,
+    pub descriptors: Arc<Budget>,
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Capacity {
@@ -33,14 +45,14 @@ pub(super) struct Capacity {
 
 impl Capacity {
     /// Also raises the limit on descriptors as far as it goes.
-    pub fn of(config: &Config) -> anyhow::Result<Self> {
+    pub fn of(max_memory: Option<u64>) -> anyhow::Result<Self> {
         let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
         let current = maximum;
         let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
         let descriptors = getrlimit(Resource::Nofile)
             .current
             .unwrap_or(u32::MAX.into());
-        let memory_bytes = match config.max_memory {
+        let memory_bytes = match max_memory {
             Some(bytes) => bytes,
             None => available_memory().context("cannot find out how much memory there is")? / 4 * 3,
         };
@@ -64,16 +76,11 @@ impl Capacity {
     }
 
     /// Makes the budgets, and starts the thread that keeps their capacities true.
-    pub fn budgets(self, config: &Config, metrics: &Metrics) -> anyhow::Result<NodeBudgets> {
-        let all = Budgets::new(metrics);
-        let budgets = NodeBudgets {
+    pub fn budgets(self, all: &Budgets, metrics: &Metrics) -> anyhow::Result<MeasuredBudgets> {
+        let budgets = MeasuredBudgets {
             memory: all.add("memory", self.memory_for_tenants(0)),
             compiler_memory: Quota::new(usize::MAX),
             descriptors: all.add("descriptors", self.descriptors_for_tenants(0)),
-            connections: all.add("connections", config.max_connections.get()),
-            admin_connections: all.add("admin_connections", MAX_ADMIN_CONNECTIONS),
-            instances: all.add("instances", config.max_instances as usize),
-            all,
         };
         budgets.memory.give_allowances();
         let help = "The node's --max-memory.";
@@ -83,7 +90,9 @@ impl Capacity {
         let watched = budgets.clone();
         std::thread::Builder::new()
             .name("berth-capacity".into())
-            .spawn(move || self.watch(&process, &watched))?;
+            .spawn(vital::thread("the capacity", move || {
+                self.watch(&process, &watched)
+            }))?;
         Ok(budgets)
     }
 
@@ -100,7 +109,7 @@ impl Capacity {
         left.max(self.descriptors / 8)
     }
 
-    fn watch(self, process: &Process, budgets: &NodeBudgets) {
+    fn watch(self, process: &Process, budgets: &MeasuredBudgets) {
         let mut since_count = DESCRIPTOR_INTERVAL;
         loop {
             let resident = self.adjust_memory(process, budgets);
@@ -125,7 +134,7 @@ impl Capacity {
     }
 
     /// Returns the memory that the node has, with its compilers.
-    fn adjust_memory(self, process: &Process, budgets: &NodeBudgets) -> usize {
+    fn adjust_memory(self, process: &Process, budgets: &MeasuredBudgets) -> usize {
         let measure = || Some(own_memory(process)? + budgets.compiler_memory.used());
         if measure().is_some_and(|resident| resident > self.memory_bytes / 3 * 2) {
             // The allocator would keep freed memory for a second, and that must not cost work.

@@ -2,15 +2,16 @@
 
 use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, time::Duration};
 
-use bytesize::ByteSize;
 use clap::{Args, builder::BoolishValueParser, value_parser};
 use ipnet::IpNet;
 use tracing_subscriber::filter::Targets;
 use url::Url;
 
+use super::values::{
+    any_size, duration, duration_or_zero, levels, memory_size, origin, size, web_url,
+};
 use crate::{
     access::{Issuer, MasterKey},
-    protocol::Invalid,
     telemetry::LogFormat,
     tenancy::LimitOverrides,
 };
@@ -86,9 +87,13 @@ pub struct Config {
         help_heading = "State"
     )]
     pub data_dir: PathBuf,
-    /// Keep state in Postgres, which several nodes can share. Needs --master-key.
+    /// Keep state in Postgres, which several nodes can share. It may list several hosts. Needs
+    /// --master-key.
     #[arg(long, value_name = "URL", help_heading = "State")]
     pub database_url: Option<String>,
+    /// The most connections of this node to Postgres.
+    #[arg(long, value_name = "N", default_value_t = 13, value_parser = value_parser!(u16).range(3..=256), help_heading = "State")]
+    pub database_connections: u16,
     /// 64 hex digits that seal secrets, request state and session ids [default: generated into the
     /// data directory].
     #[arg(long, value_name = "HEX", help_heading = "State")]
@@ -240,6 +245,13 @@ pub struct Config {
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = duration_or_zero, help_heading = "Code")]
     pub warmup_timeout: Duration,
 
+    #[command(flatten)]
+    pub process: ProcessConfig,
+}
+
+// What a node and a relay have in common as processes.
+#[derive(Args, Clone)]
+pub struct ProcessConfig {
     /// How long calls may take to finish after SIGTERM.
     #[arg(long, value_name = "TIME", default_value = "25s", value_parser = duration, help_heading = "Process")]
     pub drain_timeout: Duration,
@@ -261,76 +273,13 @@ pub struct Config {
 
 impl Config {
     pub(super) fn worker_count(&self) -> usize {
-        match self.workers {
-            Some(count) => count.into(),
-            None => std::thread::available_parallelism().map_or(1, usize::from),
-        }
+        worker_count(self.workers)
     }
 }
 
-fn duration(text: &str) -> Result<Duration, Invalid> {
-    const TEN_YEARS: Duration = Duration::from_secs(3650 * 86_400);
-    let duration = humantime::parse_duration(text).map_err(Invalid::new)?;
-    if (Duration::from_millis(1)..=TEN_YEARS).contains(&duration) {
-        Ok(duration)
-    } else {
-        Err("it must be from 1ms to 10 years".into())
+pub(super) fn worker_count(chosen: Option<u16>) -> usize {
+    match chosen {
+        Some(count) => count.into(),
+        None => std::thread::available_parallelism().map_or(1, usize::from),
     }
-}
-
-fn duration_or_zero(text: &str) -> Result<Duration, Invalid> {
-    match humantime::parse_duration(text) {
-        Ok(Duration::ZERO) => Ok(Duration::ZERO),
-        _ => duration(text),
-    }
-}
-
-fn size(text: &str) -> Result<usize, Invalid> {
-    let bytes = any_size(text)?;
-    if (1024..=1 << 30).contains(&bytes) {
-        Ok(bytes as usize)
-    } else {
-        Err("it must be from 1KiB to 1GiB".into())
-    }
-}
-
-fn memory_size(text: &str) -> Result<u64, Invalid> {
-    let bytes = any_size(text)?;
-    if bytes < 128 << 20 {
-        return Err("it must be at least 128MiB".into());
-    }
-    Ok(bytes)
-}
-
-fn any_size(text: &str) -> Result<u64, Invalid> {
-    let ByteSize(bytes) = text.parse()?;
-    Ok(bytes)
-}
-
-fn web_url(text: &str) -> Result<Url, Invalid> {
-    let url = Url::parse(text).ok().filter(|url| {
-        matches!(url.scheme(), "http" | "https") && url.query().or(url.fragment()).is_none()
-    });
-    url.ok_or_else(|| "it must be like https://mcp.example.com".into())
-}
-
-fn origin(text: &str) -> Result<String, Invalid> {
-    if text == "*" {
-        Ok(text.into())
-    } else {
-        web_url(text).map(|url| url.origin().ascii_serialization())
-    }
-}
-
-/// The library would take a misspelt level for the name of a module.
-fn levels(text: &str) -> Result<Targets, Invalid> {
-    let level = |part: &str| {
-        part.rsplit('=')
-            .next()
-            .unwrap_or(part)
-            .parse::<tracing::level_filters::LevelFilter>()
-            .map(drop)
-    };
-    text.split(',').try_for_each(level).map_err(Invalid::new)?;
-    text.parse().map_err(Invalid::new)
 }

@@ -83,3 +83,11 @@ impl DataDir {
         write().with_context(|| format!("cannot write in {}", self.0.display()))
     }
 }
+
+/// After a hot restart the file names the successor, and stays.
+pub(super) fn remove_own_pid(file: &Path) {
+    let own = std::process::id().to_string();
+    if std::fs::read_to_string(file).is_ok_and(|pid| pid.trim() == own) {
+        let _ = std::fs::remove_file(file);
+    }
+}

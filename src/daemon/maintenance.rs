@@ -12,6 +12,7 @@ use crate::{
     scheduler::Lifecycle,
     store::Store,
     tasks::Tasks,
+    vital,
 };
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
@@ -81,7 +82,7 @@ impl Maintenance {
         Job: Future<Output = anyhow::Result<()>> + Send,
     {
         let this = self.clone();
-        tokio::spawn(async move {
+        tokio::spawn(vital::task("the upkeep", async move {
             loop {
                 clock::sleep(period).await;
                 // A store that is down has been reported already.
@@ -91,6 +92,6 @@ impl Maintenance {
                     tracing::warn!(%error, "upkeep failed, and will be tried again");
                 }
             }
-        });
+        }));
     }
 }

@@ -15,6 +15,7 @@ use super::{
 use crate::{
     access::{Issuers, KeyHash, Sealer},
     admin::{Admin, AdminConfig},
+    budget::Budgets,
     catalog::{self, BuilderConfig, Catalog, Follower, SnapshotBuilder},
     changes::{Actor, Editor},
     dispatch::{
@@ -25,7 +26,7 @@ use crate::{
     sandbox::{
         AddressRules, CodeCache, CodeCacheConfig, CompilerConfig, Journals, Sandbox, new_engine,
     },
-    scheduler::{BackgroundPool, ComputePool, Lifecycle, SHORT_WORK_NICENESS, start_runtime},
+    scheduler::{BackgroundPool, ComputePool, Lifecycle},
     store::Store,
     subscriptions::{Feeds, Retention},
     tasks::{Renewals, TaskRunner, Tasks},
@@ -36,6 +37,7 @@ use crate::{
 
 /// The most threads that one compilation uses.
 const MAX_COMPILE_THREADS: usize = 8;
+const MAX_ADMIN_CONNECTIONS: usize = 1024;
 
 /// A node's parts. Only `daemon` sees them all.
 pub(super) struct Node {
@@ -66,12 +68,13 @@ impl Node {
         data: &DataDir,
         tracer: Tracer,
         metrics: Metrics,
+        lifecycle: Lifecycle,
     ) -> anyhow::Result<Self> {
         let audit = open_audit_log(config, &metrics)?;
         let (store, sealer) = open_store(config, data, &metrics).await?;
         let journals = Arc::new(Journals::new(store.clone()));
-        let capacity = Capacity::of(config)?;
-        let budgets = capacity.budgets(config, &metrics)?;
+        let capacity = Capacity::of(config.max_memory)?;
+        let budgets = node_budgets(config, capacity, &metrics)?;
         let foundation = Foundation {
             store: &store,
             sealer: &sealer,
@@ -121,7 +124,7 @@ impl Node {
             config.oauth_groups_claim.clone(),
         );
         Ok(Self {
-            lifecycle: Lifecycle::default(),
+            lifecycle,
             warmup: Warmup::new(builder.code_cache.clone(), &metrics),
             tracer: Arc::new(tracer),
             issuers: Arc::new(issuers),
@@ -229,13 +232,11 @@ impl Node {
 
     /// What serves the metrics listener.
     pub fn probes(&self) -> std::io::Result<Probes> {
-        Ok(Probes {
-            renderer: start_runtime("berth-metrics", SHORT_WORK_NICENESS)?,
-            latest_scrape: Arc::default(),
-            metrics: self.metrics.clone(),
-            follower: self.follower.clone(),
-            lifecycle: self.lifecycle.clone(),
-        })
+        Probes::of_node(
+            self.metrics.clone(),
+            self.lifecycle.clone(),
+            self.follower.clone(),
+        )
     }
 
     pub fn task_runner(&self, config: &Config) -> TaskRunner {
@@ -271,6 +272,24 @@ impl Node {
             lifecycle: self.lifecycle.clone(),
         }
     }
+}
+
+fn node_budgets(
+    config: &Config,
+    capacity: Capacity,
+    metrics: &Metrics,
+) -> anyhow::Result<NodeBudgets> {
+    let all = Budgets::new(metrics);
+    let measured = capacity.budgets(&all, metrics)?;
+    Ok(NodeBudgets {
+        memory: measured.memory,
+        compiler_memory: measured.compiler_memory,
+        descriptors: measured.descriptors,
+        connections: all.add("connections", config.max_connections.get()),
+        admin_connections: all.add("admin_connections", MAX_ADMIN_CONNECTIONS),
+        instances: all.add("instances", config.max_instances as usize),
+        all,
+    })
 }
 
 fn open_audit_log(config: &Config, metrics: &Metrics) -> anyhow::Result<Option<Arc<AuditLog>>> {

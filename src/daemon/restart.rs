@@ -6,21 +6,24 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use rustix::io::{FdFlags, fcntl_setfd};
 use sd_notify::NotifyState;
 use tokio::{io::AsyncReadExt, net::unix::pipe, process::Command};
 
-use super::sockets::{HANDOVER_VARIABLE, Sockets};
+use super::sockets::{Descriptors, HANDOVER_VARIABLE, Inherited};
 
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 /// Leaves the successor time for the rest of its start.
 pub(super) const MAX_WARMUP: Duration = Duration::from_secs(90);
 
 /// Returns the new process's id. On an error it has ended, and this one should carry on.
-pub(super) async fn start_successor(sockets: &Sockets) -> anyhow::Result<u32> {
+pub(super) async fn start_successor(mut descriptors: Descriptors) -> anyhow::Result<u32> {
+    ensure!(
+        std::process::id() != 1,
+        "this is process 1, whose exit would end its successor too; replace the container instead"
+    );
     let (reader, writer) = std::io::pipe()?;
-    let mut descriptors = sockets.descriptors();
     descriptors.insert("ready", writer.as_raw_fd());
     // By the name that this was started with, so that a replaced file or link is what runs.
     let mut arguments = std::env::args_os().collect::<Vec<_>>().into_iter();
@@ -61,5 +64,48 @@ pub(super) fn announce_ready(predecessor: Option<OwnedFd>) {
     if let Some(pipe) = predecessor {
         // The write fails only if the predecessor has died, and then nobody is waiting.
         let _ = std::fs::File::from(pipe).write_all(b"1");
+    }
+}
+
+/// Tells the processes that linger whether any of their successors still serves.
+///
+/// Each successor inherits both ends of one pipe, and only the process that serves keeps the writing
+/// end. So the reading end closes when that one has gone, however many hand-overs ago it began.
+pub(super) struct Lifeline {
+    reader: OwnedFd,
+    writer: OwnedFd,
+}
+
+impl Lifeline {
+    const READER: &str = "lifeline_reader";
+    const WRITER: &str = "lifeline_writer";
+
+    pub fn open(inherited: &mut Inherited) -> std::io::Result<Self> {
+        let ends = inherited
+            .take(Self::READER)
+            .zip(inherited.take(Self::WRITER));
+        if let Some((reader, writer)) = ends {
+            return Ok(Self { reader, writer });
+        }
+        let (reader, writer) = std::io::pipe()?;
+        Ok(Self {
+            reader: reader.into(),
+            writer: writer.into(),
+        })
+    }
+
+    pub fn descriptors(&self) -> Descriptors {
+        Descriptors::from([
+            (Self::READER, self.reader.as_raw_fd()),
+            (Self::WRITER, self.writer.as_raw_fd()),
+        ])
+    }
+
+    /// Call this after the hand-over. It resolves once no successor serves.
+    pub async fn broken(self) {
+        drop(self.writer);
+        let mut reader = pipe::Receiver::from_owned_fd(self.reader).expect("it is a pipe");
+        // Nothing is ever written.
+        let _ = reader.read_u8().await;
     }
 }

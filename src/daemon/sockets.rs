@@ -9,11 +9,12 @@ use std::{
 use anyhow::Context;
 use tokio::net::TcpSocket;
 
-use super::Config;
-
 /// Names descriptors as JSON. Its form is fixed, since one release hands over to the next.
 pub(super) const HANDOVER_VARIABLE: &str = "BERTH_HANDOVER";
 const BACKLOG: u32 = 8192;
+
+/// What a process passes on to its successor, by name.
+pub(super) type Descriptors = HashMap<&'static str, RawFd>;
 
 pub(super) struct Inherited(HashMap<String, OwnedFd>);
 
@@ -38,62 +39,66 @@ impl Inherited {
     pub fn take(&mut self, name: &str) -> Option<OwnedFd> {
         self.0.remove(name)
     }
+
+    fn tcp(&mut self, name: &str, wanted: SocketAddr) -> anyhow::Result<TcpListener> {
+        match self.take(name).map(TcpListener::from) {
+            Some(socket) if is_at(socket.local_addr(), wanted) => Ok(socket),
+            _ => bind(wanted).with_context(|| format!("cannot listen on {wanted} for {name}")),
+        }
+    }
+
+    fn quic(&mut self, wanted: SocketAddr) -> anyhow::Result<UdpSocket> {
+        match self.take("quic").map(UdpSocket::from) {
+            Some(socket) if is_at(socket.local_addr(), wanted) => Ok(socket),
+            _ => UdpSocket::bind(wanted)
+                .with_context(|| format!("cannot listen on {wanted} for HTTP/3")),
+        }
+    }
+}
+
+/// Where a process is to listen.
+pub(super) struct Addresses {
+    pub mcp: SocketAddr,
+    /// `None` in a relay.
+    pub admin: Option<SocketAddr>,
+    pub metrics: SocketAddr,
+    pub has_http3: bool,
 }
 
 pub(super) struct Sockets {
     pub mcp: TcpListener,
-    pub admin: TcpListener,
+    pub admin: Option<TcpListener>,
     pub metrics: TcpListener,
     pub quic: Option<UdpSocket>,
 }
 
 impl Sockets {
-    pub fn open(config: &Config, inherited: &mut Inherited) -> anyhow::Result<Self> {
-        let mut tcp = |name, wanted| match inherited
-            .take(name)
-            .map(TcpListener::from)
-            .filter(|socket| is_at(socket.local_addr(), wanted))
-        {
-            Some(socket) => Ok(socket),
-            None => bind(wanted).with_context(|| format!("cannot listen on {wanted} for {name}")),
-        };
-        let mcp = tcp("mcp", config.listen)?;
-        let admin = tcp("admin", config.admin_listen)?;
-        let metrics = tcp("metrics", config.metrics_listen)?;
+    pub fn open(addresses: Addresses, inherited: &mut Inherited) -> anyhow::Result<Self> {
+        let mcp = inherited.tcp("mcp", addresses.mcp)?;
+        let admin = addresses.admin.map(|wanted| inherited.tcp("admin", wanted));
+        let metrics = inherited.tcp("metrics", addresses.metrics)?;
         let address = mcp.local_addr()?;
-        let quic = config.http3.then(|| {
-            match inherited
-                .take("quic")
-                .map(UdpSocket::from)
-                .filter(|socket| is_at(socket.local_addr(), address))
-            {
-                Some(socket) => Ok(socket),
-                None => UdpSocket::bind(address)
-                    .with_context(|| format!("cannot listen on {address} for HTTP/3")),
-            }
-        });
+        let quic = addresses.has_http3.then(|| inherited.quic(address));
         Ok(Self {
             mcp,
-            admin,
+            admin: admin.transpose()?,
             metrics,
             quic: quic.transpose()?,
         })
     }
 
-    pub fn descriptors(&self) -> HashMap<&'static str, RawFd> {
-        let tcp = [
-            ("mcp", &self.mcp),
-            ("admin", &self.admin),
-            ("metrics", &self.metrics),
-        ]
-        .map(|(name, socket)| (name, socket.as_raw_fd()));
-        tcp.into_iter()
-            .chain(
-                self.quic
-                    .as_ref()
-                    .map(|socket| ("quic", socket.as_raw_fd())),
-            )
-            .collect()
+    pub fn descriptors(&self) -> Descriptors {
+        let mut all = Descriptors::from([
+            ("mcp", self.mcp.as_raw_fd()),
+            ("metrics", self.metrics.as_raw_fd()),
+        ]);
+        all.extend(
+            self.admin
+                .iter()
+                .map(|socket| ("admin", socket.as_raw_fd())),
+        );
+        all.extend(self.quic.iter().map(|socket| ("quic", socket.as_raw_fd())));
+        all
     }
 }
 

@@ -1,4 +1,4 @@
-//! Lets the environment and the configuration file stand behind the flags of `Config`.
+//! Lets the environment and the configuration file stand behind the flags of a node or a relay.
 
 use std::path::Path;
 

@@ -5,7 +5,7 @@ use anyhow::{Context, anyhow, ensure};
 use super::{Config, DataDir};
 use crate::{
     access::{MasterKey, Purpose, Sealer, secret_binding},
-    store::{Location, Store},
+    store::{Location, PostgresHosts, Store},
     telemetry::Metrics,
 };
 
@@ -16,7 +16,10 @@ pub(super) async fn open_store(
     metrics: &Metrics,
 ) -> anyhow::Result<(Store, Sealer)> {
     let location = match &config.database_url {
-        Some(url) => Location::postgres(url).context("--database-url")?,
+        Some(url) => {
+            let hosts = PostgresHosts::parse(url, config.database_connections.into());
+            Location::Postgres(hosts.context("--database-url")?)
+        }
         None => Location::Sqlite(data.sqlite_file()),
     };
     let sealer = Sealer::new(&master_key(config, data)?, &config.extra_master_key);

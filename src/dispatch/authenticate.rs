@@ -61,9 +61,13 @@ impl Authenticator {
         resource: &impl Fn() -> String,
     ) -> Result<Caller, AuthError> {
         let Some((tenant, server)) = self.catalog.server(tenant, server) else {
+            let refusal = match self.catalog.check_readable(tenant) {
+                Ok(()) => Refusal::UnknownServer,
+                Err(unreadable) => unreadable.into(),
+            };
             return Err(AuthError {
                 server: None,
-                refusal: Refusal::UnknownServer,
+                refusal,
             });
         };
         let principal = match (server.settings.auth, token) {

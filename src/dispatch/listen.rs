@@ -1,4 +1,4 @@
-//! The streams of changes: `subscriptions/listen`, and a handshake-era session's own.
+//! `subscriptions/listen`, and the forwarding of changes that every stream of them shares.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -6,32 +6,27 @@ use std::{
     time::Duration,
 };
 
-use super::{requester::Requester, targets::authorise};
+use futures_util::future::OptionFuture;
+
+use super::session_stream::SessionCursor;
 use crate::{
     catalog::{Caller, Catalog},
-    protocol::{Client, Kind, ListenFilter, LogLevel, Outbox, Outgoing, Refusal, Reply, RpcError},
+    protocol::{Kind, ListenFilter, Outbox, Outgoing, Reply, RpcError},
     scheduler::{Lifecycle, Phase, Work},
-    store::{TaskSelection, Topic},
-    subscriptions::{Feeds, Interests, Subscription},
+    store::Topic,
+    subscriptions::{Feeds, Subscription},
     tasks::Tasks,
     tenancy::StreamPermit,
 };
 
 const RETRY_AFTER: Duration = Duration::from_millis(500);
-const TASK_BATCH: usize = 100;
 
 /// A stream that is registered and stored, so that it misses nothing from now on.
 pub struct Stream {
-    caller: Caller,
-    subscription: Subscription,
-    session: Option<SessionCursor>,
-    _permit: StreamPermit,
-}
-
-struct SessionCursor {
-    id: String,
-    /// The change up to which the session's tasks have been reported.
-    tasks_told_up_to: i64,
+    pub(super) caller: Caller,
+    pub(super) subscription: Subscription,
+    pub(super) session: Option<SessionCursor>,
+    pub(super) _permit: StreamPermit,
 }
 
 /// Serves the requests that stay open to tell of changes, and those that say which changes.
@@ -63,7 +58,7 @@ impl Streams {
     }
 
     /// Returns the stream, and the part of the filter that is honoured.
-    async fn open_listen(
+    pub(super) async fn open_listen(
         &self,
         caller: Caller,
         mut filter: ListenFilter,
@@ -118,64 +113,6 @@ impl Streams {
         ))
     }
 
-    /// Without a session the stream has only the lists to tell of.
-    pub async fn open_session_stream(
-        &self,
-        caller: Caller,
-        client: &Client,
-    ) -> Result<Stream, RpcError> {
-        caller
-            .tenant
-            .handle
-            .check_request_limits(&caller.principal)?;
-        let Some(session) = &client.session else {
-            let lists = ListenFilter {
-                tools_list_changed: true,
-                prompts_list_changed: true,
-                resources_list_changed: true,
-                ..ListenFilter::default()
-            };
-            let (stream, _) = self.open_listen(caller, lists).await?;
-            return Ok(stream);
-        };
-        let tenant = caller.tenant.handle.clone();
-        let permit = tenant.stream_permit(&caller.principal)?;
-        let store = tenant.store();
-        let subscription = Subscription::of_session(&self.feeds, store, &caller, session).await?;
-        let cursor = SessionCursor {
-            id: session.clone(),
-            tasks_told_up_to: subscription.caught_up_to,
-        };
-        let stream = Stream {
-            session: Some(cursor),
-            caller,
-            subscription,
-            _permit: permit,
-        };
-        self.follow_interests(&stream, session).await?;
-        Ok(stream)
-    }
-
-    async fn follow_interests(&self, stream: &Stream, session: &str) -> Result<(), RpcError> {
-        let Caller { tenant, server, .. } = &stream.caller;
-        let interests = Interests::load(&tenant.handle, server.id, session).await?;
-        let cursor = stream.subscription.caught_up_to;
-        let own = Kind::ALL
-            .map(Topic::List)
-            .into_iter()
-            .chain([Topic::Session(session.to_owned())])
-            .map(|topic| (topic, cursor));
-        let resources = interests
-            .resources
-            .into_iter()
-            .map(|(uri, since)| (Topic::Resource(uri), since.max(cursor)));
-        Ok(stream
-            .subscription
-            .watch
-            .follow(own.chain(resources).collect())
-            .await?)
-    }
-
     /// Sends each change as it comes. It ends well when the node drains or the server stops
     /// offering subscriptions, and with an error when the caller loses its right to listen.
     pub async fn forward_changes(
@@ -184,6 +121,8 @@ impl Streams {
         outbox: &Outbox,
     ) -> Result<(), RpcError> {
         while stream.caller.server.settings.subscriptions {
+            let standby = stream.session.as_ref().and_then(SessionCursor::standby);
+            let is_speaking = standby.is_none();
             let topic = tokio::select! {
                 biased;
                 () = stream.caller.outdated() => {
@@ -191,7 +130,9 @@ impl Streams {
                     continue;
                 }
                 () = self.lifecycle.reached(Phase::Draining) => break,
-                topic = stream.subscription.next(outbox) => topic,
+                // A stream that stands by leaves its changes unread, for when it takes over.
+                topic = stream.subscription.next(outbox), if is_speaking => topic,
+                Some(topic) = OptionFuture::from(standby) => topic,
             };
             match topic {
                 Topic::List(kind) => _ = outbox.send(Outgoing::ListChanged(kind)).await,
@@ -228,80 +169,6 @@ impl Streams {
                 Err(_) => return,
             }
         }
-    }
-
-    async fn tell_session(&self, stream: &mut Stream, outbox: &Outbox) -> Result<(), RpcError> {
-        let Some(cursor) = &stream.session else {
-            return Ok(());
-        };
-        self.follow_interests(stream, &cursor.id).await?;
-        let Some(cursor) = &mut stream.session else {
-            return Ok(());
-        };
-        loop {
-            let selection = TaskSelection::Changed {
-                session: cursor.id.clone(),
-                after: cursor.tasks_told_up_to,
-            };
-            let changed = self
-                .tasks
-                .list(&stream.caller, selection, TASK_BATCH)
-                .await?;
-            for listed in &changed {
-                outbox.send(Outgoing::Task(&listed.task)).await;
-                cursor.tasks_told_up_to = listed.change;
-            }
-            if changed.len() < TASK_BATCH {
-                return Ok(());
-            }
-        }
-    }
-
-    pub(super) async fn subscribe(
-        &self,
-        requester: Requester<'_>,
-        uri: String,
-    ) -> Result<Reply, RpcError> {
-        // It need not exist yet: outside systems announce URIs that no plugin lists.
-        authorise(requester.caller, Kind::Resource, &uri, true)?;
-        let edit = move |interests: &mut Interests, latest_change| {
-            interests.resources.entry(uri).or_insert(latest_change);
-        };
-        self.edit_session(requester, edit).await
-    }
-
-    pub(super) async fn unsubscribe(
-        &self,
-        requester: Requester<'_>,
-        uri: String,
-    ) -> Result<Reply, RpcError> {
-        let edit = move |interests: &mut Interests, _| {
-            interests.resources.remove(&uri);
-        };
-        self.edit_session(requester, edit).await
-    }
-
-    pub(super) async fn set_level(
-        &self,
-        requester: Requester<'_>,
-        level: LogLevel,
-    ) -> Result<Reply, RpcError> {
-        self.edit_session(requester, move |interests, _| interests.level = Some(level))
-            .await
-    }
-
-    async fn edit_session(
-        &self,
-        requester: Requester<'_>,
-        edit: impl FnOnce(&mut Interests, i64) + Send + 'static,
-    ) -> Result<Reply, RpcError> {
-        let Requester { caller, client, .. } = requester;
-        let session = client.session.as_deref().ok_or(Refusal::NoSession)?;
-        let store = caller.tenant.handle.store();
-        self.feeds
-            .edit_interests(store, caller, session, edit)
-            .await?;
-        Ok(Reply::Empty)
     }
 }
 

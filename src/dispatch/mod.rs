@@ -11,6 +11,7 @@ mod listen;
 mod listing;
 mod record;
 mod requester;
+mod session_stream;
 mod sessions;
 mod steps;
 mod targets;

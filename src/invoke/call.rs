@@ -14,7 +14,6 @@ use crate::{
     protocol::{Invalid, Kind, Payload, PayloadKind, Refusal, RpcError, Unavailable},
     sandbox::{CallContext, Fault, StepError, StepInput, StepResult},
     scheduler::{Permit, Timed},
-    store::StoreError,
     telemetry::{Outcome, child_span},
 };
 
@@ -35,7 +34,7 @@ impl StepServices {
         caller: &Caller,
         pin: &VersionPin,
         kind: Kind,
-    ) -> Result<Option<Arc<Target>>, StoreError> {
+    ) -> Result<Option<Arc<Target>>, RpcError> {
         self.builder.pinned_target(caller, pin, kind).await
     }
 

@@ -54,6 +54,8 @@ pub enum Refusal {
     OverLimit(#[from] OverLimit),
     #[error(transparent)]
     Unavailable(#[from] Unavailable),
+    #[error("the relay lost the node before it answered, so the request may have run")]
+    NodeLost,
     /// The client gave the request up, and so gets no answer.
     #[error("the request was cancelled")]
     Cancelled,
@@ -128,6 +130,10 @@ pub enum Unavailable {
     Filter(String),
     #[error("this node is stopping; ask again")]
     Stopping,
+    #[error("the relay has no node that is ready; ask again")]
+    NoNode,
+    #[error("this node cannot read {0}, which a newer release may have stored; ask another")]
+    Unreadable(&'static str),
 }
 
 impl From<Denied> for Unavailable {
@@ -144,7 +150,16 @@ pub struct RefusalCodes {
     pub outcome: Outcome,
 }
 
+fn code_of_status(status: u16) -> i32 {
+    -31000 - i32::from(status)
+}
+
 impl Refusal {
+    /// Whether an error's code is that of a refusal for which `is_temporary` holds.
+    pub fn is_temporary_code(code: i32) -> bool {
+        [429, 503].map(code_of_status).contains(&code)
+    }
+
     /// The one function that gives refusals their statuses and codes.
     pub fn codes(&self) -> RefusalCodes {
         let (status, outcome) = match self {
@@ -171,11 +186,12 @@ impl Refusal {
             Self::OverLimit(_) => (429, Outcome::Limited),
             // This status is never sent.
             Self::Cancelled => (499, Outcome::Cancelled),
+            Self::NodeLost => (502, Outcome::Unavailable),
             Self::Unavailable(_) => (503, Outcome::Unavailable),
         };
         RefusalCodes {
             status: StatusCode::from_u16(status).expect("each of these is a status"),
-            code: -31000 - i32::from(status),
+            code: code_of_status(status),
             outcome,
         }
     }

@@ -25,6 +25,10 @@ impl RequestId {
             .then(|| Self(text.into()))
     }
 
+    pub fn from_json(text: &str) -> Option<Self> {
+        Self::read(Raw::parse(text).ok()?)
+    }
+
     pub fn as_json(&self) -> &str {
         &self.0
     }

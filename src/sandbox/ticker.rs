@@ -11,6 +11,8 @@ use std::{
     time::Duration,
 };
 
+use crate::vital;
+
 const TICK: Duration = Duration::from_millis(1);
 const QUIET_TICKS_BEFORE_PARKING: u32 = 50;
 
@@ -31,7 +33,7 @@ impl Ticker {
         let shared = state.clone();
         let thread = thread::Builder::new()
             .name("berth-epoch".into())
-            .spawn(move || {
+            .spawn(vital::thread("the epoch", move || {
                 let mut quiet = 0;
                 loop {
                     thread::sleep(TICK);
@@ -51,7 +53,7 @@ impl Ticker {
                         quiet = 0;
                     }
                 }
-            })?;
+            }))?;
         Ok(Self {
             state,
             thread: thread.thread().clone(),

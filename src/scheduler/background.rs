@@ -12,7 +12,10 @@ use super::{
         thread_cpu_time,
     },
 };
-use crate::telemetry::{Metrics, Queue};
+use crate::{
+    telemetry::{Metrics, Queue},
+    vital,
+};
 
 /// This is more than one tenant may use by default, so that a small job need not wait for a large
 /// one.
@@ -39,14 +42,14 @@ impl BackgroundPool {
         let queue = Queue::<Job>::new(metrics.queue("background", QUEUE_CAPACITY));
         for _ in 0..CONCURRENT_JOBS {
             let queue = queue.clone();
-            new_thread().spawn(move || {
+            new_thread().spawn(vital::thread("the background jobs", move || {
                 set_niceness(None, SHORT_WORK_NICENESS);
                 loop {
                     if let Err(error) = run_on_new_thread(queue.pop_blocking()) {
                         tracing::warn!(%error, "cannot start a background thread");
                     }
                 }
-            })?;
+            }))?;
         }
         Ok(Self { queue })
     }

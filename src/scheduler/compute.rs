@@ -31,6 +31,7 @@ use super::{
 use crate::{
     budget::is_revoking,
     telemetry::{Family, Metrics, QueueMeter},
+    vital,
 };
 
 #[derive(Clone)]
@@ -91,13 +92,13 @@ impl ComputePool {
             std::thread::Builder::new()
                 .name(format!("berth-{name}-{index}"))
                 .stack_size(STACK_BYTES)
-                .spawn(move || {
+                .spawn(vital::thread("a compute thread", move || {
                     set_niceness(None, niceness);
                     let _entered = runtime.enter();
                     loop {
                         pool.take_turn(lane);
                     }
-                })?;
+                }))?;
         }
         let sampled = pool.clone();
         metrics.sample(move || {

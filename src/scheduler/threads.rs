@@ -7,6 +7,8 @@ use rustix::{
     time::{ClockId, clock_gettime},
 };
 
+use crate::vital;
+
 /// Schema compilation and validation recurse as deep as a tenant's schema. Untouched stack is free.
 pub const STACK_BYTES: usize = 64 << 20;
 
@@ -45,10 +47,10 @@ pub fn start_runtime(name: &str, niceness: i32) -> std::io::Result<tokio::runtim
     std::thread::Builder::new()
         .name(name.into())
         .stack_size(STACK_BYTES)
-        .spawn(move || {
+        .spawn(vital::thread("a runtime", move || {
             set_niceness(None, niceness);
             runtime.block_on(std::future::pending::<()>())
-        })?;
+        }))?;
     Ok(handle)
 }
 

@@ -13,7 +13,10 @@ use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 
 use super::{affinity, passes, quota::Quota, threads::STACK_BYTES};
-use crate::telemetry::{Family, Metrics, Queue};
+use crate::{
+    telemetry::{Family, Metrics, Queue},
+    vital,
+};
 
 const INBOX_CAPACITY: usize = 4096;
 /// Below this many multiplexed requests a worker keeps them: a thread hop costs more than it gains.
@@ -137,7 +140,7 @@ impl Worker {
         std::thread::Builder::new()
             .name(format!("berth-worker-{index}"))
             .stack_size(STACK_BYTES)
-            .spawn(move || {
+            .spawn(vital::thread("a worker", move || {
                 CURRENT.set(Some(index));
                 if let Some(core) = core {
                     affinity::pin_thread(core);
@@ -149,7 +152,7 @@ impl Worker {
                         tokio::task::consume_budget().await;
                     }
                 })
-            })?;
+            }))?;
         Ok(worker)
     }
 }

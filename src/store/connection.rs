@@ -1,47 +1,31 @@
 //! One way to run a statement on either database.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use sqlx::{
     AssertSqlSafe, ConnectOptions, FromRow, PgConnection, Row, SqliteConnection, TypeInfo,
     ValueRef,
-    postgres::{PgConnectOptions, PgRow},
+    postgres::PgRow,
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteRow, SqliteSynchronous},
 };
 
 use super::{
-    error::{Result, StoreError, cause},
+    error::{Result, StoreError},
     hints::Hint,
+    postgres::PostgresHosts,
 };
-use crate::protocol::Invalid;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long SQLite waits for another process's lock.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
 /// Reading a row costs about as much as reading this many bytes of one.
 const ROW_BYTES: usize = 1024;
 
-#[derive(Clone)]
 pub enum Location {
     Sqlite(PathBuf),
-    Postgres(Box<PgConnectOptions>),
+    Postgres(PostgresHosts),
 }
 
 impl Location {
-    pub fn postgres(url: &str) -> std::result::Result<Self, Invalid> {
-        if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
-            return Err("the URL must start with postgres://".into());
-        }
-        let options: PgConnectOptions = url.parse().map_err(Invalid::new)?;
-        // A pooler in transaction mode has no named statements and refuses unknown start-up
-        // parameters.
-        let options = options
-            .statement_cache_capacity(0)
-            .extra_float_digits(None)
-            .application_name("berth");
-        Ok(Self::Postgres(Box::new(
-            options.disable_statement_logging(),
-        )))
-    }
-
     pub(super) async fn connect(&self) -> Result<Tx> {
         let connection = match self {
             Self::Sqlite(path) => {
@@ -50,17 +34,11 @@ impl Location {
                     .create_if_missing(true)
                     .journal_mode(SqliteJournalMode::Wal)
                     .synchronous(SqliteSynchronous::Full)
+                    .busy_timeout(BUSY_TIMEOUT)
                     .pragma("journal_size_limit", "67108864");
                 Connection::Sqlite(options.disable_statement_logging().connect().await?)
             }
-            Self::Postgres(options) => {
-                let connected = tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await;
-                let connected = connected
-                    .map_err(|_| StoreError::Unreachable(cause("connecting timed out")))?;
-                Connection::Postgres(
-                    connected.map_err(|error| StoreError::Unreachable(Arc::new(error)))?,
-                )
-            }
+            Self::Postgres(hosts) => Connection::Postgres(hosts.connect().await?),
         };
         Ok(Tx {
             connection,
@@ -264,4 +242,10 @@ impl<T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow>> Record for 
 pub(super) fn id_list(ids: impl IntoIterator<Item = i64>) -> String {
     let ids: Vec<_> = ids.into_iter().map(|id| id.to_string()).collect();
     ids.join(", ")
+}
+
+/// `$3, $4, $5` for `3..=5`.
+pub(super) fn placeholders(numbers: std::ops::RangeInclusive<usize>) -> String {
+    let marks: Vec<_> = numbers.map(|number| format!("${number}")).collect();
+    marks.join(", ")
 }

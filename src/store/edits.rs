@@ -14,10 +14,11 @@ use super::{
     usage,
     versions::{NewComponent, VersionRow, add_version},
 };
-use crate::{clock::now_ms, protocol::OverLimit};
+use crate::protocol::OverLimit;
 
 pub enum Edit {
     PutTenant {
+        created_at: i64,
         settings: String,
     },
     DeleteTenant,
@@ -26,6 +27,7 @@ pub enum Edit {
     PutSecret(SecretRow),
     DeleteSecret(String),
     PutServer {
+        created_at: i64,
         id: i64,
         name: String,
         settings: String,
@@ -170,10 +172,13 @@ async fn apply(tx: &mut Tx, scope: &mut Scope<'_>, edit: Edit) -> Result<()> {
         tenant_id, tenant, ..
     } = *scope;
     match edit {
-        Edit::PutTenant { settings } => {
+        Edit::PutTenant {
+            created_at,
+            settings,
+        } => {
             let sql = "INSERT INTO tenants (id, name, settings, created_at) VALUES ($1, $2, $3, $4)
                        ON CONFLICT (id) DO UPDATE SET settings = $3";
-            tx.execute(sql, &[&tenant_id, &tenant, &settings, &now_ms()])
+            tx.execute(sql, &[&tenant_id, &tenant, &settings, &created_at])
                 .await?;
         }
         Edit::DeleteTenant => {
@@ -220,10 +225,15 @@ async fn apply(tx: &mut Tx, scope: &mut Scope<'_>, edit: Edit) -> Result<()> {
             )
             .await?;
         }
-        Edit::PutServer { id, name, settings } => {
+        Edit::PutServer {
+            created_at,
+            id,
+            name,
+            settings,
+        } => {
             let sql = "INSERT INTO servers (id, tenant_id, name, settings, created_at)
                        VALUES ($1, $2, $3, $4, $5) ON CONFLICT (id) DO UPDATE SET settings = $4";
-            tx.execute(sql, &[&id, &tenant_id, &name, &settings, &now_ms()])
+            tx.execute(sql, &[&id, &tenant_id, &name, &settings, &created_at])
                 .await?;
             tx.execute(
                 "INSERT INTO feeds (server_id) VALUES ($1) ON CONFLICT DO NOTHING",

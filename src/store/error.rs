@@ -16,6 +16,11 @@ pub enum StoreError {
     Unreachable(Cause),
     #[error("the store is overloaded")]
     Overloaded,
+    #[error("the store allows no more connections: {0}")]
+    NoConnection(Cause),
+    /// It is locked, or its commits hang.
+    #[error("the store takes no writes: {0}")]
+    Blocked(Cause),
     #[error("the store cannot be written, most likely because its disk is full: {0}")]
     Full(Cause),
     /// Someone else changed or deleted the row first.
@@ -36,8 +41,8 @@ impl StoreError {
     pub fn refusal(&self) -> Refusal {
         match self {
             Self::OverLimit(limit) => limit.clone().into(),
-            Self::Unreachable(_) | Self::Failed(_) => Unavailable::Store.into(),
-            Self::Overloaded => Unavailable::StoreOverloaded.into(),
+            Self::Unreachable(_) | Self::Blocked(_) | Self::Failed(_) => Unavailable::Store.into(),
+            Self::Overloaded | Self::NoConnection(_) => Unavailable::StoreOverloaded.into(),
             Self::Full(_) => Unavailable::StoreFull.into(),
             Self::Outdated => Unavailable::ConcurrentChange.into(),
         }
@@ -60,8 +65,14 @@ impl From<sqlx::Error> for StoreError {
         match code.as_str() {
             // SQLITE_FULL, SQLITE_IOERR_WRITE, SQLITE_IOERR_SHMSIZE and Postgres's disk_full.
             "13" | "778" | "4874" | "53100" => Self::Full(Arc::new(error)),
-            // SQLITE_BUSY, lock_not_available and deadlock_detected.
-            "5" | "55P03" | "40P01" => Self::Overloaded,
+            // SQLITE_BUSY.
+            "5" => Self::Blocked(Arc::new(error)),
+            // lock_not_available and deadlock_detected.
+            "55P03" | "40P01" => Self::Overloaded,
+            // too_many_connections.
+            "53300" => Self::NoConnection(Arc::new(error)),
+            // read_only_sql_transaction: the connection is to what is no longer the primary.
+            "25006" => Self::Unreachable(Arc::new(error)),
             // Postgres's classes for a server that is shutting down and for a broken connection.
             _ if code.starts_with("57P") || code.starts_with("08") => {
                 Self::Unreachable(Arc::new(error))

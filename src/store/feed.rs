@@ -1,9 +1,14 @@
 //! The change feed: for each of a server's topics, the number of its latest change.
 
-use std::collections::HashMap;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use super::{
-    connection::{ToParam, Tx, id_list},
+    account,
+    batches::Batched,
+    connection::{ToParam, Tx, id_list, placeholders},
     error::Result,
     handles::{Store, TenantStore},
     leases::{Lease, check_lease},
@@ -78,26 +83,40 @@ impl TenantStore {
             .await
     }
 
-    /// The latest change of each of these topics that has one, oldest first.
+    /// The latest change of each of these topics that has one, oldest first. Other topics of the
+    /// server may be among them.
     pub async fn changes_of(
         &self,
         server_id: i64,
         topics: Vec<String>,
-    ) -> Result<Vec<TopicChange>> {
-        let marks: Vec<_> = (1..=topics.len())
-            .map(|number| format!("${number}"))
-            .collect();
-        let marks = marks.join(", ");
+    ) -> Result<Arc<[TopicChange]>> {
+        let (_, found) = self.batches.join(&self.pool, server_id, TopicNames(topics));
+        found.await
+    }
+}
+
+/// When a node dies, all of its streams ask this of the others at once.
+struct TopicNames(Vec<String>);
+
+impl Batched for TopicNames {
+    type Output = Arc<[TopicChange]>;
+    const KIND: account::Kind = account::Kind::Read;
+    const MAX_JOBS: usize = 128;
+
+    /// A name counts as at least 256 bytes, which keeps a batch to a few thousand parameters.
+    fn bytes(&self) -> usize {
+        self.0.iter().map(|name| name.len().max(256)).sum()
+    }
+
+    async fn run(tx: &mut Tx, server_id: i64, jobs: Vec<Self>) -> Result<Self::Output> {
+        let names: HashSet<_> = jobs.iter().flat_map(|job| &job.0).collect();
+        let params: Vec<_> = names.into_iter().map(|name| name as &dyn ToParam).collect();
         let sql = format!(
             "SELECT topic, change FROM topics
-             WHERE server_id = {server_id} AND topic IN ({marks}) ORDER BY change"
+             WHERE server_id = {server_id} AND topic IN ({}) ORDER BY change",
+            placeholders(1..=params.len())
         );
-        self.pool
-            .read(async move |tx| {
-                let params: Vec<_> = topics.iter().map(|topic| topic as &dyn ToParam).collect();
-                Ok(parsed(tx.all(&sql, &params).await?))
-            })
-            .await
+        Ok(parsed(tx.all(&sql, &params).await?).into())
     }
 }
 

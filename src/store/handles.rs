@@ -9,13 +9,15 @@ use tokio::sync::{broadcast, oneshot};
 
 use super::{
     account::Account,
+    account::Kind,
+    batches::OpenBatches,
     connection::Location,
+    heartbeat,
     hints::Hint,
     migrations,
     pool::{ConnectionPool, PoolClient},
-    task_batches::TaskBatches,
 };
-use crate::{budget::Party, telemetry::Metrics};
+use crate::{budget::Party, telemetry::Metrics, vital};
 
 /// What the node does on its own behalf.
 #[derive(Clone)]
@@ -24,7 +26,7 @@ pub struct Store {
     pub(super) pool: PoolClient,
     /// For journals, expiry and compiled code. It takes its turn like a tenant.
     pub(super) upkeep: PoolClient,
-    task_batches: Arc<TaskBatches>,
+    batches: Arc<OpenBatches>,
 }
 
 /// What is done on behalf of one tenant, and on its time. It is reached only through the tenant's
@@ -32,7 +34,7 @@ pub struct Store {
 pub struct TenantStore {
     pub(super) tenant_id: i64,
     pub(super) pool: PoolClient,
-    pub(super) task_batches: Arc<TaskBatches>,
+    pub(super) batches: Arc<OpenBatches>,
 }
 
 impl TenantStore {
@@ -49,7 +51,7 @@ impl TenantStore {
                 shared: self.pool.shared.clone(),
                 account: self.pool.account.beside(),
             },
-            task_batches: self.task_batches.clone(),
+            batches: self.batches.clone(),
         }
     }
 
@@ -70,22 +72,29 @@ impl Store {
         let store = Self {
             pool: client(None),
             upkeep: client(Some(Party::new(0, "upkeep"))),
-            task_batches: Arc::default(),
+            batches: Arc::default(),
         };
         let (report, opened) = oneshot::channel();
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
-        let serve = async move |pool: &ConnectionPool| {
+        let serve = async move || {
             let migrated = migrations::run(&pool.location).await;
             let is_usable = migrated.is_ok();
             if report.send(migrated).is_ok() && is_usable {
-                pool.run().await;
+                let heartbeat = heartbeat::run(PoolClient {
+                    shared: pool.clone(),
+                    account: pool.heartbeat.clone(),
+                });
+                vital::task("the store", async {
+                    _ = tokio::join!(pool.run(), heartbeat)
+                })
+                .await;
             }
         };
         std::thread::Builder::new()
             .name("berth-store".into())
-            .spawn(move || runtime.block_on(serve(&pool)))?;
+            .spawn(move || runtime.block_on(serve()))?;
         opened.await??;
         Ok(store)
     }
@@ -98,12 +107,13 @@ impl Store {
                 shared: self.pool.shared.clone(),
                 account: Account::new(Some(tenant.clone())),
             },
-            task_batches: self.task_batches.clone(),
+            batches: self.batches.clone(),
         }
     }
 
+    /// Whether a write is worth trying.
     pub fn is_up(&self) -> bool {
-        self.pool.shared.is_up()
+        self.pool.shared.health.check(Kind::Write).is_ok()
     }
 
     /// Tells of commits as they happen. Hints can be lost, so whoever uses them polls as well.

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use sqlx::FromRow;
 
 use super::{
-    connection::{ToParam, Tx},
+    connection::{ToParam, Tx, placeholders},
     deletion::count_within,
     error::Result,
     handles::{Store, TenantStore},
@@ -118,12 +118,9 @@ impl TenantStore {
                 let due_at = now_ms() + lease_ms;
                 let mut params: Vec<&dyn ToParam> = vec![&due_at];
                 params.extend(claimed.iter().map(|task| &task.row.id as &dyn ToParam));
-                let marks: Vec<_> = (2..=params.len())
-                    .map(|number| format!("${number}"))
-                    .collect();
                 let sql = format!(
                     "UPDATE tasks SET fence = fence + 1, leased = 1, due_at = $1 WHERE id IN ({})",
-                    marks.join(", ")
+                    placeholders(2..=params.len())
                 );
                 tx.execute(&sql, &params).await?;
                 claimed.iter_mut().for_each(|task| task.row.fence += 1);

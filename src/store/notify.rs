@@ -1,17 +1,10 @@
 //! Passes hints on, within this process and through Postgres's `NOTIFY` to the other nodes.
 
-use std::time::Duration;
-
-use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 use tokio::sync::broadcast;
 
-use super::{
-    connection::{Location, Tx},
-    error::Result,
-    hints::Hint,
-};
+use super::{connection::Tx, error::Result, hints::Hint};
 
-const CHANNEL: &str = "berth";
+pub(super) const CHANNEL: &str = "berth";
 
 /// Runs after the commit: a `NOTIFY` inside it would make Postgres flush commits one at a time.
 pub(super) async fn send(tx: &mut Tx, local: &broadcast::Sender<Hint>) -> Result<()> {
@@ -33,26 +26,7 @@ pub(super) async fn send(tx: &mut Tx, local: &broadcast::Sender<Hint>) -> Result
     Ok(())
 }
 
-pub(super) async fn receive(location: &Location, local: &broadcast::Sender<Hint>) {
-    let Location::Postgres(options) = location else {
-        return;
-    };
-    loop {
-        if let Err(error) = listen(options, local).await {
-            tracing::debug!(%error, "not listening to Postgres");
-        }
-        tokio::time::sleep(Duration::from_secs(1)).await;
-    }
-}
-
-async fn listen(options: &PgConnectOptions, local: &broadcast::Sender<Hint>) -> sqlx::Result<()> {
-    let pool = PgPoolOptions::new()
-        .max_connections(1)
-        .acquire_timeout(Duration::from_secs(1));
-    let mut listener = PgListener::connect_with(&pool.connect_lazy_with(options.clone())).await?;
-    listener.listen(CHANNEL).await?;
-    while let Some(notice) = listener.try_recv().await? {
-        let _ = local.send(notice.payload().parse().map_or(Hint::Catalog, Hint::Feed));
-    }
-    Ok(())
+/// The hint in a notice that `send` has sent.
+pub(super) fn hint_of(payload: &str) -> Hint {
+    payload.parse().map_or(Hint::Catalog, Hint::Feed)
 }

@@ -1,74 +1,79 @@
 //! The connections that take jobs from the store's queues and run them in transactions.
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use futures_util::future::join_all;
 use prometheus::HistogramVec;
-use tokio::sync::broadcast;
+use tokio::{
+    sync::broadcast,
+    time::{sleep, timeout},
+};
 
 use super::{
     account::{Account, Kind, SLOW_JOB},
     connection::{Location, Tx},
+    connections::{Connections, Lent},
     error::{Result, StoreError, cause},
+    health::Health,
     hints::Hint,
     job::{Job, Pending, new_job},
-    notify,
+    monitor, notify,
     queue::{FairQueue, Turn},
 };
 use crate::telemetry::{Family, Metrics};
 
 /// Long enough to store the largest component.
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(30);
-const PROBE_INTERVAL: Duration = Duration::from_millis(250);
+/// For a statement that asks nothing of Postgres but an answer.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
+/// A small commit that takes longer is waiting for a standby or a disk that has gone.
+const COMMIT_TIMEOUT: Duration = Duration::from_secs(4);
+const SMALL_COMMIT_BYTES: usize = 1 << 20;
+const EXPIRY_INTERVAL: Duration = Duration::from_millis(250);
 /// No job joins a commit after this long, since all the others in it would wait.
 const GROUP_TIME: Duration = Duration::from_millis(10);
 
-/// The connections that serve one of the two queues.
+/// How the jobs of one of the two queues are run.
 #[derive(Clone, Copy)]
-struct Connections {
-    count: usize,
+struct Service {
+    at_once: usize,
     begin: &'static str,
     jobs_per_commit: usize,
 }
 
-const SQLITE_READERS: Connections = Connections {
-    count: 4,
-    begin: "BEGIN",
-    jobs_per_commit: 1,
-};
-/// SQLite has one writer, so concurrent writes are grouped here to share a sync.
-const SQLITE_WRITERS: Connections = Connections {
-    count: 1,
-    begin: "BEGIN IMMEDIATE",
-    jobs_per_commit: 128,
-};
-const POSTGRES_READERS: Connections = Connections {
-    count: 4,
-    begin: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-    jobs_per_commit: 1,
-};
-/// Postgres groups concurrent commits itself. The timeouts keep a frozen node from holding its
-/// locks against the others.
-const POSTGRES_WRITERS: Connections = Connections {
-    count: 8,
-    begin: "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '3s'; \
-            SET LOCAL lock_timeout = '10s'",
-    jobs_per_commit: 1,
-};
+/// That of the reads and that of the writes.
+fn services_at(location: &Location) -> [Service; 2] {
+    let service = |at_once, begin, jobs_per_commit| Service {
+        at_once,
+        begin,
+        jobs_per_commit,
+    };
+    let Location::Postgres(hosts) = location else {
+        // SQLite has one writer, so concurrent writes are grouped here to share a sync.
+        return [service(4, "BEGIN", 1), service(1, "BEGIN IMMEDIATE", 128)];
+    };
+    // One connection is the monitor's.
+    let all = hosts.max_connections - 1;
+    let readers = all.div_ceil(3);
+    let read = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
+    // Postgres groups concurrent commits itself. The timeouts keep a frozen node from holding its
+    // locks against the others.
+    let write = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '3s'; \
+                 SET LOCAL lock_timeout = '5s'";
+    [service(readers, read, 1), service(all - readers, write, 1)]
+}
 
 pub(super) struct ConnectionPool {
     pub location: Location,
     reads: FairQueue,
     writes: FairQueue,
     pub hints: broadcast::Sender<Hint>,
-    /// While set, jobs fail at once and only the probe tries to connect.
-    down: Arc<AtomicBool>,
+    pub health: Arc<Health>,
+    /// Its writes are tried even while all others are refused, and may take long.
+    pub heartbeat: Arc<Account>,
     durations: HistogramVec,
 }
 
@@ -86,7 +91,7 @@ impl PoolClient {
         F: AsyncFnOnce(&mut Tx) -> Result<T> + Send + 'static,
     {
         let (job, pending) = new_job(work);
-        self.shared.reads.push(&self.account, job);
+        self.shared.push(&self.shared.reads, &self.account, job);
         pending
     }
 
@@ -96,7 +101,7 @@ impl PoolClient {
         F: AsyncFnOnce(&mut Tx) -> Result<T> + Send + 'static,
     {
         let (job, pending) = new_job(work);
-        self.shared.writes.push(&self.account, job);
+        self.shared.push(&self.shared.writes, &self.account, job);
         pending
     }
 }
@@ -146,31 +151,22 @@ fn charge_rest(members: &[Member], total: Duration) {
     }
 }
 
-/// The readers and the writers.
-fn connections_at(location: &Location) -> [Connections; 2] {
-    match location {
-        Location::Sqlite(_) => [SQLITE_READERS, SQLITE_WRITERS],
-        Location::Postgres(_) => [POSTGRES_READERS, POSTGRES_WRITERS],
-    }
-}
-
 impl ConnectionPool {
     pub fn new(location: Location, metrics: &Metrics) -> Self {
-        let down = Arc::new(AtomicBool::new(false));
-        let sampled = down.clone();
+        let health = Arc::<Health>::default();
+        let sampled = health.clone();
         metrics.sample(move || {
-            vec![
-                Family::gauge("berth_store_up", "Whether the store answers.")
-                    .with((!sampled.load(Relaxed)).into()),
-            ]
+            let up = Family::gauge("berth_store_up", "Whether the store takes writes.");
+            vec![up.with(sampled.takes_writes().into())]
         });
-        let [readers, writers] = connections_at(&location);
+        let [reading, writing] = services_at(&location);
         Self {
             location,
-            reads: FairQueue::new(Kind::Read, readers.count, metrics),
-            writes: FairQueue::new(Kind::Write, writers.count, metrics),
+            reads: FairQueue::new(Kind::Read, reading.at_once, metrics),
+            writes: FairQueue::new(Kind::Write, writing.at_once, metrics),
             hints: broadcast::Sender::new(4096),
-            down,
+            health,
+            heartbeat: Account::new(None),
             durations: metrics.histograms(
                 "berth_store_duration_seconds",
                 "Time of a store transaction.",
@@ -179,105 +175,149 @@ impl ConnectionPool {
         }
     }
 
-    pub fn is_up(&self) -> bool {
-        !self.down.load(Relaxed)
+    fn push(&self, queue: &FairQueue, account: &Arc<Account>, job: Box<dyn Job>) {
+        match self.check_health(queue.kind, account) {
+            Ok(()) => queue.push(account, job),
+            Err(error) => job.finish(Err(error)),
+        }
+    }
+
+    fn check_health(&self, kind: Kind, account: &Arc<Account>) -> Result<()> {
+        let is_heartbeat = Arc::ptr_eq(account, &self.heartbeat);
+        self.health
+            .check(if is_heartbeat { Kind::Read } else { kind })
     }
 
     pub async fn run(&self) {
-        let [readers, writers] = connections_at(&self.location);
-        let writers = (0..writers.count).map(|_| self.serve(&self.writes, "write", writers));
-        let readers = (0..readers.count).map(|_| self.serve(&self.reads, "read", readers));
+        let [reading, writing] = services_at(&self.location);
+        let for_reads = &Connections::new(&self.location, &self.health);
+        let own = Connections::new(&self.location, &self.health);
+        // SQLite's writer keeps its cache only while no other connection writes.
+        let for_writes = match self.location {
+            Location::Sqlite(_) => &own,
+            Location::Postgres(_) => for_reads,
+        };
+        let writers = (0..writing.at_once).map(|_| self.serve(&self.writes, for_writes, writing));
+        let readers = (0..reading.at_once).map(|_| self.serve(&self.reads, for_reads, reading));
         tokio::join!(
             join_all(writers.chain(readers)),
-            self.probe(),
-            notify::receive(&self.location, &self.hints)
+            self.expire_jobs(),
+            monitor::run(&self.location, &self.health, &self.hints)
         );
     }
 
-    /// Runs one connection, which takes jobs from `queue` for as long as the process lives.
-    async fn serve(&self, queue: &FairQueue, kind: &str, settings: Connections) {
+    /// Runs one transaction after another, for as long as the process lives.
+    async fn serve<'a>(
+        &self,
+        queue: &FairQueue,
+        connections: &'a Connections<'a>,
+        service: Service,
+    ) {
+        let kind = match queue.kind {
+            Kind::Read => "read",
+            Kind::Write => "write",
+        };
         let durations = self.durations.with_label_values(&[kind]);
-        let mut connection = None;
         loop {
             let mut members = vec![Member::new(queue.pop().await)];
             let started = Instant::now();
-            let transaction = tokio::time::timeout(
-                TRANSACTION_TIMEOUT,
-                self.transact(connection.take(), queue, settings, &mut members),
-            );
-            // After a failure the connection is dropped, which also rolls back.
-            let ended = transaction
-                .await
-                .unwrap_or_else(|_| Err(StoreError::Unreachable(cause("a transaction timed out"))));
+            let transaction = self.transact(connections, queue, service, &mut members);
+            let ended = self.within(TRANSACTION_TIMEOUT, transaction).await;
             durations.observe(started.elapsed().as_secs_f64());
             charge_rest(&members, started.elapsed());
             let committed = ended.as_ref().map(drop).map_err(StoreError::clone);
-            if let Err(error @ StoreError::Unreachable(_)) = &committed
-                && !self.down.swap(true, Relaxed)
-            {
-                tracing::error!(%error, "the store is down");
+            match &committed {
+                Ok(()) => self.health.note_success(queue.kind),
+                Err(StoreError::Unreachable(_)) => connections.close_idle(),
+                Err(error) => self.note_failure(queue.kind, error),
             }
             for member in members {
                 member.job.finish(committed.clone());
             }
-            if let Ok(mut tx) = ended
-                && let Ok(Ok(())) =
-                    tokio::time::timeout(TRANSACTION_TIMEOUT, notify::send(&mut tx, &self.hints))
-                        .await
-            {
-                connection = Some(tx);
+            if let Ok(mut lent) = ended {
+                let notifying = notify::send(&mut lent.tx, &self.hints);
+                if self.within(ANSWER_TIMEOUT, notifying).await.is_ok() {
+                    lent.give_back();
+                }
             }
+        }
+    }
+
+    /// Gives `work` up after `limit`, or as soon as the store is found to be down.
+    async fn within<T>(&self, limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            biased;
+            ended = work => ended,
+            error = self.health.down() => Err(error),
+            () = sleep(limit) => Err(StoreError::Unreachable(cause("it did not answer in time"))),
+        }
+    }
+
+    fn note_failure(&self, kind: Kind, error: &StoreError) {
+        if matches!(kind, Kind::Write) {
+            self.health.note_failed_write(error);
         }
     }
 
     /// Runs the one job in `members`, and adds those that share its commit.
-    async fn transact<'a>(
+    async fn transact<'a, 'q>(
         &self,
-        kept: Option<Tx>,
-        queue: &'a FairQueue,
-        settings: Connections,
-        members: &mut Vec<Member<'a>>,
-    ) -> Result<Tx> {
-        if self.down.load(Relaxed) {
-            return Err(StoreError::Unreachable(cause("waiting for it to return")));
-        }
-        let mut tx = self.begin(kept, settings.begin).await?;
-        if settings.jobs_per_commit > 1 && !queue.is_empty() {
-            run_group(&mut tx, queue, settings.jobs_per_commit, members).await?;
-        } else if let Err(error) = members[0].run(&mut tx, queue.kind).await {
+        connections: &'a Connections<'a>,
+        queue: &'q FairQueue,
+        service: Service,
+        members: &mut Vec<Member<'q>>,
+    ) -> Result<Lent<'a>> {
+        self.check_health(queue.kind, &members[0].turn.account)?;
+        let mut lent = begin(connections, service.begin).await?;
+        let tx = &mut lent.tx;
+        if service.jobs_per_commit > 1 && !queue.is_empty() {
+            run_group(tx, queue, service.jobs_per_commit, members).await?;
+        } else if let Err(error) = members[0].run(tx, queue.kind).await {
+            if matches!(error, StoreError::Unreachable(_)) {
+                return Err(error);
+            }
+            self.note_failure(queue.kind, &error);
             tx.hints.clear();
             tx.script("ROLLBACK").await.map_err(|_| error)?;
-            return Ok(tx);
+            return Ok(lent);
         }
-        tx.script("COMMIT").await?;
-        Ok(tx)
+        let is_quick = tx.is_postgres()
+            && matches!(queue.kind, Kind::Write)
+            && tx.bytes <= SMALL_COMMIT_BYTES
+            // Each commit that is given up leaves Postgres a process that waits.
+            && self.health.check(Kind::Write).is_ok();
+        let limit = if is_quick {
+            COMMIT_TIMEOUT
+        } else {
+            TRANSACTION_TIMEOUT
+        };
+        let committed = timeout(limit, tx.script("COMMIT")).await;
+        committed.map_err(|_| StoreError::Blocked(cause("a commit did not end in time")))??;
+        Ok(lent)
     }
 
-    /// A kept connection may have died while it was idle, which says nothing of the store.
-    async fn begin(&self, kept: Option<Tx>, begin: &'static str) -> Result<Tx> {
-        const BEGIN_TIMEOUT: Duration = Duration::from_secs(6);
-        if let Some(mut tx) = kept {
-            match tokio::time::timeout(BEGIN_TIMEOUT, tx.script(begin)).await {
-                Ok(Ok(())) => return Ok(tx),
-                Ok(Err(StoreError::Overloaded)) => return Err(StoreError::Overloaded),
-                _ => {}
-            }
-        }
-        let mut tx = self.location.connect().await?;
-        tx.script(begin).await?;
-        Ok(tx)
-    }
-
-    async fn probe(&self) {
+    async fn expire_jobs(&self) {
         loop {
-            tokio::time::sleep(PROBE_INTERVAL).await;
+            sleep(EXPIRY_INTERVAL).await;
             self.reads.expire();
             self.writes.expire();
-            if self.down.load(Relaxed) && self.location.connect().await.is_ok() {
-                self.down.store(false, Relaxed);
-                tracing::info!("the store is back");
-            }
         }
+    }
+}
+
+/// A kept connection may have died while it was idle, which says nothing of the store.
+async fn begin<'a>(connections: &'a Connections<'a>, statement: &str) -> Result<Lent<'a>> {
+    loop {
+        let mut lent = connections.take().await?;
+        let may_be_dead = lent.is_reused && lent.tx.is_postgres();
+        let beginning = lent.tx.script(statement);
+        if !may_be_dead {
+            return beginning.await.map(|()| lent);
+        }
+        if let Ok(Ok(())) = timeout(ANSWER_TIMEOUT, beginning).await {
+            return Ok(lent);
+        }
+        connections.close_idle();
     }
 }
 

@@ -6,6 +6,7 @@ use super::{
     error::Result,
     handles::TenantStore,
     hints::Hint,
+    task_inserts::NewRow,
     task_row::{COLUMNS, TaskRow},
     topics::{self, Topic},
 };
@@ -38,7 +39,11 @@ pub struct EditedTask {
 impl TenantStore {
     /// Stores a task that is `working`, with nothing of it run yet.
     pub async fn create_task(&self, task: TaskRow, call: String) -> Result<()> {
-        self.task_batches.join(&self.pool, task, call).await
+        let server_id = task.server_id;
+        let (_, inserted) = self
+            .batches
+            .join(&self.pool, server_id, NewRow::new(task, call));
+        inserted.await
     }
 
     pub async fn task(&self, server_id: i64, id: String) -> Result<Option<TaskRow>> {

@@ -14,6 +14,7 @@ use super::watch::Mailbox;
 use crate::{
     catalog::Follower,
     store::{Hint, Store, StoreError, Topic, TopicChange},
+    vital,
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -51,7 +52,7 @@ impl Feeds {
             retention,
             servers: DashMap::new(),
         });
-        tokio::spawn(feeds.clone().follow(hints));
+        tokio::spawn(vital::task("the feeds", feeds.clone().follow(hints)));
         feeds
     }
 
@@ -95,7 +96,7 @@ impl Feeds {
             return Ok(());
         };
         let page = self.store.changes_since(server_id, after).await?;
-        self.sync_lists(&page.changes).await?;
+        self.sync_lists(page.changes.iter()).await?;
         if let Some(mut feed) = self.servers.get_mut(&server_id) {
             for TopicChange { topic, change } in &page.changes {
                 feed.watchers
@@ -110,11 +111,11 @@ impl Feeds {
     }
 
     /// A client that hears of a changed list must get the new one from this node.
-    pub(super) async fn sync_lists(&self, changes: &[TopicChange]) -> Result<(), StoreError> {
-        if changes
-            .iter()
-            .any(|changed| matches!(changed.topic, Topic::List(_)))
-        {
+    pub(super) async fn sync_lists(
+        &self,
+        mut changes: impl Iterator<Item = &TopicChange>,
+    ) -> Result<(), StoreError> {
+        if changes.any(|changed| matches!(changed.topic, Topic::List(_))) {
             self.follower.sync().await
         } else {
             Ok(())

@@ -9,7 +9,7 @@ mod watch;
 
 pub use exchange::ExpectedMessage;
 pub use feeds::{Feeds, Retention};
-pub use session::Interests;
+pub use session::{Interests, Speaker};
 
 pub use subscription::Subscription;
 pub use watch::Watch;

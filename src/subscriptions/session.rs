@@ -8,7 +8,7 @@ use super::Feeds;
 use crate::{
     catalog::Caller,
     protocol::{ListenFilter, LogLevel, OverLimit, json::to_text},
-    store::{StoreError, TenantStore, Topic},
+    store::{StoreError, SubscriptionRow, TenantStore, Topic},
     tenancy::TenantHandle,
 };
 
@@ -20,6 +20,26 @@ pub struct Interests {
     pub level: Option<LogLevel>,
     /// The subscribed URIs, each with the server's latest change when it was subscribed to.
     pub resources: BTreeMap<String, i64>,
+    /// Which of the session's streams gets its notifications.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub speaker: Option<Speaker>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Speaker {
+    /// The stream's random id.
+    pub stream: String,
+    /// Set by a stream that stands by, and cleared by this one to show that it is still there.
+    pub is_doubted: bool,
+}
+
+impl Speaker {
+    pub fn new(stream: &str) -> Self {
+        Self {
+            stream: stream.to_owned(),
+            is_doubted: false,
+        }
+    }
 }
 
 impl Interests {
@@ -30,29 +50,30 @@ impl Interests {
     ) -> Result<Interests, StoreError> {
         let store = tenant.store();
         let row = store.subscription(server_id, session.to_owned()).await?;
-        Ok(row
-            .and_then(|row| serde_json::from_str(&row.interests).ok())
-            .unwrap_or_default())
+        Ok(row.as_ref().map(Self::of).unwrap_or_default())
+    }
+
+    pub(super) fn of(row: &SubscriptionRow) -> Self {
+        serde_json::from_str(&row.interests).unwrap_or_default()
     }
 }
 
 impl Feeds {
-    /// `edit` also gets the server's latest change. The session's stream hears of it on any node.
+    /// `edit` also gets the server's latest change. The session's streams hear of it on any node.
     pub async fn edit_interests(
         &self,
         store: &TenantStore,
         caller: &Caller,
         session: &str,
         edit: impl FnOnce(&mut Interests, i64) + Send + 'static,
-    ) -> Result<(), StoreError> {
+    ) -> Result<Interests, StoreError> {
         let edited =
             store.edit_subscription(self.key(caller, session.to_owned()), |row, latest| {
-                let mut interests: Interests =
-                    serde_json::from_str(&row.interests).unwrap_or_default();
+                let mut interests = Interests::of(row);
                 edit(&mut interests, latest);
                 row.interests = to_text(&interests);
                 if interests.resources.len() > ListenFilter::MAX_ITEMS
-                    || row.interests.len() > MAX_BYTES
+                    || to_text(&interests.resources).len() > MAX_BYTES
                 {
                     let limit = OverLimit::SessionResources {
                         resources: ListenFilter::MAX_ITEMS,
@@ -62,6 +83,6 @@ impl Feeds {
                 }
                 Ok(Some(Topic::Session(row.id.clone())))
             });
-        edited.await.map(drop)
+        Ok(Interests::of(&edited.await?))
     }
 }

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::{Feeds, Watch};
+use super::{Feeds, Interests, Speaker, Watch};
 use crate::{
     access::digest,
     catalog::Caller,
     protocol::{ListenFilter, Outbox, json::to_text},
-    store::{StoreError, SubscriptionKey, TenantStore, Topic},
+    store::{StoreError, SubscriptionKey, SubscriptionRow, TenantStore, Topic},
 };
 
 const MAX_SHOWN_BYTES: usize = 4096;
@@ -58,16 +58,28 @@ impl Subscription {
         } else {
             interests
         };
-        Self::open(feeds, store, caller, id, Some(shown)).await
+        let show = |row: &mut SubscriptionRow| {
+            row.interests = shown;
+            None
+        };
+        Self::open(feeds, store, caller, id, show).await
     }
 
+    /// The new stream becomes the one that gets the session's notifications.
     pub async fn of_session(
         feeds: &Arc<Feeds>,
         store: &TenantStore,
         caller: &Caller,
         session: &str,
+        speaker: Speaker,
     ) -> Result<Self, StoreError> {
-        Self::open(feeds, store, caller, session.to_owned(), None).await
+        let take_over = |row: &mut SubscriptionRow| {
+            let mut interests = Interests::of(row);
+            let earlier = interests.speaker.replace(speaker);
+            row.interests = to_text(&interests);
+            earlier.map(|_| Topic::Session(row.id.clone()))
+        };
+        Self::open(feeds, store, caller, session.to_owned(), take_over).await
     }
 
     async fn open(
@@ -75,13 +87,10 @@ impl Subscription {
         store: &TenantStore,
         caller: &Caller,
         id: String,
-        interests: Option<String>,
+        edit: impl FnOnce(&mut SubscriptionRow) -> Option<Topic> + Send + 'static,
     ) -> Result<Self, StoreError> {
         let key = feeds.key(caller, id);
-        let stored = store.edit_subscription(key.clone(), |row, _| {
-            row.interests = interests.unwrap_or(std::mem::take(&mut row.interests));
-            Ok(None)
-        });
+        let stored = store.edit_subscription(key.clone(), |row, _| Ok(edit(row)));
         let caught_up_to = stored.await?.caught_up_to;
         let watch = Watch::new(feeds, caller);
         let next_save = Instant::now() + feeds.retention.grace;

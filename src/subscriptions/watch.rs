@@ -49,6 +49,15 @@ impl Mailbox {
         }
     }
 
+    fn news_among<'a>(&self, changes: &'a [TopicChange]) -> Vec<&'a TopicChange> {
+        let inbox = self.inbox.lock();
+        let is_news = |changed: &&TopicChange| {
+            let followed = inbox.followed.get(&changed.topic);
+            followed.is_some_and(|followed| followed.latest_change < changed.change)
+        };
+        changes.iter().filter(is_news).collect()
+    }
+
     fn take(&self) -> Option<Topic> {
         let mut inbox = self.inbox.lock();
         let topic = inbox.unread.pop_front()?;
@@ -103,8 +112,9 @@ impl Watch {
         // Read after registering: a change is then either in this answer or still ahead of the
         // feed.
         let changes = store.changes_of(server_id, names).await?;
-        self.feeds.sync_lists(&changes).await?;
-        for TopicChange { topic, change } in &changes {
+        let news = self.mailbox.news_among(&changes);
+        self.feeds.sync_lists(news.iter().copied()).await?;
+        for TopicChange { topic, change } in news {
             self.mailbox.post(topic, *change);
         }
         Ok(())

@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use serde::{Deserialize, Serialize};
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::value::{RawValue, to_raw_value};
 
 use crate::{
@@ -10,7 +13,7 @@ use crate::{
     clock::now_ms,
     protocol::{
         Client, InputRequests, InputResponses, Payload, PayloadKind, RpcError, Task, TaskStatus,
-        json::to_text,
+        Unavailable, json::to_text,
     },
     sandbox::StepResult,
     store::TaskRow,
@@ -28,6 +31,7 @@ pub(super) fn answers_too_large() -> RpcError {
 
 /// What never changes over a task's life.
 #[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct StoredCall {
     pub tenant: String,
     pub server: String,
@@ -42,7 +46,7 @@ pub(super) struct StoredCall {
 
 /// Where a task is between two steps.
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Checkpoint {
     pub state: Option<String>,
     /// How often the task has asked for input. It makes input keys unique.
@@ -60,8 +64,8 @@ impl Checkpoint {
         }
     }
 
-    pub fn of(row: &TaskRow) -> Self {
-        serde_json::from_str(&row.checkpoint).unwrap_or_default()
+    pub fn of(row: &TaskRow) -> Result<Self, RpcError> {
+        read(&row.checkpoint)
     }
 
     fn key_prefix(&self) -> String {
@@ -69,10 +73,25 @@ impl Checkpoint {
     }
 }
 
+/// Reads a part of a task's record. JSON of another shape is taken for a newer release's, and gives a
+/// refusal. Anything else is damage, which no node can read.
+pub(super) fn read<T: DeserializeOwned>(text: &str) -> Result<T, RpcError> {
+    serde_json::from_str(text).map_err(|error| {
+        let is_json = serde_json::from_str::<IgnoredAny>(text).is_ok();
+        let unreadable = if is_json {
+            Unavailable::Unreadable("the task's record").into()
+        } else {
+            RpcError::internal("the task's record is damaged")
+        };
+        unreadable.caused_by(error)
+    })
+}
+
 /// Ends the lease, and puts the row where the step left the task.
 pub(super) fn advance(row: &mut TaskRow, result: StepResult) {
     let mut checkpoint = Checkpoint {
-        round: Checkpoint::of(row).round,
+        // The step that has just run has read it.
+        round: Checkpoint::of(row).map_or(0, |before| before.round),
         ..Checkpoint::default()
     };
     match result {
@@ -134,8 +153,8 @@ pub(super) fn finish(row: &mut TaskRow, status: TaskStatus) {
 }
 
 /// Takes the answers that the task is waiting for, and returns whether there were any.
-pub(super) fn answer(row: &mut TaskRow, responses: InputResponses) -> bool {
-    let mut checkpoint = Checkpoint::of(row);
+pub(super) fn answer(row: &mut TaskRow, responses: InputResponses) -> Result<bool, RpcError> {
+    let mut checkpoint = Checkpoint::of(row)?;
     let prefix = checkpoint.key_prefix();
     let asked = checkpoint.unanswered.len();
     for (key, response) in responses {
@@ -158,13 +177,13 @@ pub(super) fn answer(row: &mut TaskRow, responses: InputResponses) -> bool {
     if answers.map(|answer| answer.bytes()).sum::<usize>() > MAX_ANSWER_BYTES {
         fail(row, &answers_too_large());
     }
-    checkpoint.unanswered.len() < asked
+    Ok(checkpoint.unanswered.len() < asked)
 }
 
 /// The task as its owner sees it.
-pub(super) fn view(row: TaskRow) -> Task {
+pub(super) fn view(row: TaskRow) -> Result<Task, RpcError> {
     let checkpoint = if row.status == TaskStatus::InputRequired {
-        Checkpoint::of(&row)
+        Checkpoint::of(&row)?
     } else {
         Checkpoint::default()
     };
@@ -194,7 +213,7 @@ pub(super) fn view(row: TaskRow) -> Task {
         expires_at,
         ..
     } = row;
-    Task {
+    Ok(Task {
         id,
         status,
         is_error,
@@ -204,5 +223,5 @@ pub(super) fn view(row: TaskRow) -> Task {
         expires_at,
         input_requests: InputRequests(requests.collect()),
         outcome,
-    }
+    })
 }

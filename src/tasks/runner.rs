@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use tokio::{
     sync::{Notify, broadcast},
-    task::JoinSet,
+    task::{JoinError, JoinSet},
 };
 
 use super::{renewals::Renewals, service::Tasks};
@@ -17,6 +17,7 @@ use crate::{
     store::{Hint, Store, StoreError},
     telemetry::Tracer,
     tenancy::TenantHandle,
+    vital,
 };
 
 /// For tasks whose node has died, and hints that were lost.
@@ -47,6 +48,14 @@ struct Claims {
     tenants: HashSet<i64>,
 }
 
+impl Claims {
+    fn note_end(&mut self, ended: Result<i64, JoinError>) {
+        // Otherwise its tenant's tasks would never be claimed here again.
+        let tenant_id = ended.expect("a claim does not panic");
+        self.tenants.remove(&tenant_id);
+    }
+}
+
 /// What one look at the store has left.
 struct Outlook {
     next_due_at: Option<i64>,
@@ -58,15 +67,19 @@ impl TaskRunner {
     /// Call this only once start-up can no longer fail, since that would cut off the steps claimed.
     pub fn start(self) {
         let hints = self.store.hints();
-        tokio::spawn(Arc::new(self).run_due(hints));
+        tokio::spawn(vital::task("the task runner", async {
+            Arc::new(self).run_due(hints).await;
+            // The process is leaving, so this end is no failure.
+            std::future::pending().await
+        }));
     }
 
     /// Ends when the process starts to leave. Steps that are running then may finish.
     async fn run_due(self: Arc<Self>, mut hints: broadcast::Receiver<Hint>) {
         let mut claims = Claims::default();
         while !self.lifecycle.is_leaving() {
-            while let Some(Ok(tenant_id)) = claims.running.try_join_next() {
-                claims.tenants.remove(&tenant_id);
+            while let Some(ended) = claims.running.try_join_next() {
+                claims.note_end(ended);
             }
             // The look that follows covers every hint so far.
             hints = hints.resubscribe();
@@ -86,8 +99,8 @@ impl TaskRunner {
                     hint = hints.recv() => if let Ok(Hint::TaskDue(at)) = hint {
                         wake_at = wake_at.min(at);
                     },
-                    Some(Ok(tenant_id)) = claims.running.join_next() => {
-                        claims.tenants.remove(&tenant_id);
+                    Some(ended) = claims.running.join_next() => {
+                        claims.note_end(ended);
                         break;
                     }
                     () = self.step_ended.notified(), if outlook.has_backlog => break,

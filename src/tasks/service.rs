@@ -117,7 +117,7 @@ impl Tasks {
         self.quotas.reserve(store, &caller.tenant, growth).await?;
         store.create_task(row.clone(), call).await?;
         self.meters.created.inc();
-        Ok(record::view(row))
+        record::view(row)
     }
 
     /// Someone else's task is as unknown as one that never was.
@@ -133,7 +133,7 @@ impl Tasks {
         let memory = (bytes > UNCOUNTED_BYTES).then(|| tenant.memory().try_take(2 * bytes));
         let memory = memory.transpose().map_err(Unavailable::from)?;
         let view = async { record::view(row) };
-        let mut task = tenant.run(Work::ScanJson { bytes }, view).await;
+        let mut task = tenant.run(Work::ScanJson { bytes }, view).await?;
         if let (Some(Ok(payload)), Some(memory)) = (&mut task.outcome, memory) {
             payload.hold(memory);
         }
@@ -156,11 +156,22 @@ impl Tasks {
         {
             return Err(record::answers_too_large());
         }
-        self.edit_own(caller, id, |row| {
-            row.status == TaskStatus::InputRequired && record::answer(row, responses)
-        })
-        .await
-        .map(drop)
+        let answer = |row: &mut TaskRow| {
+            row.status == TaskStatus::InputRequired
+                && record::answer(row, responses).unwrap_or(false)
+        };
+        let edited = self.edit_own(caller, id, answer).await?;
+        // An answer that was not taken because the checkpoint cannot be read must not pass for taken.
+        if !edited.was_saved && edited.row.status == TaskStatus::InputRequired {
+            let bytes = edited.row.checkpoint.len();
+            let reading = async move { Checkpoint::of(&edited.row).map(drop) };
+            return caller
+                .tenant
+                .handle
+                .run(Work::ScanJson { bytes }, reading)
+                .await;
+        }
+        Ok(())
     }
 
     /// Fails a task whose client has refused to give the input that it waits for.
@@ -183,7 +194,7 @@ impl Tasks {
     pub async fn cancel(&self, caller: &Caller, id: &str) -> Result<CancelledTask, RpcError> {
         let edited = self.edit_own(caller, id, cancel).await?;
         Ok(CancelledTask {
-            task: record::view(edited.row),
+            task: record::view(edited.row)?,
             was_final: !edited.was_saved,
         })
     }
@@ -212,13 +223,13 @@ impl Tasks {
         let rows = store
             .tasks(caller.server.id, selection, limit as i64)
             .await?;
-        Ok(rows
-            .into_iter()
-            .map(|row| ListedTask {
+        let listed = |row: TaskRow| {
+            Ok(ListedTask {
                 change: row.change,
-                task: record::view(row),
+                task: record::view(row)?,
             })
-            .collect())
+        };
+        rows.into_iter().map(listed).collect()
     }
 
     pub fn forget_unused(&self) {

@@ -14,7 +14,7 @@ use crate::{
     budget::{Denied, Holding, Revocation},
     catalog::{Caller, Target},
     invoke::Call,
-    protocol::{Kind, Method, PayloadKind, RpcError, Unavailable, json::to_text},
+    protocol::{Kind, Method, PayloadKind, Refusal, RpcError, Unavailable, json::to_text},
     sandbox::{CallContext, StepError, StepInput, StepResult},
     scheduler::Work,
     store::{ClaimedTask, Lease, StoreError, TaskRow},
@@ -27,6 +27,8 @@ const UNCHECKED_BYTES: usize = 4096;
 /// How often a step's record, or its result, is in memory at once.
 const COPIES: usize = 2;
 const RETRY_AFTER: Duration = Duration::from_millis(250);
+/// Longer than other nodes take to look for due tasks.
+const LEFT_FOR: Duration = Duration::from_secs(1);
 /// A finished step's result is worth waiting five minutes for a store that is down.
 const SAVE_ATTEMPTS: usize = 1200;
 
@@ -102,6 +104,14 @@ impl TaskRunner {
                 }
                 record::advance(row, result);
             }
+            Err(StepError::Refused(error)) if is_unreadable(&error) => {
+                tracing::debug!(
+                    task = row.id,
+                    error = error.log_text(),
+                    "leaving a task to others"
+                );
+                record::retry_after(row, LEFT_FOR);
+            }
             // `leased` stays as it was claimed, so that an earlier interruption is not forgotten.
             Err(StepError::Refused(_)) => record::retry_after(row, RETRY_AFTER),
             Err(StepError::Interrupted(_)) => {
@@ -131,10 +141,10 @@ impl TaskRunner {
         text: String,
         lease: &Lease,
     ) -> Result<StepResult, StepError> {
-        let call: StoredCall = serde_json::from_str(&text).map_err(|error| {
-            let unreadable = RpcError::internal("the task's record cannot be read");
-            StepError::Failed(unreadable.caused_by(error))
-        })?;
+        let call: StoredCall = record::read(&text).map_err(left_or_failed)?;
+        let Checkpoint {
+            state, responses, ..
+        } = Checkpoint::of(row).map_err(left_or_failed)?;
         drop(text);
         let Resolved { caller, target } = self.resolve(row, &call).await?;
         if row.leased && !target.tool().is_some_and(|tool| tool.is_repeatable) {
@@ -163,9 +173,6 @@ impl TaskRunner {
             trace,
             ..CallContext::default()
         };
-        let Checkpoint {
-            state, responses, ..
-        } = Checkpoint::of(row);
         let mut step = StepInput {
             method: Method::CallTool.as_str().to_owned(),
             name: call.pin.name,
@@ -176,7 +183,7 @@ impl TaskRunner {
         let running = Call {
             step_services: &self.step_services,
             caller: &caller,
-            index: caller.index().await.map_err(StepError::Failed)?,
+            index: caller.index().await.map_err(left_or_failed)?,
             context: Arc::new(context),
             kind: PayloadKind::Tool,
             name: &row.tool,
@@ -233,12 +240,12 @@ impl TaskRunner {
 
     /// Looks a second time after a sync, since another node may have just created the plugin.
     async fn resolve(&self, row: &TaskRow, call: &StoredCall) -> Result<Resolved, StepError> {
-        let refused = |error: StoreError| StepError::Refused(error.into());
-        if let Some(resolved) = self.look_up(row, call).await.map_err(refused)? {
+        if let Some(resolved) = self.look_up(row, call).await.map_err(StepError::Refused)? {
             return Ok(resolved);
         }
-        self.follower.sync().await.map_err(refused)?;
-        let resolved = self.look_up(row, call).await.map_err(refused)?;
+        let synced = self.follower.sync().await;
+        synced.map_err(|error| StepError::Refused(error.into()))?;
+        let resolved = self.look_up(row, call).await.map_err(StepError::Refused)?;
         resolved.ok_or_else(|| failed("the task's plugin version or tool no longer exists"))
     }
 
@@ -246,9 +253,10 @@ impl TaskRunner {
         &self,
         row: &TaskRow,
         call: &StoredCall,
-    ) -> Result<Option<Resolved>, StoreError> {
+    ) -> Result<Option<Resolved>, RpcError> {
         let found = self.catalog.server(&call.tenant, &call.server);
         let Some((tenant, server)) = found.filter(|(_, server)| server.id == row.server_id) else {
+            self.catalog.check_readable(&call.tenant)?;
             return Ok(None);
         };
         let principal = Arc::new(Principal {
@@ -270,4 +278,19 @@ impl TaskRunner {
 
 fn failed(message: &str) -> StepError {
     StepError::Failed(RpcError::internal(message))
+}
+
+/// What only this node cannot do leaves the task to the others.
+fn left_or_failed(error: RpcError) -> StepError {
+    match error.refusal() {
+        Some(_) => StepError::Refused(error),
+        None => StepError::Failed(error),
+    }
+}
+
+fn is_unreadable(error: &RpcError) -> bool {
+    matches!(
+        error.refusal(),
+        Some(Refusal::Unavailable(Unavailable::Unreadable(_)))
+    )
 }

@@ -9,6 +9,7 @@ use std::{
 use prometheus::IntCounter;
 
 use super::{Metrics, Queue};
+use crate::vital;
 
 const CAPACITY: usize = 16_384;
 
@@ -40,7 +41,7 @@ impl LineWriter {
         let thread = writer.clone();
         std::thread::Builder::new()
             .name(format!("berth-{name}"))
-            .spawn(move || thread.run(sink))?;
+            .spawn(vital::thread("a log", move || thread.run(sink)))?;
         Ok(writer)
     }
 

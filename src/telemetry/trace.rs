@@ -190,6 +190,10 @@ struct Exporting {
 }
 
 impl Tracer {
+    pub fn off() -> Self {
+        Self(None)
+    }
+
     /// Exports if the `OTEL_*` variables name an endpoint or the `otlp` exporter. Needs a runtime.
     pub fn from_environment() -> anyhow::Result<Self> {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Proxies take a silent stream for a dead one.
-pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(15);
+pub const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 pub(super) struct RequestBody {
     pub bytes: Bytes,
@@ -89,7 +89,7 @@ pub struct Events {
 }
 
 impl ResponseBody {
-    pub(super) fn events(first: Option<Frame>, frames: Option<Receiver<Frame>>) -> Self {
+    pub fn events(first: Option<Frame>, frames: Option<Receiver<Frame>>) -> Self {
         Self::Events(Box::new(Events {
             first,
             has_begun: false,

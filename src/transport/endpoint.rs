@@ -11,6 +11,7 @@ use super::{
     media::Accepted,
     origins::{self, Origins},
     peer::Peer,
+    probes,
     response::{self, Response},
     takeover::LongLived,
 };
@@ -32,8 +33,6 @@ pub struct EndpointConfig {
     pub max_json_depth: usize,
     /// How long a request's body may take to arrive.
     pub request_timeout: Duration,
-    /// How long a peer may take none of what is sent to it.
-    pub send_timeout: Duration,
     /// Where HTTP/3 is, if it is on.
     pub alt_svc: Option<HeaderValue>,
 }
@@ -51,7 +50,7 @@ pub struct Endpoint {
 
 /// The names in `/mcp/{tenant}/{server}`.
 #[derive(Clone, Copy)]
-pub(super) struct ServerPath<'a> {
+pub struct ServerPath<'a> {
     pub tenant: &'a str,
     pub server: &'a str,
 }
@@ -111,11 +110,19 @@ impl Endpoint {
                         Box::pin(self.other_method(&head, caller, buffers)).await
                     }
                     Err(AuthError { server, refusal }) => {
-                        self.refuse(&head, server.as_deref(), refusal.into())
+                        let is_unavailable = matches!(refusal, Refusal::Unavailable(_));
+                        let mut response = self.refuse(&head, server.as_deref(), refusal.into());
+                        if is_unavailable {
+                            response.headers_mut().insert(response::NOT_RUN, 1.into());
+                        }
+                        response
                     }
                 };
                 self.add_challenge(&head, path, &mut response);
                 response
+            }
+            None if head.uri.path() == probes::READINESS_PATH => {
+                probes::readiness_for_relays(&self.lifecycle, &self.authenticator.follower)
             }
             None => Box::pin(self.resource_metadata(&head)).await,
         };

@@ -36,6 +36,7 @@ const DISCARDING_AT_ONCE: usize = 8;
 pub(super) const OVERHEAD_BYTES: usize = 32 << 10;
 
 /// What one party's connections take from.
+#[derive(Clone)]
 pub struct ConnectionShares {
     pub places: Arc<Share>,
     pub descriptors: Arc<Share>,
@@ -113,9 +114,13 @@ impl Gate {
 
     /// Counts a request without a valid credential, and returns whether there have been too many.
     pub(super) fn is_flooded(&self, peer: IpAddr, headers: &HeaderMap) -> bool {
-        let client = network_of(self.client_address(peer, headers));
+        let client = self.client_network(peer, headers);
         let bucket = self.hasher.hash_one(client) as usize % ADDRESS_BUCKETS;
         !(self.refusals_by_address[bucket].allows() && self.refusals.allows())
+    }
+
+    pub(super) fn client_network(&self, peer: IpAddr, headers: &HeaderMap) -> IpAddr {
+        network_of(self.client_address(peer, headers))
     }
 
     /// The last address that a trusted proxy has vouched for. Those before it, a client can make up.

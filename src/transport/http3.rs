@@ -1,23 +1,26 @@
-//! HTTP/3 on the MCP port, through the same endpoint as the other versions.
+//! HTTP/3 on the MCP port, with the same handler as the other versions.
 
 use std::{net::UdpSocket, sync::Arc, time::Duration};
 
 use bytes::{Buf, Bytes};
 use h3::server::RequestResolver;
 use http_body::Frame;
-use http_body_util::{BodyExt, StreamBody};
+use http_body_util::{BodyExt, StreamBody, combinators::UnsyncBoxBody};
 use quinn::crypto::rustls::QuicServerConfig;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use super::{
-    Endpoint, Tls,
+    Handler, Tls,
     gate::Gate,
     listener::{MAX_CONCURRENT_STREAMS, MAX_HEAD_BYTES},
     peer::{Connection, Peer, Stream},
     quic::{SharedSender, WatchedConnection},
 };
-use crate::scheduler::{Lifecycle, Phase, Workers};
+use crate::{
+    scheduler::{Lifecycle, Phase, Workers},
+    vital,
+};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 /// What one connection may send ahead of being read.
@@ -32,15 +35,19 @@ const PIECE_BYTES: usize = 64 << 10;
 /// Lets answers in flight, and streams' closing results, reach the client.
 const CLOSING_TIME: Duration = Duration::from_millis(250);
 
-/// Runs on a thread of its own, which does QUIC's cryptography. Requests go to the workers.
-pub fn serve_http3(
-    socket: UdpSocket,
-    tls: &Arc<Tls>,
-    endpoint: Arc<Endpoint>,
-    workers: Workers,
-    gate: Arc<Gate>,
-    lifecycle: Lifecycle,
-) -> anyhow::Result<()> {
+pub type Http3Body = UnsyncBoxBody<Bytes, h3::error::StreamError>;
+
+pub struct Http3Listener {
+    pub workers: Workers,
+    pub gate: Arc<Gate>,
+    pub lifecycle: Lifecycle,
+    /// How long a handshake may take, and a request's head.
+    pub request_timeout: Duration,
+    /// How long a peer may take none of what is sent to it.
+    pub send_timeout: Duration,
+}
+
+fn server_config(tls: &Arc<Tls>) -> anyhow::Result<quinn::ServerConfig> {
     let mut transport = quinn::TransportConfig::default();
     transport
         .max_concurrent_bidi_streams(STRANGER_STREAMS.into())
@@ -51,68 +58,87 @@ pub fn serve_http3(
         tls.server_config(&["h3"]),
     )?));
     config.transport_config(Arc::new(transport));
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    let quic = {
-        let _entered = runtime.enter();
-        quinn::Endpoint::new(
-            Default::default(),
-            Some(config),
-            socket,
-            Arc::new(quinn::TokioRuntime),
-        )?
-    };
+    Ok(config)
+}
 
-    let token = lifecycle.delay_exit();
-    std::thread::Builder::new()
-        .name("berth-quic".into())
-        .spawn(move || {
-            runtime.block_on(async {
-                let requests = TaskTracker::new();
-                let accepting = async {
-                    while let Some(incoming) = quic.accept().await {
-                        // A first packet's address can be forged, to displace others' connections
-                        // or to pass for a proxy.
-                        let address = incoming.remote_address().ip();
-                        let needs_proof = gate.is_crowded() || gate.is_proxy(address);
-                        if needs_proof && !incoming.remote_address_validated() {
-                            let _ = incoming.retry();
-                            continue;
-                        }
-                        let connection = Connection::admit(&gate, address);
-                        let serving = serve_connection(
-                            incoming,
-                            connection.clone(),
-                            endpoint.clone(),
-                            workers.clone(),
-                            requests.clone(),
-                        );
-                        tokio::spawn(async move {
-                            tokio::select! {
-                                _ = serving => {}
-                                () = connection.must_end() => {}
-                            }
-                        });
-                    }
-                };
+impl Http3Listener {
+    /// Runs on a thread of its own, which does QUIC's cryptography. Requests go to the workers.
+    pub fn start(
+        self,
+        socket: UdpSocket,
+        tls: &Arc<Tls>,
+        handler: impl Handler<Http3Body>,
+    ) -> anyhow::Result<()> {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let quic = {
+            let _entered = runtime.enter();
+            quinn::Endpoint::new(
+                Default::default(),
+                Some(server_config(tls)?),
+                socket,
+                Arc::new(quinn::TokioRuntime),
+            )?
+        };
+        let token = self.lifecycle.delay_exit();
+        std::thread::Builder::new()
+            .name("berth-quic".into())
+            .spawn(move || {
+                runtime.block_on(Arc::new(self).serve(quic, handler));
+                drop((runtime, token));
+            })?;
+        Ok(())
+    }
+
+    async fn serve(self: Arc<Self>, quic: quinn::Endpoint, handler: impl Handler<Http3Body>) {
+        let requests = TaskTracker::new();
+        tokio::select! {
+            () = vital::task("HTTP/3", self.accept(&quic, handler, &requests)) => {}
+            () = self.lifecycle.reached(Phase::HandedOver) => {}
+        }
+        // After a hand-over two processes would take each other's packets, so this one lets go at
+        // once.
+        if self.lifecycle.phase() == Phase::Draining {
+            requests.close();
+            requests.wait().await;
+            tokio::time::sleep(CLOSING_TIME).await;
+        }
+        quic.close(no_error(), b"");
+        let _ = timeout(CLOSING_TIME, quic.wait_idle()).await;
+    }
+
+    async fn accept(
+        self: &Arc<Self>,
+        quic: &quinn::Endpoint,
+        handler: impl Handler<Http3Body>,
+        requests: &TaskTracker,
+    ) {
+        while let Some(incoming) = quic.accept().await {
+            // A first packet's address can be forged, to displace others' connections or to pass
+            // for a proxy.
+            let address = incoming.remote_address().ip();
+            let needs_proof = self.gate.is_crowded() || self.gate.is_proxy(address);
+            if needs_proof && !incoming.remote_address_validated() {
+                let _ = incoming.retry();
+                continue;
+            }
+            let connection = Connection::admit(&self.gate, address);
+            let serving = serve_connection(
+                incoming,
+                connection.clone(),
+                self.clone(),
+                handler.clone(),
+                requests.clone(),
+            );
+            tokio::spawn(async move {
                 tokio::select! {
-                    () = accepting => {}
-                    () = lifecycle.reached(Phase::HandedOver) => {}
+                    _ = serving => {}
+                    () = connection.must_end() => {}
                 }
-                // After a hand-over two processes would take each other's packets, so this one lets
-                // go at once.
-                if lifecycle.phase() == Phase::Draining {
-                    requests.close();
-                    requests.wait().await;
-                    tokio::time::sleep(CLOSING_TIME).await;
-                }
-                quic.close(no_error(), b"");
-                let _ = timeout(CLOSING_TIME, quic.wait_idle()).await;
             });
-            drop((runtime, token));
-        })?;
-    Ok(())
+        }
+    }
 }
 
 /// Closes the connection when it is dropped, which its requests' own handles would prevent.
@@ -131,11 +157,11 @@ fn no_error() -> quinn::VarInt {
 async fn serve_connection(
     incoming: quinn::Incoming,
     connection: Arc<Connection>,
-    endpoint: Arc<Endpoint>,
-    workers: Workers,
+    listener: Arc<Http3Listener>,
+    handler: impl Handler<Http3Body>,
     requests: TaskTracker,
 ) -> anyhow::Result<()> {
-    let quic = timeout(endpoint.config.request_timeout, incoming).await??;
+    let quic = timeout(listener.request_timeout, incoming).await??;
     let _closing = CloseOnDrop(quic.clone());
     let accepted = Arc::default();
     let watched = WatchedConnection {
@@ -154,10 +180,16 @@ async fn serve_connection(
                 stream: Some(stream.clone()),
             };
             peer.charge_to_connection(MAX_HEAD_BYTES as usize);
-            let serving = serve_request(resolver, sender.clone(), peer, endpoint.clone());
+            let serving = serve_request(
+                resolver,
+                sender.clone(),
+                peer,
+                listener.clone(),
+                handler.clone(),
+            );
             let quic = quic.clone();
             let token = requests.token();
-            workers.spawn_request(async move {
+            listener.workers.spawn_request(async move {
                 let is_answered = tokio::select! {
                     served = serving => served.is_ok(),
                     _ = stream.revocation.revoked() => false,
@@ -187,11 +219,11 @@ async fn serve_request(
     resolver: RequestResolver<WatchedConnection, Bytes>,
     watched: SharedSender,
     peer: Peer,
-    endpoint: Arc<Endpoint>,
+    listener: Arc<Http3Listener>,
+    handler: impl Handler<Http3Body>,
 ) -> anyhow::Result<()> {
-    let send_timeout = endpoint.config.send_timeout;
-    let (head, stream) =
-        timeout(endpoint.config.request_timeout, resolver.resolve_request()).await??;
+    let send_timeout = listener.send_timeout;
+    let (head, stream) = timeout(listener.request_timeout, resolver.resolve_request()).await??;
     let (mut sender, mut receiver) = stream.split();
     let chunks = futures_util::stream::poll_fn(move |context| {
         let received = std::task::ready!(receiver.poll_recv_data(context)).transpose();
@@ -199,12 +231,16 @@ async fn serve_request(
             chunk.map(|mut chunk| Frame::data(chunk.copy_to_bytes(chunk.remaining())))
         }))
     });
-    let answering = endpoint.handle(head.map(|()| StreamBody::new(chunks)), peer);
+    let answering = handler.handle(head.map(|()| StreamBody::new(chunks).boxed_unsync()), peer);
     let (head, mut body) = while_wanted(&watched, answering).await?.into_parts();
     let head = http::Response::from_parts(head, ());
     timeout(send_timeout, sender.send_response(head)).await??;
-    while let Some(Ok(frame)) = while_wanted(&watched, body.frame()).await? {
-        let mut rest = frame.into_data().unwrap_or_default();
+    loop {
+        let mut rest = match while_wanted(&watched, body.frame()).await? {
+            Some(Ok(frame)) => frame.into_data().unwrap_or_default(),
+            Some(Err(_)) => anyhow::bail!("the answer broke off"),
+            None => break,
+        };
         while !rest.is_empty() {
             let piece = rest.split_to(rest.len().min(PIECE_BYTES));
             timeout(send_timeout, sender.send_data(piece)).await??;

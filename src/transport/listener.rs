@@ -56,19 +56,19 @@ pub struct Listener {
 }
 
 /// A function from a request to its response.
-pub trait Handler: Clone + Send + Sync + 'static {
+pub trait Handler<RequestBody = IncomingBody>: Clone + Send + Sync + 'static {
     type Body: http_body::Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + Unpin;
 
     fn handle(
         &self,
-        request: Request<IncomingBody>,
+        request: Request<RequestBody>,
         peer: Peer,
-    ) -> impl Future<Output = Response<Self::Body>> + Send + use<Self>;
+    ) -> impl Future<Output = Response<Self::Body>> + Send + use<Self, RequestBody>;
 }
 
-impl<F, Answering, B> Handler for F
+impl<F, Answering, B, RequestBody> Handler<RequestBody> for F
 where
-    F: Fn(Request<IncomingBody>, Peer) -> Answering + Clone + Send + Sync + 'static,
+    F: Fn(Request<RequestBody>, Peer) -> Answering + Clone + Send + Sync + 'static,
     Answering: Future<Output = Response<B>> + Send + 'static,
     B: http_body::Body<Data = Bytes, Error: std::error::Error + Send + Sync>
         + Send
@@ -79,9 +79,9 @@ where
 
     fn handle(
         &self,
-        request: Request<IncomingBody>,
+        request: Request<RequestBody>,
         peer: Peer,
-    ) -> impl Future<Output = Response<B>> + Send + use<F, Answering, B> {
+    ) -> impl Future<Output = Response<B>> + Send + use<F, Answering, B, RequestBody> {
         self(request, peer)
     }
 }
@@ -253,8 +253,9 @@ impl Listener {
                 )
                 .await;
             }
-            // One that was only just accepted has its first request on the way.
-            if activity.is_unused() {
+            // One that was only just accepted has its first request on the way. So may any
+            // HTTP/1.1 connection, until its relay or proxy has noticed the drain.
+            if activity.is_unused() || !activity.is_multiplexed.load(Relaxed) {
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
             close();

@@ -42,6 +42,8 @@ pub(super) struct Connection {
     is_unread: AtomicBool,
     /// Its requests that are being held back as part of a flood.
     delayed: AtomicUsize,
+    /// Its requests whose credentials someone else is checking.
+    being_checked: AtomicUsize,
     holdings: Mutex<Vec<Holding>>,
     /// Whose memory its requests are until they have shown a credential of their own.
     owners_memory: OnceLock<Arc<Share>>,
@@ -85,6 +87,7 @@ impl Connection {
             became_known: Notify::new(),
             is_unread: false.into(),
             delayed: 0.into(),
+            being_checked: 0.into(),
             holdings: holdings.into(),
             owners_memory,
             revocation,
@@ -134,7 +137,11 @@ impl Connection {
                 .gate
                 .has_too_many(&self.gate.share_of_address(self.address))
             {
-                return sleep_until(self.admitted_at + lifetime).await;
+                sleep_until(self.admitted_at + lifetime).await;
+                while self.being_checked.load(SeqCst) > 0 {
+                    tokio::time::sleep(ADDRESS_GRACE).await;
+                }
+                return;
             }
             // Given back now, so that the address's other connections see the new count.
             self.holdings.lock().clear();
@@ -266,20 +273,55 @@ pub struct Peer {
 impl Peer {
     /// Counts the request against its tenant, and its connection too if that is still a stranger's.
     pub fn admit_for(&self, tenant: &TenantHandle, headers: &HeaderMap) -> Result<(), Denied> {
-        let connection = &self.connection;
-        if !connection.has_shown_credential.load(SeqCst) {
+        let of_connection = || {
             let shares = tenant.shares();
-            let shares = ConnectionShares {
-                places: (connection.gate.config.share_of)(shares).clone(),
+            ConnectionShares {
+                places: (self.connection.gate.config.share_of)(shares).clone(),
                 descriptors: shares.descriptors.clone(),
                 memory: shares.memory.clone(),
-            };
-            connection.accept_credential(Some(shares), head_bytes(headers))?;
+            }
+        };
+        self.admit(of_connection, tenant.memory(), headers)
+    }
+
+    /// The same in a relay, which knows a tenant only by its shares.
+    pub fn admit_with(&self, shares: &ConnectionShares, headers: &HeaderMap) -> Result<(), Denied> {
+        self.admit(|| shares.clone(), &shares.memory, headers)
+    }
+
+    fn admit(
+        &self,
+        of_connection: impl FnOnce() -> ConnectionShares,
+        memory: &Arc<Share>,
+        headers: &HeaderMap,
+    ) -> Result<(), Denied> {
+        let connection = &self.connection;
+        if !connection.has_shown_credential.load(SeqCst) {
+            connection.accept_credential(Some(of_connection()), head_bytes(headers))?;
         }
         match &self.stream {
-            Some(stream) => stream.charge(tenant.memory(), head_bytes(headers)),
+            Some(stream) => stream.charge(memory, head_bytes(headers)),
             None => Ok(()),
         }
+    }
+
+    /// Lets a stranger outstay its time until `checking` ends. It can still be displaced.
+    pub async fn while_checked<T>(&self, checking: impl Future<Output = T>) -> T {
+        let _counted = Counted::begin(&self.connection.being_checked);
+        checking.await
+    }
+
+    pub fn address(&self) -> IpAddr {
+        self.connection.address.to_canonical()
+    }
+
+    pub fn is_trusted_proxy(&self) -> bool {
+        self.connection.gate.is_proxy(self.connection.address)
+    }
+
+    /// Where the request comes from, as far as trusted proxies vouch for it.
+    pub fn client_network(&self, headers: &HeaderMap) -> IpAddr {
+        self.connection.gate.client_network(self.address(), headers)
     }
 
     /// The operator's connections count against nothing.
@@ -314,7 +356,7 @@ impl Peer {
         let is_flooded = gate.is_flooded(*address, headers);
         if is_flooded {
             gate.config.delayed.inc();
-            let _counted = Delayed::begin(delayed);
+            let _counted = Counted::begin(delayed);
             tokio::time::sleep(FLOOD_DELAY).await;
         }
         is_flooded
@@ -344,17 +386,17 @@ fn head_bytes(headers: &HeaderMap) -> usize {
     sizes.sum::<usize>() + HEADER_BYTES * headers.len()
 }
 
-/// Counts a request as delayed, also if it is cancelled meanwhile.
-struct Delayed<'a>(&'a AtomicUsize);
+/// Counts a request while it waits, also if it is cancelled meanwhile.
+struct Counted<'a>(&'a AtomicUsize);
 
-impl<'a> Delayed<'a> {
+impl<'a> Counted<'a> {
     fn begin(count: &'a AtomicUsize) -> Self {
         count.fetch_add(1, SeqCst);
         Self(count)
     }
 }
 
-impl Drop for Delayed<'_> {
+impl Drop for Counted<'_> {
     fn drop(&mut self) {
         self.0.fetch_sub(1, SeqCst);
     }

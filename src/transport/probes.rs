@@ -1,4 +1,4 @@
-//! The metrics listener's routes.
+//! The metrics listener's routes, and the readiness that a node also reports on its MCP listener.
 
 use std::{
     sync::Arc,
@@ -6,13 +6,13 @@ use std::{
 };
 
 use bytes::Bytes;
-use http::StatusCode;
+use http::{HeaderName, StatusCode};
 use tokio::{runtime::Handle, sync::Mutex};
 
 use super::response::{self, Response};
 use crate::{
     catalog::Follower,
-    scheduler::{Lifecycle, Phase},
+    scheduler::{Lifecycle, Phase, SHORT_WORK_NICENESS, start_runtime},
     telemetry::Metrics,
 };
 
@@ -21,28 +21,57 @@ use crate::{
 const REST_FACTOR: u32 = 9;
 const LONGEST_REST: Duration = Duration::from_secs(2);
 
+pub const READINESS_PATH: &str = "/readyz";
+/// Tells a relay that a ready node hears of no changes just now.
+pub const STORE_DOWN: HeaderName = HeaderName::from_static("berth-store-down");
+/// The catalog is read four times a second.
+const STORE_DOWN_AFTER: Duration = Duration::from_secs(5);
+
 #[derive(Clone)]
 pub struct Probes {
-    pub metrics: Metrics,
-    pub follower: Arc<Follower>,
-    pub lifecycle: Lifecycle,
+    metrics: Metrics,
+    lifecycle: Lifecycle,
+    /// Says why a process that is serving is not ready all the same.
+    obstacle: Arc<dyn Fn() -> Option<&'static str> + Send + Sync>,
     /// A thread of its own, so that a large scrape delays neither probes nor calls.
-    pub renderer: Handle,
-    pub latest_scrape: Arc<Mutex<Option<Scrape>>>,
+    renderer: Handle,
+    latest_scrape: Arc<Mutex<Option<Scrape>>>,
 }
 
-pub struct Scrape {
+struct Scrape {
     began: Instant,
     rest_until: Instant,
     text: Bytes,
 }
 
 impl Probes {
+    pub fn new(
+        metrics: Metrics,
+        lifecycle: Lifecycle,
+        obstacle: impl Fn() -> Option<&'static str> + Send + Sync + 'static,
+    ) -> std::io::Result<Self> {
+        Ok(Self {
+            metrics,
+            lifecycle,
+            obstacle: Arc::new(obstacle),
+            renderer: start_runtime("berth-metrics", SHORT_WORK_NICENESS)?,
+            latest_scrape: Arc::default(),
+        })
+    }
+
+    pub fn of_node(
+        metrics: Metrics,
+        lifecycle: Lifecycle,
+        follower: Arc<Follower>,
+    ) -> std::io::Result<Self> {
+        Self::new(metrics, lifecycle, move || obstacle_of_node(&follower))
+    }
+
     pub async fn answer(self, path: &str) -> Response {
         match path {
             "/metrics" => response::whole(prometheus::TEXT_FORMAT, self.scrape().await),
             "/healthz" => text(StatusCode::OK, "ok\n"),
-            "/readyz" => self.readiness(),
+            READINESS_PATH => readiness(&self.lifecycle, (self.obstacle)()),
             _ => text(StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n"),
         }
     }
@@ -73,23 +102,32 @@ impl Probes {
         });
         rendering.await.expect("rendering does not panic")
     }
+}
 
-    /// A node whose store is down stays ready for a time, since it still serves calls that need no
-    /// state.
-    fn readiness(&self) -> Response {
-        match self.lifecycle.phase() {
-            Phase::Starting => return text(StatusCode::SERVICE_UNAVAILABLE, "warming up\n"),
-            Phase::Draining => return text(StatusCode::SERVICE_UNAVAILABLE, "draining\n"),
-            Phase::Serving | Phase::HandedOver => {}
-        }
-        if self.follower.is_stale() {
-            return text(
-                StatusCode::SERVICE_UNAVAILABLE,
-                "the store has been out of reach for too long\n",
-            );
-        }
-        text(StatusCode::OK, "ready\n")
+/// A node whose store is down stays ready for a time, since it still serves calls that need no state.
+fn obstacle_of_node(follower: &Follower) -> Option<&'static str> {
+    let reason = "the store has been out of reach for too long\n";
+    follower.is_stale().then_some(reason)
+}
+
+fn readiness(lifecycle: &Lifecycle, obstacle: Option<&'static str>) -> Response {
+    let obstacle = match lifecycle.phase() {
+        Phase::Starting => Some("warming up\n"),
+        Phase::Draining => Some("draining\n"),
+        Phase::Serving | Phase::HandedOver => obstacle,
+    };
+    match obstacle {
+        Some(reason) => text(StatusCode::SERVICE_UNAVAILABLE, reason),
+        None => text(StatusCode::OK, "ready\n"),
     }
+}
+
+pub(super) fn readiness_for_relays(lifecycle: &Lifecycle, follower: &Follower) -> Response {
+    let mut response = readiness(lifecycle, obstacle_of_node(follower));
+    if follower.snapshot_age() > STORE_DOWN_AFTER {
+        response.headers_mut().insert(STORE_DOWN, 1.into());
+    }
+    response
 }
 
 fn text(status: StatusCode, text: &'static str) -> Response {

@@ -1,7 +1,7 @@
 //! Builds responses, and chooses the HTTP status of a JSON-RPC error.
 
 use bytes::Bytes;
-use http::{HeaderValue, StatusCode, header};
+use http::{HeaderName, HeaderValue, StatusCode, header};
 
 use super::body::ResponseBody;
 use crate::protocol::{Refusal, RpcError, Version, code};
@@ -10,7 +10,10 @@ use crate::protocol::{Refusal, RpcError, Version, code};
 /// request, which then need not grow it.
 const USUAL_REQUEST_HEADERS: usize = 12;
 
-pub(super) type Response = http::Response<ResponseBody>;
+/// Marks a 503 that was given before the request was read, so that a relay may ask another node.
+pub const NOT_RUN: HeaderName = HeaderName::from_static("berth-not-run");
+
+pub type Response = http::Response<ResponseBody>;
 
 pub(super) fn empty(status: StatusCode) -> Response {
     let mut response = Response::new(ResponseBody::Whole(None));
@@ -31,7 +34,7 @@ pub(super) fn json(bytes: impl Into<Bytes>) -> Response {
     whole("application/json", bytes.into())
 }
 
-pub(super) fn events(body: ResponseBody) -> Response {
+pub fn events(body: ResponseBody) -> Response {
     let mut response = Response::new(body);
     let headers = response.headers_mut();
     headers.insert(
@@ -64,7 +67,7 @@ pub(super) fn status_of(error: &RpcError, version: Version, was_decoded: bool) -
 }
 
 /// A refusal travels with its response, for the endpoint to add the challenge that goes with it.
-pub(super) fn failure(text: impl Into<Bytes>, status: StatusCode, error: &RpcError) -> Response {
+pub fn failure(text: impl Into<Bytes>, status: StatusCode, error: &RpcError) -> Response {
     let mut response = json(text);
     *response.status_mut() = status;
     if let Some(refusal) = error.refusal() {

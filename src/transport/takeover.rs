@@ -29,7 +29,7 @@ const MAX_STRAY_READS: usize = 8;
 
 /// Marks a response that stays open and mostly silent.
 #[derive(Clone)]
-pub(super) struct LongLived;
+pub struct LongLived;
 
 /// Where a connection's last body, and then its socket, are left for `send_rest`.
 pub(super) struct Takeover<S, B>(OnceLock<Mutex<Parts<S, B>>>);

@@ -107,3 +107,94 @@ async fn the_old_process_carries_on_if_the_new_one_fails_and_lingers_only_so_lon
     assert_eq!(events.next().await["result"]["resultType"], "complete");
     assert!(berth.exited().await);
 }
+
+#[tokio::test]
+async fn sighup_is_ignored_and_a_restart_during_the_start_waits_for_its_end() {
+    let setup = Setup::sqlite();
+    // The start waits for this lock.
+    let lock = std::fs::File::create(setup.file("berth.lock")).unwrap();
+    lock.lock().unwrap();
+    let pid_file = setup.file("started.pid");
+    let line = format!("echo $$ >{}", pid_file.display());
+    let starting = setup.clone().after(&line).without("admin_token");
+    let signalling = async {
+        until("the start", async || setup.file("admin.token").exists()).await;
+        for signal in [Signal::HUP, Signal::USR2] {
+            rustix::process::kill_process(pid_in(&pid_file), signal).unwrap();
+        }
+        lock.unlock().unwrap();
+    };
+    let (mut berth, ()) = tokio::join!(starting.start(), signalling);
+    assert!(berth.exited().await);
+    berth.pid = pid_in(&setup.file("berth.pid"));
+    assert_has(&berth.log(), "ignoring SIGHUP");
+    assert_eq!(berth.probe("/readyz").await.status, 200);
+}
+
+#[tokio::test]
+async fn process_1_refuses_a_hot_restart() {
+    let unshare = "unshare --map-root-user --pid --fork --kill-child --mount-proc";
+    let tried = std::process::Command::new("sh")
+        .args(["-c", &format!("{unshare} true")])
+        .output();
+    if !tried.unwrap().status.success() {
+        return report_skipped("no namespace can be made");
+    }
+    let line = format!("exec {unshare} \"$0\" \"$@\"");
+    let mut berth = Setup::sqlite().after(&line).start().await;
+    berth.pid = rustix::process::Pid::from_raw(children_of(berth.pid.as_raw_pid())[0]).unwrap();
+    berth.signal(Signal::USR2);
+    until("the refusal", async || {
+        berth.log().contains("this is process 1")
+    })
+    .await;
+    assert_eq!(
+        berth.metric("berth_hot_restarts_failed_total", &[]).await,
+        1.0
+    );
+}
+
+#[tokio::test]
+async fn processes_that_linger_exit_once_no_successor_serves() {
+    let mut berth = Setup::sqlite().start().await;
+    let client = berth.host(&[]).await;
+    let filter = json!({"resourceSubscriptions": ["note://a"]});
+    let mut events = client.listen(filter).await;
+    berth.hot_restart().await;
+    // The second process has no stream, and leaves. That must not end the first.
+    let second = berth.pid.as_raw_pid();
+    berth.hot_restart().await;
+    let first = berth.child.id().unwrap() as i32;
+    until("the second to leave", async || {
+        !children_of(first).contains(&second)
+    })
+    .await;
+    berth.http = http_client().build().unwrap();
+    berth.notify("note://a").await;
+    assert_eq!(events.updated().await, "note://a");
+
+    berth.signal(Signal::KILL);
+    assert_eq!(events.next().await["result"]["resultType"], "complete");
+    assert!(!berth.exited().await);
+    assert_has(&berth.log(), "the process that took over has ended");
+}
+
+#[tokio::test]
+async fn a_second_daemon_leaves_the_data_directorys_files_to_the_first() {
+    let setup = Setup::sqlite();
+    let name = |berth: &Berth| {
+        let read = |file| std::fs::read_to_string(setup.file(file)).unwrap_or_default();
+        read("admin.url").trim() == berth.admin_url
+            && read("berth.pid").trim() == berth.pid.as_raw_pid().to_string()
+    };
+    let mut first = setup.start().await;
+    first.hot_restart().await;
+    let mut second = setup.start().await;
+    assert!(name(&first));
+    second.signal(Signal::TERM);
+    assert!(second.exited().await && name(&first));
+
+    let third = setup.start().await;
+    first.signal(Signal::KILL);
+    until("the third to take the files over", async || name(&third)).await;
+}

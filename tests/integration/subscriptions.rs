@@ -112,6 +112,30 @@ async fn a_session_catches_up_too(setup: Setup) {
     );
 }
 
+async fn only_one_of_a_sessions_streams_is_notified(setup: Setup) {
+    let mut nodes = [setup.start().await, setup.start().await];
+    let session = nodes[0].host(&[]).await.session("2025-11-25").await;
+    for uri in ["note://a", "note://b"] {
+        session
+            .ask("resources/subscribe", json!({"uri": uri}))
+            .await
+            .result();
+    }
+    let mut older = Events::open(session.bare(Method::GET)).await;
+    let mut newer = Events::open(session.at(&nodes[1]).bare(Method::GET)).await;
+    nodes[0].notify("note://a").await;
+    assert_eq!(newer.updated().await, "note://a");
+    // Long enough for the older stream to ask twice whether the newer is still there.
+    let heard = tokio::time::timeout(Duration::from_secs(7), older.next()).await;
+    assert!(heard.is_err(), "{heard:?}");
+
+    nodes[1].kill().await;
+    nodes[0].notify("note://b").await;
+    while older.updated().await != "note://b" {}
+}
+
+on_both_stores!(only_one_of_a_sessions_streams_is_notified);
+
 async fn the_cursor_moves_only_past_the_grace_period(setup: Setup) {
     let berth = setup.with("subscription_grace", "200ms").start().await;
     let client = berth.host(&[]).await;

@@ -50,21 +50,21 @@ fn the_protocol_page_has_the_table_of_methods() {
 
 #[tokio::test]
 async fn every_setting_and_limit_is_documented() {
-    let help = run(&mut berth_command(&["serve", "--help"])).await.ok();
-    let page = read_in_repository("docs/configuration.md");
-    let flags: Vec<_> = help
-        .lines()
-        .filter_map(|line| {
-            line.trim()
-                .split(' ')
-                .next()
-                .filter(|word| word.starts_with("--"))
-        })
-        .collect();
-    assert!(flags.len() > 30);
-    flags
-        .iter()
-        .for_each(|flag| assert_has(&page, &format!("`{flag}`")));
+    for (command, page) in [
+        ("serve", "docs/configuration.md"),
+        ("relay", "docs/relay.md"),
+    ] {
+        let help = run(&mut berth_command(&[command, "--help"])).await.ok();
+        let page = read_in_repository(page);
+        let first_words = help
+            .lines()
+            .filter_map(|line| line.trim().split(' ').next());
+        let flags: Vec<_> = first_words.filter(|word| word.starts_with("--")).collect();
+        assert!(flags.len() > 20);
+        for flag in flags {
+            assert_has(&page, &format!("`{flag}`"));
+        }
+    }
     let limits = json!(berth::internals::Limits::default());
     let page = read_in_repository("docs/security.md");
     limits

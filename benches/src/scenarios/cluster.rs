@@ -78,16 +78,10 @@ async fn whole_compilations(bench: &Bench<'_>, plugins: &[Interpreted]) -> Resul
     Ok(berth.process.cpu_time()?.as_secs_f64())
 }
 
-/// Without Postgres the second node opens the first's SQLite file, as after a hot restart.
 async fn start_node(bench: &Bench<'_>, other: Option<&Berth>) -> Result<Berth> {
     let code = bench.new_folder()?;
     let launch = Launch::new(bench, 2)?.flag("--code-dir", &code.to_string_lossy());
-    let launch = match (&bench.options.database_url, other) {
-        (Some(url), _) => launch.on_postgres(url),
-        (None, Some(other)) => launch.flag("--data-dir", &other.data().to_string_lossy()),
-        (None, None) => launch,
-    };
-    start_keeping_instances(launch, bench).await
+    start_keeping_instances(launch.on_store_of(bench, other), bench).await
 }
 
 fn at(node: &Berth, endpoint: &Endpoint) -> Endpoint {

@@ -10,6 +10,7 @@ pub mod hostile;
 mod interpreters;
 mod latency;
 mod overload;
+mod relay;
 mod scaling;
 mod sdks;
 mod soak;
@@ -61,6 +62,8 @@ pub enum Scenario {
     Tenants,
     /// 10,000 listen streams
     Streams,
+    /// As many through a relay, when their node is killed
+    Relay,
     /// Durable task creation
     Tasks,
     /// One tenant's latency beside a hostile one
@@ -96,6 +99,7 @@ impl Scenario {
             | Self::Hostile
             | Self::Scaling
             | Self::Streams
+            | Self::Relay
             | Self::Tasks
             | Self::Fairness
             | Self::Soak => Placement::Free,
@@ -118,6 +122,7 @@ impl Scenario {
             Self::Latency => latency::run(bench).await,
             Self::Tenants => tenants::run(bench).await,
             Self::Streams => streams::run(bench).await,
+            Self::Relay => relay::run(bench).await,
             Self::Tasks => tasks::run(bench).await,
             Self::Fairness => fairness::run(bench).await,
             Self::Overload => overload::run(bench).await,

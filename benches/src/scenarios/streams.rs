@@ -16,9 +16,9 @@ use crate::{
     servers::Berth,
 };
 
-const SHARED_URI: &str = "note://shared";
+pub(super) const SHARED_URI: &str = "note://shared";
 /// For berth to finish what the last step began, before its memory is read.
-const SETTLING: Duration = Duration::from_millis(500);
+pub(super) const SETTLING: Duration = Duration::from_millis(500);
 
 struct Round {
     opened_per_second: f64,
@@ -76,19 +76,15 @@ async fn measure(bench: &Bench<'_>) -> Result<Round> {
     sleep(SETTLING).await;
 
     let (resident_before, start) = (berth.process.resident_kib()?, Instant::now());
-    let opening = stream::iter(0..count).map(|id| within(TIMEOUT, listen(&endpoint, id)));
-    let listeners: Vec<_> = opening.buffer_unordered(CLIENTS).try_collect().await?;
+    let listeners = open_all(&endpoint, count).await?;
     let opened_per_second = count as f64 / start.elapsed().as_secs_f64();
 
-    let mut waiting: JoinSet<_> = listeners.into_iter().map(receive).collect();
+    let waiting = await_change(listeners);
     sleep(SETTLING).await;
     let mut admin = berth.admin().await?;
     let announced = Instant::now();
     admin.notify(TENANT, SHARED_URI).await?;
-    let mut reached = Vec::with_capacity(count);
-    while let Some(listener) = within(TIMEOUT, async { Ok(waiting.join_next().await) }).await? {
-        reached.push(listener??);
-    }
+    let reached = all_reached(waiting).await?;
     let fan_out_ms = announced.elapsed().as_secs_f64() * 1e3;
 
     sleep(SETTLING).await;
@@ -98,6 +94,23 @@ async fn measure(bench: &Bench<'_>) -> Result<Round> {
         kib_each,
         fan_out_ms,
     })
+}
+
+pub(super) async fn open_all(endpoint: &Endpoint, count: usize) -> Result<Vec<Listener>> {
+    let opening = stream::iter(0..count).map(|id| within(TIMEOUT, listen(endpoint, id)));
+    opening.buffer_unordered(CLIENTS).try_collect().await
+}
+
+pub(super) fn await_change(listeners: Vec<Listener>) -> JoinSet<Result<Listener>> {
+    listeners.into_iter().map(receive).collect()
+}
+
+pub(super) async fn all_reached(mut waiting: JoinSet<Result<Listener>>) -> Result<Vec<Listener>> {
+    let mut reached = Vec::with_capacity(waiting.len());
+    while let Some(listener) = within(TIMEOUT, async { Ok(waiting.join_next().await) }).await? {
+        reached.push(listener??);
+    }
+    Ok(reached)
 }
 
 /// A URI of its own makes each stream a separate stored subscription, as those of separate clients

@@ -16,6 +16,21 @@ use crate::{bench::Bench, client::Endpoint};
 
 pub const ADMIN_TOKEN: &str = "berth-bench-admin-token";
 
+fn command_of(binary: &Path) -> Command {
+        let mut command = Command::new(binary);
+        // The caller's own berth settings must not change the figures, or point the benchmark at
+        // real data.
+        for (name, _) in std::env::vars_os() {
+            if ["BERTH_", "OTEL_"]
+                .iter()
+                .any(|prefix| name.to_string_lossy().starts_with(prefix))
+            {
+                command.env_remove(name);
+            }
+        }
+command
+}
+
 /// How to start berth. Whatever is not set here keeps berth's default.
 pub struct Launch {
     command: Command,
@@ -28,20 +43,10 @@ impl Launch {
     }
 
     pub fn of_binary(bench: &Bench, binary: &Path, workers: usize) -> Result<Self> {
-        let mut command = Command::new(binary);
-        // The caller's own berth settings must not change the figures, or point the benchmark at
-        // real data.
-        for (name, _) in std::env::vars_os() {
-            if ["BERTH_", "OTEL_"]
-                .iter()
-                .any(|prefix| name.to_string_lossy().starts_with(prefix))
-            {
-                command.env_remove(name);
-            }
-        }
+        let mut command = command_of(binary);
         command.arg("serve").env("BERTH_ADMIN_TOKEN", ADMIN_TOKEN);
-        for listener in ["--listen", "--admin-listen", "--metrics-listen"] {
-            command.args([listener, "127.0.0.1:0"]);
+        for listener in ["BERTH_LISTEN", "BERTH_ADMIN_LISTEN", "BERTH_METRICS_LISTEN"] {
+            command.env(listener, "127.0.0.1:0");
         }
         let data = bench.new_folder()?;
         command.env("BERTH_DATA_DIR", &data);
@@ -51,6 +56,15 @@ impl Launch {
     pub fn flag(mut self, name: &str, value: &str) -> Self {
         self.command.args([name, value]);
         self
+    }
+
+    /// Without Postgres a further node opens the other's SQLite file, as after a hot restart.
+    pub fn on_store_of(self, bench: &Bench, other: Option<&Berth>) -> Self {
+        match (&bench.options.database_url, other) {
+            (Some(url), _) => self.on_postgres(url),
+            (None, Some(other)) => self.flag("--data-dir", &other.data().to_string_lossy()),
+            (None, None) => self,
+        }
     }
 
     pub fn on_postgres(self, url: &str) -> Self {
@@ -127,4 +141,15 @@ impl Berth {
     pub async fn host(&self, tenant: &str, component: &[u8]) -> Result<Endpoint> {
         self.admin().await?.host(tenant, json!({}), component).await
     }
+}
+
+/// Starts `berth relay` before these nodes, and returns its address too.
+pub async fn start_relay(bench: &Bench<'_>, nodes: &[SocketAddr]) -> Result<(Process, SocketAddr)> {
+    let mut command = command_of(&bench.options.berth);
+    command.args(["relay", "--listen=127.0.0.1:0", "--metrics-listen=127.0.0.1:0", "--workers=2"]);
+    command.args(nodes.iter().map(|node| format!("--upstream=http://{node}")));
+    let mut process = Process::start(bench, &mut command)?;
+    let (address, _) = process.wait_for_url("mcp").await?;
+    process.wait_for_line("berth relay is ready").await?;
+    Ok((process, address))
 }

@@ -7,7 +7,7 @@ mod rival;
 
 pub use self::{
     admin::{Admin, SERVER},
-    berth::{ADMIN_TOKEN, Berth, Launch},
+    berth::{ADMIN_TOKEN, Berth, Launch, start_relay},
     process::Process,
     rival::Rival,
 };

@@ -55,7 +55,7 @@ async fn with_private_daemon(
         prints_json,
     )?;
     tokio::select! {
-        stopped = tokio::spawn(daemon.run(|| ())) => Ok(stopped?),
+        stopped = tokio::spawn(daemon.run(|| ())) => stopped?,
         worked = work(&client) => worked,
     }
 }

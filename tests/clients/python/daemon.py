@@ -44,10 +44,24 @@ def serve(directory, *flags, certificate=None):
             process.kill()
 
 
+@contextmanager
+def relay(upstream, *flags, certificate):
+    """Yields the URL of the same server through a relay."""
+    origin, path = upstream.split("/mcp/")
+    listeners = [f"--{flag}=127.0.0.1:0" for flag in ("listen", "metrics-listen")]
+    command = [os.environ["BERTH"], "relay", *listeners, "--upstream", origin, *flags]
+    environment = {**os.environ, "SSL_CERT_FILE": certificate}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield f"{read_banner(process.stdout)['mcp']}/mcp/{path}"
+        finally:
+            process.kill()
+
+
 def read_banner(lines):
     urls = {}
     for line in lines:
-        if line == "berth is ready\n":
+        if line.endswith(" is ready\n"):
             return urls
         listener, url = line.split()
         urls[listener] = url

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from daemon import serve
+from daemon import relay, serve
 from http3 import connect
 
 pytestmark = pytest.mark.anyio
@@ -19,17 +19,25 @@ def certificate(tmp_path_factory):
     directory = tmp_path_factory.mktemp("tls")
     command = (
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=berth"
-        " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
+        " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE -keyout key.pem -out cert.pem"
     )
     subprocess.run(command.split(), cwd=directory, check=True)
     return directory / "cert.pem"
 
 
 @pytest.fixture(scope="module")
-def daemon(certificate):
-    flags = ["--tls-cert", certificate, "--tls-key", certificate.with_name("key.pem"), "--http3", "--send-timeout=2s"]
-    with serve(certificate.parent, *flags, certificate=certificate) as daemon:
-        yield daemon
+def flags(certificate):
+    return ["--tls-cert", certificate, "--tls-key", certificate.with_name("key.pem"), "--http3", "--send-timeout=2s"]
+
+
+@pytest.fixture(scope="module", params=["node", "relay"])
+def daemon(request, flags, certificate, tmp_path_factory):
+    with serve(tmp_path_factory.mktemp("berth"), *flags, certificate=certificate) as daemon:
+        if request.param == "node":
+            yield daemon
+            return
+        with relay(daemon.url, *flags, certificate=certificate) as daemon.url:
+            yield daemon
 
 
 @pytest.fixture

@@ -11,9 +11,22 @@ pub struct History {
     /// Each URI changes once.
     pub changes: BTreeSet<String>,
     pub heard: [BTreeSet<String>; 2],
+    /// The subscribers that listen once, by name.
+    pub relayed: BTreeMap<String, Relayed>,
+    /// The changes of their resources. Those change again and again.
+    pub relayed_changes: usize,
     /// Digests by route, as acknowledged, and as found at the end.
     pub uploads: BTreeMap<String, Value>,
     pub found_uploads: BTreeMap<String, Value>,
+}
+
+#[derive(Default)]
+pub struct Relayed {
+    /// The URIs that it has not heard of since their latest change was asked for.
+    pub awaited: BTreeSet<String>,
+    /// Those that it still had not, long after the change was acknowledged.
+    pub missed: Vec<String>,
+    pub is_closed: bool,
 }
 
 pub struct Task {
@@ -43,8 +56,18 @@ pub fn violations(history: &History) -> Vec<String> {
         .uploads
         .iter()
         .filter(|(route, digest)| history.found_uploads.get(*route) != Some(digest));
+    let relayed = history.relayed.iter().flat_map(|(name, relayed)| {
+        let closed = relayed
+            .is_closed
+            .then(|| format!("the stream of {name} was closed"));
+        let missed = relayed.missed.iter();
+        missed
+            .map(move |uri| format!("{name} missed a change of {uri}"))
+            .chain(closed)
+    });
     tasks
         .chain(unheard)
+        .chain(relayed)
         .chain(lost.map(|(route, _)| format!("the upload to {route} is lost")))
         .collect()
 }

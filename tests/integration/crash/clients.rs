@@ -3,13 +3,18 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::checker::{History, Task};
+use futures_util::StreamExt;
+
+use super::{
+    checker::{History, Task},
+    cluster::Urls,
+    relayed::Subscriber,
+};
 use crate::support::*;
 
 pub struct Clients {
     pub caller: Mcp,
-    /// Each node's MCP and admin URL.
-    pub urls: RefCell<Vec<(String, String)>>,
+    pub urls: Urls,
     pub rng: RefCell<fastrand::Rng>,
     pub history: RefCell<History>,
 }
@@ -83,7 +88,7 @@ impl Clients {
                     },
                 );
             }
-            self.pause(40).await;
+            self.pause(120).await;
         }
     }
 
@@ -125,24 +130,78 @@ impl Clients {
         has_stopped
     }
 
-    /// A change whose answer was lost is sent again.
-    pub async fn publish(&self, uris: &[String]) {
-        for uri in uris {
-            let request = || match self.below(2) {
-                0 => self
-                    .admin(Method::POST, &format!("{SERVER}/notify"))
-                    .json(&json!({"uri": uri})),
-                _ => self.anywhere(&self.caller).calling(
-                    "note_set",
-                    json!({"name": uri.trim_start_matches("note://"), "text": ""}),
-                ),
-            };
-            eventually("a change to be acknowledged", async || {
-                answered(request()).await
-            })
-            .await;
+    /// A request whose answer was lost is sent again.
+    async fn insist(&self, request: impl Fn() -> reqwest::RequestBuilder) {
+        eventually("an acknowledgement", async || answered(request()).await).await;
+    }
+
+    /// Makes a server of a tenant of its own, and returns its route.
+    pub async fn new_server(&self, tenant: &str) -> String {
+        let tenant = format!("/v1/tenants/{tenant}");
+        let server = format!("{tenant}/servers/uploads");
+        for route in [&tenant, &server] {
+            self.insist(|| self.admin(Method::PUT, route).json(&json!({})))
+                .await;
+        }
+        server
+    }
+
+    async fn change(&self, uri: &str) {
+        let note = json!({"name": uri.trim_start_matches("note://"), "text": ""});
+        let request = || match self.below(2) {
+            0 => self
+                .admin(Method::POST, &format!("{SERVER}/notify"))
+                .json(&json!({"uri": uri})),
+            _ => self
+                .anywhere(&self.caller)
+                .calling("note_set", note.clone()),
+        };
+        self.insist(request).await;
+    }
+
+    /// Changes each of `uris`, and beside it one of those of the relayed subscribers.
+    pub async fn publish(&self, uris: &[String], relayed_uris: &[String]) {
+        for (uri, relayed_uri) in uris.iter().zip(relayed_uris) {
+            for relayed in self.history.borrow_mut().relayed.values_mut() {
+                relayed.awaited.insert(relayed_uri.clone());
+            }
+            tokio::join!(self.change(uri), self.change(relayed_uri));
             self.history.borrow_mut().changes.insert(uri.clone());
+            self.history.borrow_mut().relayed_changes += 1;
             self.pause(60).await;
+        }
+    }
+
+    /// Resolves when the subscriber's stream has ended.
+    pub async fn record(&self, mut subscriber: Subscriber) {
+        let name = subscriber.name;
+        self.history
+            .borrow_mut()
+            .relayed
+            .entry(name.clone())
+            .or_default();
+        while let Some(uri) = subscriber.uris.next().await {
+            let mut history = self.history.borrow_mut();
+            history.relayed.get_mut(&name).unwrap().awaited.remove(&uri);
+        }
+        self.history
+            .borrow_mut()
+            .relayed
+            .get_mut(&name)
+            .unwrap()
+            .is_closed = true;
+    }
+
+    /// Gives the relayed subscribers this long to hear of what has been published.
+    pub async fn wait_for_relayed(&self, time_limit: Duration) {
+        let have_heard = async || {
+            let history = self.history.borrow();
+            let mut all = history.relayed.values();
+            all.all(|relayed| relayed.awaited.is_empty() || relayed.is_closed)
+        };
+        let _ = tokio::time::timeout(time_limit, until("the updates", have_heard)).await;
+        for relayed in self.history.borrow_mut().relayed.values_mut() {
+            relayed.missed.extend(std::mem::take(&mut relayed.awaited));
         }
     }
 
@@ -156,7 +215,7 @@ impl Clients {
                     .uploads
                     .insert(route, plugin["digest"].clone());
             }
-            self.pause(60).await;
+            self.pause(500).await;
         }
     }
 
@@ -209,21 +268,18 @@ impl Clients {
         }
     }
 
-    pub async fn look_at_everything(&self, node: &Berth) {
-        let (ids, deadline): (Vec<_>, _) = (
-            self.history.borrow().tasks.keys().cloned().collect(),
-            std::time::Instant::now() + TIMEOUT,
-        );
+    pub async fn look_at_everything(&self) {
+        let ids: Vec<_> = self.history.borrow().tasks.keys().cloned().collect();
+        let mut pauses_left = 1000;
         for id in ids {
-            while !self.look_at_task(&id).await && std::time::Instant::now() < deadline {
+            while !self.look_at_task(&id).await && pauses_left > 0 {
+                pauses_left -= 1;
                 self.pause(100).await;
             }
         }
         let routes: Vec<_> = self.history.borrow().uploads.keys().cloned().collect();
         for route in routes {
-            let component = node
-                .admin_request(Method::GET, &format!("{route}/versions/1/component"))
-                .bearer_auth(ADMIN_TOKEN);
+            let component = self.admin(Method::GET, &format!("{route}/versions/1/component"));
             let digest =
                 berth::internals::digest(&component.send().await.unwrap().bytes().await.unwrap());
             self.history

@@ -1,149 +1,216 @@
-//! Kills nodes at random moments under load, and checks the clients' histories.
+//! Breaks nodes, connections and Postgres at random moments under load, and checks the clients'
+//! histories.
 //!
-//! `BERTH_CRASH_KILLS` and `BERTH_CRASH_SEED` make a longer or another run.
+//! `BERTH_CRASH_FAULTS` and `BERTH_CRASH_SEED` make a longer or another run, and `BERTH_CRASH_PROGRAM`
+//! names another build to test.
 
 mod checker;
 mod clients;
+mod cluster;
+mod relayed;
 
-use std::cell::{Cell, RefCell};
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+};
 
-use checker::{History, violations};
+use checker::violations;
 use clients::Clients;
+use cluster::{Cluster, Database, Fault};
 use fastrand::Rng;
 use futures_util::future::join_all;
 
 use crate::support::*;
 
+const CHANGES_IN_ROUND: usize = 12;
+/// These come once the fault is over, while the second subscriber is still away if it lost its node.
+const LATE_CHANGES: usize = 3;
+/// A stream follows at most 256 resources, so those of the relayed subscribers come round again.
+const ROUNDS_OF_RELAYED_URIS: usize = 21;
+
+const NODE_FAULTS: [Fault; 5] = [
+    Fault::KillNode,
+    Fault::KillAllNodes,
+    Fault::RollNodes,
+    Fault::FreezeNode,
+    Fault::CutConnections,
+];
+
 fn setting(name: &str, otherwise: u64) -> u64 {
     std::env::var(name).map_or(otherwise, |text| text.parse().unwrap())
 }
 
-/// With `forgets`, stored subscriptions are deleted while the node is down, which disables
-/// catch-up.
-async fn run_with_kills(setup: Setup, node_count: usize, kills: u64, forgets: bool) -> History {
-    let setup = setup
-        .with("task_lease", "1s")
-        .with("tenant_limit", "servers=10000,plugins_per_server=1000");
-    let mut nodes = join_all((0..node_count).map(|_| setup.start())).await;
-    let clients = Clients {
-        caller: nodes[0].host(&["demo", "hostile"]).await.capable(),
-        urls: RefCell::new(
-            nodes
-                .iter()
-                .map(|node| (node.mcp_url.clone(), node.admin_url.clone()))
-                .collect(),
-        ),
-        rng: RefCell::new(Rng::with_seed(setting("BERTH_CRASH_SEED", 1))),
-        history: RefCell::default(),
-    };
-    let subscribers = [
-        nodes[0].new_key(json!({})).await.0,
-        nodes[0].new_key(json!({})).await.0,
-    ];
-    for round in 0..kills {
-        let server = format!("{TENANT}/servers/round-{round}");
-        nodes[0].put(&server, json!({})).await;
-        let uris: Vec<_> = (0..12)
-            .map(|index| format!("note://{round}-{index}"))
-            .collect();
+fn seed() -> u64 {
+    setting("BERTH_CRASH_SEED", 1)
+}
+
+/// Each kind about as often as any other, and by default twice.
+fn schedule(kinds: &[Fault]) -> Vec<Fault> {
+    let count = setting("BERTH_CRASH_FAULTS", 2 * kinds.len() as u64);
+    let mut faults: Vec<_> = kinds.iter().copied().cycle().take(count as usize).collect();
+    Rng::with_seed(seed()).shuffle(&mut faults);
+    faults
+}
+
+struct Round<'a> {
+    clients: &'a Clients,
+    /// Those that listen again by themselves.
+    subscribers: &'a [Mcp; 2],
+    number: usize,
+    relayed_uris: &'a [String],
+}
+
+impl Round<'_> {
+    async fn run(self, cluster: &mut Cluster, fault: Fault) {
+        let clients = self.clients;
+        let server = clients.new_server(&format!("round-{}", self.number)).await;
+        let uri = |index| format!("note://{}-{index}", self.number);
+        let uris: Vec<_> = (0..CHANGES_IN_ROUND).map(uri).collect();
         let streams = join_all(
-            subscribers
+            self.subscribers
                 .iter()
-                .map(|subscriber| clients.listen(subscriber, &uris)),
+                .map(|one| clients.listen(one, &uris)),
         )
         .await;
+        let time_limit = match fault {
+            Fault::KillAndForget => Duration::from_secs(2),
+            _ => TIMEOUT / 2,
+        };
         let is_back = Cell::new(false);
         let is_published = Cell::new(false);
-        let killer = async {
-            let is_under_way = || {
-                !clients.history.borrow().tasks.is_empty()
-                    && !clients.history.borrow().uploads.is_empty()
-            };
-            until("the first task and upload", async || is_under_way()).await;
+        let breaking = async {
+            until("the first task and upload", async || {
+                let history = clients.history.borrow();
+                !history.tasks.is_empty() && !history.uploads.is_empty()
+            })
+            .await;
             clients.pause(400).await;
-            let victim = clients.rng.borrow_mut().usize(..node_count);
-            nodes[victim].kill().await;
-            if forgets {
-                sqlx::raw_sql("DELETE FROM subscriptions")
-                    .execute(&mut setup.open_sqlite().await)
-                    .await
-                    .unwrap();
-            }
-            nodes[victim] = setup.start().await;
-            clients.urls.borrow_mut()[victim] = (
-                nodes[victim].mcp_url.clone(),
-                nodes[victim].admin_url.clone(),
-            );
+            cluster.suffer(fault, &clients.urls).await;
             is_back.set(true);
         };
-        let publisher = async {
-            // The last few come while the second subscriber is surely away, if its node was killed.
-            clients.publish(&uris[..9]).await;
-            until("the node to be back", async || is_back.get()).await;
-            clients.publish(&uris[9..]).await;
+        let publishing = async {
+            let early = CHANGES_IN_ROUND - LATE_CHANGES;
+            clients
+                .publish(&uris[..early], &self.relayed_uris[..early])
+                .await;
+            until("the fault to be over", async || is_back.get()).await;
+            clients
+                .publish(&uris[early..], &self.relayed_uris[early..])
+                .await;
             is_published.set(true);
+            clients.wait_for_relayed(time_limit).await;
         };
-        let time_limit = if forgets {
-            Duration::from_secs(2)
-        } else {
-            TIMEOUT / 2
-        };
-        let listeners = streams.into_iter().enumerate().map(|(index, stream)| {
-            clients.keep_listening(
-                index,
-                &subscribers[index],
-                stream,
-                &uris,
-                &is_published,
-                time_limit,
-            )
+        let listening = streams.into_iter().enumerate().map(|(index, stream)| {
+            let subscriber = &self.subscribers[index];
+            clients.keep_listening(index, subscriber, stream, &uris, &is_published, time_limit)
         });
         tokio::join!(
-            killer,
-            publisher,
-            join_all(listeners),
+            breaking,
+            publishing,
+            join_all(listening),
             clients.create_tasks(&is_back),
             clients.create_tasks(&is_back),
             clients.watch_tasks(&is_back),
             clients.upload(&server, &is_back)
         );
     }
-    clients.look_at_everything(&nodes[0]).await;
-    clients.history.into_inner()
 }
 
-async fn nothing_acknowledged_is_lost(setup: Setup, node_count: usize) {
-    let kills = setting("BERTH_CRASH_KILLS", 4);
-    let history = run_with_kills(setup, node_count, kills, false).await;
+/// Returns the checker's findings.
+async fn run_with(database: Option<Database>, faults: &[Fault]) -> Vec<String> {
+    let mut cluster = Cluster::start(database, seed()).await;
+    let first = &cluster.nodes[0];
+    let clients = Clients {
+        caller: first.host(&["demo", "hostile"]).await.capable(),
+        urls: RefCell::new(cluster.urls()),
+        rng: RefCell::new(Rng::with_seed(seed())),
+        history: RefCell::default(),
+    };
+    let subscribers = [
+        first.new_key(json!({})).await.0,
+        first.new_key(json!({})).await.0,
+    ];
+    let (relayed_client, relayed_key) = first.new_key(json!({})).await;
+    let uris =
+        (0..ROUNDS_OF_RELAYED_URIS * CHANGES_IN_ROUND).map(|n| format!("note://relayed-{n}"));
+    let relayed_uris: Vec<_> = uris.collect();
+    let relayed = relayed::start_all(&relayed_client.through(&cluster.relay), &relayed_uris).await;
+
+    let recording = join_all(
+        relayed
+            .into_iter()
+            .map(|subscriber| clients.record(subscriber)),
+    );
+    let running = async {
+        let mut of_rounds = relayed_uris.chunks(CHANGES_IN_ROUND).cycle();
+        for (number, &fault) in faults.iter().enumerate() {
+            let round = Round {
+                clients: &clients,
+                subscribers: &subscribers,
+                number,
+                relayed_uris: of_rounds.next().unwrap(),
+            };
+            round.run(&mut cluster, fault).await;
+        }
+        clients.look_at_everything().await;
+        let found = violations(&clients.history.borrow());
+
+        cluster.nodes[0].delete(&relayed_key).await;
+        until("the revoked key to end its streams", async || {
+            let history = clients.history.borrow();
+            history.relayed.values().all(|relayed| relayed.is_closed)
+        })
+        .await;
+        found
+    };
+    let (_, found) = tokio::join!(recording, running);
+    let reconnects = cluster
+        .relay
+        .metric("berth_relay_reconnects_total", &[])
+        .await;
+    report(&clients, faults, reconnects);
+    found
+}
+
+fn report(clients: &Clients, faults: &[Fault], reconnects: f64) {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for fault in faults {
+        *counts.entry(fault).or_default() += 1;
+    }
+    let history = clients.history.borrow();
+    println!("{} faults: {counts:?}", faults.len());
     println!(
-        "{kills} kills: {} tasks, {} changes and {} uploads were acknowledged",
+        "{} tasks, {} changes and {} uploads were acknowledged",
         history.tasks.len(),
-        history.changes.len(),
+        history.changes.len() + history.relayed_changes,
         history.uploads.len()
     );
-    assert_eq!(violations(&history), Vec::<String>::new());
+    println!(
+        "the relay opened {} streams again {reconnects} times",
+        history.relayed.len()
+    );
 }
 
 #[tokio::test]
 async fn nothing_acknowledged_is_lost_on_sqlite() {
-    nothing_acknowledged_is_lost(Setup::sqlite(), 1).await;
+    assert_eq!(run_with(None, &schedule(&NODE_FAULTS)).await, [""; 0]);
 }
 
 #[tokio::test]
 async fn nothing_acknowledged_is_lost_on_two_nodes_over_postgres() {
-    let Some(postgres) = Postgres::any().await else {
+    let Some(database) = Database::start().await else {
         return;
     };
-    nothing_acknowledged_is_lost(Setup::postgres(&postgres.url), 2).await;
+    let kinds = [&NODE_FAULTS[..], &[Fault::KillPostgres, Fault::FailOver]].concat();
+    assert_eq!(run_with(Some(database), &schedule(&kinds)).await, [""; 0]);
 }
 
 #[tokio::test]
 async fn the_checker_fails_without_catch_up() {
-    let found = violations(&run_with_kills(Setup::sqlite(), 1, 1, true).await);
+    let found = run_with(None, &[Fault::KillAndForget]).await;
+    let expected = "subscriber 1 never heard of note://0-11";
     assert!(
-        found
-            .iter()
-            .any(|violation| violation == "subscriber 1 never heard of note://0-11"),
+        found.iter().any(|violation| violation == expected),
         "{found:?}"
     );
 }

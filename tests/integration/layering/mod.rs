@@ -87,6 +87,8 @@ const RESTRICTIONS: &[Restriction] = &[
         allowed: &[
             // Strangers, who have no tenant yet.
             "transport/gate.rs",
+            // A relay has no tenants' handles, and this stands in for them.
+            "relay/accounts.rs",
             // The gauge of instances, and their eviction.
             "sandbox/runtime.rs",
         ],
@@ -107,6 +109,7 @@ const RESTRICTIONS: &[Restriction] = &[
     Restriction {
         item: "spawn_blocking",
         allowed: &[
+            "relay/messages.rs",
             "sandbox/capabilities/http/connections.rs",
             "sandbox/code_cache/loader.rs",
         ],

@@ -110,15 +110,7 @@ impl Berth {
         Answer::of(self.http.get(format!("{}{path}", self.metrics_url))).await
     }
 
-    /// The sum of the series of a name that have all these labels.
     pub async fn metric(&self, name: &str, labels: &[&str]) -> f64 {
-        let text = self.probe("/metrics").await.raw;
-        let series = text.lines().filter(|line| {
-            line.split(['{', ' ']).next() == Some(name)
-                && labels.iter().all(|label| line.contains(label))
-        });
-        series
-            .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
-            .sum()
+        sum_of_series(&self.probe("/metrics").await.raw, name, labels)
     }
 }

@@ -1,8 +1,11 @@
-//! Runs a program to its end.
+//! Runs a program to its end, or until it listens.
 
 use std::{ffi::OsStr, process::Stdio};
 
-use tokio::process::Command;
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::{Child, Command},
+};
 
 use super::TIMEOUT;
 
@@ -53,4 +56,28 @@ pub async fn run(command: &mut Command) -> Ran {
         stdout: String::from_utf8(output.stdout).unwrap(),
         stderr: String::from_utf8(output.stderr).unwrap(),
     }
+}
+
+/// Returns once it has printed a line that starts with `last_line`, with the URLs that it printed.
+pub(super) async fn start_printing(
+    command: &mut Command,
+    log: &tempfile::NamedTempFile,
+    last_line: &str,
+) -> (Child, Vec<String>) {
+    let command = command.stdout(Stdio::piped()).stderr(log.reopen().unwrap());
+    let mut child = command.spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    let mut urls = Vec::new();
+    let reading = async {
+        while let Some(line) = lines.next_line().await.unwrap() {
+            urls.extend(line.find("http").map(|at| line[at..].to_owned()));
+            if line.starts_with(last_line) {
+                return;
+            }
+        }
+        let log = std::fs::read_to_string(log.path()).unwrap();
+        panic!("berth did not start: {log}");
+    };
+    tokio::time::timeout(TIMEOUT, reading).await.unwrap();
+    (child, urls)
 }

@@ -2,18 +2,18 @@
 
 use std::{
     path::{Path, PathBuf},
-    process::Stdio,
     sync::Arc,
 };
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
-use tokio::{
-    io::{AsyncBufReadExt, BufReader},
-    process::{Child, Command},
-};
+use tokio::process::{Child, Command};
 
-use super::{clock::ClockControl, command::command_of, *};
+use super::{
+    clock::ClockControl,
+    command::{command_of, start_printing},
+    *,
+};
 
 pub const ADMIN_TOKEN: &str = "the-admin-token-of-the-tests";
 const MASTER_KEY: &str = "11";
@@ -24,6 +24,7 @@ pub struct Setup {
     data: Arc<TempDir>,
     variables: Vec<(String, String)>,
     prelude: Option<String>,
+    program: PathBuf,
     has_movable_clock: bool,
 }
 
@@ -44,6 +45,7 @@ impl Setup {
             data: Arc::new(tempfile::tempdir().unwrap()),
             variables: Vec::new(),
             prelude: None,
+            program: env!("CARGO_BIN_EXE_berth").into(),
             has_movable_clock: false,
         };
         let setup = ["listen", "admin_listen", "metrics_listen"]
@@ -84,6 +86,19 @@ impl Setup {
             prelude: Some(line.to_owned()),
             ..self
         }
+    }
+
+    /// Runs the program that this variable names, if it is set.
+    pub fn with_program_from(mut self, variable: &str) -> Self {
+        if let Some(program) = std::env::var_os(variable) {
+            self.program = program.into();
+        }
+        self
+    }
+
+    /// Keeps its MCP port across restarts, so that a relay finds it again.
+    pub fn on_fixed_port(self) -> Self {
+        self.with("listen", format!("127.0.0.1:{}", free_port()))
     }
 
     /// Lets the test call `Berth::advance_clock`.
@@ -159,14 +174,11 @@ impl Setup {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = berth_command(&[]);
+        let mut command = command_of(&self.program);
         if let Some(line) = &self.prelude {
             command = command_of("sh");
-            command.args([
-                "-c",
-                &format!("{line}; exec \"$0\" \"$@\""),
-                env!("CARGO_BIN_EXE_berth"),
-            ]);
+            command.args(["-c", &format!("{line}; exec \"$0\" \"$@\"")]);
+            command.arg(&self.program);
         }
         command.args(arguments).envs(self.variables.clone());
         command
@@ -196,31 +208,7 @@ impl Setup {
             command.envs(self.variables.clone());
             clock = Some(ClockControl::attach(&mut command, &arguments));
         }
-        let mut child = command
-            .stdout(Stdio::piped())
-            .stderr(log.reopen().unwrap())
-            .spawn()
-            .unwrap();
-        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        let mut urls = Vec::new();
-        loop {
-            match tokio::time::timeout(TIMEOUT, lines.next_line())
-                .await
-                .unwrap()
-                .unwrap()
-            {
-                Some(line) => {
-                    urls.extend(line.find("http").map(|at| line[at..].to_owned()));
-                    if line.starts_with(last_line) {
-                        break;
-                    }
-                }
-                None => panic!(
-                    "berth did not start: {}",
-                    std::fs::read_to_string(log.path()).unwrap()
-                ),
-            }
-        }
+        let (child, urls) = start_printing(&mut command, &log, last_line).await;
         let [mcp_url, admin_url, metrics_url] = urls.try_into().unwrap();
         let pid = Pid::from_raw(child.id().unwrap() as i32).unwrap();
         Berth {
@@ -264,12 +252,7 @@ pub struct Berth {
 impl Berth {
     /// The ids of its compiler processes.
     pub fn compilers(&self) -> Vec<i32> {
-        let processes = procfs::process::all_processes().unwrap().flatten();
-        let stats = processes.filter_map(|process| process.stat().ok());
-        stats
-            .filter(|stat| stat.ppid == self.pid.as_raw_pid() && stat.state != 'Z')
-            .map(|stat| stat.pid)
-            .collect()
+        children_of(self.pid.as_raw_pid())
     }
 
     pub async fn cli(&self, arguments: &[&str]) -> Ran {
@@ -307,14 +290,7 @@ impl Berth {
             self.log().matches("handed over").count() > handovers
         })
         .await;
-        self.pid = Pid::from_raw(
-            std::fs::read_to_string(self.setup.file("berth.pid"))
-                .unwrap()
-                .trim()
-                .parse()
-                .unwrap(),
-        )
-        .unwrap();
+        self.pid = pid_in(&self.setup.file("berth.pid"));
     }
 
     pub async fn exited(&mut self) -> bool {
@@ -324,6 +300,11 @@ impl Berth {
             .unwrap()
             .success()
     }
+}
+
+pub fn pid_in(file: &Path) -> Pid {
+    let text = std::fs::read_to_string(file).unwrap();
+    Pid::from_raw(text.trim().parse().unwrap()).unwrap()
 }
 
 impl Drop for Berth {

@@ -265,12 +265,17 @@ impl Mcp {
 
     /// The same client at another node.
     pub fn at(&self, node: &Berth) -> Self {
+        self.at_url(&node.mcp_url)
+    }
+
+    pub fn through(&self, relay: &Relay) -> Self {
+        self.at_url(&relay.mcp_url)
+    }
+
+    pub fn at_url(&self, base: &str) -> Self {
+        let path = &self.url[self.url.find("/mcp/").unwrap()..];
         Self {
-            url: format!(
-                "{}{}",
-                node.mcp_url,
-                &self.url[self.url.find("/mcp/").unwrap()..]
-            ),
+            url: format!("{base}{path}"),
             ..self.clone()
         }
     }

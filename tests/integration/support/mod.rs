@@ -7,9 +7,12 @@ mod components;
 mod daemon;
 pub mod hostile;
 mod issuer;
+mod link;
 mod mcp;
 mod mock;
 mod postgres;
+mod relay;
+mod standby;
 
 use std::path::{Path, PathBuf};
 pub use std::time::Duration;
@@ -17,13 +20,16 @@ pub use std::time::Duration;
 pub use admin::{SERVER, TENANT};
 pub use command::{Ran, berth_command, run};
 pub use components::{bundled, component_from, interpreted, large_code, tiny_component, with_note};
-pub use daemon::{ADMIN_TOKEN, Berth, Setup};
+pub use daemon::{ADMIN_TOKEN, Berth, Setup, pid_in};
 pub use http::Method;
 pub use issuer::Issuer;
+pub use link::Link;
 pub use mcp::{Answer, Events, MODERN, Mcp, http_client};
 pub use mock::Mock;
 pub use postgres::Postgres;
+pub use relay::Relay;
 pub use serde_json::{Value, json};
+pub use standby::url_of_hosts;
 
 /// Long enough for a loaded machine. No test passes by waiting it out.
 pub const TIMEOUT: Duration = Duration::from_secs(60);
@@ -109,4 +115,39 @@ pub fn each(list: &Value, key: &str) -> Vec<String> {
                 .map_or_else(|| item[key].to_string(), str::to_owned)
         })
         .collect()
+}
+
+/// Below the range that the system gives out, so that nothing takes it while its server is stopped.
+pub fn free_port() -> u16 {
+    std::iter::repeat_with(|| fastrand::u16(20_000..32_000))
+        .find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .unwrap()
+}
+
+/// The sum of the series of a name that have all these labels.
+pub fn sum_of_series(scrape: &str, name: &str, labels: &[&str]) -> f64 {
+    let series = scrape.lines().filter(|line| {
+        line.split(['{', ' ']).next() == Some(name)
+            && labels.iter().all(|label| line.contains(label))
+    });
+    series
+        .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
+        .sum()
+}
+
+/// The live children of a process.
+pub fn children_of(parent: i32) -> Vec<i32> {
+    let processes = procfs::process::all_processes().unwrap().flatten();
+    let stats = processes.filter_map(|process| process.stat().ok());
+    stats
+        .filter(|stat| stat.ppid == parent && stat.state != 'Z')
+        .map(|stat| stat.pid)
+        .collect()
+}
+
+/// Writes past the test harness, which hides what a passing test prints.
+pub fn report_skipped(reason: &str) {
+    let thread = std::thread::current();
+    let line = format!("SKIPPED {}: {reason}\n", thread.name().unwrap_or("a test"));
+    let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
 }

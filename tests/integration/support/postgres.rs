@@ -2,7 +2,6 @@
 
 use std::{
     ffi::OsStr,
-    io::Write,
     os::unix::{fs::chown, process::CommandExt},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
@@ -18,14 +17,14 @@ const NOBODY: u32 = 65534;
 
 pub struct Postgres {
     pub url: String,
-    own: Option<Cluster>,
+    pub(super) own: Option<Cluster>,
 }
 
-struct Cluster {
-    folder: tempfile::TempDir,
-    binaries: PathBuf,
-    port: u16,
-    processes: Vec<Child>,
+pub(super) struct Cluster {
+    pub folder: tempfile::TempDir,
+    pub binaries: PathBuf,
+    pub port: u16,
+    pub processes: Vec<Child>,
 }
 
 fn find(program: &str) -> Option<PathBuf> {
@@ -45,17 +44,12 @@ fn find(program: &str) -> Option<PathBuf> {
             std::env::var_os("BERTH_REQUIRE_POSTGRES").is_none(),
             "{program} is not installed"
         );
-        // Past the test harness, which hides what a passing test prints.
-        let _ = writeln!(
-            std::io::stderr(),
-            "SKIPPED {}: {program} is not installed",
-            std::thread::current().name().unwrap_or("a test")
-        );
+        report_skipped(&format!("{program} is not installed"));
     }
     found
 }
 
-fn unprivileged(program: impl AsRef<OsStr>, folder: &Path) -> Command {
+pub(super) fn unprivileged(program: impl AsRef<OsStr>, folder: &Path) -> Command {
     let mut command = Command::new(program);
     command
         .current_dir(folder)
@@ -65,13 +59,6 @@ fn unprivileged(program: impl AsRef<OsStr>, folder: &Path) -> Command {
         command.uid(NOBODY).gid(NOBODY);
     }
     command
-}
-
-/// Below the range that the system gives out, so that nothing takes it while Postgres is stopped.
-fn free_port() -> u16 {
-    std::iter::repeat_with(|| fastrand::u16(20_000..32_000))
-        .find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok())
-        .unwrap()
 }
 
 async fn wait_for(url: &str) {
@@ -153,6 +140,8 @@ impl Postgres {
             "-k",
             "",
             "-F",
+            // A server that is killed then leaves no files outside its folder.
+            "--dynamic_shared_memory_type=mmap",
             "-p",
             &cluster.port.to_string(),
         ]);
@@ -172,6 +161,8 @@ impl Postgres {
             .flat_map(|cluster| cluster.processes.drain(..).rev())
         {
             kill_process(Pid::from_child(&process), Signal::INT).unwrap();
+            // A test that failed may have left it frozen.
+            signal_family(&process, Signal::CONT);
             process.wait().unwrap();
         }
     }
@@ -225,7 +216,20 @@ impl Postgres {
     }
 }
 
-fn give_away(path: &Path) {
+/// Signals a process and its children. Each of Postgres's has a process group of its own.
+pub(super) fn signal_family(parent: &Child, signal: Signal) {
+    let pid = Pid::from_child(parent);
+    // It must start no further child meanwhile.
+    let _ = kill_process(pid, Signal::STOP);
+    let children = children_of(pid.as_raw_pid())
+        .into_iter()
+        .filter_map(Pid::from_raw);
+    for member in children.chain([pid]) {
+        let _ = kill_process(member, signal);
+    }
+}
+
+pub(super) fn give_away(path: &Path) {
     if getuid().is_root() {
         chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
     }

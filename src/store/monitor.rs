@@ -1,0 +1,96 @@
+//! Finds out that the store has gone, and that it is back, without a tenant's work having to.
+//!
+//! On Postgres one connection does that. In between it listens for other nodes' hints.
+
+use std::time::Duration;
+
+use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
+use tokio::{
+    sync::broadcast,
+    time::{Instant, sleep, timeout, timeout_at},
+};
+
+use super::{
+    account::Kind,
+    connection::Location,
+    error::{Result, StoreError, cause},
+    health::Health,
+    hints::Hint,
+    notify,
+    postgres::{PostgresHosts, check_writable, of_connecting},
+};
+
+const CHECK_INTERVAL: Duration = Duration::from_millis(250);
+const CHECK_TIMEOUT: Duration = Duration::from_millis(2500);
+
+pub(super) async fn run(location: &Location, health: &Health, hints: &broadcast::Sender<Hint>) {
+    loop {
+        match location {
+            Location::Postgres(hosts) => watch_postgres(hosts, health, hints).await,
+            Location::Sqlite(_) if health.is_down() && location.connect().await.is_ok() => {
+                health.note_reachable();
+            }
+            Location::Sqlite(_) => {}
+        }
+        sleep(CHECK_INTERVAL).await;
+    }
+}
+
+/// Returns when its connection has failed.
+async fn watch_postgres(hosts: &PostgresHosts, health: &Health, hints: &broadcast::Sender<Hint>) {
+    let mut listener = match hosts.find_primary(listen).await {
+        Ok(listener) => listener,
+        Err(StoreError::NoConnection(_)) => return health.note_reachable(),
+        Err(error) => return health.note_unreachable(&error),
+    };
+    // Nothing but a new connection shows that an outage is over.
+    health.note_reachable();
+    while !health.is_down() {
+        let next_check = Instant::now() + CHECK_INTERVAL;
+        while let Ok(received) = timeout_at(next_check, listener.try_recv()).await {
+            let Ok(Some(notice)) = received else { return };
+            let _ = hints.send(notify::hint_of(notice.payload()));
+            // Hints may come without a pause.
+            if Instant::now() >= next_check {
+                break;
+            }
+        }
+        if !still_answers(&mut listener, health).await {
+            return;
+        }
+    }
+}
+
+async fn still_answers(listener: &mut PgListener, health: &Health) -> bool {
+    let successes = || health.successes(Kind::Read) + health.successes(Kind::Write);
+    let mut checking = std::pin::pin!(check_writable(listener));
+    let Ok(checked) = timeout(CHECK_INTERVAL, &mut checking).await else {
+        let before = successes();
+        let checked = timeout(CHECK_TIMEOUT, checking).await;
+        // If other connections work, only this one has failed.
+        if checked.is_err() && successes() == before {
+            health.note_unreachable(&StoreError::Unreachable(cause("it does not answer")));
+        }
+        return matches!(checked, Ok(Ok(())));
+    };
+    checked.is_ok()
+}
+
+async fn listen(options: &PgConnectOptions) -> Result<PgListener> {
+    // sqlx's listener needs a pool, which would retry a refused connection and hide the reason.
+    let trial = sqlx::ConnectOptions::connect(options).await;
+    let _ = sqlx::Connection::close(trial.map_err(of_connecting)?).await;
+    let pool = PgPoolOptions::new()
+        .max_connections(1)
+        .connect_lazy_with(options.clone());
+    let mut listener = PgListener::connect_with(&pool)
+        .await
+        .map_err(of_connecting)?;
+    listener.eager_reconnect(false);
+    check_writable(&mut listener).await?;
+    listener
+        .listen(notify::CHANNEL)
+        .await
+        .map_err(of_connecting)?;
+    Ok(listener)
+}
