@@ -38,7 +38,7 @@ pub(super) struct Connections<'a> {
 struct Idle {
     tx: Tx,
     since: Instant,
-    outages: u64,
+    generation: u64,
 }
 
 /// A connection that is in use. If it is dropped, it is closed, which also rolls back.
@@ -51,7 +51,7 @@ pub(super) struct Lent<'a> {
 
 struct Place<'a> {
     of: &'a Connections<'a>,
-    outages: u64,
+    generation: u64,
 }
 
 impl Drop for Place<'_> {
@@ -63,13 +63,13 @@ impl Drop for Place<'_> {
 
 impl Lent<'_> {
     pub fn give_back(self) {
-        let Place { of, outages } = self.place;
+        let Place { of, generation } = self.place;
         let mut idle = of.idle.borrow_mut();
         if idle.len() + of.lent.get() <= of.ceiling() {
             idle.push(Idle {
                 tx: self.tx,
                 since: Instant::now(),
-                outages,
+                generation,
             });
         }
     }
@@ -118,8 +118,9 @@ impl<'a> Connections<'a> {
     }
 
     fn close_stale(&self) {
-        let outages = self.health.outages();
-        let is_fresh = |idle: &Idle| idle.outages == outages && idle.since.elapsed() < IDLE_TIME;
+        let generation = self.health.generation();
+        let is_fresh =
+            |idle: &Idle| idle.generation == generation && idle.since.elapsed() < IDLE_TIME;
         self.idle.borrow_mut().retain(is_fresh);
     }
 
@@ -162,7 +163,7 @@ impl<'a> Connections<'a> {
         self.lent.update(|lent| lent + 1);
         Place {
             of: self,
-            outages: self.health.outages(),
+            generation: self.health.generation(),
         }
     }
 }

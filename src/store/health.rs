@@ -15,8 +15,8 @@ use super::{
 #[derive(Default)]
 pub(super) struct Health {
     trouble: watch::Sender<Option<StoreError>>,
-    /// Rises when the store goes down. Connections from before may be dead, or to an old primary.
-    outages: AtomicU64,
+    /// Rises when the connections made so far may be dead, or to an old primary.
+    generation: AtomicU64,
     /// Transactions that have ended well, for each `Kind`.
     successes: [AtomicU64; 2],
 }
@@ -48,8 +48,12 @@ impl Health {
         found.clone().expect("it is down")
     }
 
-    pub fn outages(&self) -> u64 {
-        self.outages.load(Relaxed)
+    pub fn generation(&self) -> u64 {
+        self.generation.load(Relaxed)
+    }
+
+    pub fn distrust_connections(&self) {
+        self.generation.fetch_add(1, Relaxed);
     }
 
     pub fn successes(&self, kind: Kind) -> u64 {
@@ -64,7 +68,7 @@ impl Health {
     pub fn note_unreachable(&self, error: &StoreError) {
         if matches!(error, StoreError::Unreachable(_)) && !self.is_down() {
             tracing::error!(%error, "the store is down");
-            self.outages.fetch_add(1, Relaxed);
+            self.distrust_connections();
             self.trouble.send_replace(Some(error.clone()));
         }
     }

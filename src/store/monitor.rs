@@ -45,6 +45,15 @@ async fn watch_postgres(hosts: &PostgresHosts, health: &Health, hints: &broadcas
     };
     // Nothing but a new connection shows that an outage is over.
     health.note_reachable();
+    listen_while_well(&mut listener, health, hints).await;
+    health.distrust_connections();
+}
+
+async fn listen_while_well(
+    listener: &mut PgListener,
+    health: &Health,
+    hints: &broadcast::Sender<Hint>,
+) {
     while !health.is_down() {
         let next_check = Instant::now() + CHECK_INTERVAL;
         while let Ok(received) = timeout_at(next_check, listener.try_recv()).await {
@@ -55,7 +64,7 @@ async fn watch_postgres(hosts: &PostgresHosts, health: &Health, hints: &broadcas
                 break;
             }
         }
-        if !still_answers(&mut listener, health).await {
+        if !still_answers(listener, health).await {
             return;
         }
     }

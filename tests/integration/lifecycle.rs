@@ -134,14 +134,10 @@ async fn sighup_is_ignored_and_a_restart_during_the_start_waits_for_its_end() {
 #[tokio::test]
 async fn process_1_refuses_a_hot_restart() {
     let unshare = "unshare --map-root-user --pid --fork --kill-child --mount-proc";
-    let tried = std::process::Command::new("sh")
-        .args(["-c", &format!("{unshare} true")])
-        .output();
-    if !tried.unwrap().status.success() {
-        return report_skipped("no namespace can be made");
-    }
-    let line = format!("exec {unshare} \"$0\" \"$@\"");
-    let mut berth = Setup::sqlite().after(&line).start().await;
+    let Some(setup) = Setup::sqlite().under(unshare) else {
+        return;
+    };
+    let mut berth = setup.start().await;
     berth.pid = rustix::process::Pid::from_raw(children_of(berth.pid.as_raw_pid())[0]).unwrap();
     berth.signal(Signal::USR2);
     until("the refusal", async || {

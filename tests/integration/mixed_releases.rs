@@ -246,7 +246,17 @@ async fn a_node_joins_an_earlier_one_under_load_and_nothing_fails() {
         };
         tokio::join!(changing, join_all((0..8).map(|_| exercise(from, to))));
     }
+    let session = client.at(&later).session("2025-11-25").await;
+    session
+        .ask("resources/subscribe", json!({"uri": "note://end"}))
+        .await
+        .result();
+    drop(Events::open(session.bare(Method::GET)).await);
+    let mut of_session = Events::open(session.at(&earlier).bare(Method::GET)).await;
     later.notify("note://end").await;
-    assert_eq!(events.updated().await, "note://end");
+    assert_eq!(
+        [events.updated().await, of_session.updated().await],
+        ["note://end"; 2]
+    );
     println!("{} tasks and {rounds} uploads", exercised.get());
 }

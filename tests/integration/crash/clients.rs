@@ -88,7 +88,7 @@ impl Clients {
                     },
                 );
             }
-            self.pause(120).await;
+            self.pause(40).await;
         }
     }
 
@@ -215,7 +215,7 @@ impl Clients {
                     .uploads
                     .insert(route, plugin["digest"].clone());
             }
-            self.pause(500).await;
+            self.pause(100).await;
         }
     }
 
@@ -248,11 +248,10 @@ impl Clients {
                 .iter()
                 .all(|uri| self.history.borrow().heard[index].contains(uri))
             {
-                match events.try_next().await {
-                    Some(message) => {
-                        _ = self.history.borrow_mut().heard[index]
-                            .insert(message["params"]["uri"].as_str().unwrap().to_owned())
-                    }
+                // A node that drains ends the stream with a result.
+                let message = events.try_next().await.unwrap_or_default();
+                match message["params"]["uri"].as_str() {
+                    Some(uri) => _ = self.history.borrow_mut().heard[index].insert(uri.to_owned()),
                     None => {
                         if index == 1 {
                             published().await;

@@ -96,3 +96,34 @@ async fn settings_come_from_a_file_and_bad_ones_are_named() {
     let with_path = run(&mut setup.command(&["relay", "--upstream=http://127.0.0.1:1/mcp"])).await;
     assert_has(&with_path.failed(), "with no path");
 }
+
+#[tokio::test]
+async fn streams_follow_a_name_to_its_new_address() {
+    let setup = Setup::sqlite();
+    let hosts = setup.file("hosts");
+    std::fs::write(&hosts, "127.0.0.1 nodes.test\n").unwrap();
+    let mount = format!(
+        r#"mount --bind {} /etc/hosts && exec "$0" "$@""#,
+        hosts.display()
+    );
+    let unshare = format!("unshare --map-root-user --mount sh -c '{mount}'");
+    let Some(with_own_hosts) = setup.clone().under(&unshare) else {
+        return;
+    };
+    let port = free_port();
+    let node_at = |address| setup.clone().with("listen", format!("{address}:{port}"));
+    let old = node_at("127.0.0.1").start().await;
+    let new = node_at("127.0.0.2").start().await;
+    let upstream = format!("--upstream=http://nodes.test:{port}");
+    let relay = Relay::start(with_own_hosts, &[&upstream]).await;
+    let mut events = old.host(&[]).await.through(&relay).listen(note("a")).await;
+
+    std::fs::write(&hosts, "127.0.0.2 nodes.test\n").unwrap();
+    until("the stream to move", async || {
+        old.metric("berth_streams", &[]).await == 0.0
+    })
+    .await;
+    assert_eq!(new.metric("berth_streams", &[]).await, 1.0);
+    old.notify("note://a").await;
+    assert_eq!(events.updated().await, "note://a");
+}

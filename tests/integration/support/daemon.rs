@@ -88,6 +88,17 @@ impl Setup {
         }
     }
 
+    /// Runs the daemon under this `unshare` command. `None` where the system does not allow that.
+    pub fn under(self, unshare: &str) -> Option<Self> {
+        let mut trial = std::process::Command::new("sh");
+        let tried = trial.args(["-c", &format!("{unshare} true")]).output();
+        if !tried.unwrap().status.success() {
+            report_skipped("no namespace can be made");
+            return None;
+        }
+        Some(self.after(&format!("exec {unshare} \"$0\" \"$@\"")))
+    }
+
     /// Runs the program that this variable names, if it is set.
     pub fn with_program_from(mut self, variable: &str) -> Self {
         if let Some(program) = std::env::var_os(variable) {
