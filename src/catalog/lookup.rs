@@ -13,6 +13,7 @@ use foldhash::{HashMap, HashSet, quality::RandomState};
 use super::snapshot::{NotFound, Server, Tenant};
 use crate::{
     access::{KeyHash, Principal, Role},
+    protocol::Stored,
     protocol::{Blocked, Unavailable},
     tenancy::TenantHandle,
 };
@@ -34,7 +35,7 @@ pub struct Catalog {
     blocked: ArcSwap<BTreeMap<String, String>>,
 }
 
-const UNREADABLE: Unavailable = Unavailable::Unreadable("the tenant's settings");
+const UNREADABLE: Unavailable = Unavailable::Unreadable(Stored::Tenant);
 
 #[derive(Debug, thiserror::Error)]
 pub enum NoTenant {

@@ -9,6 +9,7 @@ use super::settings::PluginSettings;
 use crate::{
     access::Rate,
     manifest::{Manifest, ManifestCache, Prompt, Resource, Tool},
+    protocol::Stored,
     protocol::Unavailable,
     protocol::{Invalid, Kind},
     sandbox::Program,
@@ -102,7 +103,7 @@ impl Target {
     }
 }
 
-pub(super) const UNREADABLE_MANIFEST: Unavailable = Unavailable::Unreadable("a plugin's manifest");
+pub(super) const UNREADABLE_MANIFEST: Unavailable = Unavailable::Unreadable(Stored::Manifest);
 
 impl Release {
     pub(super) fn is_ready(&self) -> bool {

@@ -8,7 +8,7 @@ use prometheus::IntCounter;
 use super::{
     config::ProcessConfig,
     front::Accepting,
-    restart::{self, Lifeline},
+    restart::{self, Lifeline, Successor},
     signals::Signals,
     sockets::{Descriptors, Inherited, Sockets},
 };
@@ -35,7 +35,7 @@ pub(super) struct Process {
 #[derive(Clone, Copy)]
 pub(super) enum Departure {
     Stop,
-    HandOver { successor: u32 },
+    HandOver(Successor),
 }
 
 impl Process {
@@ -71,7 +71,7 @@ impl Process {
         descriptors.extend(self.lifeline.iter().flat_map(Lifeline::descriptors));
         while !self.signals.next_is_stop().await {
             match restart::start_successor(descriptors.clone()).await {
-                Ok(successor) => return Departure::HandOver { successor },
+                Ok(successor) => return Departure::HandOver(successor),
                 Err(error) => {
                     self.failed_restarts.inc();
                     let error = format!("{error:#}");
@@ -93,7 +93,7 @@ impl Process {
         accepting.requests.shutdown().await;
         drop(sockets);
         let mut lingered = Ok(());
-        if let Departure::HandOver { successor } = departure {
+        if let Departure::HandOver(successor) = departure {
             accepting.probes.shutdown().await;
             lingered = self.linger(successor).await;
         }
@@ -102,15 +102,18 @@ impl Process {
     }
 
     /// Keeps the streams that are open.
-    async fn linger(&mut self, successor: u32) -> anyhow::Result<()> {
+    async fn linger(&mut self, successor: Successor) -> anyhow::Result<()> {
         let lifeline = self.lifeline.take().expect("a process hands over once");
         self.lifecycle.enter(Phase::HandedOver);
-        tracing::info!(successor, "handed over; keeping open streams");
+        tracing::info!(
+            successor = successor.id,
+            "handed over; keeping open streams"
+        );
         tokio::select! {
             biased;
             () = self.signals.stop() => Ok(()),
             _ = tokio::time::timeout(self.config.linger_timeout, self.lifecycle.idle()) => Ok(()),
-            () = lifeline.broken() => bail!("the process that took over has ended"),
+            () = lifeline.broken(), if successor.keeps_lifeline => bail!("the process that took over has ended"),
         }
     }
 

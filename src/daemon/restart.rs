@@ -17,8 +17,17 @@ const START_TIMEOUT: Duration = Duration::from_secs(120);
 /// Leaves the successor time for the rest of its start.
 pub(super) const MAX_WARMUP: Duration = Duration::from_secs(90);
 
-/// Returns the new process's id. On an error it has ended, and this one should carry on.
-pub(super) async fn start_successor(mut descriptors: Descriptors) -> anyhow::Result<u32> {
+/// What a process writes once it serves. Releases that do not keep the `Lifeline` write `1`.
+const READY: u8 = b'2';
+
+#[derive(Clone, Copy)]
+pub(super) struct Successor {
+    pub id: u32,
+    pub keeps_lifeline: bool,
+}
+
+/// On an error the new process has ended, and this one should carry on.
+pub(super) async fn start_successor(mut descriptors: Descriptors) -> anyhow::Result<Successor> {
     ensure!(
         std::process::id() != 1,
         "this is process 1, whose exit would end its successor too; replace the container instead"
@@ -42,11 +51,14 @@ pub(super) async fn start_successor(mut descriptors: Descriptors) -> anyhow::Res
     let mut child = command.spawn().context("cannot start the new process")?;
     drop(writer);
     let mut ready = pipe::Receiver::from_owned_fd(reader.into())?;
-    if let (Ok(Ok(_)), Some(id)) = (
+    if let (Ok(Ok(written)), Some(id)) = (
         tokio::time::timeout(START_TIMEOUT, ready.read_u8()).await,
         child.id(),
     ) {
-        return Ok(id);
+        return Ok(Successor {
+            id,
+            keeps_lifeline: written == READY,
+        });
     }
     let _ = child.start_kill();
     bail!(
@@ -63,7 +75,7 @@ pub(super) fn announce_ready(predecessor: Option<OwnedFd>) {
     }
     if let Some(pipe) = predecessor {
         // The write fails only if the predecessor has died, and then nobody is waiting.
-        let _ = std::fs::File::from(pipe).write_all(b"1");
+        let _ = std::fs::File::from(pipe).write_all(&[READY]);
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A session may have several streams, on any nodes, and each message must go to only one. The newest
 //! speaks. The others stand by: now and then each marks the speaker as doubted, and takes its place if
-//! the mark is still there the next time.
+//! its own mark is still there the next time.
 
 use std::time::Duration;
 
@@ -169,13 +169,13 @@ impl Streams {
         let is_doubted = interests
             .speaker
             .as_ref()
-            .is_some_and(|speaker| speaker.is_doubted);
+            .is_some_and(|speaker| !speaker.doubted_by.is_empty());
         if was_standing_by || (is_doubted && cursor.speaks_in(&interests)) {
             let own = cursor.stream_id.clone();
             let edit = move |interests: &mut Interests, _| match &mut interests.speaker {
                 Some(speaker) if speaker.stream != own && !was_standing_by => {}
-                Some(speaker) if speaker.stream != own && !speaker.is_doubted => {
-                    speaker.is_doubted = true;
+                Some(speaker) if speaker.stream != own && !speaker.doubted_by.contains(&own) => {
+                    speaker.doubted_by.insert(own);
                 }
                 speaker => *speaker = Some(Speaker::new(&own)),
             };

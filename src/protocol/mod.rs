@@ -36,7 +36,7 @@ pub use method::Method;
 pub use mirrored::{Mirrored, MirroredArgument};
 pub use outbox::{CountsBytes, Frame, Outbox, one_line};
 pub use payload::{Payload, PayloadKind};
-pub use refusal::{Blocked, OverLimit, Refusal, Unavailable};
+pub use refusal::{Blocked, OverLimit, Refusal, Stored, Unavailable};
 pub use reply::{Outgoing, Reply, Task, TaskStatus};
 pub use request::{
     Client, Completion, Invocation, Kind, ListKind, ListenFilter, Operation, Request, RequestId,

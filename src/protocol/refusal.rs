@@ -133,7 +133,17 @@ pub enum Unavailable {
     #[error("the relay has no node that is ready; ask again")]
     NoNode,
     #[error("this node cannot read {0}, which a newer release may have stored; ask another")]
-    Unreadable(&'static str),
+    Unreadable(Stored),
+}
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum Stored {
+    #[error("the tenant's settings")]
+    Tenant,
+    #[error("a plugin's manifest")]
+    Manifest,
+    #[error("the task's record")]
+    Task,
 }
 
 impl From<Denied> for Unavailable {
@@ -194,6 +204,15 @@ impl Refusal {
             code: code_of_status(status),
             outcome,
         }
+    }
+
+    /// Whether it is given only before anything has run, and another node may not give it. A tenant
+    /// can become unreadable in the middle of a call.
+    pub fn leaves_request_to_others(&self) -> bool {
+        matches!(
+            self,
+            Self::Unavailable(Unavailable::Unreadable(Stored::Manifest | Stored::Task))
+        )
     }
 
     /// Whether the same request may succeed in a moment.

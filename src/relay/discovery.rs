@@ -11,7 +11,7 @@ use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper_rustls::ConfigBuilderExt;
 use rustls::{ClientConfig, RootCertStore};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     connections::Failure,
@@ -33,6 +33,7 @@ const PROBE_INTERVAL: Duration = Duration::from_millis(500);
 const EAGER_PROBE_INTERVAL: Duration = Duration::from_millis(100);
 /// A node that is flooded holds every request without a credential back for a second.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
+const HTTP2_CHECK_INTERVAL: Duration = Duration::from_secs(30);
 
 impl Nodes {
     pub fn start(upstreams: &[Upstream], metrics: &Metrics) -> anyhow::Result<Arc<Self>> {
@@ -70,10 +71,20 @@ impl Nodes {
 
     /// Ends once the node has been retired, and its last request has ended.
     async fn keep_probing(self: Arc<Self>, node: Weak<Node>) {
+        let mut http2_check_at = Instant::now();
         while let Some(node) = node.upgrade() {
             let probed = timeout(PROBE_TIMEOUT, probe(&node)).await;
             let silent = || (Health::Silent, "no answer in time".into());
             let (health, reason) = probed.unwrap_or_else(|_| silent());
+            // Something else may have taken the address, or the last check may just have been slow.
+            let is_new = node.health() == Health::Down;
+            let is_due = !node.speaks_http2.load(Relaxed) && http2_check_at <= Instant::now();
+            if health > Health::Silent && (is_new || is_due) {
+                let answered = timeout(PROBE_TIMEOUT, ask(&node, Route::Multiplexed)).await;
+                node.speaks_http2
+                    .store(matches!(answered, Ok(Ok(_))), Relaxed);
+                http2_check_at = Instant::now() + HTTP2_CHECK_INTERVAL;
+            }
             self.set_health(&node, health, &reason);
             drop(node);
             let interval = match health {
@@ -85,31 +96,22 @@ impl Nodes {
     }
 }
 
-/// Returns its health and the reason.
-async fn probe(node: &Arc<Node>) -> (Health, String) {
-    let ask = async |route| {
-        let mut request = Request::new(Full::default());
-        *request.uri_mut() = Uri::from_static(READINESS_PATH);
-        node.use_for(Load::Call).send(request, route).await
-    };
-    // One broken connection is no reason to move all of a node's streams.
-    let answered = match ask(Route::Alone).await {
-        Err(Failure::Lost) => ask(Route::Alone).await,
-        answered => answered,
-    };
-    let (health, reason) = health_of(answered);
-    if health > Health::Down && node.health() <= Health::Silent {
-        let answered = timeout(PROBE_TIMEOUT / 2, ask(Route::Multiplexed)).await;
-        node.speaks_http2
-            .store(matches!(answered, Ok(Ok(_))), Relaxed);
-    }
-    (health, reason)
+async fn ask(node: &Arc<Node>, route: Route) -> Result<Response<Incoming>, Failure> {
+    let mut request = Request::new(Full::default());
+    *request.uri_mut() = Uri::from_static(READINESS_PATH);
+    node.use_for(Load::Call).send(request, route).await
 }
 
-fn health_of(answered: Result<Response<Incoming>, Failure>) -> (Health, String) {
+/// Returns its health and the reason.
+async fn probe(node: &Arc<Node>) -> (Health, String) {
+    // One broken connection is no reason to move all of a node's streams.
+    let answered = match ask(node, Route::Alone).await {
+        Err(Failure::Lost) => ask(node, Route::Alone).await,
+        answered => answered,
+    };
     let response = match answered {
         Ok(response) => response,
-        Err(Failure::NotSent(reason)) => return (Health::Down, reason),
+        Err(Failure::NotSent(error)) => return (Health::Down, format!("{error:#}")),
         Err(Failure::Lost) => return (Health::Down, "it closes connections".into()),
     };
     let health = if response.status().is_server_error() {

@@ -156,7 +156,9 @@ impl Relay {
             return Ok(response.map(|()| body.boxed_unsync()));
         };
         settled.map_err(Unavailable::from)?;
-        account.give_connection_back();
+        if delivered.response.version() == http::Version::HTTP_2 {
+            account.give_connection_back();
+        }
         // It may still count as a stranger's.
         request.body = account
             .memory
@@ -221,10 +223,9 @@ impl Relay {
         let mut deadline = Instant::now() + self.limits.node_wait;
         let mut search = Search::default();
         let mut latest = None;
-        // A node sends the head of a task's result only when it has waited for a while. Such a
-        // request is under way once a node has had it.
-        let mut waits_like_a_stream = matches!(carried, Carried::TaskResult(..));
+        let mut has_been_sent = false;
         while let Ok(node) = timeout_at(deadline, search.next(&self.nodes, Load::Stream)).await {
+            let began = Instant::now();
             let opened = self.open_stream(request, node).await;
             let was_sent = !matches!(opened, Err(Failure::NotSent(_)));
             match opened {
@@ -233,9 +234,13 @@ impl Relay {
                 }
                 opened => latest = opened.ok().or(latest),
             }
-            if was_sent && std::mem::take(&mut waits_like_a_stream) {
+            // A node may send the head of a task's result only with the result. So such a request is
+            // under way once a node has had it, and for as long as nodes keep it.
+            let is_under_way = (was_sent && !has_been_sent) || began.elapsed() >= LONGEST_SILENCE;
+            if is_under_way && matches!(carried, Carried::TaskResult(..)) {
                 deadline = Instant::now() + self.limits.reconnect_timeout;
             }
+            has_been_sent |= was_sent;
             self.meters.retries.inc();
         }
         latest.ok_or(Unavailable::NoNode.into())
@@ -269,8 +274,9 @@ impl Relay {
         route: Route,
     ) -> Result<Response<Incoming>, Failure> {
         let sent = node.send(request.to_send(), route).await;
-        if let Err(Failure::NotSent(reason)) = &sent {
-            self.nodes.set_health(&node.node, Health::Down, reason);
+        if sent.as_ref().is_err_and(Failure::shows_nothing_listens) {
+            self.nodes
+                .set_health(&node.node, Health::Down, "it refuses connections");
         }
         sent
     }

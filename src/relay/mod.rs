@@ -7,6 +7,7 @@ mod accounts;
 mod buffer;
 mod carried;
 mod connections;
+mod connector;
 mod discovery;
 mod forward;
 mod messages;

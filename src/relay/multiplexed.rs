@@ -18,7 +18,10 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use tower_service::Service;
 
-use super::connections::{Connector, Failure, READ_AHEAD_BYTES};
+use super::{
+    connections::{Failure, READ_AHEAD_BYTES},
+    connector::Connector,
+};
 
 /// What RFC 9113 asks every server to allow.
 const STREAMS_PER_CONNECTION: usize = 100;
@@ -36,7 +39,7 @@ pub(super) struct Multiplexed {
 /// Each of its streams holds it, so it closes with the last.
 #[derive(Default)]
 pub(super) struct SharedConnection {
-    sender: OnceCell<Result<Sender, String>>,
+    sender: OnceCell<Result<Sender, Arc<anyhow::Error>>>,
     /// It takes no new streams after one has failed, as they do once the node has sent GOAWAY.
     has_failed: AtomicBool,
 }
@@ -56,10 +59,8 @@ impl Multiplexed {
         request: Request<Full<Bytes>>,
     ) -> Result<(Response<Incoming>, Arc<SharedConnection>), Failure> {
         let connection = self.with_room();
-        let sender = connection
-            .sender
-            .get_or_init(|| Box::pin(self.connect()))
-            .await;
+        let connect = || Box::pin(async { self.connect().await.map_err(Arc::new) });
+        let sender = connection.sender.get_or_init(connect).await;
         let sent = match sender.clone() {
             Ok(mut sender) => sender
                 .send_request(request)
@@ -86,9 +87,9 @@ impl Multiplexed {
         })
     }
 
-    async fn connect(&self) -> Result<Sender, String> {
+    async fn connect(&self) -> anyhow::Result<Sender> {
         let connected = self.connector.clone().call(self.origin.clone()).await;
-        let socket = connected.map_err(|error| error.to_string())?;
+        let socket = connected.map_err(anyhow::Error::from_boxed)?;
         // Streams whose clients do not read can then not use up the window of the others.
         let connection_window = 2 * READ_AHEAD_BYTES * STREAMS_PER_CONNECTION as u32;
         let handshake = http2::Builder::new(TokioExecutor::new())
@@ -99,7 +100,7 @@ impl Multiplexed {
             .initial_stream_window_size(READ_AHEAD_BYTES)
             .initial_connection_window_size(connection_window)
             .handshake(socket);
-        let (sender, connection) = handshake.await.map_err(|error| error.to_string())?;
+        let (sender, connection) = handshake.await?;
         tokio::spawn(connection);
         Ok(sender)
     }

@@ -18,7 +18,8 @@ use rustls::ClientConfig;
 use tokio::time::Instant;
 
 use super::{
-    connections::{Connections, Failure, connector},
+    connections::{Connections, Failure},
+    connector::connector,
     multiplexed::{Multiplexed, SharedConnection},
     upstream::Upstream,
 };

@@ -14,6 +14,8 @@ use crate::{
 };
 
 const SMALL_HEAD_BYTES: usize = 16 << 10;
+/// Each is compared with every header.
+const MAX_CONNECTION_OPTIONS: usize = 16;
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 /// These are about one connection, and not about the message (RFC 9110, section 7.6.1).
 const HOP_BY_HOP: [&str; 9] = [
@@ -92,7 +94,11 @@ impl KeptRequest {
 pub(super) fn end_to_end(headers: &HeaderMap) -> Vec<(HeaderName, HeaderValue)> {
     let named = headers.get_all(header::CONNECTION).iter();
     let named = named.flat_map(|list| list.to_str().unwrap_or_default().split(','));
-    let local: Vec<_> = named.map(str::trim).chain(HOP_BY_HOP).collect();
+    let local: Vec<_> = named
+        .take(MAX_CONNECTION_OPTIONS)
+        .map(str::trim)
+        .chain(HOP_BY_HOP)
+        .collect();
     let is_local = |name: &HeaderName| local.iter().any(|one| name == one);
     headers
         .iter()

@@ -30,9 +30,16 @@ pub(super) struct Connections<'a> {
     idle: RefCell<Vec<Idle>>,
     /// Those that are in use or being opened.
     lent: Cell<usize>,
-    /// The most that may be open, and until when.
-    ceiling: Cell<Option<(usize, Instant)>>,
+    ceiling: Cell<Option<Ceiling>>,
     returned: Notify,
+}
+
+/// The most connections that may be open, for a time.
+#[derive(Clone, Copy)]
+struct Ceiling {
+    connections: usize,
+    until: Instant,
+    generation: u64,
 }
 
 struct Idle {
@@ -100,7 +107,10 @@ impl<'a> Connections<'a> {
             }
             if self.lent.get() < self.ceiling() {
                 match self.open().await {
-                    Err(StoreError::NoConnection(_)) if Instant::now() < deadline => {
+                    // Those that are open may still work. If none does, the monitor ends this wait.
+                    Err(StoreError::NoConnection(_) | StoreError::Unreachable(_))
+                        if Instant::now() < deadline =>
+                    {
                         tokio::time::sleep(RETRY_INTERVAL).await;
                         continue;
                     }
@@ -133,8 +143,10 @@ impl<'a> Connections<'a> {
                 place,
             }),
             Err(error) => {
-                self.health.note_unreachable(&error);
-                if matches!(error, StoreError::NoConnection(_)) {
+                if matches!(
+                    error,
+                    StoreError::NoConnection(_) | StoreError::Unreachable(_)
+                ) {
                     self.lower_ceiling(&error);
                 }
                 Err(error)
@@ -146,17 +158,22 @@ impl<'a> Connections<'a> {
     fn lower_ceiling(&self, error: &StoreError) {
         if self.ceiling() == usize::MAX {
             let half = (self.idle.borrow().len() + self.lent.get()).div_ceil(2);
-            tracing::warn!(%error, connections = half, "using fewer; see --database-connections");
-            self.ceiling
-                .set(Some((half.max(2), Instant::now() + RESTRAINT)));
+            let ceiling = Ceiling {
+                connections: half.max(2),
+                until: Instant::now() + RESTRAINT,
+                generation: self.health.generation(),
+            };
+            tracing::warn!(%error, keeping = ceiling.connections, "cannot open a connection");
+            self.ceiling.set(Some(ceiling));
         }
     }
 
     fn ceiling(&self) -> usize {
-        match self.ceiling.get() {
-            Some((ceiling, until)) if Instant::now() < until => ceiling,
-            _ => usize::MAX,
-        }
+        let holds = |ceiling: &Ceiling| {
+            Instant::now() < ceiling.until && ceiling.generation == self.health.generation()
+        };
+        let ceiling = self.ceiling.get().filter(holds);
+        ceiling.map_or(usize::MAX, |ceiling| ceiling.connections)
     }
 
     fn place(&'a self) -> Place<'a> {

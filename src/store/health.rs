@@ -10,14 +10,14 @@ use super::{
 };
 
 /// It holds the error that has put the store in its state, or `None` while it is up. After
-/// `Unreachable` all work is refused, after `Blocked` writes are, and after `Full` nothing is, since
-/// a deletion may help.
+/// `Unreachable` all work is refused, after `Blocked` writes are, and after any other nothing is: on a
+/// full disk, a deletion may help.
 #[derive(Default)]
 pub(super) struct Health {
     trouble: watch::Sender<Option<StoreError>>,
     /// Rises when the connections made so far may be dead, or to an old primary.
     generation: AtomicU64,
-    /// Transactions that have ended well, for each `Kind`.
+    /// Transactions that have been committed, for each `Kind`.
     successes: [AtomicU64; 2],
 }
 
@@ -64,7 +64,7 @@ impl Health {
         self.successes[kind as usize].fetch_add(1, Relaxed);
     }
 
-    /// Call this when the store cannot be connected to. One broken connection is not enough.
+    /// Only the monitor decides this. One broken or refused connection is not enough.
     pub fn note_unreachable(&self, error: &StoreError) {
         if matches!(error, StoreError::Unreachable(_)) && !self.is_down() {
             tracing::error!(%error, "the store is down");
@@ -79,14 +79,25 @@ impl Health {
         }
     }
 
+    /// Most errors say nothing of the next write.
     pub fn note_failed_write(&self, error: &StoreError) {
-        let is_lasting = matches!(error, StoreError::Blocked(_) | StoreError::Full(_));
-        if is_lasting && self.check(Kind::Write).is_ok() {
-            let earlier = self.trouble.send_replace(Some(error.clone()));
-            if earlier.is_none() {
-                tracing::error!(%error, "writes to the store are failing");
-            }
+        if matches!(error, StoreError::Blocked(_) | StoreError::Full(_)) {
+            self.note_unwritable(error.clone());
         }
+    }
+
+    pub fn note_unwritable(&self, error: StoreError) {
+        if self.check(Kind::Write).is_err() {
+            return;
+        }
+        if self.takes_writes() {
+            tracing::error!(%error, "writes to the store are failing");
+        }
+        let error = match error {
+            StoreError::Unreachable(cause) => StoreError::Failed(cause),
+            other => other,
+        };
+        self.trouble.send_replace(Some(error));
     }
 
     pub fn note_writable(&self) {

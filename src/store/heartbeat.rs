@@ -22,9 +22,16 @@ pub(super) async fn run(client: PoolClient) {
         if was_up && health.successes(Kind::Write) > writes {
             continue;
         }
-        let written = client.write(async move |tx| beat(tx, was_up).await).await;
-        if written.is_ok() && !was_up && !health.is_down() {
-            health.note_writable();
+        let write = || client.write(async move |tx| beat(tx, was_up).await);
+        // One failure may be that of one connection.
+        let written = match write().await {
+            Err(_) if was_up => write().await,
+            written => written,
+        };
+        match written {
+            Ok(()) if !was_up && !health.is_down() => health.note_writable(),
+            Ok(()) => {}
+            Err(error) => health.note_unwritable(error),
         }
     }
 }

@@ -1,6 +1,6 @@
-//! Finds out that the store has gone, and that it is back, without a tenant's work having to.
+//! Finds out that Postgres has gone, and that it is back, without a tenant's work having to.
 //!
-//! On Postgres one connection does that. In between it listens for other nodes' hints.
+//! One connection does that. In between it listens for other nodes' hints.
 
 use std::time::Duration;
 
@@ -22,16 +22,14 @@ use super::{
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(250);
 const CHECK_TIMEOUT: Duration = Duration::from_millis(2500);
+const SECOND_CONNECT_TIMEOUT: Duration = Duration::from_millis(1500);
 
 pub(super) async fn run(location: &Location, health: &Health, hints: &broadcast::Sender<Hint>) {
+    let Location::Postgres(hosts) = location else {
+        return;
+    };
     loop {
-        match location {
-            Location::Postgres(hosts) => watch_postgres(hosts, health, hints).await,
-            Location::Sqlite(_) if health.is_down() && location.connect().await.is_ok() => {
-                health.note_reachable();
-            }
-            Location::Sqlite(_) => {}
-        }
+        watch_postgres(hosts, health, hints).await;
         sleep(CHECK_INTERVAL).await;
     }
 }
@@ -91,10 +89,15 @@ async fn listen(options: &PgConnectOptions) -> Result<PgListener> {
     let _ = sqlx::Connection::close(trial.map_err(of_connecting)?).await;
     let pool = PgPoolOptions::new()
         .max_connections(1)
+        .acquire_timeout(SECOND_CONNECT_TIMEOUT)
         .connect_lazy_with(options.clone());
-    let mut listener = PgListener::connect_with(&pool)
-        .await
-        .map_err(of_connecting)?;
+    let mut listener = match PgListener::connect_with(&pool).await {
+        // The host was there a moment ago, so someone else has taken the last connection.
+        Err(sqlx::Error::PoolTimedOut) => {
+            return Err(StoreError::NoConnection(cause("none is left to listen on")));
+        }
+        connected => connected.map_err(of_connecting)?,
+    };
     listener.eager_reconnect(false);
     check_writable(&mut listener).await?;
     listener

@@ -227,7 +227,7 @@ impl ConnectionPool {
             charge_rest(&members, started.elapsed());
             let committed = ended.as_ref().map(drop).map_err(StoreError::clone);
             match &committed {
-                Ok(()) => self.health.note_success(queue.kind),
+                Ok(()) => {}
                 Err(StoreError::Unreachable(_)) => connections.close_idle(),
                 Err(error) => self.note_failure(queue.kind, error),
             }
@@ -293,6 +293,7 @@ impl ConnectionPool {
         };
         let committed = timeout(limit, tx.script("COMMIT")).await;
         committed.map_err(|_| StoreError::Blocked(cause("a commit did not end in time")))??;
+        self.health.note_success(queue.kind);
         Ok(lent)
     }
 

@@ -1,6 +1,6 @@
 //! What a handshake-era session has asked for, in a row that is made on first use.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -29,15 +29,15 @@ pub struct Interests {
 pub struct Speaker {
     /// The stream's random id.
     pub stream: String,
-    /// Set by a stream that stands by, and cleared by this one to show that it is still there.
-    pub is_doubted: bool,
+    /// Streams that stand by add their ids. This one clears them, to show that it is still there.
+    pub doubted_by: BTreeSet<String>,
 }
 
 impl Speaker {
     pub fn new(stream: &str) -> Self {
         Self {
             stream: stream.to_owned(),
-            is_doubted: false,
+            doubted_by: BTreeSet::new(),
         }
     }
 }

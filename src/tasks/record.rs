@@ -11,6 +11,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use crate::{
     catalog::VersionPin,
     clock::now_ms,
+    protocol::Stored,
     protocol::{
         Client, InputRequests, InputResponses, Payload, PayloadKind, RpcError, Task, TaskStatus,
         Unavailable, json::to_text,
@@ -79,7 +80,7 @@ pub(super) fn read<T: DeserializeOwned>(text: &str) -> Result<T, RpcError> {
     serde_json::from_str(text).map_err(|error| {
         let is_json = serde_json::from_str::<IgnoredAny>(text).is_ok();
         let unreadable = if is_json {
-            Unavailable::Unreadable("the task's record").into()
+            Unavailable::Unreadable(Stored::Task).into()
         } else {
             RpcError::internal("the task's record is damaged")
         };

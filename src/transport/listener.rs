@@ -180,6 +180,12 @@ impl Listener {
             .http2()
             .max_concurrent_streams(MAX_CONCURRENT_STREAMS)
             .max_header_list_size(MAX_HEAD_BYTES);
+        // Closing a proxy's connection for one client's cancellations would hit all the others.
+        if admitted.is_known() {
+            builder
+                .http2()
+                .max_pending_accept_reset_streams(MAX_CONCURRENT_STREAMS as usize);
+        }
         let socket = WatchedSocket::new(
             LentSocket::new(socket, takeover.clone()),
             admitted.clone(),

@@ -130,7 +130,7 @@ impl Connection {
         };
         let staying = async {
             sleep_until(self.admitted_at + ADDRESS_GRACE).await;
-            while self.is_unread.load(SeqCst) {
+            while self.is_unread.load(SeqCst) || self.being_checked.load(SeqCst) > 0 {
                 tokio::time::sleep(ADDRESS_GRACE / 4).await;
             }
             if !self

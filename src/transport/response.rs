@@ -10,7 +10,7 @@ use crate::protocol::{Refusal, RpcError, Version, code};
 /// request, which then need not grow it.
 const USUAL_REQUEST_HEADERS: usize = 12;
 
-/// Marks a 503 that was given before the request was read, so that a relay may ask another node.
+/// Marks a 503 of a request that has not run, so that a relay may ask another node.
 pub const NOT_RUN: HeaderName = HeaderName::from_static("berth-not-run");
 
 pub type Response = http::Response<ResponseBody>;
@@ -73,6 +73,9 @@ pub fn failure(text: impl Into<Bytes>, status: StatusCode, error: &RpcError) -> 
     if let Some(refusal) = error.refusal() {
         if refusal.is_temporary() {
             response.headers_mut().insert(header::RETRY_AFTER, 1.into());
+        }
+        if refusal.leaves_request_to_others() {
+            response.headers_mut().insert(NOT_RUN, 1.into());
         }
         response.extensions_mut().insert::<Refusal>(refusal.clone());
     }

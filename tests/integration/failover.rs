@@ -162,6 +162,43 @@ async fn two_nodes_make_do_with_few_connections() {
 }
 
 #[tokio::test]
+async fn open_connections_outlast_a_changed_login_and_the_gauge_follows_the_writes() {
+    let Some(postgres) = Postgres::own().await else {
+        return;
+    };
+    postgres
+        .execute("CREATE ROLE app LOGIN; GRANT ALL ON SCHEMA public TO app")
+        .await;
+    let berth = Setup::postgres(&postgres.url.replace("berth@", "app@"))
+        .start()
+        .await;
+    berth.host(&[]).await;
+    postgres.execute("ALTER ROLE app NOLOGIN").await;
+    for answer in join_all((0..50).map(|_| write(&berth))).await {
+        answer.ok();
+    }
+    postgres.execute("ALTER ROLE app LOGIN").await;
+
+    let end_all = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'app'";
+    for (breaking, mending) in [
+        (
+            "ALTER ROLE app CONNECTION LIMIT 0",
+            "ALTER ROLE app CONNECTION LIMIT -1",
+        ),
+        (
+            "REVOKE INSERT ON ALL TABLES IN SCHEMA public FROM app",
+            "GRANT INSERT ON ALL TABLES IN SCHEMA public TO app",
+        ),
+    ] {
+        postgres.execute(breaking).await;
+        postgres.execute(end_all).await;
+        until_store_up(&berth, false).await;
+        postgres.execute(mending).await;
+        recovers(&berth).await;
+    }
+}
+
+#[tokio::test]
 async fn a_change_is_reported_as_made_though_the_store_fails_just_after() {
     let Some(postgres) = Postgres::own().await else {
         return;

@@ -194,3 +194,24 @@ async fn a_second_daemon_leaves_the_data_directorys_files_to_the_first() {
     first.signal(Signal::KILL);
     until("the third to take the files over", async || name(&third)).await;
 }
+
+#[tokio::test]
+async fn streams_outlive_a_hot_restart_into_an_earlier_release() {
+    let setup = Setup::sqlite();
+    let program = setup.file("program");
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_berth"), &program).unwrap();
+    let line = format!("exec {} \"$@\"", program.display());
+    let mut berth = setup.clone().after(&line).start().await;
+    let client = berth.host(&[]).await;
+    let mut events = client
+        .listen(json!({"resourceSubscriptions": ["note://a"]}))
+        .await;
+
+    // All that such a release does of the hand-over: it says `1`, and keeps no unknown descriptor.
+    let ready = r#"$(echo "$BERTH_HANDOVER" | sed 's/.*"ready":\([0-9]*\).*/\1/')"#;
+    let earlier = setup.script(&format!("printf 1 >/proc/self/fd/{ready}"));
+    std::fs::rename(earlier, &program).unwrap();
+    berth.hot_restart().await;
+    setup.start().await.notify("note://a").await;
+    assert_eq!(events.updated().await, "note://a");
+}

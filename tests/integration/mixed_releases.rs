@@ -143,7 +143,9 @@ async fn a_task_that_a_node_cannot_read_is_left_and_a_damaged_one_fails(setup: S
             "working"
         );
         if column == "manifest" {
-            client.at(&berth).echo().await.refused(503);
+            let refused = client.at(&berth).echo().await;
+            refused.refused(503);
+            assert_eq!(refused.header("berth-not-run"), "1");
         }
         rewrite(&setup, table, column, WITH_NEW_KEY, "{").await;
         berth = berth.restart().await;

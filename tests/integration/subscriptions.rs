@@ -121,17 +121,22 @@ async fn only_one_of_a_sessions_streams_is_notified(setup: Setup) {
             .await
             .result();
     }
-    let mut older = Events::open(session.bare(Method::GET)).await;
+    let open = || Events::open(session.bare(Method::GET));
+    let mut older = futures_util::future::join_all([open(), open()]).await;
     let mut newer = Events::open(session.at(&nodes[1]).bare(Method::GET)).await;
     nodes[0].notify("note://a").await;
     assert_eq!(newer.updated().await, "note://a");
-    // Long enough for the older stream to ask twice whether the newer is still there.
-    let heard = tokio::time::timeout(Duration::from_secs(7), older.next()).await;
+    let mut next_of_older = async || {
+        let updates = older.iter_mut().map(|events| Box::pin(events.updated()));
+        futures_util::future::select_all(updates).await.0
+    };
+    // Long enough for the older streams to ask twice whether the newer is still there.
+    let heard = tokio::time::timeout(Duration::from_secs(7), next_of_older()).await;
     assert!(heard.is_err(), "{heard:?}");
 
     nodes[1].kill().await;
     nodes[0].notify("note://b").await;
-    while older.updated().await != "note://b" {}
+    while next_of_older().await != "note://b" {}
 }
 
 on_both_stores!(only_one_of_a_sessions_streams_is_notified);

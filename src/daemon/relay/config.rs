@@ -22,8 +22,9 @@ pub struct RelayConfig {
     /// The MCP listener of one or more nodes. Each address of its name is a node.
     #[arg(long, value_name = "URL", value_delimiter = ',')]
     pub upstream: Vec<Upstream>,
-    /// How long a stream waits for a node before it is ended.
-    #[arg(long, value_name = "TIME", default_value = "15m", value_parser = duration)]
+    /// How long a stream waits for a node before it is ended. Keep it two minutes below the nodes'
+    /// --subscription-grace.
+    #[arg(long, value_name = "TIME", default_value = "8m", value_parser = duration)]
     pub reconnect_timeout: Duration,
     /// How long a new request waits for a node before it gets 503.
     #[arg(long, value_name = "TIME", default_value = "3s", value_parser = duration)]

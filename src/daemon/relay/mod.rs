@@ -105,11 +105,13 @@ fn listen(
     let connections = all.add("connections", config.max_connections.get());
     // One request of the largest size must fit, with what the budget keeps in reserve.
     let stranger_bytes = (capacity.memory_bytes / 8).max(2 * config.max_request_bytes);
+    // Fewer than their connections, so that a request is refused before one that runs is displaced.
+    let stranger_requests = capacity.strangers() / 4 * 3;
     let accounts = Accounts::new(AccountBudgets {
         connections: connections.clone(),
         descriptors: measured.descriptors.clone(),
         memory: measured.memory.clone(),
-        stranger_requests: all.add("stranger_requests", capacity.strangers()),
+        stranger_requests: all.add("stranger_requests", stranger_requests),
         stranger_memory: all.add("stranger_memory", stranger_bytes),
     });
     let limits = RelayLimits {

@@ -240,3 +240,40 @@ async fn a_tenant_that_fills_the_relay_gives_way_to_another() {
             <= 16.0
     );
 }
+
+#[tokio::test]
+async fn many_first_calls_from_one_address_are_answered_or_refused_and_never_cut_off() {
+    let node = Setup::sqlite().start().await;
+    // It has room for 32 strangers, and for 8 of one address that are idle.
+    let relay = Relay::before(&[&node.mcp_url], &["--max-memory=128MiB"]).await;
+    let client = node.host(&["hostile"]).await.through(&relay);
+    let calls = (0..28).map(|_| client.call("sleep", json!({"ms": 2000})));
+    let answers = futures_util::future::join_all(calls).await;
+    let count = |status| {
+        answers
+            .iter()
+            .filter(|answer| answer.status == status)
+            .count()
+    };
+    assert!(
+        count(200) > 16 && count(200) + count(503) == 28,
+        "{answers:?}"
+    );
+}
+
+#[tokio::test]
+async fn strangers_requests_leave_no_port_in_use() {
+    let (node, _relay, client) = relayed(&[]).await;
+    for _ in 0..50 {
+        client.token("wrong").echo().await.refused(401);
+    }
+    let port = url::Url::parse(&node.mcp_url).unwrap().port().unwrap();
+    let sockets = procfs::net::tcp().unwrap().into_iter();
+    let waiting = sockets.filter(|socket| socket.state == procfs::net::TcpState::TimeWait);
+    assert!(
+        waiting
+            .filter(|socket| socket.remote_address.port() == port)
+            .count()
+            < 10
+    );
+}

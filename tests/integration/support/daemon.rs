@@ -138,16 +138,22 @@ impl Setup {
 
     /// Runs this line of shell in each compiler process, in the folder of its files.
     pub fn before_compiling(self, line: &str) -> Self {
-        let script = self.file(&format!("compiler-{}", fastrand::u64(..)));
-        let text = format!(
-            "#!/bin/sh\n{line}\nexec {} \"$@\"\n",
-            env!("CARGO_BIN_EXE_berth")
-        );
+        let program = env!("CARGO_BIN_EXE_berth");
+        let script = self.script(&format!("{line}\nexec {program} \"$@\""));
+        self.with("compiler", script.display())
+    }
+
+    /// Makes a program of these lines of shell.
+    pub fn script(&self, lines: &str) -> PathBuf {
+        let script = self.file(&format!("script-{}", fastrand::u64(..)));
         // Another process writes it. Written here, a fork by another test could keep it busy.
         let mut writer = std::process::Command::new("sh");
-        writer.args(["-c", r#"printf %s "$1" >"$0" && chmod +x "$0""#]);
-        assert!(writer.arg(&script).arg(text).status().unwrap().success());
-        self.with("compiler", script.display())
+        writer.args([
+            "-c",
+            r#"printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod +x "$0""#,
+        ]);
+        assert!(writer.arg(&script).arg(lines).status().unwrap().success());
+        script
     }
 
     /// Connects to the store, whichever it is, and runs a statement. Returns its first value.
