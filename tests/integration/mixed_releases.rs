@@ -187,7 +187,7 @@ async fn a_node_joins_an_earlier_one_under_load_and_nothing_fails() {
     let relay = Relay::before(&[&earlier.mcp_url], &[]).await;
     let mut events = client
         .through(&relay)
-        .listen(json!({"resourceSubscriptions": ["note://end"]}))
+        .listen(json!({"resourceSubscriptions": ["note://a"]}))
         .await;
     let exercised = Cell::new(0);
     let exercise = async |from: &Berth, to: &Berth| {
@@ -247,18 +247,17 @@ async fn a_node_joins_an_earlier_one_under_load_and_nothing_fails() {
             .await;
         };
         tokio::join!(changing, join_all((0..8).map(|_| exercise(from, to))));
+        from.notify("note://a").await;
+        assert_eq!(events.updated().await, "note://a");
     }
     let session = client.at(&later).session("2025-11-25").await;
     session
-        .ask("resources/subscribe", json!({"uri": "note://end"}))
+        .ask("resources/subscribe", json!({"uri": "note://b"}))
         .await
         .result();
     drop(Events::open(session.bare(Method::GET)).await);
     let mut of_session = Events::open(session.at(&earlier).bare(Method::GET)).await;
-    later.notify("note://end").await;
-    assert_eq!(
-        [events.updated().await, of_session.updated().await],
-        ["note://end"; 2]
-    );
+    later.notify("note://b").await;
+    assert_eq!(of_session.updated().await, "note://b");
     println!("{} tasks and {rounds} uploads", exercised.get());
 }

@@ -90,7 +90,7 @@ relay:
   trustedProxies: []
   # With tls.secretName: a Secret whose key ca.crt signed that certificate. The image's roots if empty.
   caSecretName: ""
-  # More flags of `berth relay`, like ["--reconnect-timeout=1h"].
+  # More flags of `berth relay`, like ["--node-wait=10s"].
   extraArgs: []
   extraEnv: []
   disruptionBudget:
