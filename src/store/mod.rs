@@ -14,6 +14,7 @@ mod edits;
 mod error;
 mod exchanges;
 mod feed;
+mod group;
 mod handles;
 mod health;
 mod heartbeat;
