@@ -51,7 +51,10 @@ async fn measure(bench: &Bench<'_>) -> Result<Round> {
     let count = bench.options.population;
     // A Postgres database may hold the tenant of a run that was cut short.
     let tenant = format!("relayed-{}", std::process::id());
-    let mut first = Launch::new(bench, 2)?.on_store_of(bench, None).start(bench).await?;
+    let mut first = Launch::new(bench, 2)?
+        .on_store_of(bench, None)
+        .start(bench)
+        .await?;
     let limits = json!({"streams": count, "streams_per_principal": count});
     let demo = bench.plugin("demo.wasm")?;
     let endpoint = first.admin().await?.host(&tenant, limits, &demo).await?;
@@ -61,9 +64,21 @@ async fn measure(bench: &Bench<'_>) -> Result<Round> {
     sleep(SETTLING).await;
 
     let resident_before = relay.resident_kib()?;
-    let waiting = await_change(open_all(&Endpoint { address, ..endpoint }, count).await?);
+    let waiting = await_change(
+        open_all(
+            &Endpoint {
+                address,
+                ..endpoint
+            },
+            count,
+        )
+        .await?,
+    );
     let second = Launch::new(bench, 2)?.on_store_of(bench, Some(&first));
-    let second = second.variable("BERTH_LISTEN", &later.to_string()).start(bench).await?;
+    let second = second
+        .variable("BERTH_LISTEN", &later.to_string())
+        .start(bench)
+        .await?;
     sleep(PROBING).await;
     let kib_at_rest = (relay.resident_kib()? - resident_before) / count as f64;
 

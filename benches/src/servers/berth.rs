@@ -17,18 +17,18 @@ use crate::{bench::Bench, client::Endpoint};
 pub const ADMIN_TOKEN: &str = "berth-bench-admin-token";
 
 fn command_of(binary: &Path) -> Command {
-        let mut command = Command::new(binary);
-        // The caller's own berth settings must not change the figures, or point the benchmark at
-        // real data.
-        for (name, _) in std::env::vars_os() {
-            if ["BERTH_", "OTEL_"]
-                .iter()
-                .any(|prefix| name.to_string_lossy().starts_with(prefix))
-            {
-                command.env_remove(name);
-            }
+    let mut command = Command::new(binary);
+    // The caller's own berth settings must not change the figures, or point the benchmark at
+    // real data.
+    for (name, _) in std::env::vars_os() {
+        if ["BERTH_", "OTEL_"]
+            .iter()
+            .any(|prefix| name.to_string_lossy().starts_with(prefix))
+        {
+            command.env_remove(name);
         }
-command
+    }
+    command
 }
 
 /// How to start berth. Whatever is not set here keeps berth's default.
@@ -146,7 +146,12 @@ impl Berth {
 /// Starts `berth relay` before these nodes, and returns its address too.
 pub async fn start_relay(bench: &Bench<'_>, nodes: &[SocketAddr]) -> Result<(Process, SocketAddr)> {
     let mut command = command_of(&bench.options.berth);
-    command.args(["relay", "--listen=127.0.0.1:0", "--metrics-listen=127.0.0.1:0", "--workers=2"]);
+    command.args([
+        "relay",
+        "--listen=127.0.0.1:0",
+        "--metrics-listen=127.0.0.1:0",
+        "--workers=2",
+    ]);
     command.args(nodes.iter().map(|node| format!("--upstream=http://{node}")));
     let mut process = Process::start(bench, &mut command)?;
     let (address, _) = process.wait_for_url("mcp").await?;
