@@ -82,7 +82,7 @@ relay:
     pullSecrets: []
   replicas: 2
   workers: 1
-  # A stream takes about 30 KiB, and the relay keeps to three quarters of the limit.
+  # Allow 32 KiB for each stream. The relay keeps to three quarters of the limit.
   resources:
     requests: { cpu: 250m, memory: 256Mi }
     limits: { memory: 1Gi }
