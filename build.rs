@@ -5,6 +5,7 @@ fn main() {
         "src/admin/console",
         "plugins/templates",
         "plugins/wit",
+        "plugins/servers",
         "plugins/sdk/python",
         "plugins/sdk/typescript",
     ] {

@@ -16,8 +16,8 @@ use crate::{
     manifest::ManifestCache,
     protocol::Version,
     sandbox::{
-        AddressRules, CodeCache, CodeSlot, Connections, Grants, HttpGrant, Journals, KvGrant,
-        Owner, Program, ProgramConfig, ProgramLimits, Sandbox, SettingsGrant,
+        CodeCache, CodeSlot, Connections, Egress, Grants, HttpGrant, Journals, KvGrant, Owner,
+        Program, ProgramConfig, ProgramLimits, Sandbox, SettingsGrant,
     },
     store::{PluginRow, SecretRow, ServerRow, TenantRow, VersionRow},
     telemetry::{Meter, RequestMeters, ServerMeters},
@@ -27,7 +27,7 @@ use crate::{
 pub struct BuilderConfig {
     pub default_limits: Limits,
     pub max_result_bytes: usize,
-    pub egress: Arc<AddressRules>,
+    pub egress: Arc<Egress>,
 }
 
 pub struct SnapshotBuilder {

@@ -7,6 +7,7 @@ mod manage;
 mod oci;
 mod output;
 mod paths;
+mod plugin_options;
 mod push;
 
 use std::{ffi::OsString, path::PathBuf, process::ExitCode};
@@ -57,7 +58,7 @@ enum Command {
     },
     /// Start a plugin project.
     New(authoring::New),
-    /// Build a plugin project into plugin.wasm.
+    /// Build a plugin project, or an existing Python or Node MCP server, into plugin.wasm.
     Build(authoring::Build),
     /// Serve a plugin project, rebuild it on change, and show its log.
     Dev(authoring::Dev),
@@ -150,7 +151,7 @@ async fn run_command(command: Command) -> anyhow::Result<()> {
         Command::Backup { file, data_dir } => back_up(&DataDir(data_dir), file).await,
         Command::Compile { job } => crate::sandbox::run_compiler(&job),
         Command::New(new) => new.run(),
-        Command::Build(build) => build.run().await.map(drop),
+        Command::Build(build) => build.run().await,
         Command::Dev(dev) => dev.run().await,
         Command::Inspect(inspect) => inspect.run().await,
         Command::Completions { shell } => {

@@ -21,6 +21,7 @@ use super::{
     oci,
     output::{offers, plain},
     paths::{Names, route},
+    plugin_options::PluginOptions,
 };
 use crate::catalog::{Auth, check_name};
 
@@ -37,9 +38,6 @@ pub struct Push {
     /// How callers authenticate, if the server is created.
     #[arg(long)]
     auth: Option<Auth>,
-    /// Set the prefix of the plugin's tool and prompt names first.
-    #[arg(long)]
-    prefix: Option<String>,
     /// Give the version to this percentage of callers, until it is promoted or rolled back.
     #[arg(long, value_name = "PERCENT")]
     stage: Option<u8>,
@@ -50,10 +48,14 @@ pub struct Push {
     /// descriptions.
     #[arg(long, value_name = "PATH", conflicts_with = "signature")]
     wit: Option<PathBuf>,
+    #[command(flatten)]
+    settings: PluginOptions,
 }
 
 impl Push {
     pub async fn run(self, client: &Client) -> Result<()> {
+        // A variable that is missing is reported before anything is created.
+        self.settings.secret_values()?;
         let mut component = load(&self.source, Path::new("")).await?;
         if let Some(wit) = &self.wit {
             component = crate::sandbox::with_wit_docs(&component, wit)
@@ -94,16 +96,7 @@ impl Push {
             "the server exists, with auth {}",
             server["auth"]
         );
-        if let Some(prefix) = &self.prefix {
-            let route = format!("{}/settings", route(&names));
-            let mut settings = if client.exists(&route).await? {
-                client.get(&route).await?
-            } else {
-                json!({})
-            };
-            settings["prefix"] = prefix.as_str().into();
-            client.send(Method::PUT, &route, &settings).await?;
-        }
+        self.settings.apply(client, &names).await?;
         let plugin = upload(client, &names, component, signature.as_deref(), self.stage).await?;
         let hint = if server["auth"] == "key" {
             format!("\nCallers need a key: berth key create {}", names[0])

@@ -12,6 +12,7 @@ use super::values::{
 };
 use crate::{
     access::{Issuer, MasterKey},
+    sandbox::parse_proxy,
     telemetry::LogFormat,
     tenancy::LimitOverrides,
 };
@@ -155,6 +156,29 @@ pub struct Config {
         help_heading = "Access"
     )]
     pub egress_allow_network: Vec<IpNet>,
+    /// An HTTP proxy that tunnels plugins' requests [default: as HTTPS_PROXY, HTTP_PROXY and
+    /// NO_PROXY say].
+    #[arg(long, value_name = "URL", value_parser = parse_proxy, help_heading = "Access")]
+    pub egress_proxy: Option<http::Uri>,
+    /// A domain or network that is reached without --egress-proxy.
+    #[arg(
+        long,
+        value_name = "HOST",
+        value_delimiter = ',',
+        help_heading = "Access"
+    )]
+    pub egress_no_proxy: Vec<String>,
+    /// Let the proxy resolve names. It must then keep plugins from private addresses itself.
+    #[arg(long, help_heading = "Access")]
+    pub egress_proxy_resolves: bool,
+    /// PEM certificates that plugins' requests trust, beside the system's.
+    #[arg(
+        long,
+        value_name = "FILE",
+        value_delimiter = ',',
+        help_heading = "Access"
+    )]
+    pub egress_ca_file: Vec<PathBuf>,
     /// Append a JSON line for each call and denial to this file.
     #[arg(long, value_name = "FILE", help_heading = "Access")]
     pub audit_log: Option<PathBuf>,

@@ -24,7 +24,8 @@ use crate::{
     },
     invoke::StepServices,
     sandbox::{
-        AddressRules, CodeCache, CodeCacheConfig, CompilerConfig, Journals, Sandbox, new_engine,
+        CodeCache, CodeCacheConfig, CompilerConfig, Egress, EgressConfig, Journals, Sandbox,
+        new_engine,
     },
     scheduler::{BackgroundPool, ComputePool, Lifecycle},
     store::Store,
@@ -367,9 +368,13 @@ fn snapshot_builder(
             limits.with(overrides)
         }),
         max_result_bytes: config.max_result_bytes,
-        egress: Arc::new(AddressRules {
-            opened: config.egress_allow_network.clone(),
-        }),
+        egress: Egress::new(EgressConfig {
+            opened: &config.egress_allow_network,
+            proxy: config.egress_proxy.as_ref(),
+            no_proxy: &config.egress_no_proxy,
+            proxy_resolves: config.egress_proxy_resolves,
+            ca_files: &config.egress_ca_file,
+        })?,
     };
     Ok(Arc::new(SnapshotBuilder {
         config: builder_config,

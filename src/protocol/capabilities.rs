@@ -34,7 +34,7 @@ impl ClientCapabilities {
         &self.0
     }
 
-    pub(super) fn to_value(&self) -> Value {
+    pub fn to_value(&self) -> Value {
         serde_json::from_str(&self.0).unwrap_or_default()
     }
 

@@ -1,6 +1,8 @@
 //! Helpers for JSON that is kept as text.
 
-use memchr::{memchr, memchr_iter};
+use std::sync::LazyLock;
+
+use memchr::{memchr, memchr_iter, memmem::Finder};
 use serde::{Serialize, de};
 
 use super::Invalid;
@@ -63,6 +65,34 @@ fn after_string(mut rest: &[u8]) -> &[u8] {
     &[]
 }
 
+/// Replaces each escape of half a surrogate pair by that of U+FFFD. JavaScript and Python write one
+/// when text was cut inside a character, and most parsers refuse it.
+pub fn mend_surrogates(mut json: String) -> String {
+    const ESCAPE_BYTES: usize = r"\ud800".len();
+    static ESCAPES: LazyLock<Finder> = LazyLock::new(|| Finder::new(r"\u"));
+    let mut from = 0;
+    while let Some(found) = ESCAPES.find(&json.as_bytes()[from..]) {
+        let at = from + found;
+        from = at + 2;
+        let before = json.as_bytes()[..at].iter().rev();
+        if before.take_while(|byte| **byte == b'\\').count() % 2 == 1 {
+            continue;
+        }
+        let unit = |at: usize| {
+            let digits = json.get(at..at + ESCAPE_BYTES)?.strip_prefix(r"\u")?;
+            u16::from_str_radix(digits, 16).ok()
+        };
+        match unit(at) {
+            Some(0xd800..0xdc00) if matches!(unit(at + ESCAPE_BYTES), Some(0xdc00..0xe000)) => {
+                from = at + 2 * ESCAPE_BYTES;
+            }
+            Some(0xd800..0xe000) => json.replace_range(at..at + ESCAPE_BYTES, r"\ufffd"),
+            _ => {}
+        }
+    }
+    json
+}
+
 /// The start of someone else's text, for a message.
 pub fn clip(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
@@ -80,6 +110,22 @@ pub fn read_with_path<T: de::DeserializeOwned>(text: &str) -> Result<T, Invalid>
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_halves_of_surrogate_pairs_are_replaced() {
+        for (given, expected) in [
+            (r#""ok \ud83d""#, r#""ok \ufffd""#),
+            (r#""\uDE00é\ud83d\n""#, r#""\ufffdé\ufffd\n""#),
+            (
+                r#""\ud83d\ud83d\ude00\ude00""#,
+                r#""\ufffd\ud83d\ude00\ufffd""#,
+            ),
+            (r#""\\ud83d \\\ud83d""#, r#""\\ud83d \\\ufffd""#),
+            (r#""\u00e9\uéé"#, r#""\u00e9\uéé"#),
+        ] {
+            assert_eq!(mend_surrogates(given.into()), expected);
+        }
+    }
 
     #[test]
     fn only_brackets_outside_strings_nest() {

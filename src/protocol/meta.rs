@@ -58,7 +58,7 @@ pub(super) fn invalid(key: &str) -> RpcError {
 }
 
 /// Whether the key is MCP's own: the second label of its prefix is `modelcontextprotocol` or `mcp`.
-pub(super) fn is_reserved(key: &str) -> bool {
+pub fn is_reserved(key: &str) -> bool {
     let second_label = key
         .split_once('/')
         .and_then(|(prefix, _)| prefix.split('.').nth(1));

@@ -13,4 +13,24 @@ wasmtime::component::bindgen!({
     additional_derives: [Clone],
 });
 
-pub(super) use self::berth::plugin::{host, kv, types};
+mod runtime {
+    wasmtime::component::bindgen!({
+        path: "plugins/wit/runtime",
+        world: "server",
+        imports: {
+            "berth:runtime/http.send": async | trappable,
+            "berth:runtime/http.start": async | trappable,
+            "berth:runtime/http.wait": async,
+        },
+        exports: { default: async },
+        additional_derives: [Clone, serde::Serialize, serde::Deserialize],
+    });
+}
+
+pub(super) use self::{
+    berth::plugin::{host, kv, types},
+    runtime::{
+        Server, ServerPre,
+        berth::runtime::{environment, http},
+    },
+};

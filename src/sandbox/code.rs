@@ -1,21 +1,28 @@
 //! A component that is compiled and linked.
 
+use std::sync::Arc;
+
 use wasmtime::{
     Module,
     component::{Component, InstancePre, Linker, types::ComponentItem},
 };
 
 use super::{
-    bindings::PluginPre,
-    compiler::module_digest,
+    bindings::{PluginPre, ServerPre},
+    compiler::{FILES_PREFIX, module_digest},
     host_state::HostState,
+    image::Image,
     load_error::{BadComponent, describe},
     plain::Functions,
 };
 
+const CONNECTION: &str = "berth:runtime/connection@1.0.0";
+
 pub(super) enum Entry {
     /// It exports berth's world.
     Plugin(PluginPre<HostState>),
+    /// It holds an MCP server, whose client the host is.
+    Server(ServerPre<HostState>),
     /// It knows nothing of berth, and its functions are its tools.
     Plain(InstancePre<HostState>, Functions),
 }
@@ -23,6 +30,11 @@ pub(super) enum Entry {
 pub struct Code {
     pub(super) component: Component,
     pub(super) entry: Entry,
+    /// The files of its build.
+    pub(super) images: Arc<[Image]>,
+    pub(super) asks_for_environment: bool,
+    /// Whether it imports `berth:runtime/http`, which takes a request's body in one piece.
+    pub(super) sends_whole_bodies: bool,
 }
 
 impl Code {
@@ -34,20 +46,25 @@ impl Code {
     ) -> Result<Self, BadComponent> {
         let unknown = |error| BadComponent::UnknownImport(describe(&error));
         let mut linker = host.clone();
-        for name in import_names(&component) {
-            if let Some(module) = module_digest(&name).and_then(|digest| module(&digest)) {
-                linker.root().module(&name, module).map_err(unknown)?;
+        let names = import_names(&component);
+        let mut images = Vec::new();
+        for name in &names {
+            let Some(module) = module_digest(name).and_then(|digest| module(&digest)) else {
+                continue;
+            };
+            linker.root().module(name, module).map_err(unknown)?;
+            if name.starts_with(FILES_PREFIX) {
+                let lost = || BadComponent::Files("they are not in the compiled code".into());
+                images.push(Image::find(module).ok_or_else(lost)?);
             }
         }
         let linked = linker.instantiate_pre(&component).map_err(unknown)?;
-        let entry = if ["describe", "handle"]
-            .iter()
-            .all(|name| component.get_export_index(None, *name).is_some())
-        {
-            Entry::Plugin(
-                PluginPre::new(linked)
-                    .map_err(|error| BadComponent::WrongExports(describe(&error)))?,
-            )
+        let exports = |name: &str| component.get_export_index(None, name).is_some();
+        let wrong = |error| BadComponent::WrongExports(describe(&error));
+        let entry = if exports("describe") && exports("handle") {
+            Entry::Plugin(PluginPre::new(linked).map_err(wrong)?)
+        } else if exports(CONNECTION) {
+            Entry::Server(ServerPre::new(linked).map_err(wrong)?)
         } else {
             Entry::Plain(
                 linked,
@@ -55,7 +72,14 @@ impl Code {
                     .map_err(|error| BadComponent::WrongExports(error.to_string()))?,
             )
         };
-        Ok(Self { component, entry })
+        let imports = |interface| names.iter().any(|name| name.starts_with(interface));
+        Ok(Self {
+            component,
+            entry,
+            images: images.into(),
+            asks_for_environment: imports("berth:runtime/environment@"),
+            sends_whole_bodies: imports("berth:runtime/http@"),
+        })
     }
 
     /// What the component imports as its author wrote it.
@@ -70,7 +94,7 @@ impl Code {
     pub fn derived_manifest(&self, bytes: &[u8]) -> Option<String> {
         match &self.entry {
             Entry::Plain(_, functions) => Some(functions.manifest(bytes)),
-            Entry::Plugin(_) => None,
+            Entry::Plugin(_) | Entry::Server(_) => None,
         }
     }
 
@@ -78,7 +102,7 @@ impl Code {
     pub fn skipped_functions(&self) -> &[String] {
         match &self.entry {
             Entry::Plain(_, functions) => &functions.skipped,
-            Entry::Plugin(_) => &[],
+            Entry::Plugin(_) | Entry::Server(_) => &[],
         }
     }
 }

@@ -16,6 +16,11 @@ use crate::{
 pub enum Fault {
     #[error("the plugin trapped: {0}")]
     Trap(String),
+    /// A server's own account of why it cannot go on.
+    #[error("the server stopped: {0}")]
+    Stopped(String),
+    #[error("the call cannot go on: {0}")]
+    Unresumable(String),
     #[error("the plugin did not finish within its deadline of {}", humantime::format_duration(*.0))]
     Deadline(Duration),
     #[error("the plugin exceeded its memory limit of {}", ByteSize(*.0 as u64))]
@@ -66,10 +71,10 @@ impl Fault {
 
     pub(super) fn kind(&self) -> &'static str {
         match self {
-            Self::Trap(_) => "trap",
+            Self::Trap(_) | Self::Stopped(_) => "trap",
             Self::Deadline(_) => "deadline",
             Self::Memory(_) | Self::TenantMemory(_) => "memory",
-            Self::TooLarge(_) => "too_large",
+            Self::TooLarge(_) | Self::Unresumable(_) => "too_large",
             Self::Invalid(_) => "invalid",
             Self::NoInstance | Self::NoRoom(_) => "no_instance",
             Self::Shed(_) => "shed",
@@ -77,6 +82,12 @@ impl Fault {
             Self::Unloadable(_) => "unloadable",
             Self::Store(_) => "store",
         }
+    }
+
+    /// A traceback says most at its end, so that is what is kept of a long text.
+    pub(super) fn stopped(text: &str) -> Self {
+        let start = text.ceil_char_boundary(text.len().saturating_sub(2000));
+        Self::Stopped(text[start..].trim().to_owned())
     }
 
     pub(super) fn from_wasmtime(error: &wasmtime::Error, result_limit: usize) -> Self {

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{
-    bindings::{host, types},
+    bindings::{environment, host, types},
     fault::Fault,
     host_state::HostState,
 };
@@ -13,6 +13,12 @@ use crate::{
 };
 
 impl types::Host for HostState {}
+
+impl environment::Host for HostState {
+    fn variables(&mut self) -> Vec<(String, String)> {
+        self.config.grants.settings.environment()
+    }
+}
 
 impl host::Host for HostState {
     fn caller(&mut self) -> String {
@@ -57,7 +63,7 @@ impl host::Host for HostState {
         data: String,
     ) -> wasmtime::Result<()> {
         self.logs
-            .log(self.call(), level, logger.as_deref(), &data)
+            .log(self.call(), level, logger.as_deref(), data)
             .await;
         Ok(())
     }

@@ -8,14 +8,17 @@ use wasmtime_wasi_http::{WasiHttpCtxView, WasiHttpView};
 
 use super::{
     capabilities::{
-        http::{self, Http, HttpClient},
+        files::{Files, FilesView},
+        http::{self, Http, Transfers, TransfersView},
         kv::KvView,
         logs::Logs,
     },
+    code::Code,
     config::ProgramConfig,
     context::CallContext,
     fault::Fault,
-    memory::{InstanceMemory, MemoryLimiter},
+    memory::{HostUse, InstanceMemory, MemoryLimiter},
+    server::CallRandom,
 };
 
 /// Streams, pollables, requests and other WASI objects held at once.
@@ -30,7 +33,9 @@ pub(super) struct HostState {
     pub logs: Logs,
     /// A limit that was met where the host could not trap. It is the cause of the trap that follows.
     pub fault: Option<Fault>,
+    pub transfers: Transfers,
     http: Http,
+    files: Files,
     call: Option<Arc<CallContext>>,
     wasi: WasiCtx,
     resources: ResourceTable,
@@ -39,24 +44,27 @@ pub(super) struct HostState {
 }
 
 impl HostState {
-    pub fn new(config: Arc<ProgramConfig>, memory: Arc<InstanceMemory>) -> Self {
-        let ProgramConfig {
-            owner,
-            limits,
-            grants,
-        } = &*config;
+    /// `random` replaces the usual source of `wasi:random`.
+    pub fn new(
+        code: &Code,
+        config: Arc<ProgramConfig>,
+        memory: Arc<InstanceMemory>,
+        random: Option<CallRandom>,
+    ) -> Self {
         let mut wasi = WasiCtx::builder();
         wasi.allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false)
             .max_random_size(MAX_RANDOM_BYTES);
-        let logs = Logs::new(&owner.journal, &mut wasi);
-        let http = Http::new(HttpClient {
-            grant: grants.http.clone(),
-            connections: owner.connections.clone(),
-            journal: owner.journal.clone(),
-            timeout: limits.timeout,
-        });
+        if code.asks_for_environment {
+            wasi.envs(&config.grants.settings.environment());
+        }
+        if let Some(random) = random {
+            wasi.secure_random(random.clone()).insecure_random(random);
+        }
+        let logs = Logs::new(&config.owner.journal, &mut wasi);
+        let http = Http::new(config.clone());
+        let files = Files::new(code.images.clone(), memory.clone());
         let mut resources = ResourceTable::new();
         resources.set_max_capacity(MAX_RESOURCES);
         Self {
@@ -64,7 +72,9 @@ impl HostState {
             memory: MemoryLimiter(memory),
             logs,
             fault: None,
+            transfers: Transfers::default(),
             http,
+            files,
             call: None,
             wasi: wasi.build(),
             resources,
@@ -83,13 +93,28 @@ impl HostState {
         self.http.set_call(None);
     }
 
-    /// JavaScript's engine does not close every handle of a request, so they add up over calls.
-    pub fn has_many_handles(&self) -> bool {
-        self.handles > MAX_RESOURCES / 4
+    /// Whether calls have left many handles open, as JavaScript's own `fetch` does, or many files.
+    pub fn is_cluttered(&self) -> bool {
+        self.handles > MAX_RESOURCES / 4 || self.files.is_half_full()
     }
 
     pub fn call(&self) -> &CallContext {
         self.call.as_deref().unwrap_or(&NO_CALL)
+    }
+
+    pub fn files(&mut self) -> FilesView<'_> {
+        FilesView {
+            files: &mut self.files,
+            table: &mut self.resources,
+        }
+    }
+
+    pub fn transfers(&mut self) -> TransfersView<'_> {
+        TransfersView {
+            transfers: &mut self.transfers,
+            config: &self.config,
+            call: self.call.as_deref().unwrap_or(&NO_CALL),
+        }
     }
 
     pub fn kv(&mut self) -> KvView<'_> {
@@ -116,7 +141,7 @@ impl WasiHttpView for HostState {
         // Every function of `wasi:http` comes through here, and only those make large buffers.
         self.handles = self.resources.iter_mut().count();
         let bytes = http::buffer_bytes(self.handles);
-        if let Err(fault) = self.memory.0.hold_for_host(bytes) {
+        if let Err(fault) = self.memory.0.hold_for_host(HostUse::Handles, bytes) {
             self.fault = Some(fault);
             self.resources.set_max_capacity(0);
         }

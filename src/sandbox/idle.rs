@@ -23,8 +23,19 @@ const UNUSED_AFTER: Duration = Duration::from_secs(1);
 /// How many programs one search for such an instance looks at.
 const MAX_LOOKS: usize = 16;
 
+/// Which of its program's steps an instance can run.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Affinity {
+    Any,
+    /// Those of the callers that can answer the same questions as its first.
+    Profile(u8),
+    /// Only the one that its server is waiting for.
+    Parked(u64),
+}
+
 struct Idle {
     since: Instant,
+    affinity: Affinity,
     instance: Box<Instance>,
 }
 
@@ -48,18 +59,23 @@ impl IdleInstances {
     }
 
     /// Takes the instance that this worker used last, or else another worker's.
-    pub fn take(&self, worker: usize) -> Option<Box<Instance>> {
+    pub fn take(&self, worker: usize, affinity: Affinity) -> Option<Box<Instance>> {
         let (before, from_own) = self.stacks.split_at(worker);
-        let idle = from_own
-            .iter()
-            .chain(before)
-            .find_map(|stack| stack.lock().pop())?;
-        Some(idle.instance)
+        let idle = from_own.iter().chain(before).find_map(|stack| {
+            let mut stack = stack.lock();
+            let position = stack.iter().rposition(|idle| idle.affinity == affinity)?;
+            Some(stack.remove(position))
+        })?;
+        Some(idle.instance).filter(|instance| !instance.is_revoked())
     }
 
     pub fn put(self: &Arc<Self>, worker: usize, instance: Box<Instance>, index: &IdleIndex) {
-        let since = clock::instant();
-        self.stacks[worker].lock().push(Idle { since, instance });
+        let idle = Idle {
+            since: clock::instant(),
+            affinity: instance.affinity(),
+            instance,
+        };
+        self.stacks[worker].lock().push(idle);
         // The load spares most calls a write to memory that the workers share.
         if !self.is_listed.load(SeqCst) && !self.is_listed.swap(true, SeqCst) {
             index.0.lock().add(self);

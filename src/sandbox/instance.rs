@@ -2,6 +2,7 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
+use futures_util::FutureExt;
 use wasmtime::{Store, UpdateDeadline};
 
 use super::{
@@ -11,20 +12,29 @@ use super::{
     context::CallContext,
     fault::Fault,
     host_state::HostState,
+    idle::Affinity,
     memory::InstanceMemory,
+    server::{CallRandom, Session},
     step::{Returned, StepInput},
 };
-use crate::{budget::Spare, protocol::LogLevel};
+use crate::{
+    budget::Spare,
+    protocol::{LogLevel, json::mend_surrogates},
+};
 
 /// The bytes that a guest may pass to the host in one go, on top of the limit on results. They
 /// leave room for state and messages.
 const CROSSING_SLACK: usize = 1 << 20;
+
+/// The largest body of a request through `berth:runtime/http`.
+const MAX_BODY_BYTES: usize = 64 << 20;
 
 /// How long a step waits for a slot, when every slot has a running step.
 const SLOT_TIMEOUT: Duration = Duration::from_secs(2);
 
 enum Exports {
     Plugin(Plugin),
+    Server(Box<Session>),
     Plain(wasmtime::component::Instance),
 }
 
@@ -48,11 +58,17 @@ impl Instance {
         let slot = slot.map_err(|_| Fault::NoInstance)?;
         let memory = InstanceMemory::new(config.limits.memory_bytes, tenant, slot, idle)
             .map_err(|denied| Fault::NoRoom(denied.0))?;
-        let mut state = HostState::new(config.clone(), memory.clone());
+        let random = matches!(code.entry, Entry::Server(_)).then(CallRandom::new);
+        let mut state = HostState::new(code, config.clone(), memory.clone(), random.clone());
         state.begin_step(context);
         let mut store = Store::new(code.component.engine(), state);
         store.limiter(|state| &mut state.memory);
-        store.set_hostcall_fuel(config.limits.result_bytes + CROSSING_SLACK);
+        let body_bytes = if code.sends_whole_bodies {
+            MAX_BODY_BYTES
+        } else {
+            0
+        };
+        store.set_hostcall_fuel(config.limits.result_bytes.max(body_bytes) + CROSSING_SLACK);
         store.epoch_deadline_callback(|_| Ok(UpdateDeadline::Yield(1)));
         store.set_epoch_deadline(1);
         let starting = async {
@@ -61,6 +77,11 @@ impl Instance {
                     .instantiate_async(&mut store)
                     .await
                     .map(Exports::Plugin),
+                Entry::Server(server) => {
+                    let guest = server.instantiate_async(&mut store).await?;
+                    let random = random.expect("a server has its own");
+                    Ok(Exports::Server(Box::new(Session::new(guest, random))))
+                }
                 Entry::Plain(component, _) => component
                     .instantiate_async(&mut store)
                     .await
@@ -84,15 +105,25 @@ impl Instance {
     }
 
     pub async fn describe(&mut self) -> Result<Option<String>, Fault> {
-        let Exports::Plugin(plugin) = &self.exports else {
-            return Ok(None);
+        self.store.data().logs.remember_errors();
+        let describing = match &mut self.exports {
+            Exports::Plugin(plugin) => plugin.call_describe(&mut self.store).boxed(),
+            Exports::Server(session) => session.describe(&mut self.store).boxed(),
+            Exports::Plain(_) => return Ok(None),
         };
-        let describing = plugin.call_describe(&mut self.store);
         let memory = &self.memory;
         let manifest = memory
             .until_revoked(pin!(memory.charging_writes(describing)))
             .await;
-        self.finish(manifest).map(Some)
+        match self.finish(manifest) {
+            Ok(manifest) => Ok(Some(mend_surrogates(manifest))),
+            // A runtime that aborts prints why, and its trap says only that it did.
+            Err(Fault::Trap(trap)) => Err(Fault::Trap(match self.store.data().logs.errors() {
+                printed if printed.is_empty() => trap,
+                printed => format!("{trap}, after it printed: {printed}"),
+            })),
+            Err(fault) => Err(fault),
+        }
     }
 
     pub async fn run_step(
@@ -104,13 +135,16 @@ impl Instance {
         self.store.data_mut().begin_step(context);
         self.store.set_epoch_deadline(1);
         let running = async {
-            match (&self.exports, &code.entry) {
+            match (&mut self.exports, &code.entry) {
                 (Exports::Plugin(plugin), _) => plugin.call_handle(&mut self.store, step).await,
+                (Exports::Server(session), _) => {
+                    Box::pin(session.run_step(&mut self.store, step)).await
+                }
                 (Exports::Plain(instance), Entry::Plain(_, functions)) => {
                     let called = Box::pin(functions.call(&mut self.store, instance, step)).await;
                     called.map(|text| Ok(Outcome::Complete(text)))
                 }
-                (Exports::Plain(_), Entry::Plugin(_)) => {
+                (Exports::Plain(_), _) => {
                     unreachable!("an instance stays with its code")
                 }
             }
@@ -125,12 +159,19 @@ impl Instance {
         self.finish(outcome)
     }
 
-    /// An instance that has grown far, or that has many handles open, would make some later call fail
+    /// An instance that has grown far, or that is cluttered, would make some later call fail
     /// for what earlier ones took.
     pub fn is_worth_keeping(&self) -> bool {
         let host = self.store.data();
-        let is_worn = self.memory.has_grown_far() || host.has_many_handles();
+        let is_worn = self.memory.has_grown_far() || host.is_cluttered();
         !is_worn && !self.is_revoked() && host.fault.is_none()
+    }
+
+    pub fn affinity(&self) -> Affinity {
+        match &self.exports {
+            Exports::Server(session) => session.affinity(),
+            _ => Affinity::Any,
+        }
     }
 
     pub fn is_revoked(&self) -> bool {

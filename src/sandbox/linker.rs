@@ -6,18 +6,25 @@ use wasmtime::{
 };
 
 use super::{
-    bindings::{host, types},
-    capabilities::{http, kv},
+    bindings::{environment, host, types},
+    capabilities::{files, http, kv, settings},
     host_state::HostState,
 };
 
 pub(super) fn new_linker(engine: &Engine) -> wasmtime::Result<Linker<HostState>> {
     let mut linker = Linker::new(engine);
-    // Files and sockets are linked, since language runtimes import them, but none is ever granted.
+    // Sockets are linked, since language runtimes import them, but none is ever granted.
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     types::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
     host::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-    http::link(&mut linker)?;
+    environment::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    http::link_runtime(&mut linker, HostState::transfers)?;
     kv::link(&mut linker, HostState::kv)?;
+    settings::link_wasi_config(&mut linker, |state| &state.config.grants.settings)?;
+    // These replace functions of wasmtime's.
+    linker.allow_shadowing(true);
+    files::link(&mut linker, HostState::files)?;
+    http::link_wasi(&mut linker)?;
+    linker.allow_shadowing(false);
     Ok(linker)
 }

@@ -37,6 +37,8 @@ pub enum BadComponent {
     UnknownImport(String),
     #[error("the component's exports do not fit berth:plugin: {0}")]
     WrongExports(String),
+    #[error("the component's files cannot be read: {0}")]
+    Files(String),
     #[error("compiling the component takes more memory than the {} of --compile-memory", ByteSize(*.0))]
     CompileMemory(u64),
     #[error("compiling the component takes more CPU time than the {} of --compile-cpu-time", humantime::format_duration(*.0))]

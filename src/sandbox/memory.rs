@@ -42,6 +42,15 @@ pub(super) struct InstanceMemory {
     usage: Mutex<Usage>,
 }
 
+/// What the host holds for an instance.
+#[derive(Clone, Copy)]
+pub(super) enum HostUse {
+    /// Buffers of its WASI handles.
+    Handles,
+    /// Its `/tmp`.
+    Scratch,
+}
+
 /// All in bytes.
 struct Usage {
     /// Of its memories and tables.
@@ -52,8 +61,8 @@ struct Usage {
     snapshot: usize,
     /// A page for each fault.
     faulted: usize,
-    /// What the host may be buffering for its WASI handles.
-    host_buffers: usize,
+    /// The most that the host has held for it, by `HostUse`.
+    of_host: [usize; 2],
     /// Against the tenant's `memory_bytes`.
     charged: Reservation,
     of_node: Holding,
@@ -61,6 +70,12 @@ struct Usage {
     memories: usize,
     tables: usize,
     slots: Holding,
+}
+
+impl Usage {
+    fn host_bytes(&self) -> usize {
+        self.of_host.iter().sum()
+    }
 }
 
 impl InstanceMemory {
@@ -76,7 +91,7 @@ impl InstanceMemory {
             initial_size: None,
             snapshot: 0,
             faulted: 0,
-            host_buffers: 0,
+            of_host: [0; 2],
             charged: tenant.instance_memory(),
             of_node: tenant
                 .memory()
@@ -113,14 +128,19 @@ impl InstanceMemory {
         })
     }
 
-    /// Charges for the host's buffers, if they may now be larger than ever before.
-    pub fn hold_for_host(&self, bytes: usize) -> Result<(), Fault> {
+    /// Charges for what the host holds, if that is now more than ever before.
+    pub fn hold_for_host(&self, purpose: HostUse, bytes: usize) -> Result<(), Fault> {
         let mut usage = self.usage.lock();
-        usage.host_buffers = usage.host_buffers.max(bytes);
-        if usage.size + usage.host_buffers > self.limit {
+        let more = bytes.saturating_sub(usage.of_host[purpose as usize]);
+        if usage.size + usage.host_bytes() + more > self.limit {
             return Err(Fault::Memory(self.limit));
         }
-        self.charge(&mut usage)
+        usage.of_host[purpose as usize] += more;
+        let charged = self.charge(&mut usage);
+        if charged.is_err() {
+            usage.of_host[purpose as usize] -= more;
+        }
+        charged
     }
 
     /// A component with several memories, or many tables, takes as much of wasmtime's pool as
@@ -184,7 +204,7 @@ impl InstanceMemory {
     /// Traps instead of refusing, so that the caller hears of the limit and not of an abort.
     fn grow(&self, bytes: usize, is_new_memory: bool) -> wasmtime::Result<bool> {
         let mut usage = self.usage.lock();
-        if (usage.size + usage.host_buffers).saturating_add(bytes) > self.limit {
+        if (usage.size + usage.host_bytes()).saturating_add(bytes) > self.limit {
             return Err(Fault::Memory(self.limit).into());
         }
         usage.size += bytes;
@@ -198,16 +218,17 @@ impl InstanceMemory {
 
     fn charge(&self, usage: &mut Usage) -> Result<(), Fault> {
         let held = usage.faulted.clamp(usage.size - usage.snapshot, usage.size);
-        let more = held + usage.host_buffers - usage.charged.amount();
-        if more == 0 {
-            return Ok(());
-        }
-        while !usage.charged.try_grow(more) {
+        let due = held + usage.host_bytes();
+        let more = due.saturating_sub(usage.charged.amount());
+        while more > 0 && !usage.charged.try_grow(more) {
             if !self.idle.drop_one(SpareOf::Party(self.tenant.tenant_id())) {
                 return Err(Fault::TenantMemory(self.tenant.memory_limit()));
             }
         }
-        Ok(usage.of_node.try_grow(more)?)
+        match (OVERHEAD_BYTES + due).saturating_sub(usage.of_node.amount()) {
+            0 => Ok(()),
+            more => Ok(usage.of_node.try_grow(more)?),
+        }
     }
 }
 

@@ -12,6 +12,7 @@ mod fault;
 mod host;
 mod host_state;
 mod idle;
+mod image;
 mod instance;
 mod linker;
 mod load_error;
@@ -20,17 +21,18 @@ mod packing;
 mod plain;
 mod program;
 mod runtime;
+mod server;
 mod step;
 mod ticker;
 
 pub use capabilities::{
-    http::{AddressRules, Connections, HttpGrant, InjectedSecret, Origin},
+    http::{Connections, Egress, EgressConfig, HttpGrant, InjectedSecret, Origin, parse_proxy},
     kv::KvGrant,
     logs::Journals,
     settings::SettingsGrant,
 };
 pub use code_cache::{CodeCache, CodeCacheConfig, CodeSlot};
-pub use compiler::{CompilerConfig, Thresholds, run_compiler, split};
+pub use compiler::{CompilerConfig, FILES_SECTION, MAX_MOUNTS, Thresholds, run_compiler, split};
 pub use config::{Grants, Owner, ProgramConfig, ProgramLimits};
 pub use context::{CallContext, Reporter};
 pub use engine::new_engine;

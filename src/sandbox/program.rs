@@ -9,15 +9,16 @@ use std::{
 
 use super::{
     capabilities::logs::Journal,
-    code::Code,
+    code::{Code, Entry},
     code_cache::CodeSlot,
     config::{Grants, ProgramConfig, ProgramLimits},
     context::CallContext,
     fault::Fault,
-    idle::IdleInstances,
+    idle::{Affinity, IdleInstances},
     instance::Instance,
     load_error::LoadError,
     runtime::Sandbox,
+    server::wanted_instances,
     step::{StepError, StepInput, StepResult, read_returned},
 };
 use crate::{
@@ -120,7 +121,12 @@ impl Program {
         };
         let worker = current_worker().unwrap_or(0);
         let running = async {
-            let mut instance = match self.idle.take(worker).filter(|idle| !idle.is_revoked()) {
+            let (parked, affinity) = match code.entry {
+                Entry::Server(_) => wanted_instances(step, context),
+                _ => (None, Affinity::Any),
+            };
+            let take = |affinity| self.idle.take(worker, affinity);
+            let mut instance = match parked.and_then(take).or_else(|| take(affinity)) {
                 Some(instance) => instance,
                 None => Box::pin(self.instantiate(code, context)).await?,
             };

@@ -8,7 +8,10 @@ use super::{
     fault::Fault,
 };
 use crate::{
-    protocol::{InputRequests, Payload, RpcError, json::clip},
+    protocol::{
+        InputRequests, Payload, RpcError,
+        json::{clip, mend_surrogates},
+    },
     scheduler::{Work, leave_worker_for},
     telemetry::Outcome,
 };
@@ -94,9 +97,12 @@ pub(super) type Returned = Result<PluginOutcome, Failure>;
 /// Checks all that a plugin returned but a finished call's text, whose shape depends on the method.
 pub(super) async fn read_returned(returned: Returned) -> Result<StepResult<String>, StepError> {
     match returned {
-        Ok(PluginOutcome::Complete(text)) => Ok(StepResult::Complete(text)),
+        Ok(PluginOutcome::Complete(text)) => {
+            leave_worker_for(Work::ScanJson { bytes: text.len() }).await;
+            Ok(StepResult::Complete(mend_surrogates(text)))
+        }
         Ok(PluginOutcome::NeedInput(needed)) => Ok(StepResult::NeedInput {
-            requests: read_requests(&needed.requests).await?,
+            requests: read_requests(needed.requests).await?,
             state: checked_state(needed.state)?,
         }),
         Ok(PluginOutcome::Pending(pause)) => Ok(StepResult::Pending {
@@ -107,19 +113,19 @@ pub(super) async fn read_returned(returned: Returned) -> Result<StepResult<Strin
                 .map(|message| clip(&message, MAX_MESSAGE_BYTES).replace('\0', "")),
         }),
         Err(failure) => {
-            let data = failure.data.as_deref();
-            let error = RpcError::from_plugin(failure.code, &failure.message, data);
+            let data = failure.data.map(mend_surrogates);
+            let error = RpcError::from_plugin(failure.code, &failure.message, data.as_deref());
             Err(StepError::Failed(error))
         }
     }
 }
 
-async fn read_requests(text: &str) -> Result<InputRequests, Fault> {
+async fn read_requests(text: String) -> Result<InputRequests, Fault> {
     if text.len() > MAX_REQUESTS_BYTES {
         return Err(Fault::TooLarge(MAX_REQUESTS_BYTES));
     }
     leave_worker_for(Work::ScanJson { bytes: text.len() }).await;
-    InputRequests::parse(text)
+    InputRequests::parse(&mend_surrogates(text))
         .map_err(|invalid| Fault::Invalid(clip(&invalid.to_string(), 300).into()))
 }
 

@@ -1,93 +1,74 @@
-//! `berth build`: runs what a project's `berth-plugin.toml` says.
+//! `berth build`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
-use serde::Deserialize;
-use tokio::process::Command;
 
+use super::{
+    recipe::{self, RECIPE},
+    server::ServerOptions,
+};
 use crate::cli::output::say;
 
 #[derive(clap::Args)]
 pub struct Build {
-    /// The project's folder.
+    /// Where the plugin is written [default: plugin.wasm, in the project's folder].
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    source: Source,
+    /// The arguments that an existing server is started with.
+    #[arg(last = true)]
+    server_arguments: Vec<String>,
+}
+
+/// What a plugin is built from.
+#[derive(clap::Args)]
+pub(super) struct Source {
+    /// A project of `berth new`, or that of an MCP server in Python or Node.
     #[arg(default_value = ".")]
-    pub(super) folder: PathBuf,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Recipe {
-    command: Vec<String>,
-    output: PathBuf,
-    #[serde(default)]
-    needs: Vec<Need>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Need {
-    check: Vec<String>,
-    /// Text that the check must print.
-    #[serde(default)]
-    contains: String,
-    name: String,
-    install: String,
+    folder: PathBuf,
+    #[command(flatten)]
+    server: ServerOptions,
 }
 
 impl Build {
-    /// Returns the component's path.
-    pub async fn run(&self) -> Result<PathBuf> {
-        let file = self.folder.join("berth-plugin.toml");
-        let text = std::fs::read_to_string(&file).with_context(|| {
-            format!(
-                "cannot read {}; `berth new` starts a project",
-                file.display()
-            )
-        })?;
-        let recipe: Recipe = toml::from_str(&text).with_context(|| file.display().to_string())?;
-        for need in &recipe.needs {
-            let checked = self.command(&need.check)?.output().await;
-            let is_there = checked.is_ok_and(|output| {
-                output.status.success()
-                    && String::from_utf8_lossy(&output.stdout).contains(&need.contains)
-            });
-            ensure!(
-                is_there,
-                "the build needs {}. To install it: {}",
-                need.name,
-                need.install
-            );
-        }
-        let status = self
-            .command(&recipe.command)?
-            .status()
-            .await
-            .with_context(|| format!("cannot run {}", recipe.command[0]))?;
-        ensure!(status.success(), "the build failed ({status})");
-        let built = self.folder.join(recipe.output);
-        let plugin = self.folder.join("plugin.wasm");
-        let component = std::fs::read(&built)
-            .with_context(|| format!("the build left no {}", built.display()))?;
-        std::fs::write(&plugin, &component)?;
-        say(format!(
-            "built {} ({})",
-            plugin.display(),
-            ByteSize(component.len() as u64)
-        ));
-        Ok(plugin)
+    pub async fn run(&self) -> Result<()> {
+        let default = self.source.folder.join("plugin.wasm");
+        let output = self.output.as_ref().unwrap_or(&default);
+        let whole = std::path::absolute(output)?;
+        ensure!(
+            whole.parent().is_some_and(Path::is_dir) && !output.is_dir(),
+            "cannot write {}: it must be a file in a folder that exists",
+            output.display()
+        );
+        write_plugin(output, &self.source.build(&self.server_arguments).await?)
+    }
+}
+
+pub(super) fn write_plugin(file: &Path, component: &[u8]) -> Result<()> {
+    std::fs::write(file, component).with_context(|| format!("cannot write {}", file.display()))?;
+    let size = ByteSize(component.len() as u64);
+    say(format!("built {} ({size})", file.display()));
+    Ok(())
+}
+
+impl Source {
+    /// `None` for a published package.
+    pub fn project(&self) -> Option<&Path> {
+        self.server.package().is_none().then_some(&self.folder)
     }
 
-    fn command(&self, words: &[String]) -> Result<Command> {
-        let [program, arguments @ ..] = words else {
-            bail!("a command in berth-plugin.toml is empty")
+    /// Returns the component.
+    pub async fn build(&self, server_arguments: &[String]) -> Result<Vec<u8>> {
+        let Some(project) = self.project().filter(|folder| folder.join(RECIPE).exists()) else {
+            return self.server.build(&self.folder, server_arguments).await;
         };
-        let mut command = Command::new(program);
-        command
-            .args(arguments)
-            .current_dir(&self.folder)
-            .kill_on_drop(true);
-        Ok(command)
+        ensure!(
+            self.server.is_empty() && server_arguments.is_empty(),
+            "this project is built by its {RECIPE}, and takes no options of an existing server"
+        );
+        recipe::build(project).await
     }
 }

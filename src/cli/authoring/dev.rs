@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use http::Method;
 use serde_json::json;
 
-use super::Build;
+use super::build::{Source, write_plugin};
 use crate::{
     catalog::PluginSettings,
     cli::{
@@ -27,14 +27,17 @@ const NAMES: [&str; 3] = ["dev", "tools", "plugin"];
 
 #[derive(clap::Args)]
 pub struct Dev {
-    #[command(flatten)]
-    build: Build,
     /// Where MCP is served, with no key, at /mcp/dev/tools.
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7400")]
     listen: std::net::SocketAddr,
     /// A TOML file of the plugin's settings. Its secrets come from the variables of the same names.
     #[arg(long, value_name = "FILE")]
     settings: Option<PathBuf>,
+    #[command(flatten)]
+    source: Source,
+    /// An argument that the server is started with.
+    #[arg(long = "arg", value_name = "ARGUMENT", allow_hyphen_values = true)]
+    server_arguments: Vec<String>,
     /// Flags of `berth serve`, like --egress-allow-network.
     #[arg(last = true)]
     serve_flags: Vec<String>,
@@ -74,8 +77,10 @@ impl Dev {
         let mut built = None;
         loop {
             let mut sources = BTreeMap::new();
-            scan(&self.build.folder, &mut sources)
-                .with_context(|| format!("cannot read {}", self.build.folder.display()))?;
+            if let Some(folder) = self.source.project() {
+                scan(folder, &mut sources)
+                    .with_context(|| format!("cannot read {}", folder.display()))?;
+            }
             if built.as_ref() != Some(&sources) {
                 built = Some(sources);
                 if let Err(error) = self.rebuild(client).await {
@@ -91,7 +96,10 @@ impl Dev {
 
     /// The upload is what tells connected clients.
     async fn rebuild(&self, client: &Client) -> Result<()> {
-        let component = std::fs::read(self.build.run().await?)?;
+        let component = self.source.build(&self.server_arguments).await?;
+        if let Some(folder) = self.source.project() {
+            write_plugin(&folder.join("plugin.wasm"), &component)?;
+        }
         if let Some(file) = &self.settings {
             let text = std::fs::read_to_string(file)
                 .with_context(|| format!("cannot read {}", file.display()))?;

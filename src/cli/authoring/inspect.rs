@@ -43,14 +43,18 @@ impl Inspect {
         let imports = plain(&found["imports"]);
         let grants = [
             (
-                "wasi:http/outgoing-handler",
+                &["wasi:http/outgoing-handler", "berth:runtime/http"][..],
                 "allowed_hosts, if it makes HTTP requests",
             ),
-            ("berth:plugin/kv", "key-value state, if it keeps any"),
+            (
+                &["berth:runtime/environment", "wasi:config/"],
+                "config and secrets, for the variables that it reads",
+            ),
+            (&["berth:plugin/kv"], "key-value state, if it keeps any"),
         ];
         let needs: String = grants
             .iter()
-            .filter(|(import, _)| imports.contains(import))
+            .filter(|(names, _)| names.iter().any(|name| imports.contains(name)))
             .map(|(_, need)| format!("\n  needs: {need}"))
             .collect();
         client.print(

@@ -2,8 +2,14 @@
 
 mod build;
 mod dev;
+mod embedded;
 mod inspect;
+mod mounts;
 mod new;
+mod recipe;
+mod server;
+
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 pub use build::Build;
@@ -60,10 +66,14 @@ async fn with_private_daemon(
     }
 }
 
+fn cache_folder() -> Result<PathBuf> {
+    let folder = dirs::cache_dir().context("there is no home folder")?;
+    Ok(folder.join("berth"))
+}
+
 /// The flags that keep compiled code in the user's cache folder, with the key that checks it.
 fn cache_flags() -> Result<Vec<String>> {
-    let folder = dirs::cache_dir().context("there is no home folder")?;
-    let cache = DataDir::create(&folder.join("berth"))?;
+    let cache = DataDir::create(&cache_folder()?)?;
     let key = cache.read_or_generate(DataDir::MASTER_KEY, MasterKey::generate)?;
     Ok(vec![
         format!("--master-key={key}"),

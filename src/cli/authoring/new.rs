@@ -4,14 +4,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use include_dir::{Dir, DirEntry, include_dir};
+use include_dir::{Dir, DirEntry};
 
+use super::embedded::{PYTHON_SDK, TEMPLATES, TYPESCRIPT_SDK, WIT};
 use crate::cli::output::say;
-
-static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/plugins/templates");
-static WIT: Dir = include_dir!("$CARGO_MANIFEST_DIR/plugins/wit");
-static PYTHON_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/plugins/sdk/python");
-static TYPESCRIPT_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/plugins/sdk/typescript");
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Language {

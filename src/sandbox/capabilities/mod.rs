@@ -5,6 +5,7 @@
 //! plugin calls. Logs and settings are functions of the `host` interface, which `sandbox/host.rs`
 //! passes on.
 
+pub mod files;
 pub mod http;
 pub mod kv;
 pub mod logs;

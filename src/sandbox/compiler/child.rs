@@ -12,6 +12,7 @@ use wasmtime::{Engine, Module, component::Component};
 
 use super::{
     job::{Format, Job, Report, Task},
+    mounts::add_mounts,
     split::{Thresholds, split},
     validation::validate,
 };
@@ -77,7 +78,10 @@ fn run(job: &Job) -> anyhow::Result<Report> {
             if let Err(fault) = validate(&component) {
                 return Ok(Err(fault));
             }
-            let split = split(&component, Thresholds::DEFAULT);
+            let mut split = split(&component, Thresholds::DEFAULT);
+            if let Err(fault) = add_mounts(&component, &mut split) {
+                return Ok(Err(fault));
+            }
             fs::write(shell, split.shell)?;
             for module in &split.modules {
                 fs::write(&module.digest, &module.bytes)?;

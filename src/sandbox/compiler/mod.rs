@@ -4,6 +4,7 @@
 mod child;
 mod core_module;
 mod job;
+mod mounts;
 mod process;
 mod scope;
 mod split;
@@ -12,8 +13,9 @@ mod validation;
 pub(super) use child::CODE_WRITE_BYTES;
 pub use child::run_compiler;
 pub(super) use job::{Format, Task};
+pub use mounts::{FILES_SECTION, MAX_MOUNTS};
 pub use process::CompilerConfig;
 pub(super) use process::{Compilation, Compiler};
-pub(super) use split::{SPLIT_VERSION, module_digest};
+pub(super) use split::{FILES_PREFIX, SPLIT_VERSION, module_digest};
 pub use split::{Thresholds, split};
 pub(super) use validation::check_header;

@@ -17,7 +17,7 @@ use super::{
 use crate::access::digest;
 
 /// Part of the engine's fingerprint. Raise it when a component would split in another way.
-pub const SPLIT_VERSION: u32 = 1;
+pub const SPLIT_VERSION: u32 = 2;
 
 /// Each costs a process to compile, and a file and a descriptor to load.
 const MAX_SHARED_MODULES: usize = 64;
@@ -26,6 +26,8 @@ const MAX_SHARED_MODULES: usize = 64;
 const MAX_SHARED_INSTANCE_BYTES: usize = 4 << 20;
 /// A word of an import's name cannot begin with a digit, so the digest follows an `x`.
 const IMPORT_PREFIX: &str = "berth-module-x";
+/// The same for a module that carries files.
+pub const FILES_PREFIX: &str = "berth-files-x";
 
 #[derive(Clone, Copy)]
 pub struct Thresholds {
@@ -54,7 +56,8 @@ pub struct SharedModule<'a> {
 
 /// The digest of the shared module that a shell imports by this name.
 pub fn module_digest(import: &str) -> Option<String> {
-    let hex = import.strip_prefix(IMPORT_PREFIX)?;
+    let code = import.strip_prefix(IMPORT_PREFIX);
+    let hex = code.or_else(|| import.strip_prefix(FILES_PREFIX))?;
     Some(format!("sha256:{hex}"))
 }
 

@@ -77,8 +77,8 @@ const RESTRICTIONS: &[Restriction] = &[
     Restriction {
         item: "crate::scheduler::Quota",
         allowed: &[
-            // A tenant's own outgoing requests.
-            "sandbox/capabilities/http/connections.rs",
+            // A tenant's own lookups of names.
+            "sandbox/capabilities/http/dialer.rs",
         ],
     },
     // With a budget at hand, code could take from it in the name of any party.
@@ -110,7 +110,7 @@ const RESTRICTIONS: &[Restriction] = &[
         item: "spawn_blocking",
         allowed: &[
             "relay/messages.rs",
-            "sandbox/capabilities/http/connections.rs",
+            "sandbox/capabilities/http/dialer.rs",
             "sandbox/code_cache/loader.rs",
         ],
     },

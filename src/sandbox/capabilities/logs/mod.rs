@@ -11,11 +11,15 @@ use stdio::Output;
 use wasmtime_wasi::WasiCtxBuilder;
 
 use crate::{
-    protocol::{LogLevel, Outgoing, json::clip},
+    protocol::{
+        LogLevel, Outgoing,
+        json::{clip, mend_surrogates},
+    },
     sandbox::{
         bindings::host::Level,
         context::{CallContext, MAX_MESSAGE_BYTES},
     },
+    telemetry::Trace,
 };
 
 const MAX_LOGGER_BYTES: usize = 256;
@@ -41,10 +45,17 @@ impl Logs {
     }
 
     /// Keeps a message, and also sends it to the client if that has asked for its level.
-    pub async fn log(&self, call: &CallContext, level: Level, logger: Option<&str>, data: &str) {
+    pub async fn log(
+        &self,
+        call: &CallContext,
+        level: Level,
+        logger: Option<&str>,
+        mut data: String,
+    ) {
         let level = log_level(level);
         let logger = logger.map(|logger| clip(logger, MAX_LOGGER_BYTES));
-        let text = clip(data, MAX_MESSAGE_BYTES);
+        data.truncate(data.floor_char_boundary(MAX_MESSAGE_BYTES));
+        let text = &*mend_surrogates(data);
         let data = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
         let message = data.as_str().unwrap_or(text);
         self.journal
@@ -65,6 +76,22 @@ impl Logs {
                 })
                 .await;
         }
+    }
+
+    /// Keeps a message that belongs to no call.
+    pub fn keep(&self, level: Level, data: &Value) {
+        let message = data.as_str().map_or_else(|| data.to_string(), Into::into);
+        self.journal
+            .log(log_level(level), "log", &message, &Trace::default());
+    }
+
+    /// From now on `errors` gives the last lines of the standard error.
+    pub fn remember_errors(&self) {
+        self.stderr.remember();
+    }
+
+    pub fn errors(&self) -> String {
+        self.stderr.last_lines()
     }
 
     /// Keeps what was printed without a final line break.

@@ -1,6 +1,6 @@
 //! A plugin's standard output and error, as lines of its log.
 
-use std::sync::Arc;
+use std::{collections::VecDeque, sync::Arc};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -13,6 +13,7 @@ use super::journal::{Journal, MAX_LINE_BYTES};
 use crate::{protocol::LogLevel, telemetry::Trace};
 
 const MAX_WRITE_BYTES: usize = 4096;
+const REMEMBERED_LINES: usize = 12;
 
 #[derive(Clone)]
 pub(super) struct Output(Arc<Line>);
@@ -21,6 +22,8 @@ struct Line {
     journal: Arc<Journal>,
     source: &'static str,
     unfinished: Mutex<Vec<u8>>,
+    /// `None` unless they are being remembered.
+    last_lines: Mutex<Option<VecDeque<String>>>,
 }
 
 impl Output {
@@ -29,18 +32,34 @@ impl Output {
             journal,
             source,
             unfinished: Mutex::default(),
+            last_lines: Mutex::default(),
         }))
+    }
+
+    pub fn remember(&self) {
+        *self.0.last_lines.lock() = Some(VecDeque::new());
+    }
+
+    pub fn last_lines(&self) -> String {
+        let lines = self.0.last_lines.lock().clone().unwrap_or_default();
+        Vec::from(lines).join("\n")
     }
 
     pub fn end_line(&self) {
         let line = std::mem::take(&mut *self.0.unfinished.lock());
-        if !line.trim_ascii().is_empty() {
-            self.0.journal.log(
-                LogLevel::Info,
-                self.0.source,
-                String::from_utf8_lossy(&line).trim_end(),
-                &Trace::default(),
-            );
+        if line.trim_ascii().is_empty() {
+            return;
+        }
+        let line = String::from_utf8_lossy(line.trim_ascii_end());
+        let Line {
+            journal, source, ..
+        } = &*self.0;
+        journal.log(LogLevel::Info, source, &line, &Trace::default());
+        if let Some(lines) = &mut *self.0.last_lines.lock() {
+            if lines.len() == REMEMBERED_LINES {
+                lines.pop_front();
+            }
+            lines.push_back(line.into_owned());
         }
     }
 }

@@ -1,0 +1,87 @@
+//! Sends one request of a plugin, within its grants.
+
+use std::{sync::Arc, time::Duration};
+
+use http::{HeaderValue, Request, Response, header::USER_AGENT};
+use opentelemetry::trace::Status;
+use tracing::{Instrument, Span};
+use tracing_opentelemetry::OpenTelemetrySpanExt;
+use wasmtime_wasi_http::{Error, WasiBody};
+
+use super::{connections::WhenFull, errors::explain};
+use crate::{
+    protocol::LogLevel,
+    sandbox::config::ProgramConfig,
+    telemetry::{Trace, child_span},
+};
+
+const DEFAULT_USER_AGENT: &str = concat!("berth/", env!("CARGO_PKG_VERSION"));
+
+/// It belongs to the step that made the request, since the request may outlive the step.
+#[derive(Clone)]
+pub struct HttpClient {
+    pub(super) config: Arc<ProgramConfig>,
+    trace: Trace,
+    parent: Span,
+}
+
+impl HttpClient {
+    pub fn new(config: Arc<ProgramConfig>, trace: Trace) -> Self {
+        Self {
+            config,
+            trace,
+            parent: Span::current(),
+        }
+    }
+
+    /// Returns once the response's head has come. A failure is also written to the plugin's log.
+    pub(super) async fn send(
+        &self,
+        mut request: Request<WasiBody>,
+        timeout: Option<Duration>,
+        when_full: WhenFull,
+    ) -> Result<Response<WasiBody>, Error> {
+        let uri = request.uri().clone();
+        let span = self.parent.in_scope(|| child_span("HTTP", "client"));
+        span.set_attribute("http.request.method", request.method().to_string());
+        span.set_attribute("server.address", uri.host().unwrap_or_default().to_owned());
+        let headers = request.headers_mut();
+        self.trace.incoming.under(&span).write_to(headers);
+        headers
+            .entry(USER_AGENT)
+            .or_insert(HeaderValue::from_static(DEFAULT_USER_AGENT));
+        let sending = self.send_if_granted(request, timeout, when_full);
+        let sent = sending.instrument(span.clone()).await;
+        match &sent {
+            Ok(response) => {
+                let status = i64::from(response.status().as_u16());
+                span.set_attribute("http.response.status_code", status);
+            }
+            Err(error) => {
+                let message = explain(error, &uri).message;
+                let journal = &self.config.owner.journal;
+                journal.log(LogLevel::Warning, "host", &message, &self.trace);
+                span.set_status(Status::error(error.to_string()));
+            }
+        }
+        sent
+    }
+
+    async fn send_if_granted(
+        &self,
+        mut request: Request<WasiBody>,
+        timeout: Option<Duration>,
+        when_full: WhenFull,
+    ) -> Result<Response<WasiBody>, Error> {
+        let grant = &self.config.grants.http;
+        if !grant.allows(&request) {
+            return Err(Error::HttpRequestDenied);
+        }
+        grant.add_secrets(&mut request);
+        let longest = self.config.limits.timeout;
+        let timeout = timeout.map_or(longest, |asked| asked.min(longest));
+        let sending = self.config.owner.connections.send(request, when_full);
+        let sent = tokio::time::timeout(timeout, sending).await;
+        sent.unwrap_or(Err(Error::HttpResponseTimeout))
+    }
+}

@@ -1,0 +1,204 @@
+//! Passes messages to and from the server in an instance.
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use wasmtime::Store;
+
+use super::{
+    messages::{Message, Reply, ServerRequest},
+    random::{CallRandom, Seed},
+};
+use crate::{
+    protocol::{Invalid, code, json::read_with_path},
+    sandbox::{
+        bindings::{
+            Server,
+            host::{Host, Level},
+        },
+        fault::Fault,
+        host_state::HostState,
+    },
+    scheduler::{Work, leave_worker_for},
+};
+
+/// A server cannot make the host hold more than this of replies that it has yet to take.
+const MAX_UNSENT_BYTES: usize = 32 << 20;
+
+pub(super) struct Connection {
+    guest: Server,
+    random: CallRandom,
+    /// Both go with the next exchange.
+    unsent: Vec<String>,
+    seed: Option<u32>,
+    unsent_bytes: usize,
+    /// What the server has sent, and the host has yet to read.
+    unread: std::vec::IntoIter<String>,
+    last_id: u64,
+}
+
+impl Connection {
+    pub fn new(guest: Server, random: CallRandom) -> Self {
+        Self {
+            guest,
+            random,
+            unsent: Vec::new(),
+            seed: Some(rand::random()),
+            unsent_bytes: 0,
+            unread: Vec::new().into_iter(),
+            last_id: 0,
+        }
+    }
+
+    pub fn reseed(&mut self, seed: Seed) {
+        self.seed = Some(self.random.reseed(seed));
+    }
+
+    pub fn next_id(&self) -> u64 {
+        self.last_id + 1
+    }
+
+    /// `params` is JSON text. Returns the request's id.
+    pub fn request(&mut self, method: &str, params: &str) -> u64 {
+        self.last_id += 1;
+        let id = self.last_id;
+        self.push(format!(
+            r#"{{"jsonrpc":"2.0","id":{id},"method":"{method}","params":{params}}}"#
+        ));
+        id
+    }
+
+    pub fn notify(&mut self, method: &str) {
+        self.push(format!(r#"{{"jsonrpc":"2.0","method":"{method}"}}"#));
+    }
+
+    pub fn answer(&mut self, id: &Value, result: &str) {
+        self.push(format!(
+            r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#
+        ));
+    }
+
+    /// Answers a request that will not reach a client.
+    pub fn answer_alone(&mut self, request: &ServerRequest) {
+        match request.method.as_str() {
+            "ping" => self.answer(&request.id, "{}"),
+            "roots/list" => self.answer(&request.id, r#"{"roots":[]}"#),
+            _ => {
+                let message = "no client can answer this request";
+                let error = json!({"code": code::METHOD_NOT_FOUND, "message": message});
+                self.push(json!({"jsonrpc": "2.0", "id": request.id, "error": error}).to_string());
+            }
+        }
+    }
+
+    /// A message must be one line, and a client's JSON may have line breaks between its tokens.
+    fn push(&mut self, mut message: String) {
+        if memchr::memchr2(b'\n', b'\r', message.as_bytes()).is_some() {
+            message = message.replace(['\n', '\r'], " ");
+        }
+        self.unsent_bytes += message.len();
+        self.unsent.push(message);
+    }
+
+    pub fn has_unread(&self) -> bool {
+        self.unread.len() > 0
+    }
+
+    /// The server's next message. It runs the server if there is none yet.
+    pub async fn receive(&mut self, store: &mut Store<HostState>) -> wasmtime::Result<Message> {
+        if self.unsent_bytes > MAX_UNSENT_BYTES {
+            return Err(Fault::TooLarge(MAX_UNSENT_BYTES).into());
+        }
+        loop {
+            if let Some(text) = self.unread.next() {
+                leave_worker_for(Work::ScanJson { bytes: text.len() }).await;
+                // The guest's turns end by the clock, but it is not running while a batch is read.
+                if self.unread.len() % 64 == 63 {
+                    tokio::task::yield_now().await;
+                }
+                return Ok(Message::parse(text).map_err(Fault::Invalid)?);
+            }
+            let messages = std::mem::take(&mut self.unsent);
+            self.unsent_bytes = 0;
+            let exported = self.guest.berth_runtime_connection();
+            let exchanged = exported.call_exchange(&mut *store, &messages, self.seed.take());
+            let sent = exchanged.await?.map_err(|text| Fault::stopped(&text))?;
+            self.unread = sent.into_iter();
+        }
+    }
+
+    /// Waits for the reply to a request of the host's own. No client hears what comes meanwhile.
+    pub async fn reply_to(
+        &mut self,
+        store: &mut Store<HostState>,
+        request: u64,
+    ) -> wasmtime::Result<Reply> {
+        loop {
+            match self.receive(store).await? {
+                Message::Reply { id, reply } if id.is_none_or(|id| id == request) => {
+                    return Ok(reply);
+                }
+                Message::Request(request) => self.answer_alone(&request),
+                Message::Notification { method, params } if method == LOG => {
+                    store.data().logs.keep(level(&params), &params["data"]);
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+pub(super) async fn read_reply<T: DeserializeOwned>(
+    method: &str,
+    reply: Reply,
+) -> Result<T, Fault> {
+    let failed = |message| Fault::stopped(&format!("{method} failed: {message}"));
+    let text = reply.map_err(|failure| failed(failure.message))?;
+    leave_worker_for(Work::BuildValues { bytes: text.len() }).await;
+    read_with_path(&text).map_err(|invalid: Invalid| Fault::Invalid(invalid.within(method)))
+}
+
+const LOG: &str = "notifications/message";
+
+fn level(params: &Value) -> Level {
+    match params["level"].as_str() {
+        Some("debug") => Level::Debug,
+        Some("notice") => Level::Notice,
+        Some("warning") => Level::Warning,
+        Some("error") => Level::Error,
+        Some("critical") => Level::Critical,
+        Some("alert") => Level::Alert,
+        Some("emergency") => Level::Emergency,
+        _ => Level::Info,
+    }
+}
+
+/// Does with a notification what a plugin of berth's own would ask of the host. `request` is the id
+/// of the running call, which is also its progress token.
+pub(super) async fn pass_on(
+    host: &mut HostState,
+    request: u64,
+    method: &str,
+    params: &Value,
+) -> wasmtime::Result<()> {
+    let text = |name: &str| params[name].as_str().map(str::to_owned);
+    match method {
+        LOG if params.get("data").is_some() => {
+            let data = params["data"].to_string();
+            host.log(level(params), text("logger"), data).await?;
+        }
+        "notifications/progress" if params["progressToken"] == request => {
+            if let Some(progress) = params["progress"].as_f64() {
+                let total = params["total"].as_f64();
+                host.progress(progress, total, text("message")).await?;
+            }
+        }
+        "notifications/resources/updated" => {
+            if let Some(uri) = text("uri") {
+                host.resource_updated(uri).await?;
+            }
+        }
+        _ if method.ends_with("/list_changed") => host.catalog_changed(),
+        _ => {}
+    }
+    Ok(())
+}
