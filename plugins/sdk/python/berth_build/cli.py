@@ -4,17 +4,24 @@ import argparse
 import sys
 from pathlib import Path
 
-from . import plugin
+from . import plugin, server
 from .cache import Cache, default_folder
 from .process import BuildError
 from .tools import Tools
 
 
 def main() -> None:
-    options = _parser().parse_args(sys.argv[1:])
+    arguments = sys.argv[1:]
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    options = _parser().parse_args(arguments[:end])
     try:
         tools = Tools(Cache(options.cache))
-        plugin.build(tools, Path.cwd(), options.wheels)
+        if options.mode == "plugin":
+            plugin.build(tools, Path.cwd(), options.wheels)
+        else:
+            source = options.project or options.package
+            order = server.Order(source, options.entry, arguments[end + 1 :], options.wheels)
+            server.build(tools, order, options.wit, options.out.resolve())
     except BuildError as error:
         sys.exit(str(error))
     except KeyboardInterrupt:
@@ -28,6 +35,13 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="berth_build")
     modes = parser.add_subparsers(dest="mode", required=True)
     modes.add_parser("plugin", parents=[common], help="build src/app.py into plugin.wasm and build/files")
+    existing = modes.add_parser("server", parents=[common], help="build an MCP server, whose arguments follow --")
+    existing.add_argument("--wit", type=_folder, required=True, help="berth's WIT folder")
+    existing.add_argument("--out", type=Path, required=True, help="gets component.wasm and files")
+    existing.add_argument("--entry", help="a script's name, module, module:function or file")
+    source = existing.add_mutually_exclusive_group(required=True)
+    source.add_argument("--project", type=_folder)
+    source.add_argument("--package", help="a requirement, such as mcp-server-time==2026.10.19")
     return parser
 
 

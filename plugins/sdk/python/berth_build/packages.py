@@ -1,4 +1,4 @@
-"""Resolves and installs a program's dependencies, for the interpreter in the component."""
+"""Installed packages, and where their source is."""
 
 import re
 import shutil
@@ -59,50 +59,6 @@ def installed(*folders: Path) -> dict[str, Package]:
         )
         found.setdefault(package.name, package)
     return found
-
-
-@dataclass(frozen=True)
-class Requirements:
-    """What to install, in the format of requirements.txt. Paths in it are relative to `folder`."""
-
-    text: str
-    folder: Path
-    constraints: tuple[str, ...] = ()
-
-
-def install(tools: Tools, requirements: Requirements, wheels: list[Path], target: Path, scratch: Path) -> None:
-    target.mkdir(parents=True, exist_ok=True)
-    constraints = scratch / "constraints.txt"
-    constraints.write_text("\n".join(requirements.constraints))
-    common = ["--python", sys.executable, *(f"--find-links={folder}" for folder in wheels)]
-    for_component = ["--python-version", PYTHON, "--python-platform", PLATFORM]
-
-    def uv_pip(*arguments: str | Path, doing: str, stdin: str) -> str:
-        return tools.uv("pip", *arguments, *common, doing=doing, cwd=requirements.folder, stdin=stdin)
-
-    options = ["--constraints", str(constraints), "--no-annotate", "--no-header", "--emit-index-url"]
-    doing = f"resolve the dependencies for Python {PYTHON}"
-    pins = uv_pip("compile", "-", *for_component, *options, doing=doing, stdin=requirements.text)
-    # An editable install would point to a folder that the component does not have.
-    lines = [line.removeprefix("-e ") for line in pins.splitlines() if line.strip()]
-    indexes = [line for line in lines if line.startswith("--")]
-    wanted = [line for line in lines if line not in indexes]
-
-    def install_pins(chosen: list[str], *platform: str) -> None:
-        text = "\n".join([*indexes, *chosen])
-        uv_pip("install", "-r", "-", "--no-deps", "--target", target, *platform, doing="install a package", stdin=text)
-
-    try:
-        install_pins(wanted, *for_component, "--no-build")
-    except BuildError:
-        # A release from before this Python has no wheel for it, but its other wheels have the same Python files.
-        for pin in wanted:
-            try:
-                install_pins([pin], *for_component, "--no-build")
-            except BuildError:
-                install_pins([pin])
-    shutil.rmtree(target / "bin", ignore_errors=True)
-    (target / ".lock").unlink(missing_ok=True)
 
 
 def find_source(tools: Tools, package: Package) -> dict[str, Any] | None:

@@ -11,6 +11,7 @@ from . import native, packages, report
 from .componentize import World, componentize
 from .files import read_text, read_toml
 from .imports import imported_by
+from .installer import Installer, Requirements
 from .layout import SDK, Layout, copy
 from .packages import Package
 from .process import BuildError, say
@@ -28,8 +29,8 @@ def build(tools: Tools, project: Path, wheels: list[Path]) -> None:
 
     only_while_building = []
     if text := _listed_requirements(project):
-        with TemporaryDirectory() as scratch:
-            packages.install(tools, packages.Requirements(text, project), wheels, layout.packages, Path(scratch))
+        installer = Installer(tools, project, wheels)
+        installer.install(installer.resolve(Requirements(text)), layout.packages)
     else:
         environment = _active_environment()
         for package in _used_packages(packages.installed(*environment), layout.app):

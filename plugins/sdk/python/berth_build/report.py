@@ -1,7 +1,16 @@
 """Tells the user what will differ from running the program natively."""
 
+import textwrap
+from collections.abc import Iterable
+
 from .native import Missing
-from .process import say
+from .packages import Package
+from .process import BuildError, say
+
+UNAVAILABLE = {
+    "start processes": ("subprocess", "multiprocessing", "asyncio.subprocess", "asyncio.create_subprocess_exec"),
+    "open sockets": ("socket", "smtplib", "imaplib", "ftplib", "websockets"),
+}
 
 
 def native_modules(missing: list[Missing]) -> None:
@@ -13,5 +22,40 @@ def native_modules(missing: list[Missing]) -> None:
         say(f"Native modules left out, because their packages can be imported without them: {_names(optional)}")
 
 
-def _names(modules: list[str]) -> str:
+def _names(modules: Iterable[str]) -> str:
     return ", ".join(sorted(modules))
+
+
+def lack(missing: Missing) -> str:
+    return f"{missing.package.name} has native code that berth could not supply ({missing.cause})"
+
+
+def require_native_modules(missing: list[Missing]) -> None:
+    """No server can do without pydantic, so there is no point in going on."""
+    for each in missing:
+        if each.cause and each.package.name == "pydantic-core":
+            name = f"{each.package.name} {each.package.version}"
+            raise BuildError(f"Could not build {name}: {each.cause}. Or give a WASI wheel of it with --wheels.")
+
+
+def sdk(libraries: dict[str, Package]) -> str:
+    found = [f"{name} {libraries[name].version}" for name in ("fastmcp", "mcp") if name in libraries]
+    return " and ".join(found) or "no MCP SDK"
+
+
+def variables(names: set[str]) -> None:
+    if names:
+        say(f"The server reads these variables. Give each that it needs as config or a secret: {_names(names)}")
+    else:
+        say("The server's code names no environment variable.")
+
+
+def differences(failure: str | None, imported: set[str]) -> None:
+    for feature, modules in UNAVAILABLE.items():
+        if used := imported.intersection(modules):
+            say(f"The server imports {_names(used)}, but a plugin cannot {feature}.")
+    if failure:
+        say("Without settings or a network the server did not start. It is started again at its upload. It said:")
+        say(textwrap.indent(failure, "  "))
+    say("Memory and /tmp belong to one instance, which berth may drop at any time. Other files are read-only.")
+    say("Hidden files, such as .env, are left out. HTTP reaches only the plugin's allowed_hosts.")
