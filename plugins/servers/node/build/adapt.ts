@@ -1,0 +1,35 @@
+// Changes to the official MCP SDKs' code, wherever it is found: a package that is published as one bundle has a copy.
+// Where a pattern does not match, the code runs as it is.
+
+/** For each guard of the SDKs, a member without which no message can pass it. */
+const NEEDED: Record<string, string> = {
+  JSONRPCRequest: "value?.id !== undefined",
+  JSONRPCNotification: "value?.method !== undefined",
+  JSONRPCResultResponse: "value?.result !== undefined",
+  JSONRPCErrorResponse: "value?.error !== undefined",
+  JSONRPCError: "value?.error !== undefined",
+  JSONRPCResponse: "(value?.result !== undefined || value?.error !== undefined)",
+  InitializeRequest: 'value?.method === "initialize"',
+  InitializedNotification: 'value?.method === "notifications/initialized"',
+};
+
+/** The SDKs sort messages by trying schemas on them, and a schema that fails is costly: it describes each fault. */
+function skipHopelessSchemas(code: string): string {
+  const guard = new RegExp(
+    `(?<=\\(value\\) => )(?:exports\\.)?(${Object.keys(NEEDED).join("|")})Schema\\d*\\.safeParse\\(value\\)\\.success`,
+    "g",
+  );
+  return code.replace(guard, (check, name: string) => `${NEEDED[name]} && ${check}`);
+}
+
+/**
+ * On a connection of 2025 the 2.x SDK asks an `input_required` result's questions itself, one request each, and drops
+ * their keys. The host takes the result as it is, and passes it on to clients of either era.
+ */
+function passOnInputRequired(code: string): string {
+  return code.replace(/await this\._legacyInputRequiredShim\(\)\.fulfill\((?:[\w$]+, ?){4}([\w$]+)\)/g, "$1");
+}
+
+export function adapt(code: string): string {
+  return passOnInputRequired(skipHopelessSchemas(code));
+}

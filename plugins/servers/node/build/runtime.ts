@@ -1,0 +1,78 @@
+// Bundles the runtime with its libraries.
+
+import { builtinModules, createRequire } from "node:module";
+import { join } from "node:path";
+
+import type { Plugin } from "esbuild";
+
+import type { ModuleOutline } from "../runtime/node/catalog.ts";
+import { lower } from "./lower.ts";
+import { HOME, type Tools } from "./tools.ts";
+
+const RUNTIME = join(HOME, "runtime");
+
+/** The modules of Node that the libraries import. */
+const OWN = ["buffer", "events", "process", "stream", "path", "util"];
+const FROM_LIBRARIES: Record<string, string> = {
+  string_decoder: 'require("string_decoder/lib/string_decoder.js")',
+  querystring: 'require("unenv/node/querystring").default',
+  "util/types": "{}",
+  "abort-controller": "globalThis",
+};
+
+/** The names that Node's modules have in the Node that runs the build, and their constants. */
+function outlineNode(): Record<string, ModuleOutline> {
+  const require = createRequire(import.meta.url);
+  const outlines: Record<string, ModuleOutline> = {};
+  for (const name of [...builtinModules, "node:sqlite"].filter((name) => !name.startsWith("_"))) {
+    const outline: ModuleOutline = { functions: [], data: {} };
+    outlines[name.replace(/^node:/, "")] = outline;
+    try {
+      const members = require(name) as Record<string, unknown>;
+      for (const key of Object.keys(members).filter((key) => !key.startsWith("_"))) {
+        if (typeof members[key] === "function") outline.functions.push(key);
+        else if (/^([A-Z][A-Z\d_]+|constants|codes)$/.test(key)) outline.data[key] = members[key];
+      }
+    } catch {
+      // Some need a flag. They stay empty.
+    }
+  }
+  return outlines;
+}
+
+const nodeModules: Plugin = {
+  name: "node",
+  setup(build) {
+    const filter = new RegExp(`^(node:)?(${[...OWN, ...Object.keys(FROM_LIBRARIES)].join("|")})/?$`);
+    build.onResolve({ filter }, ({ path }) => ({ path: path.replace(/^node:|\/$/g, ""), namespace: "node" }));
+    build.onLoad({ filter: /./, namespace: "node" }, ({ path }) => ({
+      contents: `module.exports = ${FROM_LIBRARIES[path] ?? `require("./node/${path}.ts").default`};`,
+      resolveDir: RUNTIME,
+    }));
+  },
+};
+
+async function bundle(tools: Tools, file: string): Promise<string> {
+  const { outputFiles } = await tools.esbuild.build({
+    entryPoints: [join(RUNTIME, file)],
+    bundle: true,
+    write: false,
+    format: "esm",
+    platform: "neutral",
+    mainFields: ["module", "main"],
+    nodePaths: [tools.libraries],
+    absWorkingDir: tools.libraries,
+    external: ["berth:*", "wasi:*"],
+    define: { NODE_MODULES: JSON.stringify(outlineNode()) },
+    tsconfigRaw: { compilerOptions: { verbatimModuleSyntax: false } },
+    plugins: [nodeModules],
+    logLevel: "silent",
+  });
+  return outputFiles[0]!.text;
+}
+
+export async function bundleRuntime(tools: Tools): Promise<string> {
+  const code = await lower(tools, await bundle(tools, "main.ts"));
+  // Its own async functions need their driver before the module that defines it has run.
+  return code.replace("globalThis.__berth.runAsync", "(self,args,body)=>__berth.runAsync(self,args,body)");
+}

@@ -1,0 +1,53 @@
+// What a source file uses, as far as its text shows.
+
+const NAME = "[A-Za-z_$][\\w$]*";
+const VARIABLE = "[A-Za-z_]\\w*";
+
+function captured(text: string, pattern: string): string[] {
+  return [...text.matchAll(new RegExp(pattern, "g"))].map((match) => match[1] ?? "");
+}
+
+/** The names on the left in `{ a, b: c, d as e, f = 1 }`. */
+function membersIn(list: string): string[] {
+  return captured(list, `(?:^|,)\\s*(${NAME})`);
+}
+
+export function variablesIn(text: string): string[] {
+  if (!/\benv\b/.test(text)) return [];
+  const access = (object: string, name: string): string[] =>
+    captured(text, `\\b${object}(?:\\??\\.|(?:\\?\\.)?\\[["'\`])(${name})\\b(?![($]|["'\`]?\\]?\\s*=[^=])`);
+  return [
+    ...access("process\\.env", VARIABLE),
+    // The environment is often passed around under this name.
+    ...access("env", "[A-Z][A-Z\\d_]+"),
+    ...captured(text, "\\{([^{}]{1,2000})\\}\\s*=\\s*process\\.env\\b(?![.[])").flatMap(membersIn),
+    // A helper such as `requireEnv("TOKEN")`.
+    ...captured(text, "(?:\\benv|Env|ENV)\\w{0,20}\\(\\s*[\"']([A-Z][A-Z\\d_]+)[\"']"),
+  ];
+}
+
+/** The members of one of Node's modules that a file takes. */
+export function membersUsed(text: string, module: string): string[] {
+  if (!text.includes(`${module}"`) && !text.includes(`${module}'`)) return [];
+  const members: string[] = [];
+  for (const { index, 0: quoted } of text.matchAll(new RegExp(`["'](?:node:)?${module}["']`, "g"))) {
+    const before = text.slice(Math.max(0, index - 500), index);
+    // In a bundle, `require` may have any name, and may be wrapped.
+    const taken = `\\s*(?:from\\s*|=\\s*(?:await\\s+)?(?:[\\w$.]+\\(){1,2})$`;
+    members.push(...captured(before, `\\{([^{}]*)\\}${taken}`).flatMap(membersIn));
+    members.push(...captured(text.slice(index + quoted.length, index + quoted.length + 50), `^\\)\\.(${NAME})`));
+    for (const local of captured(before, `(${NAME})(?:\\s*,\\s*\\{[^{}]*\\})?${taken}`)) {
+      members.push(...captured(text, `(?<![\\w$.])${local.replaceAll("$", "\\$")}(?:\\.default)?\\.(${NAME})`));
+    }
+  }
+  return members;
+}
+
+/** Where a server may take Streamable HTTP: the usual path, those that its own files name, and the root. */
+export function httpPathsIn(texts: string[]): string[] {
+  const named = texts.flatMap((text) => captured(text, "[\"'`](/[\\w/.-]*)[\"'`]"));
+  const routes = texts.flatMap((text) => captured(text, "(?:\\.(?:post|all|use|route)\\(|endpoint:)\\s*[\"'`](/[\\w/.-]*)[\"'`]"));
+  const likely = named.filter((path) => /\/(mcp|stream)\/?$/.test(path));
+  const prefixed = routes.map((route) => `${route.replace(/\/$/, "")}/mcp`);
+  return [...new Set(["/mcp", ...likely, "/", ...prefixed, ...routes.filter((route) => /mcp|rpc|message/.test(route))])];
+}

@@ -1,0 +1,30 @@
+// The build's own tools and the runtime's libraries, at the versions in package.json.
+
+import { createRequire } from "node:module";
+import { join } from "node:path";
+
+import type * as componentizer from "componentize-qjs";
+import type * as esbuild from "esbuild";
+
+import { readText } from "./files.ts";
+import { install } from "./npm.ts";
+
+/** The folder that has build/, runtime/ and wit/. */
+export const HOME = join(import.meta.dirname, "..");
+
+export interface Tools {
+  esbuild: typeof esbuild;
+  componentize: typeof componentizer.componentize;
+  /** Their node_modules. */
+  libraries: string;
+}
+
+export function installTools(cache: string): Tools {
+  const folder = install(cache, "the build's tools", { "package.json": readText(join(HOME, "package.json")) });
+  const require = createRequire(join(folder, "package.json"));
+  return {
+    esbuild: require("esbuild") as typeof esbuild,
+    componentize: (require("componentize-qjs") as typeof componentizer).componentize,
+    libraries: join(folder, "node_modules"),
+  };
+}

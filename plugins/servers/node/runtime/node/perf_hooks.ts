@@ -1,0 +1,16 @@
+import hooks from "unenv/node/perf_hooks";
+
+import { touchOutside } from "../engine/snapshot.ts";
+import { now } from "../engine/timers.ts";
+
+const { Performance, PerformanceEntry, PerformanceMark, PerformanceMeasure, PerformanceObserver } = hooks;
+
+export const performance = Object.assign(new Performance(), {
+  timeOrigin: 0,
+  now(): number {
+    touchOutside();
+    return now();
+  },
+});
+
+export default { performance, Performance, PerformanceEntry, PerformanceMark, PerformanceMeasure, PerformanceObserver };
