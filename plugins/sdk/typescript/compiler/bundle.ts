@@ -1,14 +1,53 @@
-// The bundler's configuration, which jco loads: it swaps in the sources that have their derived arguments.
+// Bundles the project's files, with their derived arguments, and its packages.
 
-import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 
-import { SDK, SOURCES } from "./project.ts";
+import type { BrowserBuilds } from "./browser.ts";
+import type { Builtins } from "./builtins.ts";
+import { SDK } from "./project.ts";
+import { build, type Chunk, type Log, type Plugin } from "./rolldown.ts";
 
-const sources = JSON.parse(readFileSync(SOURCES, "utf8")) as Record<string, string>;
+export interface Bundling {
+  input: string;
+  /** Where the bundle will be. The paths in its source map are relative to that. */
+  file: string;
+  /** The new text of the files that the compiler changed. */
+  sources: Record<string, string>;
+  /** Modules that are replaced by a file, or left outside the bundle under another name. */
+  replaced: Record<string, string | { id: string; external: true }>;
+  browser: BrowserBuilds;
+  /** Absent where the bundle runs in Node, which has its own. */
+  builtins?: Builtins;
+}
 
-export default {
-  external: [/^berth:/],
-  resolve: { alias: { "berth-sdk": join(SDK, "src/index.ts") } },
-  plugins: [{ name: "berth", load: (id: string): string | undefined => sources[resolve(id)] }],
-};
+/** Without a module, the bundle would fail later with a message that says less. */
+const FATAL_LOGS = ["UNRESOLVED_IMPORT"];
+
+export async function bundle(bundling: Bundling): Promise<Chunk> {
+  const { input, file, sources, browser, builtins } = bundling;
+  const replaced = { ...bundling.replaced, "berth-sdk": join(SDK, "src/index.ts") } as Bundling["replaced"];
+  const project: Plugin = {
+    name: "berth",
+    resolveId: (id) => (Object.hasOwn(replaced, id) ? replaced[id] : null),
+    load: (id) => sources[resolve(id)],
+  };
+  for (;;) {
+    const logs: Log[] = [];
+    const { output } = await build({
+      input,
+      platform: builtins ? "neutral" : "node",
+      external: [/^wasi:(?!filesystem\/preopens)/],
+      resolve: { mainFields: ["module", "main"] },
+      plugins: [project, browser.plugin(), builtins?.plugins()],
+      transform: builtins?.transform(),
+      checks: { pluginTimings: false, eval: false },
+      onLog: (_level: string, log: Log) => logs.push(log),
+      write: false,
+      output: { file, format: "esm", codeSplitting: false, sourcemap: "hidden", comments: false },
+    });
+    if ([browser.foundMore(), builtins?.foundMore()].includes(true)) continue;
+    for (const { message } of logs) console.error(message);
+    if (logs.some(({ code = "" }) => FATAL_LOGS.includes(code))) throw new Error("a module was not found");
+    return output[0];
+  }
+}

@@ -2,23 +2,52 @@
 
 import type TS from "typescript";
 
-import type { Signature } from "../src/derived.ts";
+import type { Form, Signature } from "../src/derived.ts";
+import { flatForm } from "../src/form.ts";
 import type { Schema } from "../src/json.ts";
+import type { SchemaUses } from "./converters.ts";
+import { inferredFrom, memberType, mentionsSchema } from "./inferred.ts";
 import { prose } from "./jsdoc.ts";
 import { isAbsent, membersOf, schemaOf } from "./schema.ts";
 import { BuildError, ts } from "./typescript.ts";
 
-export function signature(call: TS.CallExpression, checker: TS.TypeChecker, isTool: boolean): Signature {
-  const handler = call.arguments[1];
+/** What goes into a call as its `derived` argument: data, and the expressions that name schemas and converters. */
+export interface Derived<Data> {
+  data: Data;
+  uses?: SchemaUses;
+}
+
+export function signature(call: TS.CallExpression, checker: TS.TypeChecker, isTool: boolean): Derived<Signature> {
+  const [, handler, options] = call.arguments;
   const [declared, ...overloads] = handler ? checker.getTypeAtLocation(handler).getCallSignatures() : [];
   if (!declared || overloads.length > 0) throw new BuildError("a handler must have exactly one signature");
   // An inline handler's comment may stand above the whole statement.
   const description = ts.displayPartsToString(declared.getDocumentationComment(checker)) || prose(call.parent);
-  return {
+
+  const optionsType = options && checker.getTypeAtLocation(options);
+  const inputSchema = memberType(optionsType, "input", checker);
+  const outputSchema = memberType(optionsType, "output", checker);
+  const hasOwnJsonSchema = memberType(memberType(optionsType, "fields", checker), "inputSchema", checker) !== undefined;
+  const [parameter] = declared.parameters;
+  const annotation = (parameter?.valueDeclaration as TS.ParameterDeclaration | undefined)?.type;
+  const inferred =
+    parameter && !inputSchema && !hasOwnJsonSchema
+      ? inferredFrom(checker.getTypeOfSymbol(parameter), annotation, call, checker, "pass it as `input` in the options")
+      : undefined;
+  const data = {
     ...(description && { description }),
-    input: input(declared, checker),
-    ...(isTool && { ...output(declared, checker), plain: takesNoContext(declared) }),
+    input: inputSchema || inferred ? {} : input(declared, checker),
+    ...(isTool && { ...(!outputSchema && output(declared, checker)), plain: takesNoContext(declared) }),
   };
+  const types = [inputSchema, outputSchema, inferred?.type].filter((type) => type !== undefined);
+  const isLoose =
+    "output" in data && mentionsSchema(returnedBy(declared, checker), declared.declaration?.type, checker);
+  const warning = isLoose ? "the result's schema has types only: pass its own as `output` in the options" : undefined;
+  return { data, uses: { types, inferred, warning } };
+}
+
+function returnedBy(declared: TS.Signature, checker: TS.TypeChecker): TS.Type {
+  return checker.getAwaitedType(declared.getReturnType()) ?? declared.getReturnType();
 }
 
 function takesNoContext({ parameters, declaration }: TS.Signature): boolean {
@@ -65,7 +94,7 @@ function defaults(parameter: TS.Declaration | undefined): [string, unknown][] {
 }
 
 function output(declared: TS.Signature, checker: TS.TypeChecker): Pick<Signature, "output" | "wrapped"> {
-  const returned = checker.getAwaitedType(declared.getReturnType()) ?? declared.getReturnType();
+  const returned = returnedBy(declared, checker);
   const all = returned.isUnion() ? returned.types : [returned];
   const members = all.filter((member) => !isSdkClass(member, "ToolResult"));
   const isContent = (type: TS.Type): boolean => {
@@ -90,14 +119,18 @@ function isSdkClass(type: TS.Type, name: string): boolean {
   return type.isClass() && type.symbol.name === name && type.getProperty("toJSON") !== undefined;
 }
 
-export function form(call: TS.CallExpression, checker: TS.TypeChecker): Schema {
+export function form(call: TS.CallExpression, checker: TS.TypeChecker): Derived<Form> {
+  const schema = call.arguments[2];
+  if (schema) return { data: {}, uses: { types: [checker.getTypeAtLocation(schema)] } };
   const [node] = call.typeArguments ?? [];
-  if (!node) throw new BuildError("name the form's type: elicit<{ confirm: boolean }>(...)");
-  const { properties = {}, required } = schemaOf(membersOf(checker.getTypeFromTypeNode(node)), checker, "input");
-  for (const [name, { type = "", items }] of Object.entries(properties)) {
-    if (!["string", "number", "integer", "boolean"].includes(type) && !items?.enum) {
-      throw new BuildError(`${name}: a form's field is a string, a number, a boolean, a choice or an array of choices`);
-    }
+  if (!node) throw new BuildError("name the form's type, as in elicit<{ confirm: boolean }>(...), or pass its schema");
+  const type = checker.getTypeFromTypeNode(node);
+  const inferred = inferredFrom(type, node, call, checker, "pass it after the message");
+  if (inferred) return { data: {}, uses: { types: [inferred.type], inferred } };
+  const fields = schemaOf(membersOf(type), checker, "input");
+  try {
+    return { data: { form: flatForm(fields) } };
+  } catch (error) {
+    throw new BuildError((error as TypeError).message);
   }
-  return { type: "object", properties, ...(required && { required }) };
 }

@@ -6,8 +6,8 @@ import { Plugin } from "./plugin.ts";
 import type { Registry } from "./registry.ts";
 import { type Outcome, type Request, Step } from "./step.ts";
 
-interface World {
-  describe: () => string;
+export interface World {
+  describe: () => string | Promise<string>;
   handle: (request: Request) => Outcome | Promise<Outcome>;
 }
 
@@ -59,8 +59,14 @@ async function runStep(registry: Registry, request: Request): Promise<Outcome> {
 
 function failed(method: string, error: unknown): Outcome {
   if (error instanceof RpcError) throw new Failure(error.code, error.message, error.data);
-  const text = error instanceof ToolError ? error.message : String(error);
-  if (!(error instanceof ToolError)) console.error(error instanceof Error ? `${text}\n${error.stack ?? ""}` : text);
+  const text = error instanceof ToolError ? error.message : summary(error);
+  if (!(error instanceof ToolError)) console.error(error);
   if (method !== "tools/call") throw new Failure(-32603, text);
   return { tag: "complete", val: JSON.stringify({ content: [{ type: "text", text }], isError: true }) };
+}
+
+/** All that "fetch failed" says about why is in its cause. */
+function summary(error: unknown): string {
+  const isBare = error instanceof TypeError && /^(fetch failed|terminated)$/.test(error.message);
+  return isBare && error.cause instanceof Error ? `${String(error)}: ${error.cause.message}` : String(error);
 }

@@ -1,9 +1,11 @@
 import * as host from "berth:plugin/host@1.0.0";
 
 import { type Message, turns } from "./content.ts";
-import { required } from "./derived.ts";
-import { elicited, type Elicited, type Root, roots, sampled, type Sampled } from "./input.ts";
-import type { JsonObject, Schema } from "./json.ts";
+import { type Form as Derived, required } from "./derived.ts";
+import { formOf } from "./form.ts";
+import { elicited, type Elicited, invalid, type Root, roots, sampled, type Sampled } from "./input.ts";
+import type { JsonObject } from "./json.ts";
+import { parse, type StandardSchema } from "./standard.ts";
 import type { Step } from "./step.ts";
 
 export type Level = "debug" | "info" | "notice" | "warning" | "error" | "critical" | "alert" | "emergency";
@@ -82,13 +84,23 @@ export class Context<State = unknown> {
   }
 
   /**
-   * Has the user fill in a form with the fields of `Form`: strings, numbers, booleans and choices.
+   * Has the user fill in a form of strings, numbers, booleans and choices. Its fields are those of `Form` or `schema`.
    * @param derived Added by the build.
    */
-  async elicit<Form extends object>(key: string, message: string, derived?: Schema): Promise<Elicited<Form>> {
-    const requestedSchema = required(derived, "elicit");
+  async elicit<Form extends object>(
+    key: string,
+    message: string,
+    schema?: StandardSchema<unknown, Form>,
+    derived?: Derived,
+  ): Promise<Elicited<Form>> {
+    const standard = schema ?? derived?.schema;
+    const requestedSchema = standard ? formOf(standard, derived?.converters) : required(derived?.form, "elicit");
     // Form is the default mode, and leaving it out is the only way to say so that every revision knows.
-    return elicited(key, await this.ask(key, "elicitation/create", { message, requestedSchema }), requestedSchema);
+    const answer = await this.ask(key, "elicitation/create", { message, requestedSchema });
+    const filled = elicited<Form>(key, answer, standard ? { type: "object" } : requestedSchema);
+    if (!standard || filled.action !== "accept") return filled;
+    const content = (await parse(standard, filled.content, (reason) => invalid(key, reason))) as Form;
+    return derived?.takesInput ? filled : { action: "accept", content };
   }
 
   /** Sends the user to a web page, for what must not pass through the client. */

@@ -1,9 +1,24 @@
 // The build appends what it derives from types and JSDoc as the last argument of a call.
 
 import type { Schema } from "./json.ts";
+import type { Converters, StandardSchema } from "./standard.ts";
+
+/** What the build found out about the schemas of a call. */
+export interface Schemas {
+  /** The `S` of a type like `z.infer<typeof S>`. */
+  schema?: StandardSchema;
+  /** That type is what the schema takes, as in `z.input<typeof S>`, so it is only to be checked. */
+  takesInput?: boolean;
+  converters?: Converters;
+}
+
+/** What the build read from a use of `elicit`. */
+export interface Form extends Schemas {
+  form?: Schema;
+}
 
 /** What the build read from a handler. */
-export interface Signature {
+export interface Signature extends Schemas {
   description?: string;
   input: Schema;
   output?: Schema;

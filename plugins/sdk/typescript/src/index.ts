@@ -1,5 +1,5 @@
 // Write berth plugins in TypeScript. `src/index.ts` of a project exports a `Plugin` as its default.
-// Top-level code runs once, at build time.
+// Top-level code runs at build time, and again in each instance only if it reads files or settings.
 
 // eslint-disable-next-line @typescript-eslint/triple-slash-reference -- an import cannot load ambient modules
 /// <reference path="./wit.d.ts" />
@@ -19,4 +19,5 @@ export { Plugin } from "./plugin.ts";
 export type { EntryOptions, PromptOptions, ResourceOptions, TemplateOptions, ToolOptions } from "./options.ts";
 export type { Completion, PromptOutput } from "./prompts.ts";
 export type { ListedResource, ResourceOutput } from "./resources.ts";
+export type { StandardSchema } from "./standard.ts";
 export { ToolResult } from "./tools.ts";

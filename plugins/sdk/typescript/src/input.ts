@@ -42,12 +42,12 @@ export function roots(key: string, answer: unknown): Root[] {
   return answer.roots as Root[];
 }
 
-function invalid(key: string, reason: string): InvalidParams {
+export function invalid(key: string, reason: string): InvalidParams {
   return new InvalidParams(`invalid answer to ${key}: ${reason}`);
 }
 
 /** The keywords that a form can have. */
-function fits(schema: Schema, value: unknown): boolean {
+export function fits(schema: Schema, value: unknown): boolean {
   const within = (size: number, least: string, most: string): boolean =>
     size >= Number(schema[least] ?? size) && size <= Number(schema[most] ?? size);
   if (schema.enum && !schema.enum.includes(value)) return false;
@@ -62,7 +62,7 @@ function fits(schema: Schema, value: unknown): boolean {
       return typeof value === "boolean";
     case "array":
       if (!Array.isArray(value) || !within(value.length, "minItems", "maxItems")) return false;
-      return value.every((item) => fits(schema.items ?? {}, item));
+      return "prefixItems" in schema || value.every((item) => fits(schema.items ?? {}, item));
     case "object":
       if (!isObject(value) || schema.required?.some((name) => !Object.hasOwn(value, name))) return false;
       return Object.entries(value).every(([name, member]) => fits(schema.properties?.[name] ?? {}, member));

@@ -28,3 +28,8 @@ export function base64(bytes: Uint8Array): string {
 export function millis(duration: number): bigint {
   return BigInt(Math.max(0, Math.round(duration)));
 }
+
+/** A handler that is not async costs no turn of the event loop. */
+export function then<T>(value: T | Promise<T>, next: (value: T) => unknown): unknown {
+  return value instanceof Promise ? value.then(next) : next(value);
+}

@@ -1,5 +1,6 @@
 import type { JsonObject } from "./json.ts";
 import type { ListedResource } from "./resources.ts";
+import type { StandardSchema } from "./standard.ts";
 
 export interface EntryOptions {
   /** The name shown to people. */
@@ -13,12 +14,16 @@ export interface EntryOptions {
   fields?: JsonObject;
 }
 
-export interface PromptOptions extends EntryOptions {
+export interface PromptOptions<Args = unknown> extends EntryOptions {
+  /** A schema of zod or another Standard Schema library. The handler gets the arguments as it parses them. */
+  input?: StandardSchema<unknown, Args>;
   /** Whether to offer it; asked again after `catalogChanged()` and a change of settings. */
   enabled?: () => boolean;
 }
 
-export interface ToolOptions extends PromptOptions {
+export interface ToolOptions<Args = unknown, Result = unknown> extends PromptOptions<Args> {
+  /** Like `input`, for what the handler returns. The client gets the result as the schema parses it. */
+  output?: StandardSchema<Result, unknown>;
   /** It changes nothing. */
   readOnly?: boolean;
   /** Repeating a call has no further effect, so a step may run again after a crash. */

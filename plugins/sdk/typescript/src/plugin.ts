@@ -1,21 +1,18 @@
+import { withInput, withOutput } from "./checked.ts";
 import type { Context } from "./context.ts";
 import { required, type Signature } from "./derived.ts";
 import type { Files } from "./embed.ts";
-import type { JsonObject } from "./json.ts";
+import { type JsonObject, then } from "./json.ts";
 import { definition, toolMembers } from "./options.ts";
 import type { PromptOptions, ResourceOptions, TemplateOptions, ToolOptions } from "./options.ts";
 import { completion, promptArguments, promptResult, suggestions } from "./prompts.ts";
 import type { CompleteParams, Completion, PromptOutput } from "./prompts.ts";
 import { Registry } from "./registry.ts";
-import { matcher, type ResourceOutput, resourceResult, skillFiles } from "./resources.ts";
-import { plainTool, toolResult } from "./tools.ts";
+import { type ResourceOutput, resourceResult, skillFiles } from "./resources.ts";
+import { plainTool, type ToolResult, toolResult } from "./tools.ts";
+import { UriTemplate } from "./uri-template.ts";
 
 type Handler<Args, Output> = (args: Args, ctx: Context<never>) => Output | Promise<Output>;
-
-/** A handler that is not async costs no turn of the event loop. */
-function then<T>(value: T | Promise<T>, next: (value: T) => unknown): unknown {
-  return value instanceof Promise ? value.then(next) : next(value);
-}
 
 /** What a plugin offers. Parameters named `derived` are added by the build. */
 export class Plugin {
@@ -27,29 +24,38 @@ export class Plugin {
   }
 
   /**
-   * Declares a tool. Its schemas and description come from the handler's types and JSDoc.
+   * Declares a tool. Its description and schemas come from the handler's JSDoc and types, unless the options have them.
    * It returns text, `Content`, an array of those, a `ToolResult`, or data with a schema.
    */
-  tool<State>(
+  tool<State, Args = never, Result = unknown>(
     name: string,
-    handler: (args: never, ctx: Context<State>) => unknown,
-    options: ToolOptions = {},
+    run: (args: Args, ctx: Context<State>) => NoInfer<Result | ToolResult | Promise<Result | ToolResult>>,
+    options: ToolOptions<Args, Result> = {},
     derived?: Signature,
   ): void {
-    const signature = required(derived, "tool");
+    const declared = withInput("tool", name, { handler: run, signature: required(derived, "tool") }, options.input);
+    const { handler, signature } = withOutput(name, declared, options.output);
     const { description, input: inputSchema, output: outputSchema } = signature;
     const tool = definition({ name, description, inputSchema, outputSchema, ...toolMembers(options) }, options);
     const result = (value: unknown): unknown => toolResult(value, signature);
     this.registry.route("tools/call", name, (args, ctx) => then(handler(args, ctx), result));
     if (signature.plain) this.registry.plainTools.set(name, plainTool(handler as (args: never) => unknown, signature));
+    if (options.input ?? signature.schema) this.registry.selfChecking.add(name);
     this.registry.offer("tools", tool, options.enabled);
   }
 
   /** Declares a prompt, whose arguments are strings. */
-  prompt(name: string, handler: Handler<never, PromptOutput>, options: PromptOptions = {}, derived?: Signature): void {
-    const { description, input } = required(derived, "prompt");
+  prompt<Args = never>(
+    name: string,
+    get: Handler<Args, PromptOutput>,
+    options: PromptOptions<Args> = {},
+    derived?: Signature,
+  ): void {
+    const declared = { handler: get, signature: required(derived, "prompt") };
+    const { handler, signature } = withInput("prompt", name, declared, options.input);
+    const { description, input } = signature;
     const prompt = definition({ name, description, arguments: promptArguments(input) }, options);
-    this.registry.route("prompts/get", name, (args, ctx) => then(handler(args, ctx), promptResult));
+    this.registry.route("prompts/get", name, (args, ctx) => then(handler(args, ctx) as PromptOutput, promptResult));
     this.registry.offer("prompts", prompt, options.enabled);
   }
 
@@ -69,7 +75,7 @@ export class Plugin {
   resourceTemplate(uriTemplate: string, read: Handler<never, ResourceOutput>, options: TemplateOptions): void {
     const { name, mimeType = "text/plain", listed } = options;
     this.registry.templates.push([
-      matcher(uriTemplate),
+      new UriTemplate(uriTemplate),
       (variables, ctx) => then(read(variables, ctx), (output) => resourceResult(output, ctx.name, mimeType)),
     ]);
     this.registry.offer("resourceTemplates", definition({ uriTemplate, name, mimeType }, options));

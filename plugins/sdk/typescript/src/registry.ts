@@ -4,7 +4,7 @@ import type { Context } from "./context.ts";
 import { InvalidParams, ResourceNotFound } from "./errors.ts";
 import type { JsonObject } from "./json.ts";
 import { suggestions } from "./prompts.ts";
-import type { Matcher } from "./resources.ts";
+import type { UriTemplate } from "./uri-template.ts";
 
 /** The argument and state types are the declarer's claim, so any handler fits. */
 export type Handler = (args: never, ctx: Context<never>) => unknown;
@@ -14,9 +14,11 @@ export type PlainTool = (args: never) => string | Promise<string>;
 
 export class Registry {
   readonly settings: JsonObject = {};
-  readonly templates: [Matcher, Handler][] = [];
+  readonly templates: [UriTemplate, Handler][] = [];
   /** A shorter way to the tools that take no context. */
   readonly plainTools = new Map<string, PlainTool>();
+  /** The tools that check their arguments with a schema of their own. */
+  readonly selfChecking = new Set<string>();
   readonly #handlers = new Map<string, Map<string, Handler>>();
   readonly #lists: [string, () => unknown[]][] = [];
 
@@ -47,11 +49,15 @@ export class Registry {
     if (handler) return handler;
     if (method === "completion/complete") return () => suggestions([]);
     if (method !== "resources/read") throw new InvalidParams(`${method} ${name} is not declared`);
-    for (const [match, read] of this.templates) {
-      const variables = match(name);
-      if (!variables) continue;
-      return (given: JsonObject, ctx) => read((Object.keys(given).length > 0 ? given : variables) as never, ctx);
+    return (given: JsonObject, ctx) => this.#readTemplate(name, given, ctx);
+  }
+
+  #readTemplate(uri: string, given: JsonObject, ctx: Context<never>): unknown {
+    const names = Object.keys(given);
+    for (const [template, read] of this.templates) {
+      const variables = names.every((name) => template.hasVariable(name)) && template.match(uri);
+      if (variables) return read((names.length > 0 ? given : variables) as never, ctx);
     }
-    throw new ResourceNotFound(name);
+    throw new ResourceNotFound(uri);
   }
 }

@@ -2,6 +2,8 @@
 
 export type Bytes = Uint8Array<ArrayBuffer>;
 
+const PIECE = 1 << 18;
+
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
 
@@ -10,7 +12,13 @@ export function encode(text: string): Bytes {
 }
 
 export function decode(bytes: Uint8Array): string {
-  return decoder.decode(bytes);
+  if (bytes.length <= PIECE) return decoder.decode(bytes);
+  // The decoder needs three times its input's size in memory.
+  let text = "";
+  for (let start = 0; start < bytes.length; start += PIECE) {
+    text += decoder.decode(bytes.subarray(start, start + PIECE), { stream: true });
+  }
+  return text + decoder.decode();
 }
 
 /** One character for each byte. */
@@ -49,27 +57,30 @@ export function concatenated(chunks: Uint8Array[]): Bytes {
   return whole;
 }
 
-/** Joins chunks as they come and frees each, so that a large body is never in memory twice. */
+/** Joins chunks and frees them. If it knows their total length, a large body is never in memory twice. */
 export class Accumulator {
-  #bytes: Bytes | undefined;
+  readonly #expected: number;
+  readonly #chunks: Bytes[] = [];
+  #whole: Bytes | undefined;
   #length = 0;
 
+  constructor(expected: number) {
+    this.#expected = expected;
+  }
+
   add(chunk: Bytes): void {
-    const offset = this.#length;
+    if (this.#length === 0 && chunk.length < this.#expected) this.#whole = new Uint8Array(this.#expected);
+    if (this.#whole) this.#whole.set(chunk, this.#length);
+    else this.#chunks.push(chunk);
     this.#length += chunk.length;
-    if (!this.#bytes) {
-      this.#bytes = chunk;
-      return;
-    }
-    if (this.#length > this.#bytes.length) {
-      this.#bytes = new Uint8Array(this.#bytes.buffer.transfer(Math.ceil(this.#length * 1.25)));
-    }
-    this.#bytes.set(chunk, offset);
-    free(chunk);
+    if (this.#whole) free(chunk);
   }
 
   finish(): Bytes {
-    const bytes = this.#bytes ?? new Uint8Array();
-    return bytes.length === this.#length ? bytes : new Uint8Array(bytes.buffer.transfer(this.#length));
+    if (this.#whole) return this.#whole;
+    if (this.#chunks.length === 1) return this.#chunks[0] as Bytes;
+    const whole = concatenated(this.#chunks);
+    for (const chunk of this.#chunks) free(chunk);
+    return whole;
   }
 }

@@ -1,5 +1,4 @@
 // Importing this file replaces the engine's `fetch`, which leaks WASI handles, with one over berth:runtime/http.
-// Nothing in this folder depends on the rest of the SDK.
 
 // eslint-disable-next-line @typescript-eslint/triple-slash-reference -- an import cannot load ambient modules
 /// <reference path="./wit.d.ts" />

@@ -65,7 +65,9 @@ export class Transfer implements Receiver, Content {
 
   async readAll(): Promise<Bytes> {
     this.#isClaimed = true;
-    const whole = new Accumulator();
+    // The host fails a body that is shorter or longer than this, and drops the header when it decompresses.
+    const length = this.#head?.headers.find((header) => header[0] === "content-length");
+    const whole = new Accumulator(Number(length?.[1] ?? 0));
     for (;;) {
       this.#throwIfFailed();
       for (let chunk = this.#chunks.shift(); chunk; chunk = this.#chunks.shift()) whole.add(chunk);
