@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Principal;
-use crate::protocol::Kind;
+use crate::protocol::{Kind, uri::normalize};
 
 /// Grants what matches its patterns, where `*` stands for any text, to callers who have one of its
 /// keys, scopes or groups. A rule that names none of those is for every caller.
@@ -45,7 +45,14 @@ impl Rule {
             Kind::Prompt => &self.prompts,
             Kind::Resource => &self.resources,
         };
-        patterns.iter().any(|pattern| matches(pattern, name))
+        if patterns.iter().any(|pattern| matches(pattern, name)) {
+            return true;
+        }
+        kind == Kind::Resource && {
+            let uri = normalize(name);
+            let mut patterns = patterns.iter();
+            patterns.any(|pattern| matches(&normalize(pattern), &uri))
+        }
     }
 }
 

@@ -86,6 +86,9 @@ impl PluginView {
         let catalog = &scope.admin().catalog;
         let newest = plugin.releases().last().cloned();
         let prefix = plugin.settings.prefix.clone();
+        if let Some(release) = &newest {
+            compile_for_warnings(scope, release.clone()).await;
+        }
         let reading = async move { read(newest.as_deref(), &prefix) };
         let (offers, mut warnings) = scope.tenant.handle.run(Work::Unbounded, reading).await;
         let unset = plugin
@@ -115,6 +118,19 @@ impl PluginView {
             offers,
             warnings,
         }))
+    }
+}
+
+/// A node that did not take the upload has yet to do this. If it is too busy, the view goes without
+/// the schemas' warnings.
+async fn compile_for_warnings(scope: &TenantScope, release: Arc<Release>) {
+    let tenant = &scope.tenant.handle;
+    let reading = async move { Some(release.contents().ok()?.manifest.clone()) };
+    let manifest = tenant.run(Work::Unbounded, reading).await;
+    if let Some(manifest) = manifest.filter(|manifest| !manifest.were_schemas_compiled()) {
+        let _ = tenant
+            .check_manifests(move || manifest.compile_schemas())
+            .await;
     }
 }
 

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     manifest::{Definition, FilterStage, SkillFile},
-    protocol::{Invalid, Kind, ListKind, json::to_text},
+    protocol::{Invalid, Kind, ListKind, json::to_text, uri},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +35,8 @@ pub struct ServerIndex {
     /// Indexed by `Kind`.
     targets: [foldhash::HashMap<String, Arc<Target>>; 3],
     templates: Vec<Arc<Target>>,
+    /// The listed URIs that are not in their normal spelling, by that spelling.
+    spellings: HashMap<String, String>,
     pub(super) skill_files: BTreeMap<String, Arc<SkillFile>>,
     /// By the id of each plugin that answers completions.
     completers: HashMap<i64, Arc<Target>>,
@@ -109,6 +111,7 @@ impl ServerIndex {
                     index
                         .listings
                         .add(ListKind::Resources, &file.uri, file.definition.clone());
+                    index.add_spelling(&file.uri);
                     index.skill_files.insert(file.uri.clone(), file.clone());
                 }
             }
@@ -138,6 +141,7 @@ impl ServerIndex {
             Subject::Tool(tool) => (ListKind::Tools, renamed(&tool.definition)),
             Subject::Prompt(prompt) => (ListKind::Prompts, renamed(&prompt.definition)),
             Subject::Resource(resource) if resource.template.is_none() => {
+                self.add_spelling(&resource.uri);
                 (ListKind::Resources, resource.definition.clone())
             }
             Subject::Resource(resource) => {
@@ -148,6 +152,38 @@ impl ServerIndex {
         };
         self.listings.add(list, &target.listed_name, definition);
         self.targets[target.kind() as usize].insert(target.listed_name.clone(), target.clone());
+    }
+
+    fn add_spelling(&mut self, listed: &str) {
+        let normal = uri::normalize(listed);
+        if normal != listed {
+            self.spellings.insert(normal.into(), listed.into());
+        }
+    }
+
+    /// The spelling in which this server's plugins know a URI, if it is not the given one. A listed
+    /// resource comes before a template in any spelling.
+    pub fn respell(&self, given: &str) -> Option<String> {
+        let is_listed = |uri: &str| {
+            self.target(Kind::Resource, uri).is_some() || self.skill_file(uri).is_some()
+        };
+        if is_listed(given) {
+            return None;
+        }
+        let normal = uri::normalize(given);
+        if is_listed(&normal) {
+            return Some(normal.into());
+        }
+        if let Some(listed) = self.spellings.get(&*normal) {
+            return Some(listed.clone());
+        }
+        let mut others = vec![uri::decode(given).into(), normal.into(), uri::encode(given)];
+        others.retain(|other| other != given);
+        others.dedup();
+        if others.is_empty() || self.resource(given).is_some() {
+            return None;
+        }
+        others.into_iter().find(|uri| self.resource(uri).is_some())
     }
 
     /// Finds a target by the name, URI or template under which it is listed.

@@ -61,6 +61,7 @@ pub struct Target {
     pub subject: Subject,
     pub history: RunHistory,
     pub rate: Rate,
+    pub takes_loose_arguments: bool,
     /// The name that clients know it by, with the plugin's prefix.
     pub listed_name: String,
     meters: Arc<ServerMeters>,
@@ -131,6 +132,7 @@ impl Release {
                 subject,
                 history: RunHistory::default(),
                 rate,
+                takes_loose_arguments: self.settings.loose_arguments,
                 listed_name,
                 meters,
                 meter: OnceLock::new(),

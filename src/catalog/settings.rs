@@ -160,6 +160,9 @@ pub struct PluginSettings {
     /// Put before the names of its tools and prompts.
     pub prefix: String,
     pub limits: PluginLimits,
+    /// Accept an argument that is a string spelling what its schema asks for, like `"5"` for 5.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub loose_arguments: bool,
 }
 
 /// The tenant's limits hold as well.

@@ -38,6 +38,11 @@ impl CallHandler {
         let index = caller.index().await?;
 
         // 2. Decode. The era's codec has made `invocation`; this finds the target that it names.
+        if invocation.kind == Kind::Resource
+            && let Some(known) = index.respell(&invocation.name)
+        {
+            invocation.name = known;
+        }
         let resolved = match &invocation.sealed_state {
             None => find(index, invocation.kind, &invocation.name),
             Some(sealed) => Some(Box::pin(self.resume(caller, &invocation, sealed)).await?),

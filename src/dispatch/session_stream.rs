@@ -17,7 +17,10 @@ use super::{
 use crate::{
     access::random_token,
     catalog::Caller,
-    protocol::{Client, Kind, ListenFilter, LogLevel, Outbox, Outgoing, Refusal, Reply, RpcError},
+    protocol::{
+        Client, Kind, ListenFilter, LogLevel, Outbox, Outgoing, Refusal, Reply, RpcError,
+        uri::normalize,
+    },
     store::{TaskSelection, Topic},
     subscriptions::{Interests, Speaker, Subscription},
 };
@@ -208,7 +211,8 @@ impl Streams {
         uri: String,
     ) -> Result<Reply, RpcError> {
         let edit = move |interests: &mut Interests, _| {
-            interests.resources.remove(&uri);
+            let uri = normalize(&uri);
+            interests.resources.retain(|own, _| normalize(own) != uri);
         };
         self.edit_session(requester, edit).await
     }

@@ -26,17 +26,16 @@ pub(super) async fn run_validated(
         bytes: step.arguments.len(),
     })
     .await;
-    let checked = match &target.subject {
-        Subject::Tool(tool) => {
-            let checking = tool.check_arguments(&step.arguments, allowance(target, deadline));
-            verdict(target, checking.await).map_err(|fault| match fault {
-                Fault::Shed(resource) => Fault::NoRoom(resource),
-                other => other,
-            })?
-        }
-        Subject::Prompt(prompt) => prompt.check_arguments(&step.arguments),
-        Subject::Resource(_) | Subject::Plugin => Ok(()),
-    };
+    let mut checked = check_arguments(target, &step.arguments, deadline).await?;
+    let mut loosened = None;
+    if checked.is_err()
+        && target.takes_loose_arguments
+        && let Some(other) = Box::pin(loosen(target, step)).await
+    {
+        checked = Box::pin(check_arguments(target, &other.arguments, deadline)).await?;
+        loosened = Some(other);
+    }
+    let step = loosened.as_deref().unwrap_or(step);
     if let Err(invalid) = checked {
         let message = format!("invalid arguments: {invalid}");
         // For a tool, MCP wants a result that the model can read and correct itself by.
@@ -67,6 +66,33 @@ pub(super) async fn run_validated(
             message,
         }),
     }
+}
+
+async fn check_arguments(
+    target: &Target,
+    arguments: &str,
+    deadline: Instant,
+) -> Result<Result<(), Invalid>, Fault> {
+    match &target.subject {
+        Subject::Tool(tool) => {
+            let checking = tool.check_arguments(arguments, allowance(target, deadline));
+            verdict(target, checking.await).map_err(|fault| match fault {
+                Fault::Shed(resource) => Fault::NoRoom(resource),
+                other => other,
+            })
+        }
+        Subject::Prompt(prompt) => Ok(prompt.check_arguments(arguments)),
+        Subject::Resource(_) | Subject::Plugin => Ok(Ok(())),
+    }
+}
+
+async fn loosen(target: &Target, step: &StepInput) -> Option<Box<StepInput>> {
+    leave_worker_for(Work::Unbounded).await;
+    let arguments = target.tool()?.loosen(&step.arguments)?;
+    Some(Box::new(StepInput {
+        arguments,
+        ..step.clone()
+    }))
 }
 
 /// Checks a finished call's text: its size, its shape, and a tool's output schema.

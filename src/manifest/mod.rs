@@ -150,6 +150,11 @@ impl Manifest {
         Ok(())
     }
 
+    pub fn were_schemas_compiled(&self) -> bool {
+        self.tools.iter().all(|tool| tool.was_compiled())
+    }
+
+    /// Those of the schemas are among them only after `compile_schemas`.
     pub fn warnings(&self, prefix: &str) -> Vec<String> {
         self.tools
             .iter()

@@ -1,12 +1,12 @@
 //! A tool's definition, and what the host must know of it.
 
-use std::time::Instant;
+use std::{sync::OnceLock, time::Instant};
 
 use serde_json::Value;
 
 use super::{
     Definition,
-    schema::{Allowance, CheckError, CompiledSchema, Schema},
+    schema::{Allowance, CheckError, CompiledSchema, Schema, loosen},
 };
 use crate::protocol::{Invalid, MirroredArgument};
 
@@ -29,6 +29,7 @@ pub struct Tool {
     pub mirrored: Vec<MirroredArgument>,
     input: Schema,
     output: Option<Schema>,
+    schema_warnings: OnceLock<Box<[String]>>,
 }
 
 impl Tool {
@@ -60,19 +61,29 @@ impl Tool {
             mirrored,
             input: Schema::default(),
             output,
+            schema_warnings: OnceLock::new(),
         })
     }
 
-    /// Shows that its schemas compile, and returns the number of patterns in them. It keeps nothing.
+    /// Shows that its schemas compile, and returns the number of patterns in them. It keeps only
+    /// their warnings.
     pub(super) fn compile(&self, deadline: Instant) -> Result<usize, Invalid> {
         let mut patterns = 0;
+        let mut warnings = Vec::new();
         for key in ["inputSchema", "outputSchema"] {
             if let Some(source) = self.definition.get(key) {
                 let compiled =
                     CompiledSchema::new_by(source, deadline).map_err(|error| error.within(key))?;
                 patterns += compiled.distinct_patterns;
+                warnings.extend(
+                    compiled
+                        .warnings
+                        .iter()
+                        .map(|note| format!("{key}: {note}")),
+                );
             }
         }
+        self.schema_warnings.get_or_init(|| warnings.into());
         Ok(patterns)
     }
 
@@ -83,6 +94,11 @@ impl Tool {
     ) -> Result<(), CheckError> {
         let source = || &self.definition["inputSchema"];
         self.input.check(source, arguments, allowance).await
+    }
+
+    /// The arguments with their strings read as the types that the schema asks for, if any can be.
+    pub fn loosen(&self, arguments: &str) -> Option<String> {
+        loosen(&self.definition["inputSchema"], arguments)
     }
 
     pub async fn check_output(
@@ -106,9 +122,20 @@ impl Tool {
         }
     }
 
-    /// Warns of what is legal, but makes some clients drop every tool of the server.
+    pub(super) fn was_compiled(&self) -> bool {
+        self.schema_warnings.get().is_some()
+    }
+
     pub(super) fn warnings(&self, prefix: &str) -> Vec<String> {
         let name = format!("{prefix}{}", self.name);
+        let of_schemas = self.schema_warnings.get().into_iter().flatten();
+        let mut warnings = self.portability_warnings(&name);
+        warnings.extend(of_schemas.map(|note| format!("tool {name}: {note}")));
+        warnings
+    }
+
+    /// What is legal, but makes some clients drop every tool of the server.
+    fn portability_warnings(&self, name: &str) -> Vec<String> {
         let input = &self.definition["inputSchema"];
         let output = self.definition.get("outputSchema");
         let mut properties = input["properties"]

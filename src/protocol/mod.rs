@@ -21,6 +21,7 @@ mod payload;
 mod refusal;
 mod reply;
 mod request;
+pub mod uri;
 mod version;
 
 pub use capabilities::{ClientCapabilities, TASKS_EXTENSION};
@@ -41,18 +42,5 @@ pub use request::{
     Client, Completion, Invocation, Kind, ListKind, ListenFilter, Operation, Request, RequestId,
     TaskMode,
 };
+pub use uri::check_uri;
 pub use version::{Version, Versions};
-
-/// The longest resource URI. Postgres cannot index much more.
-pub const MAX_URI_BYTES: usize = 2048;
-
-/// Checks that a resource URI can be stored and announced.
-pub fn check_uri(uri: &str) -> Result<(), Invalid> {
-    if uri.is_empty() || uri.len() > MAX_URI_BYTES || uri.contains(char::is_control) {
-        return Err(format!(
-            "a resource URI has 1 to {MAX_URI_BYTES} bytes and no control characters"
-        )
-        .into());
-    }
-    Ok(())
-}

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     clock::now_ms,
-    protocol::{Kind, OverLimit},
+    protocol::{Kind, OverLimit, uri},
 };
 
 /// Distinct resources of one server that may have changed within a subscription's life.
@@ -40,6 +40,15 @@ impl fmt::Display for Topic {
 }
 
 impl Topic {
+    /// The topic with its URI in the normal spelling, if it has another.
+    pub fn respelled(&self) -> Option<Self> {
+        let Self::Resource(given) = self else {
+            return None;
+        };
+        let normal = uri::normalize(given);
+        (normal != *given).then(|| Self::Resource(normal.into()))
+    }
+
     /// `None` for a kind of topic that a newer release added.
     pub(super) fn parse(text: &str) -> Option<Self> {
         match text.split_once(':')? {
@@ -47,7 +56,7 @@ impl Topic {
                 .into_iter()
                 .map(Self::List)
                 .find(|list| list.to_string() == text),
-            ("resource", uri) => Some(Self::Resource(uri.into())),
+            ("resource", uri) => Some(Self::Resource(uri::normalize(uri).into())),
             ("task", id) => Some(Self::Task(id.into())),
             ("session", id) => Some(Self::Session(id.into())),
             ("exchange", id) => Some(Self::Exchange(id.into())),
@@ -71,7 +80,9 @@ pub(super) async fn announce(tx: &mut Tx, server_id: i64, topics: &[Topic]) -> R
             &[&server_id],
         )
         .await?;
-    for topic in topics {
+    // A node of an earlier release knows a URI only as it was given.
+    let respelled: Vec<_> = topics.iter().filter_map(Topic::respelled).collect();
+    for topic in topics.iter().chain(&respelled) {
         let params: [&dyn ToParam; 4] = [&server_id, &topic.to_string(), &change, &now_ms()];
         let sql = "UPDATE topics SET change = $3, changed_at = $4
                    WHERE server_id = $1 AND topic = $2";

@@ -23,7 +23,11 @@ pub(super) struct Mailbox {
 
 #[derive(Default)]
 struct Inbox {
+    /// By their normal spelling, which is how changes are posted.
     followed: HashMap<Topic, Followed>,
+    /// How the client spelled the topics that it did not spell only in that way.
+    spellings: HashMap<Topic, Vec<Topic>>,
+    /// In the client's spelling.
     unread: VecDeque<Topic>,
 }
 
@@ -44,7 +48,13 @@ impl Mailbox {
         }
         followed.latest_change = change;
         if !std::mem::replace(&mut followed.is_unread, true) {
-            inbox.unread.push_back(topic.clone());
+            let Inbox {
+                spellings, unread, ..
+            } = &mut *inbox;
+            match spellings.get(topic) {
+                Some(spellings) => unread.extend(spellings.iter().cloned()),
+                None => unread.push_back(topic.clone()),
+            }
             self.posted.notify_one();
         }
     }
@@ -61,9 +71,28 @@ impl Mailbox {
     fn take(&self) -> Option<Topic> {
         let mut inbox = self.inbox.lock();
         let topic = inbox.unread.pop_front()?;
-        inbox.followed.get_mut(&topic)?.is_unread = false;
+        let normal = topic.respelled();
+        let followed = inbox.followed.get_mut(normal.as_ref().unwrap_or(&topic))?;
+        followed.is_unread = false;
         Some(topic)
     }
+}
+
+/// Puts the topics in their normal spelling, and returns how those that had another were spelled.
+fn normalize(topics: &mut HashMap<Topic, i64>) -> HashMap<Topic, Vec<Topic>> {
+    let respelled: Vec<_> = topics
+        .extract_if(|topic, _| topic.respelled().is_some())
+        .collect();
+    let mut spellings = HashMap::new();
+    for (given, after) in respelled {
+        let normal = given.respelled().expect("it was chosen for that");
+        let also_normal = topics.contains_key(&normal).then(|| normal.clone());
+        let known = spellings.entry(normal.clone());
+        known.or_insert(Vec::from_iter(also_normal)).push(given);
+        let earliest = topics.entry(normal).or_insert(after);
+        *earliest = after.min(*earliest);
+    }
+    spellings
 }
 
 pub struct Watch {
@@ -93,7 +122,9 @@ impl Watch {
 
     /// Follows exactly these topics from now on, each from the change after the given one.
     pub async fn follow(&self, topics: HashMap<Topic, i64>) -> Result<(), StoreError> {
-        let names: Vec<_> = topics.keys().map(Topic::to_string).collect();
+        let mut names: Vec<_> = topics.keys().map(Topic::to_string).collect();
+        let respelled = topics.keys().filter_map(Topic::respelled);
+        names.extend(respelled.map(|topic| topic.to_string()));
         self.register(topics);
         if names.is_empty() {
             return Ok(());
@@ -120,10 +151,11 @@ impl Watch {
         Ok(())
     }
 
-    fn register(&self, topics: HashMap<Topic, i64>) {
+    fn register(&self, mut topics: HashMap<Topic, i64>) {
         let mut feed = self.feeds.servers.entry(self.server_id).or_default();
         let mut inbox = self.mailbox.inbox.lock();
         inbox.unread.retain(|topic| topics.contains_key(topic));
+        inbox.spellings = normalize(&mut topics);
         for (dropped, _) in inbox
             .followed
             .extract_if(|topic, _| !topics.contains_key(topic))

@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::{
     document::{ERROR_BYTES_LEFT, MAX_NAME_BYTES, Metered, MeteredJson},
+    enforceable::enforceable,
     meter::{Pace, Stop, metered, stoppable},
     pattern::{self, MAX_UNPAUSED_STEPS, Pattern, PatternKeyword},
 };
@@ -19,6 +20,7 @@ use crate::protocol::{Invalid, json::clip};
 
 const MAX_BYTES: usize = 256 << 10;
 pub const MAX_PATTERNS: usize = 512;
+const MAX_WARNINGS: usize = 16;
 const MAX_PATTERN_BYTES: usize = 128 << 20;
 /// A compiled schema is about this many times the size of its text, beside its patterns.
 const COMPILED_BYTES_PER_BYTE: usize = 32;
@@ -29,34 +31,45 @@ pub struct CompiledSchema {
     validator: Validator<MeteredJson>,
     max_name_bytes: usize,
     pub distinct_patterns: usize,
+    /// What berth does not enforce of it, or reads in another dialect.
+    pub warnings: Vec<String>,
     /// An estimate.
     pub memory_bytes: usize,
 }
 
-/// The patterns of one schema, each compiled once.
+/// The patterns of one schema, each compiled once. One that does not compile is `None`.
 #[derive(Default)]
-struct Patterns(Mutex<HashMap<String, Arc<Pattern>>>);
+struct Patterns(Mutex<HashMap<String, Option<Arc<Pattern>>>>);
 
 impl Patterns {
-    fn get(&self, source: &str) -> Result<Arc<Pattern>, ValidationError<'static>> {
+    /// An error is a limit on all the patterns together.
+    fn get(&self, source: &str) -> Result<Option<Arc<Pattern>>, String> {
         let mut known = self.0.lock();
         if let Some(pattern) = known.get(source) {
             return Ok(pattern.clone());
         }
         if known.len() == MAX_PATTERNS {
-            return Err(ValidationError::custom(format!(
-                "it has over {MAX_PATTERNS} patterns"
-            )));
+            return Err(format!("it has over {MAX_PATTERNS} patterns"));
         }
-        let pattern = Arc::new(Pattern::new(source)?);
-        let bytes: usize = known.values().map(|known| known.memory_bytes()).sum();
-        if bytes + pattern.memory_bytes() > MAX_PATTERN_BYTES {
-            let reason = format!("its patterns take over {MAX_PATTERN_BYTES} bytes when compiled");
-            return Err(ValidationError::custom(reason));
+        if memory_bytes(&known) > MAX_PATTERN_BYTES {
+            return Err(format!(
+                "its patterns take over {MAX_PATTERN_BYTES} bytes when compiled"
+            ));
         }
+        let pattern = Pattern::new(source).ok().map(Arc::new);
         known.insert(source.to_owned(), pattern.clone());
         Ok(pattern)
     }
+
+    /// Over a limit the answer is yes, so that the schema is then refused for that limit.
+    fn can_match(&self, source: &str) -> bool {
+        !matches!(self.get(source), Ok(None))
+    }
+}
+
+fn memory_bytes(patterns: &HashMap<String, Option<Arc<Pattern>>>) -> usize {
+    let compiled = patterns.values().flatten();
+    compiled.map(|pattern| pattern.memory_bytes()).sum()
 }
 
 impl CompiledSchema {
@@ -65,44 +78,41 @@ impl CompiledSchema {
         if bytes > MAX_BYTES {
             return Err(format!("it is over {MAX_BYTES} bytes").into());
         }
-        let mut schema = schema.clone();
-        drop_examples(&mut schema);
-        let schema = &schema;
         let patterns = Arc::<Patterns>::default();
+        let (schema, notes) = enforceable(schema, |source| patterns.can_match(source));
+        let schema = &schema;
         let mut of_names = BTreeSet::new();
         find_name_patterns(schema, &mut of_names);
         if of_names.len() > MAX_PATTERNS {
             return Err(format!("it has over {MAX_PATTERNS} patterns").into());
         }
-        // One that does not compile is refused by the library, if it is part of a schema at all.
-        let compiled = of_names
-            .iter()
-            .filter_map(|source| patterns.get(source).ok());
-        let name_states: usize = compiled.map(|pattern| pattern.states()).sum();
+        let mut name_states = 0;
+        for source in of_names {
+            name_states += patterns.get(source)?.map_or(0, |pattern| pattern.states());
+        }
 
         let shared = patterns.clone();
         let validator = jsonschema::options_for()
             .offline()
+            .should_validate_formats(false)
             .with_pattern_options(pattern::engine())
             .with_keyword("pattern", move |_, source, _| {
-                let not_text = || ValidationError::custom("a pattern must be a string");
-                let pattern = shared.get(source.as_str().ok_or_else(not_text)?)?;
-                Ok(Box::new(PatternKeyword(pattern)))
+                let invalid = || ValidationError::custom("a pattern cannot be matched");
+                let pattern = shared.get(source.as_str().ok_or_else(invalid)?);
+                let pattern = pattern.map_err(ValidationError::custom)?;
+                Ok(Box::new(PatternKeyword(pattern.ok_or_else(invalid)?)))
             })
             .build(schema)
             .map_err(|error| clip(&error.to_string(), 500).to_owned())?;
         let patterns = patterns.0.lock();
-        let pattern_bytes: usize = patterns
-            .values()
-            .map(|pattern| pattern.memory_bytes())
-            .sum();
         Ok(Self {
             validator,
             max_name_bytes: MAX_UNPAUSED_STEPS
                 .checked_div(name_states)
                 .unwrap_or(usize::MAX),
             distinct_patterns: patterns.len(),
-            memory_bytes: COMPILED_BYTES_PER_BYTE * bytes + pattern_bytes,
+            warnings: notes.into_iter().take(MAX_WARNINGS).collect(),
+            memory_bytes: COMPILED_BYTES_PER_BYTE * bytes + memory_bytes(&patterns),
         })
     }
 
@@ -138,35 +148,6 @@ impl CompiledSchema {
             }
         };
         metered(pace, text.len(), checking).flatten()
-    }
-}
-
-/// Examples take no part in a check, and are often written in OpenAPI's form, which the library
-/// would refuse.
-fn drop_examples(schema: &mut Value) {
-    const BY_NAME: [&str; 6] = [
-        "properties",
-        "patternProperties",
-        "$defs",
-        "definitions",
-        "dependentSchemas",
-        "dependencies",
-    ];
-    match schema {
-        Value::Array(items) => items.iter_mut().for_each(drop_examples),
-        Value::Object(keywords) => {
-            keywords.shift_remove("examples");
-            for (keyword, value) in keywords {
-                match (keyword.as_str(), value) {
-                    ("const" | "enum" | "dependentRequired", _) => {}
-                    (keyword, Value::Object(named)) if BY_NAME.contains(&keyword) => {
-                        named.values_mut().for_each(drop_examples);
-                    }
-                    (_, value) => drop_examples(value),
-                }
-            }
-        }
-        _ => {}
     }
 }
 

@@ -2,11 +2,15 @@
 //! and stop at the call's deadline.
 
 mod compiled;
+mod dialects;
 mod document;
+mod enforceable;
+mod loose;
 mod meter;
 mod pattern;
 #[cfg(test)]
 mod tests;
+mod walk;
 
 use std::{
     sync::{Arc, Weak},
@@ -15,6 +19,7 @@ use std::{
 
 use arc_swap::ArcSwapOption;
 pub use compiled::{CompiledSchema, MAX_PATTERNS};
+pub use loose::loosen;
 pub use meter::Pace;
 use meter::{Stop, metered};
 use serde_json::Value;

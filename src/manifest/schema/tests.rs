@@ -22,6 +22,10 @@ fn mismatch(schema: Value, document: Value) -> Option<String> {
     check_within(LONG, schema, document).unwrap()
 }
 
+fn schema_warnings(schema: &Value) -> Vec<String> {
+    CompiledSchema::new(schema).unwrap().warnings
+}
+
 fn link(index: usize) -> Value {
     json!({"$ref": format!("#/definitions/d{index}")})
 }
@@ -52,6 +56,88 @@ fn legal_schemas_are_not_refused_in_advance() {
     assert_eq!(mismatch(wide, json!(vec![0; 50_000])), None);
     let named_like_keywords = json!({"properties": {"pattern": {"type": "integer"}, "$ref": true}});
     assert!(mismatch(named_like_keywords, json!({"pattern": "x"})).is_some());
+}
+
+#[test]
+fn what_cannot_be_enforced_is_named_and_refuses_nothing_valid() {
+    let ahead = json!({"pattern": "^(?!\\.)[a-z.]+$"});
+    let names = json!({"patternProperties": {"^(?!x)": true}, "additionalProperties": false});
+    let referring = json!({"not": {"$ref": "#/$defs/a"}, "$defs": {"a": ahead}});
+    for (schema, valid, named) in [
+        (ahead.clone(), json!("a.b"), "pattern"),
+        (json!({"pattern": r"(a)\1"}), json!("aa"), "pattern"),
+        (
+            json!({"pattern": r"^\p{L}{1,5000}$"}),
+            json!("é"),
+            "pattern",
+        ),
+        (json!({"not": ahead}), json!(".a"), "pattern"),
+        (
+            json!({"oneOf": [ahead, {"const": ".a"}]}),
+            json!(".a"),
+            "pattern",
+        ),
+        (json!({"if": ahead, "then": false}), json!(".a"), "pattern"),
+        (referring, json!(".a"), "pattern"),
+        (names, json!({"a": 1}), "patternProperties"),
+        (json!({"$ref": "#/$defs/gone"}), json!(1), "$ref"),
+    ] {
+        assert!(schema_warnings(&schema)[0].starts_with(named), "{schema}");
+        assert_eq!(mismatch(schema, valid), None);
+    }
+    let beside = json!({"pattern": "(?=a)", "maxLength": 1});
+    assert!(mismatch(beside, json!("aa")).is_some());
+}
+
+#[test]
+fn the_forms_of_other_dialects_are_named_and_enforced() {
+    let draft_4 = "http://json-schema.org/draft-04/schema#";
+    let tuple = json!({"items": [{"type": "string"}], "additionalItems": false});
+    let marked = json!({"properties": {"a": {"required": true}}});
+    for (schema, valid, invalid, named) in [
+        (
+            json!({"minimum": 0, "exclusiveMinimum": true}),
+            json!(1),
+            json!(0),
+            "exclusiveMinimum",
+        ),
+        (
+            json!({"$schema": draft_4, "exclusiveMaximum": 1}),
+            json!(0),
+            json!(1),
+            "exclusiveMaximum",
+        ),
+        (tuple, json!(["a"]), json!(["a", "b"]), "items"),
+        (marked, json!({"a": 1}), json!({}), "required"),
+        (
+            json!({"type": "string", "nullable": true}),
+            json!(null),
+            json!(1),
+            "nullable",
+        ),
+        (
+            json!({"$schema": "urn:own", "type": "null"}),
+            json!(null),
+            json!(1),
+            "its $schema",
+        ),
+    ] {
+        assert!(schema_warnings(&schema)[0].starts_with(named), "{schema}");
+        assert_eq!(mismatch(schema.clone(), valid), None);
+        assert!(mismatch(schema, invalid).is_some());
+    }
+}
+
+#[test]
+fn annotations_refuse_nothing_in_any_draft() {
+    for draft in ["04", "06", "07"] {
+        let schema = json!({
+            "$schema": format!("http://json-schema.org/draft-{draft}/schema#"),
+            "format": "email", "contentEncoding": "base64", "description": null, "required": [],
+        });
+        assert!(schema_warnings(&schema).is_empty());
+        assert_eq!(mismatch(schema, json!("not an address")), None);
+    }
 }
 
 #[test]
@@ -137,7 +223,7 @@ fn items_are_unique_by_their_values() {
 fn remote_and_outsized_schemas_are_refused() {
     let refusal = |schema| CompiledSchema::new(&schema).err().unwrap().to_string();
     refusal(json!({"$ref": "https://example.com/schema.json"}));
-    refusal(json!({"pattern": "(?=a)b(?<!c)"}));
+    refusal(json!({"type": "nonsense"}));
     assert!(refusal(json!({"title": "x".repeat(300_000)})).contains("bytes"));
     let patterns: Vec<_> = (0..600)
         .map(|index| json!({"pattern": format!("^{index}")}))

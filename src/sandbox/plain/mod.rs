@@ -34,6 +34,8 @@ struct Function {
     result: Option<Type>,
     /// What the widest record among its parameters takes in the host's memory.
     record_bytes: usize,
+    /// Whether a toolchain exported it, and not the author.
+    is_generated: bool,
 }
 
 pub(super) struct Functions {
@@ -96,7 +98,11 @@ impl Functions {
 
     pub fn manifest(&self, component: &[u8]) -> String {
         let docs = Docs::read(component);
-        let tools = self.by_tool.iter().map(|(tool, function)| {
+        // The others can still be called, since a stored manifest may list them.
+        let has_own = self.by_tool.values().any(|function| !function.is_generated);
+        let all = self.by_tool.iter();
+        let listed = all.filter(|(_, function)| !(has_own && function.is_generated));
+        let tools = listed.map(|(tool, function)| {
             let mut definition = json!({"name": tool});
             if let Some(description) =
                 docs.of_function(function.interface.as_deref(), &function.name)
@@ -183,6 +189,7 @@ impl Function {
                 .collect(),
             result: signature.results().next(),
             record_bytes: 0,
+            is_generated: is_generated(interface, name),
         };
         let docs = Docs::default();
         function.schemas(&docs)?;
@@ -215,6 +222,15 @@ impl Function {
             None => None,
         };
         Ok((schemas.object(self.parameters())?, output))
+    }
+}
+
+/// These start a language's runtime or take its snapshot, or are an entry point of WASI.
+fn is_generated(interface: Option<&str>, name: &str) -> bool {
+    match interface {
+        Some("exports") => name == "init",
+        Some(interface) => interface.starts_with("wasi:"),
+        None => matches!(name, "wizer-initialize" | "component-init"),
     }
 }
 

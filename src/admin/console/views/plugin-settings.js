@@ -8,10 +8,16 @@ const ISOLATION = [
   ["call", "A new instance for each call"],
 ];
 
+const ARGUMENTS = [
+  ["strict", "Must match the schema"],
+  ["loose", 'Also take "5" for 5, and JSON in a string'],
+];
+
 export function pluginSettingsTab({ path, item: { settings }, refresh }) {
   const fields = {
     prefix: textField("Prefix", { value: settings.prefix, hint: "Put before the names of its tools and prompts." }),
     isolation: selectField("Isolation", ISOLATION, { value: settings.isolation }),
+    strictness: selectField("Arguments", ARGUMENTS, { value: settings.loose_arguments ? "loose" : "strict" }),
     allowed_hosts: listField("Allowed hosts", {
       value: settings.allowed_hosts,
       hint: "Origins that it may call, like https://*.example.com.",
@@ -24,8 +30,8 @@ export function pluginSettingsTab({ path, item: { settings }, refresh }) {
       hint: "Secrets that berth adds to its requests, and that it never sees.",
     }),
   };
-  async function onSubmit(values) {
-    await request("PUT", `${path}/settings`, { ...settings, ...values });
+  async function onSubmit({ strictness, ...values }) {
+    await request("PUT", `${path}/settings`, { ...settings, ...values, loose_arguments: strictness === "loose" });
     await refresh();
     toast("Saved the settings.");
   }
