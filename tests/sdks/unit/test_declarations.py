@@ -1,16 +1,19 @@
 """What the Python SDK derives from hints and docstrings, and what it refuses."""
 
-import json
 import unittest
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
 from enum import Enum
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
-from wit_world.imports.berth_plugin_types import Outcome_Complete, Request
+from berth_sdk import Field, Plugin, Text, ToolResult, _docstring, _schema
+from berth_sdk._template import Template
+from berth_sdk.testing import Host
 
-from berth_sdk import Field, Plugin, Text, ToolResult, _docstring, _resources, _schema, _step
+
+class Lock:
+    pass
 
 
 class Size(Enum):
@@ -42,9 +45,8 @@ def run(handler: Callable[..., Any], **arguments: object) -> tuple[Any, Any]:
     """A tool's definition, and the result of calling it."""
     plugin = Plugin()
     plugin.tool(name="t")(handler)
-    outcome = _step.run(plugin.registry, Request("tools/call", "t", json.dumps(arguments), None, None))
-    assert isinstance(outcome, Outcome_Complete)
-    return plugin.registry.manifest()["tools"][0], json.loads(outcome.value)
+    with Host(plugin) as host:
+        return host.describe()["tools"][0], host.request("tools/call", "t", arguments)
 
 
 class Schemas(unittest.TestCase):
@@ -93,9 +95,17 @@ class Templates(unittest.TestCase):
             ("a://{x}", "a://b/c", None),
             ("a://{+x}/raw{?q}", "a://b/c/raw?q=1+2", {"x": "b/c", "q": "1 2"}),
             ("a://find{?q}", "a://find", {}),
+            ("a://find{?q}", "a://find&q=1", None),
+            ("a://find?all=1{&q}", "a://find?all=1&q=2&other=3", {"q": "2"}),
+            ("a://{x}/files{/path*}", "a://b/files/c/d%2Fe", {"x": "b", "path": ["c", "d/e"]}),
+            ("a://{x}/files{/path*}", "a://b/files", {"x": "b"}),
+            ("a://files{/x,y}", "a://files/1/2/3", None),
+            ("a://{name}{.type}", "a://b.tar.gz", {"name": "b", "type": "tar.gz"}),
+            ("a://m{;x,y}{?t*}{#p}", "a://m;y=2?t=a&t=b#c/d", {"y": "2", "t": ["a", "b"], "p": "c/d"}),
+            ("a://über/{x:3,y}", "a://%c3%bcber/1,ü", {"x": "1", "y": "ü"}),
         ]:
             with self.subTest(uri):
-                self.assertEqual(_resources.Template(template).variables(uri), expected)
+                self.assertEqual(Template(template).variables(uri), expected)
 
 
 class Tools(unittest.TestCase):
@@ -125,12 +135,13 @@ class Tools(unittest.TestCase):
         self.assertIn("invalid arguments", result["content"][0]["text"])
 
     def test_declarations_that_cannot_work_say_why(self) -> None:
-        def unmapped(number: complex) -> None: ...
+        def unmapped(lock: Lock) -> None: ...
         def variadic(*names: str) -> None: ...
-        async def waits() -> None: ...
+        def streams() -> Iterator[str]:
+            yield "a part"
 
-        handlers: list[Callable[..., Any]] = [unmapped, variadic, waits]
-        for handler, reason in zip(handlers, ["number: .* no JSON Schema", "named", "async"], strict=True):
+        handlers: list[Callable[..., Any]] = [unmapped, variadic, streams]
+        for handler, reason in zip(handlers, ["lock: .* no JSON Schema", "named", "yield"], strict=True):
             with self.subTest(reason), self.assertRaisesRegex(TypeError, reason):
                 Plugin().tool()(handler)
 

@@ -19,9 +19,11 @@ _ADAPTERS = {
     "asyncio": "loop",
     "anyio._backends._asyncio": "anyio_threads",
     "anyio.from_thread": "anyio_threads:adapt_portal",
-    "socket": "system:adapt_socket",
+    "socket": "sockets",
     "subprocess": "system:adapt_subprocess",
+    "io": "devnull",
     "os": "system:adapt_os",
+    "tempfile": "system:adapt_tempfile",
     "time": "scheduler:adapt_time",
 }
 
@@ -47,8 +49,9 @@ def start() -> None:
         return
     instance.start()
     environment.fill()
+    sys.dont_write_bytecode = True
     if random := sys.modules.get("random"):
         random.seed()
     if tempfile := sys.modules.get("tempfile"):
-        # It has a generator of its own, and remembers a folder of the build.
-        vars(tempfile).update(_name_sequence=None, tempdir=None)
+        # It has a generator of its own.
+        vars(tempfile)["_name_sequence"] = None

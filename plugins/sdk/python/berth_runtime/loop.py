@@ -136,12 +136,12 @@ class EventLoop(asyncio.BaseEventLoop):
     async def _no_sockets(self, *args: object, **kwargs: object) -> NoReturn:
         system.no_sockets()
 
-    async def _no_processes(self, *args: object, **kwargs: object) -> NoReturn:
-        system.no_processes()
+    async def _no_processes(self, protocol: object, program: object, *args: object, **kwargs: object) -> NoReturn:
+        system.no_processes(program)
 
     create_connection = create_server = create_datagram_endpoint = _no_sockets
     create_unix_connection = create_unix_server = _no_sockets
-    subprocess_exec = subprocess_shell = _no_processes
+    subprocess_exec = subprocess_shell = _no_processes  # type: ignore[assignment]
 
 
 def adapt(module: Any) -> None:

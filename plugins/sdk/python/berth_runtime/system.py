@@ -11,8 +11,9 @@ def no_sockets(*args: object, **kwargs: object) -> NoReturn:
     raise PermissionError(errno.EACCES, "a berth plugin cannot open sockets; it reaches other systems over HTTP")
 
 
-def no_processes(*args: object, **kwargs: object) -> NoReturn:
-    raise PermissionError(errno.EACCES, "a berth plugin cannot start processes")
+def no_processes(program: object) -> NoReturn:
+    """Says that the program is missing, which is what makes a library fall back on its own code."""
+    raise FileNotFoundError(errno.ENOENT, "a berth plugin cannot start processes", program)
 
 
 def nothing(*args: object, **kwargs: object) -> None:
@@ -30,14 +31,13 @@ def adapt_os(os: Any) -> None:
     os.system = no_processes
 
 
-def adapt_socket(socket: Any) -> None:
-    def no_lookups(*args: object, **kwargs: object) -> NoReturn:
-        raise socket.gaierror(socket.EAI_FAIL, "a berth plugin cannot look up hosts; it reaches them over HTTP")
-
-    socket.socket.__init__ = socket.socketpair = socket.create_connection = no_sockets
-    socket.getaddrinfo = socket.gethostbyname = socket.gethostbyname_ex = socket.gethostbyaddr = no_lookups
-    socket.gethostname = lambda: "localhost"
-
-
 def adapt_subprocess(subprocess: Any) -> None:
-    subprocess.Popen.__init__ = no_processes
+    def refuse(process: object, args: object = (), *rest: object, **kwargs: object) -> NoReturn:
+        no_processes(args[0] if isinstance(args, list | tuple) and args else args)
+
+    subprocess.Popen.__init__ = refuse
+
+
+def adapt_tempfile(tempfile: Any) -> None:
+    # It would look for the folder, which is not there during the build.
+    tempfile.tempdir = "/tmp"

@@ -7,15 +7,15 @@
         '''Greets someone by name.'''
         return f"Hello, {name}!"
 
-Top-level code runs once, at build time. Only what it imports and reads is in the component.
+Top-level code runs once, at build time, with no settings, environment or network. What it imports is
+ready in every instance; a module that is imported inside a function is loaded by each anew.
 """
-
-from wit_world.imports.host import catalog_changed, config, resource_updated, secret
 
 from . import http, kv
 from ._content import Audio, Content, Image, Message, ResourceContents, ResourceLink, Text
 from ._context import Caller, Context
 from ._errors import InvalidParams, MissingCapabilities, ResourceNotFound, RpcError, ToolError
+from ._host import catalog_changed, config, resource_updated, secret
 from ._input import Elicited, Root, Sampled
 from ._plugin import Plugin
 from ._prompts import Completion, PromptResult

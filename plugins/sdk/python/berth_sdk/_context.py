@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NoReturn
 
-from wit_world.imports import host
-
+from ._bindings import host
 from ._errors import Paused
 from ._input import Questions
-from ._json import Object, dumps, loads, present
+from ._json import Object, dumps, loads, present, well_formed
 
 Level = Literal["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"]
 
@@ -61,11 +60,11 @@ class Context(Questions):
 
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
         """Tells the client how far the call is, if it asked. `done` must grow with each report."""
-        host.progress(float(done), None if total is None else float(total), message)
+        host.progress(float(done), None if total is None else float(total), message and well_formed(message))
 
     def log(self, level: Level, data: object, logger: str | None = None) -> None:
         """Writes text or JSON to the plugin's log, and to the client if it asked for this level."""
-        host.log(host.Level[level.upper()], logger, dumps(data))
+        host.log(host.Level[level.upper()], logger and well_formed(logger), dumps(data))
 
 
 def carried(ctx: Context) -> str | None:

@@ -3,12 +3,15 @@
 import inspect
 import typing
 from collections.abc import Callable
+from contextlib import suppress
+from types import CoroutineType
 from typing import Any
 
-from . import _docstring, _schema
+from . import _async, _docstring, _schema
 from ._context import Context
 from ._errors import InvalidParams, ToolError
-from ._json import Object
+from ._fits import fits
+from ._json import Object, loads
 
 Handler = Callable[[Context, Object], object]
 
@@ -16,8 +19,9 @@ Handler = Callable[[Context, Object], object]
 class Function:
     def __init__(self, function: Callable[..., Any], refusal: type[ToolError | InvalidParams] = InvalidParams) -> None:
         self.name = function.__name__
-        if inspect.iscoroutinefunction(function):
-            raise TypeError(f"{self.name}: a handler cannot be async; the host runs calls side by side")
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError(f"{self.name}: a handler cannot yield; return one result, and report with ctx.progress")
+        _async.prepare(function)
         hints = typing.get_type_hints(function, include_extras=True)
         self.description, descriptions = _docstring.parse(function.__doc__)
         self.returns = hints.get("return", Any)
@@ -28,7 +32,7 @@ class Function:
         for name, parameter in inspect.signature(function).parameters.items():
             if name not in hints or parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise TypeError(f"{self.name}: {name} must be a named parameter with a type hint")
-            if hints[name] is Context:
+            if Context in _schema.union_members(hints[name]):
                 self._context = name
             elif parameter.default is parameter.empty:
                 members.append(_schema.Member(name, hints[name], required=True))
@@ -43,4 +47,19 @@ class Function:
             raise self._refusal(f"invalid arguments: {error}") from None
         if self._context:
             arguments[self._context] = ctx
-        return self._function(**arguments)
+        result = self._function(**arguments)
+        return _async.finish(result) if type(result) is CoroutineType else result
+
+    def call_with_text(self, ctx: Context, given: Object) -> Any:
+        """A prompt's arguments and a URI's variables are all text, and the host does not know their types."""
+        if missing := [name for name in self.schema.get("required", ()) if name not in given]:
+            raise self._refusal(f"invalid arguments: {', '.join(missing)} must be given")
+        known = self.schema["properties"]
+        return self.call(ctx, {name: _parsed(known[name], value) for name, value in given.items() if name in known})
+
+
+def _parsed(schema: Object, value: object) -> object:
+    if isinstance(value, str) and not fits(schema, value):
+        with suppress(ValueError):
+            return parsed if fits(schema, parsed := loads(value)) else value
+    return value

@@ -49,13 +49,16 @@ class Questions:
     def __init__(self, kept: Object, offered: Object) -> None:
         self._kept = kept
         self._offered = offered
+        # Tasks that run side by side each raise for their own question, and one round asks them all.
+        self._unanswered: Object = {}
 
     def ask(self, key: str, method: str, params: Object) -> Any:
         """The client's answer to any request. It is kept under `key` for the rest of the call."""
         # The handler may have acted on a kept answer, so the client cannot replace it.
         if key not in self._kept:
             if key not in self._offered:
-                raise NeedInput({key: {"method": method, "params": params}})
+                self._unanswered[key] = {"method": method, "params": params}
+                raise NeedInput({key: self._unanswered[key]})
             self._kept[key] = self._offered[key]
         return self._kept[key]
 
@@ -78,7 +81,7 @@ class Questions:
         return answers
 
     def elicit(self, key: str, message: str, form: type[T]) -> Elicited[T]:
-        """Has the user fill in a dataclass or TypedDict of strings, numbers, booleans and choices."""
+        """Has the user fill in a dataclass, TypedDict or pydantic model of strings, numbers, booleans and choices."""
         cls: type = form
         schema, load = _form(cls)
 
@@ -135,8 +138,14 @@ def _form(cls: type) -> _schema.Shape:
 
 
 def _form_field(field: Object) -> Object:
-    """Forms have no null: `X | None` is shown as `X`."""
+    """Forms have no null, no `const` and only four formats. `X | None` is shown as `X`."""
     members = [member for member in field.get("anyOf", ()) if member.get("type") != "null"]
-    if len(members) != 1:
-        return field
-    return {**members[0], **{keyword: value for keyword, value in field.items() if keyword != "anyOf"}}
+    # A field has one type, so of a union such as pydantic's Decimal it gets the first.
+    if members and "type" not in field:
+        field = members[0] | {keyword: value for keyword, value in field.items() if keyword != "anyOf"}
+    shown = {keyword: value for keyword, value in field.items() if value is not None}
+    if "const" in shown:
+        shown["enum"] = [shown.pop("const")]
+    if shown.get("format") not in ("email", "uri", "date", "date-time"):
+        shown.pop("format", None)
+    return shown

@@ -2,18 +2,19 @@
 
 import dataclasses
 import json
+import sys
 from base64 import b64encode
 from collections.abc import Mapping, Set
 from datetime import date, time
 from enum import Enum
-from typing import Any
+from typing import Any, NoReturn
 from uuid import UUID
 
 Object = dict[str, Any]
 
 
 def _plain(value: object) -> object:
-    if dataclasses.is_dataclass(value):
+    if dataclasses.is_dataclass(value) and not hasattr(value, "__pydantic_serializer__"):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Enum):
         return value.value
@@ -27,12 +28,32 @@ def _plain(value: object) -> object:
         return list(value)
     if isinstance(value, Mapping):
         return dict(value)
+    if pydantic_core := sys.modules.get("pydantic_core"):
+        return pydantic_core.to_jsonable_python(value, by_alias=True, fallback=_refuse)
+    _refuse(value)
+
+
+def _refuse(value: object) -> NoReturn:
     raise TypeError(f"{type(value).__name__} has no JSON form")
 
 
 # Made once: json.dumps with options would build an encoder in every call.
-dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain).encode
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain).encode
 loads = json.JSONDecoder().decode
+
+
+def dumps(value: object) -> str:
+    text = _encode(value)
+    return text if text.isascii() else well_formed(text)
+
+
+def well_formed(text: str) -> str:
+    """Half of a surrogate pair becomes U+FFFD. It has no UTF-8 form, so passing it to the host would trap."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
 
 
 def present(**members: object) -> Object:

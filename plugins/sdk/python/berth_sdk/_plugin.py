@@ -1,19 +1,25 @@
 """The decorators that declare what a plugin offers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
-from typing import Any, Literal, TypedDict, TypeVar, Unpack
+from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack
 
 from . import _prompts, _resources, _tools
+from ._async import blocking
 from ._context import Context
 from ._errors import ToolError
 from ._function import Function
 from ._json import Object, present
 from ._registry import Registry
+from ._template import Template
 
 F = TypeVar("F", bound=Callable[..., Any])
-Suggest = Callable[[Context, _prompts.Completion], Iterable[str]]
-Filter = Callable[[Context, str, Object], Object | None]
+T = TypeVar("T")
+# Every function that a plugin gives may be `async`.
+Eventually: TypeAlias = T | Awaitable[T]
+Enabled = Callable[[], Eventually[bool]]
+Suggest = TypeVar("Suggest", bound=Callable[[Context, _prompts.Completion], Eventually[Iterable[str]]])
+Filter = TypeVar("Filter", bound=Callable[[Context, str, Object], Eventually[Object | None]])
 
 
 class Entry(TypedDict, total=False):
@@ -62,7 +68,7 @@ class Plugin:
         destructive: bool | None = None,
         open_world: bool | None = None,
         task: Literal["forbidden", "optional", "required"] | None = None,
-        enabled: Callable[[], bool] | None = None,
+        enabled: Enabled | None = None,
         **entry: Unpack[Entry],
     ) -> Callable[[F], F]:
         """Declares a tool. It returns text, `Content`, a list of those, a `ToolResult`, or data with a schema.
@@ -92,21 +98,21 @@ class Plugin:
                 execution=task and {"taskSupport": task},
             )
             self.registry.route("tools/call", tool["name"], lambda ctx, given: result(function.call(ctx, given)))
-            self.registry.offer("tools", tool, enabled)
+            self.registry.offer("tools", tool, enabled and blocking(enabled))
             return handler
 
         return declare
 
-    def prompt(self, *, enabled: Callable[[], bool] | None = None, **entry: Unpack[Entry]) -> Callable[[F], F]:
+    def prompt(self, *, enabled: Enabled | None = None, **entry: Unpack[Entry]) -> Callable[[F], F]:
         """Declares a prompt. It returns text, a list of `Message`s or a `PromptResult`."""
 
         def declare(handler: F) -> F:
             function = Function(handler)
             prompt = _definition(function, entry, arguments=_prompts.arguments(function.schema))
             self.registry.route(
-                "prompts/get", prompt["name"], lambda c, given: _prompts.result(function.call(c, given))
+                "prompts/get", prompt["name"], lambda c, given: _prompts.result(function.call_with_text(c, given))
             )
-            self.registry.offer("prompts", prompt, enabled)
+            self.registry.offer("prompts", prompt, enabled and blocking(enabled))
             return handler
 
         return declare
@@ -116,27 +122,29 @@ class Plugin:
         uri: str,
         mime_type: str = "text/plain",
         *,
-        listed: Callable[[], Iterable[_resources.Resource]] | None = None,
+        listed: Callable[[], Eventually[Iterable[_resources.Resource]]] | None = None,
         **entry: Unpack[Entry],
     ) -> Callable[[F], F]:
         """Declares a resource. It returns text, bytes, `ResourceContents` or a `ResourceResult`.
 
         Args:
-            uri: A URI, or a template like `note://{name}`, whose variables become arguments.
+            uri: A URI, or an RFC 6570 template like `note://{name}`, whose variables become arguments. An
+                exploded one, as in `{/path*}`, is a list. One that a URI may leave out needs a default.
             listed: The template's resources to list; asked again after `catalog_changed()`.
         """
 
         def list_items() -> Iterable[Object]:
-            return [present(**vars(resource), mimeType=mime_type) for resource in listed()] if listed else []
+            resources: Iterable[_resources.Resource] = blocking(listed)() if listed else ()
+            return [present(**vars(resource), mimeType=mime_type) for resource in resources]
 
         def declare(handler: F) -> F:
             function = Function(handler)
 
             def read(ctx: Context, variables: Object) -> Object:
-                return _resources.result(function.call(ctx, variables), ctx.name, mime_type)
+                return _resources.result(function.call_with_text(ctx, variables), ctx.name, mime_type)
 
             if "{" in uri:
-                self.registry.templates.append((_resources.Template(uri), read))
+                self.registry.templates.append((Template(uri), read))
                 self.registry.offer(
                     "resourceTemplates", _definition(function, entry, uriTemplate=uri, mimeType=mime_type)
                 )
@@ -152,8 +160,10 @@ class Plugin:
         """Suggests arguments for a prompt's name or a URI template. The first 100 values are sent."""
 
         def declare(suggest: Suggest) -> Suggest:
+            values: Callable[..., Iterable[str]] = blocking(suggest)
+
             def complete(ctx: Context, params: Object) -> Object:
-                return _prompts.suggestions(suggest(ctx, _prompts.completion(params)))
+                return _prompts.suggestions(values(ctx, _prompts.completion(params)))
 
             self.registry.route("completion/complete", target, complete)
             self.registry.settings["completions"] = True
@@ -177,6 +187,7 @@ class Plugin:
         return self._filter("result", "result", check)
 
     def _filter(self, kind: str, member: str, check: Filter) -> Filter:
-        self.registry.route(f"filter/{kind}", "", lambda ctx, seen: check(ctx, seen["name"], seen.get(member) or {}))
+        decide: Callable[..., object] = blocking(check)
+        self.registry.route(f"filter/{kind}", "", lambda ctx, seen: decide(ctx, seen["name"], seen.get(member) or {}))
         self.registry.offer("filters", kind)
         return check

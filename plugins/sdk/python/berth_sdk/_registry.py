@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable
 
 from . import _prompts
+from ._context import Context
 from ._errors import InvalidParams, ResourceNotFound
 from ._function import Handler
 from ._json import Object
-from ._resources import Template
+from ._template import Template
 
 
 class Registry:
@@ -38,11 +39,14 @@ class Registry:
             return lambda _ctx, _params: _prompts.suggestions(())
         if method != "resources/read":
             raise InvalidParams(f"{method} {name} is not declared")
-        for template, read in self.templates:
-            if (variables := template.variables(name)) is not None:
-                return _with_variables(read, variables)
-        raise ResourceNotFound(name)
+        return self._read_by_template
 
-
-def _with_variables(read: Handler, variables: Object) -> Handler:
-    return lambda ctx, given: read(ctx, given or variables)
+    def _read_by_template(self, ctx: Context, given: Object) -> object:
+        candidates = [(template, read) for template, read in self.templates if given.keys() <= template.names]
+        for template, read in candidates:
+            if (variables := template.variables(ctx.name)) is not None:
+                return read(ctx, given or variables)
+        # The host knows more spellings of a URI than `Template` does.
+        if given and len(candidates) == 1:
+            return candidates[0][1](ctx, given)
+        raise ResourceNotFound(ctx.name)

@@ -1,10 +1,8 @@
 """Resources, their URI templates, and skills."""
 
 import mimetypes
-import re
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import parse_qsl, unquote
 
 from ._content import ResourceContents
 from ._json import Object, present
@@ -37,26 +35,6 @@ def result(value: str | bytes | ResourceContents | ResourceResult, uri: str, mim
         contents=[contents.contents(mime_type) for contents in value.contents],
         ttlMs=None if value.ttl is None else round(value.ttl * 1000),
     )
-
-
-class Template:
-    """The host does not say which template matched, and gives no variables for a URI that is also listed."""
-
-    def __init__(self, template: str) -> None:
-        path, queries = re.subn(r"\{[?&][^}]*\}", "", template)
-        parts = re.split(r"\{([^}]*)\}", path)
-        expression = re.escape(parts[0])
-        for variable, literal in zip(parts[1::2], parts[2::2], strict=True):
-            expression += ("(.+?)" if variable.startswith("+") else "([^/?#]+?)") + re.escape(literal)
-        self._names = [variable.removeprefix("+") for variable in parts[1::2]]
-        self._pattern = re.compile(expression + (r"(?:\?(.*))?" if queries else "()"))
-
-    def variables(self, uri: str) -> dict[str, str] | None:
-        """None if the URI does not fit."""
-        if not (match := self._pattern.fullmatch(uri)):
-            return None
-        *values, query = match.groups("")
-        return dict(parse_qsl(query)) | dict(zip(self._names, map(unquote, values), strict=True))
 
 
 def skill_files(folder: Path) -> Object:

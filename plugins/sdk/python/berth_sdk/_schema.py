@@ -11,9 +11,9 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Required, Union, get_args, get_origin
 from uuid import UUID
 
-from . import _docstring
+from . import _docstring, _pydantic
 from ._fits import fits, kind_of
-from ._json import Object, dumps, loads
+from ._json import Object, dumps, loads, present
 
 Load = Callable[[Any], Any]
 NO_DEFAULT: Any = dataclasses.MISSING
@@ -24,6 +24,9 @@ class Field:
 
     def __init__(self, description: str | None = None, **keywords: object) -> None:
         self.keywords = keywords if description is None else {"description": description, **keywords}
+
+    def __get_pydantic_json_schema__(self, core_schema: object, derive: Callable[[object], Object]) -> Object:
+        return derive(core_schema) | self.keywords
 
 
 class Shape(NamedTuple):
@@ -40,17 +43,17 @@ class Member(NamedTuple):
     default: Any = NO_DEFAULT
 
 
-def _same(value: Any) -> Any:
+def same(value: Any) -> Any:
     return value
 
 
 _SIMPLE: dict[Any, Shape] = {
-    Any: Shape({}, _same),
-    object: Shape({}, _same),
-    NoneType: Shape({"type": "null"}, _same),
-    None: Shape({"type": "null"}, _same),
-    str: Shape({"type": "string"}, _same),
-    bool: Shape({"type": "boolean"}, _same),
+    Any: Shape({}, same),
+    object: Shape({}, same),
+    NoneType: Shape({"type": "null"}, same),
+    None: Shape({"type": "null"}, same),
+    str: Shape({"type": "string"}, same),
+    bool: Shape({"type": "boolean"}, same),
     int: Shape({"type": "integer"}, int),
     float: Shape({"type": "number"}, float),
     bytes: Shape({"type": "string", "contentEncoding": "base64"}, lambda text: b64decode(text, validate=True)),
@@ -76,32 +79,36 @@ def union_members(hint: Any) -> tuple[Any, ...]:
     return tuple(member for part in get_args(hint) for member in union_members(part))
 
 
-def of_type(hint: Any) -> Shape:
-    deriver = _Deriver()
+def of_type(hint: Any, mode: _pydantic.Mode = "validation") -> Shape:
+    deriver = _Deriver(mode)
     return deriver.finish(deriver.shape(hint))
 
 
 def of_members(members: list[Member], descriptions: dict[str, str]) -> Shape:
     """An object that loads as keyword arguments."""
-    deriver = _Deriver()
+    deriver = _Deriver("validation")
     return deriver.finish(deriver.members(members, descriptions))
 
 
 class _Deriver:
     """Inlines every type, since many clients do not follow `$ref`, unless it contains itself."""
 
-    def __init__(self) -> None:
+    def __init__(self, mode: _pydantic.Mode) -> None:
+        self._mode = mode
+        self._definitions: Object = {}
         self._open: set[type] = set()
         self._recursive: dict[type, str] = {}
         self._done: dict[type, Shape] = {}
 
     def finish(self, shape: Shape) -> Shape:
-        definitions = {name: self._done[cls].schema for cls, name in self._recursive.items()}
+        definitions = {name: self._done[cls].schema for cls, name in self._recursive.items()} | self._definitions
         return Shape(shape.schema | {"$defs": definitions}, shape.load) if definitions else shape
 
     def shape(self, hint: Any) -> Shape:
         hint = unalias(hint)
         origin, args = get_origin(hint) or hint, get_args(hint)
+        if origin not in (Required, NotRequired) and _pydantic.is_needed(hint):
+            return self._by_pydantic(hint)
         if origin in _SIMPLE:
             return _SIMPLE[origin]
         if origin in (Annotated, Required, NotRequired):
@@ -124,24 +131,54 @@ class _Deriver:
             return _choice(tuple(hint))
         if isinstance(hint, type) and (dataclasses.is_dataclass(hint) or typing.is_typeddict(hint)):
             return self._record(hint)
-        raise TypeError(f"{hint!r} has no JSON Schema; use a dataclass, a TypedDict or a JSON type")
+        if _pydantic.is_loaded():
+            return self._by_pydantic(hint)
+        raise TypeError(f"{hint!r} has no JSON Schema; use a dataclass, a TypedDict, a JSON type or pydantic")
 
     def members(self, members: list[Member], descriptions: dict[str, str]) -> Shape:
         properties: Object = {}
-        loaders: dict[str, Load] = {}
-        for name, hint, _, default in members:
+        required: list[str] = []
+        loaders: dict[str, tuple[str, Load]] = {}
+        # The defaults that are in a pydantic `Field`, where Python would not find them.
+        fields: Object = {}
+        for name, hint, is_required, default in members:
+            key = name
+            if field := _pydantic.field_in(hint, default):
+                hint = _pydantic.without_name_or_default(field)
+                # Only a parameter has an alias: a dataclass is written out by its own names.
+                key = name if self._open else field.alias or name
+                if not field.is_required():
+                    fields[name], is_required = field, False
+                    default = NO_DEFAULT if field.default_factory else field.default
+                elif isinstance(default, type(field)):
+                    is_required, default = True, NO_DEFAULT
             try:
-                schema, loaders[name] = self.shape(hint)
+                schema, load = self.shape(hint)
             except TypeError as error:
                 raise TypeError(f"{name}: {error}") from None
-            properties[name] = schema | ({"description": descriptions[name]} if name in descriptions else {})
+            loaders[key] = name, load
+            properties[key] = schema | ({"description": descriptions[name]} if name in descriptions else {})
             if default is not NO_DEFAULT and default is not None:
-                properties[name]["default"] = loads(dumps(default))
-        required = [member.name for member in members if member.required]
-        return Shape(
-            {"type": "object", "properties": properties} | ({"required": required} if required else {}),
-            lambda given: {name: loaders[name](value) for name, value in given.items() if name in loaders},
-        )
+                properties[key]["default"] = loads(dumps(default))
+            if is_required:
+                required.append(key)
+        schema = {"type": "object", "properties": properties} | ({"required": required} if required else {})
+        return Shape(schema, _keywords(loaders, fields))
+
+    def _by_pydantic(self, hint: Any) -> Shape:
+        names: dict[str, str] = {}
+
+        def define(name: str, schema: Callable[[], Object]) -> str:
+            if name not in names:
+                names[name] = f"{name}_{len(self._definitions) + 1}"
+                self._definitions[names[name]] = {}
+                self._definitions[names[name]] = schema()
+            return f"#/$defs/{names[name]}"
+
+        adapted = _pydantic.Type(hint)
+        notes = get_args(hint)[1:] if get_origin(hint) is Annotated else ()
+        description = next((note for note in notes if isinstance(note, str)), None)
+        return Shape(adapted.schema(self._mode, define) | present(description=description), adapted.load)
 
     def _record(self, cls: type) -> Shape:
         if cls in self._open:
@@ -158,6 +195,24 @@ class _Deriver:
             lambda given: cls(**{name: value for name, value in load(given).items() if name not in derived}),
         )
         return self._done[cls]
+
+
+def _keywords(loaders: dict[str, tuple[str, Load]], fields: Object) -> Load:
+    def load_all(given: Object) -> Object:
+        loaded = {}
+        for key, value in given.items():
+            if key in loaders:
+                name, load = loaders[key]
+                try:
+                    loaded[name] = load(value)
+                except (TypeError, ValueError) as error:
+                    raise ValueError(f"{key}: {error}") from None
+        for name in fields:
+            if name not in loaded:
+                loaded[name] = fields[name].get_default(call_default_factory=True)
+        return loaded
+
+    return load_all
 
 
 def _fields(cls: Any) -> list[Member]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from types import NoneType
 from typing import Any, Union, get_args, get_origin
 
-from . import _schema
+from . import _pydantic, _schema
 from ._content import Content, block
 from ._json import Object, dumps, present
 
@@ -25,15 +25,20 @@ def output(hint: Any) -> tuple[Object | None, Callable[[Any], Object]]:
     members = [member for member in _schema.union_members(hint) if member is not ToolResult]
     if hint is Any or all(member in (str, NoneType) or _is_content(member) for member in members):
         return None, _unstructured
-    schema = _schema.of_type(Union[tuple(members)]).schema  # noqa: UP007
+    data = Union[tuple(members)]  # type: ignore[valid-type]  # noqa: UP007
+    schema = _schema.of_type(data, "serialization").schema
+    dump = _pydantic.Type(data).dump if _pydantic.is_needed(data) else _schema.same
     if schema.get("type") == "object":
-        return schema, lambda value: _full(value) if isinstance(value, ToolResult) else _structured(value)
+        return schema, lambda value: _full(value) if isinstance(value, ToolResult) else _structured(dump(value))
     # Older clients take only objects.
     inner = {keyword: value for keyword, value in schema.items() if keyword != "$defs"}
     wrapper = present(
         type="object", properties={"result": inner}, required=["result"], **{"$defs": schema.get("$defs")}
     )
-    return wrapper, lambda value: _full(value) if isinstance(value, ToolResult) else _structured({"result": value})
+    return (
+        wrapper,
+        lambda value: _full(value) if isinstance(value, ToolResult) else _structured({"result": dump(value)}),
+    )
 
 
 def _is_content(hint: Any) -> bool:

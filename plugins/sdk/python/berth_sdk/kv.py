@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from componentize_py_types import Err
-from wit_world.imports import kv as _kv
-from wit_world.imports.kv import Entry, delete, get
+from berth_runtime.bindings import Err
 
+from ._bindings import kv as _kv
 from ._errors import ToolError
-from ._json import dumps, loads
+from ._host import require_call
+from ._json import dumps, loads, well_formed
 
 __all__ = [
     "Conflict",
@@ -25,6 +25,7 @@ __all__ = [
 ]
 
 T = TypeVar("T")
+Entry = _kv.Entry
 
 # The most keys that the host lists at once.
 _PAGE = 1000
@@ -38,22 +39,30 @@ class OverLimit(ToolError):
     """The key, the value or the plugin's total is over a limit."""
 
 
+def get(key: str) -> Entry | None:
+    return _kv.get(_key(key))
+
+
+def delete(key: str) -> None:
+    _kv.delete(_key(key))
+
+
 def set(key: str, value: str | bytes, ttl: float | None = None) -> int:
     """Stores a value and returns its version."""
-    return _write(lambda: _kv.set(key, _bytes(value), _millis(ttl)))
+    return _write(lambda: _kv.set(_key(key), _bytes(value), _millis(ttl)))
 
 
 def compare_and_swap(key: str, expected: int | None, value: str | bytes, ttl: float | None = None) -> int:
     """Like `set`, if the key is at version `expected`, or is absent where that is None. Else raises `Conflict`."""
-    return _write(lambda: _kv.compare_and_swap(key, expected, _bytes(value), _millis(ttl)))
+    return _write(lambda: _kv.compare_and_swap(_key(key), expected, _bytes(value), _millis(ttl)))
 
 
 def keys(prefix: str = "") -> Iterator[str]:
     """Every key that starts with `prefix`, in byte order."""
-    page = _kv.list_keys(prefix, None)
+    page = _kv.list_keys(_key(prefix), None)
     yield from page
     while len(page) >= _PAGE:
-        page = _kv.list_keys(prefix, page[-1])
+        page = _kv.list_keys(_key(prefix), page[-1])
         yield from page
 
 
@@ -87,8 +96,13 @@ def _write(write: Callable[[], int]) -> int:
         raise Conflict("the key's version is not the expected one") from None
 
 
+def _key(key: str) -> str:
+    require_call("kv")
+    return well_formed(key)
+
+
 def _bytes(value: str | bytes) -> bytes:
-    return value.encode() if isinstance(value, str) else value
+    return well_formed(value).encode() if isinstance(value, str) else value
 
 
 def _millis(seconds: float | None) -> int | None:

@@ -8,4 +8,6 @@ sem_unlink = nothing
 
 class SemLock:
     SEM_VALUE_MAX = 2**31 - 1
-    __init__ = no_processes
+
+    def __init__(self, *args: object) -> None:
+        no_processes("multiprocessing")
