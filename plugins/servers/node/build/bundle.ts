@@ -66,13 +66,19 @@ async function build(tools: Tools, source: Source, layout: Layout, entry: string
   const absolute = (path: string): string => (/^[a-z-]{2,}:/.test(path) ? path : resolve(source.root, path));
   const imports: Bundle["imports"] = new Map();
   for (const [file, input] of Object.entries(metafile.inputs)) {
-    imports.set(absolute(file), input.imports.map((found) => ({ ...found, path: absolute(found.path) })));
+    imports.set(
+      absolute(file),
+      input.imports.map((found) => ({ ...found, path: absolute(found.path) })),
+    );
   }
   const pathInPlugin = (quoted: string): string => {
     const path = absolute(JSON.parse(quoted) as string);
     return path.startsWith(source.root) || !/^[a-z-]{2,}:/.test(path) ? JSON.stringify(layout.pathOf(path)) : quoted;
   };
-  const code = outputFiles[0]!.text.replace(/(?<=^var \S+ = __(?:esm|commonJS)\(\{\n {2}(?:async )?)".*?"(?=\()/gm, pathInPlugin);
+  const code = outputFiles[0]!.text.replace(
+    /(?<=^var \S+ = __(?:esm|commonJS)\(\{\n {2}(?:async )?)".*?"(?=\()/gm,
+    pathInPlugin,
+  );
   return { code, texts, imports };
 }
 

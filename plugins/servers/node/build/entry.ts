@@ -63,7 +63,8 @@ function hasNewerFile(folder: string, than: string): boolean {
 function sourceOf(root: string, name: string): string | undefined {
   const tsconfig = isFile(join(root, "tsconfig.json")) ? readText(join(root, "tsconfig.json")) : "";
   // A pattern, because the file may have comments.
-  const option = (key: string): string[] => new RegExp(`^[^/\\n]*"${key}"\\s*:\\s*"(.*?)"`, "m").exec(tsconfig)?.slice(1) ?? [];
+  const option = (key: string): string[] =>
+    new RegExp(`"${key}"\\s*:\\s*"(.*?)"`).exec(tsconfig.replace(/^\s*\/[/*].*/gm, ""))?.slice(1) ?? [];
   const stem = resolve(root, name).replace(/\.[cm]?js$/, "");
   const outputs = [...option("outDir"), "dist", "build", "lib", "out"].map((folder) => resolve(root, folder));
   const output = outputs.find((folder) => stem.startsWith(folder + sep));

@@ -2,7 +2,7 @@
 
 import type { Tools } from "./tools.ts";
 
-/** Replaces the definitions of esbuild's helpers. Each begins a line, and ends at the next line that is not indented. */
+/** Replaces the definitions of esbuild's helpers. Each begins a line, and its further lines are indented. */
 export function replaceHelpers(code: string, helpers: Record<string, string>): string {
   for (const [name, definition] of Object.entries(helpers)) {
     const pattern = new RegExp(`^var (${name}) = (?:.*;$|.*\\n(?:(?: .*|\\}.*\\{)\\n)*\\}\\)?;$)`, "m");

@@ -15,7 +15,7 @@ import { BuildError } from "./files.ts";
 import { Layout } from "./layout.ts";
 import { FINDS_ITSELF } from "./load.ts";
 import { report } from "./report.ts";
-import { bundleRuntime } from "./runtime.ts";
+import { bundleRuntime, writeTimeZones } from "./runtime.ts";
 import { httpPathsIn } from "./scan.ts";
 import { fromPackage, fromProject, withPackages } from "./source.ts";
 import { installTools } from "./tools.ts";
@@ -44,6 +44,7 @@ async function main(): Promise<void> {
   const sources = [...bundle.texts].map(([file, code]) => ({ code, owner: layout.packageOf(file) }));
   const readers = sources.filter(({ code }) => FINDS_ITSELF.test(code)).map(({ owner }) => owner);
   const files = layout.copyFiles(new Set(readers), join(out, "files"));
+  writeTimeZones(tools, join(out, "files/zoneinfo"));
 
   const modules = { "runtime.js": await bundleRuntime(tools), "server.js": bundle.code };
   const plan = {

@@ -40,7 +40,9 @@ export function report({ texts, imports }: Bundle, layout: Layout, findings: Fin
     }
   }
   const standIns = (namespace: string): string[] =>
-    [...imports.keys()].filter((path) => path.startsWith(`${namespace}:`)).map((path) => path.slice(namespace.length + 1));
+    [...imports.keys()]
+      .filter((path) => path.startsWith(`${namespace}:`))
+      .map((path) => path.slice(namespace.length + 1));
   const megabytes = (totalBytes(files) / 2 ** 20).toFixed(1);
   return [
     ...paragraph("Environment variables that the server reads (give them as config or secrets):", ownVariables),
@@ -50,7 +52,7 @@ export function report({ texts, imports }: Bundle, layout: Layout, findings: Fin
     ...paragraph("Modules that are not installed, whose import fails:", standIns("missing")),
     ...(users.size > 0 ? ["Node APIs that a plugin lacks, which throw when they are used:"] : []),
     ...[...users].sort().map(([name, apis]) => `  ${name}: ${[...apis].sort().join(", ")}`),
-    `${files.length} files (${megabytes} MiB) are read-only in /app. Hidden files, such as .env, and keys are left out.`,
+    `${files.length} files (${megabytes} MiB) are read-only in /app. Keys and hidden files, like .env, are left out.`,
     "Memory and /tmp are per instance: calls may go to different instances, and one may be dropped at any time.",
   ].join("\n");
 }

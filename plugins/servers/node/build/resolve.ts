@@ -32,8 +32,9 @@ const STAND_INS: Record<string, (name: string) => string> = {
 };
 
 async function resolve(build: PluginBuild, layout: Layout, args: OnResolveArgs): Promise<OnResolveResult | undefined> {
-  const { path, kind, importer, resolveDir, pluginData } = args as OnResolveArgs & { pluginData: unknown };
-  if (pluginData === resolve) return undefined;
+  const { path, kind, importer, resolveDir } = args;
+  // This is the question that it asked esbuild itself, below.
+  if (args.pluginData === resolve) return undefined;
   if (isBuiltin(path) || path.startsWith("node:") || path === "undici") {
     return { path: path.replace(/^node:/, ""), namespace: "builtin" };
   }
@@ -42,7 +43,8 @@ async function resolve(build: PluginBuild, layout: Layout, args: OnResolveArgs):
   if (path.endsWith(".node")) return { path: from.name, namespace: "optional-native" };
   const found = await build.resolve(path, { kind, importer, resolveDir, with: args.with, pluginData: resolve });
   if (found.errors.length > 0) {
-    const isOptional = kind === "dynamic-import" || (kind === "require-call" && !(path in (from.manifest.dependencies ?? {})));
+    const isOptional =
+      kind === "dynamic-import" || (kind === "require-call" && !(path in (from.manifest.dependencies ?? {})));
     return isOptional || from !== layout.own ? { path, namespace: "missing" } : undefined;
   }
   const to = found.namespace === "file" ? layout.packageOf(found.path) : from;

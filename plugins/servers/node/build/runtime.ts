@@ -1,11 +1,13 @@
 // Bundles the runtime with its libraries.
 
+import { mkdirSync, writeFileSync } from "node:fs";
 import { builtinModules, createRequire } from "node:module";
 import { join } from "node:path";
 
 import type { Plugin } from "esbuild";
 
 import type { ModuleOutline } from "../runtime/node/catalog.ts";
+import { readText } from "./files.ts";
 import { lower } from "./lower.ts";
 import { HOME, type Tools } from "./tools.ts";
 
@@ -24,7 +26,7 @@ const FROM_LIBRARIES: Record<string, string> = {
 function outlineNode(): Record<string, ModuleOutline> {
   const require = createRequire(import.meta.url);
   const outlines: Record<string, ModuleOutline> = {};
-  for (const name of [...builtinModules, "node:sqlite"].filter((name) => !name.startsWith("_"))) {
+  for (const name of [...builtinModules, "node:sqlite"].filter((name) => !/^_|test/.test(name))) {
     const outline: ModuleOutline = { functions: [], data: {} };
     outlines[name.replace(/^node:/, "")] = outline;
     try {
@@ -75,4 +77,13 @@ export async function bundleRuntime(tools: Tools): Promise<string> {
   const code = await lower(tools, await bundle(tools, "main.ts"));
   // Its own async functions need their driver before the module that defines it has run.
   return code.replace("globalThis.__berth.runAsync", "(self,args,body)=>__berth.runAsync(self,args,body)");
+}
+
+/** The same for every plugin, so the host keeps it once. runtime/intl/zones.ts reads it. */
+export function writeTimeZones({ libraries }: Tools, folder: string): void {
+  const text = readText(join(libraries, "moment-timezone/data/packed/latest.json"));
+  const { zones, links } = JSON.parse(text) as Record<"zones" | "links", string[]>;
+  mkdirSync(folder, { recursive: true });
+  const aliases = links.map((link) => link.split("|").reverse().join("|"));
+  writeFileSync(join(folder, "zones.txt"), [...zones, ...aliases].join("\n"));
 }

@@ -46,8 +46,12 @@ export function membersUsed(text: string, module: string): string[] {
 /** Where a server may take Streamable HTTP: the usual path, those that its own files name, and the root. */
 export function httpPathsIn(texts: string[]): string[] {
   const named = texts.flatMap((text) => captured(text, "[\"'`](/[\\w/.-]*)[\"'`]"));
-  const routes = texts.flatMap((text) => captured(text, "(?:\\.(?:post|all|use|route)\\(|endpoint:)\\s*[\"'`](/[\\w/.-]*)[\"'`]"));
+  const routes = texts.flatMap((text) =>
+    captured(text, "(?:\\.(?:post|all|use|route)\\(|endpoint:)\\s*[\"'`](/[\\w/.-]*)[\"'`]"),
+  );
   const likely = named.filter((path) => /\/(mcp|stream)\/?$/.test(path));
   const prefixed = routes.map((route) => `${route.replace(/\/$/, "")}/mcp`);
-  return [...new Set(["/mcp", ...likely, "/", ...prefixed, ...routes.filter((route) => /mcp|rpc|message/.test(route))])];
+  return [
+    ...new Set(["/mcp", ...likely, "/", ...prefixed, ...routes.filter((route) => /mcp|rpc|message/.test(route))]),
+  ];
 }

@@ -2,6 +2,7 @@
 
 import "./globals-engine.ts";
 import "./globals-core.ts";
+import "./intl/install.ts";
 
 import structuredClone from "@ungap/structured-clone";
 

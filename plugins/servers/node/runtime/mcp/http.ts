@@ -54,7 +54,10 @@ function eventReader(onData: (data: string) => void): (text: string) => void {
 function routingHeaders({ method = "", params }: Message): HeaderList {
   const version = params?._meta?.["io.modelcontextprotocol/protocolVersion"];
   if (version === undefined) return [];
-  const headers: HeaderList = [["mcp-protocol-version", version], ["mcp-method", method]];
+  const headers: HeaderList = [
+    ["mcp-protocol-version", version],
+    ["mcp-method", method],
+  ];
   const name = params?.name ?? params?.uri;
   if (name === undefined) return headers;
   const isPlain = /^[!-~]+$/.test(name) && !name.startsWith("=?");

@@ -12,7 +12,11 @@ interface Codec {
 
 /** Node takes both alphabets, skips other characters, and stops at the padding. */
 function fromBase64(text: string): Uint8Array {
-  const digits = text.split("=", 1)[0]!.replaceAll("-", "+").replaceAll("_", "/").replace(/[^A-Za-z\d+/]/g, "");
+  const digits = text
+    .split("=", 1)[0]!
+    .replaceAll("-", "+")
+    .replaceAll("_", "/")
+    .replace(/[^A-Za-z\d+/]/g, "");
   return Uint8Array.fromBase64(digits.length % 4 === 1 ? digits.slice(0, -1) : digits);
 }
 
@@ -30,7 +34,10 @@ const CODECS = new Map<string, Codec>([
   ["binary", LATIN_1],
   ["hex", { encode: fromHex, decode: (bytes) => bytes.toHex() }],
   ["base64", { encode: fromBase64, decode: (bytes) => bytes.toBase64() }],
-  ["base64url", { encode: fromBase64, decode: (bytes) => bytes.toBase64({ alphabet: "base64url", omitPadding: true }) }],
+  [
+    "base64url",
+    { encode: fromBase64, decode: (bytes) => bytes.toBase64({ alphabet: "base64url", omitPadding: true }) },
+  ],
 ]);
 
 function codecFor(encoding: unknown): Codec | undefined {
@@ -63,7 +70,9 @@ function clamp(index: number, length: number): number {
 
 function subarray(this: Buffer, start = 0, end = this.length): Buffer {
   const { length } = this;
-  return adopt(view(this, clamp(start < 0 ? start + length : start, length), clamp(end < 0 ? end + length : end, length)));
+  return adopt(
+    view(this, clamp(start < 0 ? start + length : start, length), clamp(end < 0 ? end + length : end, length)),
+  );
 }
 
 Object.assign(Buffer, {
@@ -113,5 +122,5 @@ export default {
   btoa,
   isUtf8,
   isAscii: (bytes: Uint8Array): boolean => bytes.every((byte) => byte < 0x80),
-  constants: { MAX_LENGTH: library.kMaxLength, MAX_STRING_LENGTH: 2 ** 29 - 24 },
+  constants: { MAX_LENGTH: 2 ** 31 - 1, MAX_STRING_LENGTH: 2 ** 29 - 24 },
 };

@@ -84,4 +84,11 @@ function isIP(text: string): number {
 export const tls = { TLSSocket, rootCertificates: [], createSecureContext: () => ({}) };
 export const dns = { setDefaultResultOrder: () => {} };
 
-export default { Socket, isIP, isIPv4, isIPv6, setDefaultAutoSelectFamily() {}, setDefaultAutoSelectFamilyAttemptTimeout() {} };
+export default {
+  Socket,
+  isIP,
+  isIPv4,
+  isIPv6,
+  setDefaultAutoSelectFamily() {},
+  setDefaultAutoSelectFamilyAttemptTimeout() {},
+};

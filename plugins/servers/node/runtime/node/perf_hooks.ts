@@ -1,4 +1,4 @@
-import hooks from "unenv/node/perf_hooks";
+import * as hooks from "unenv/node/perf_hooks";
 
 import { touchOutside } from "../engine/snapshot.ts";
 import { now } from "../engine/timers.ts";

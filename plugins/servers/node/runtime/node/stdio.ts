@@ -21,7 +21,8 @@ class Output extends Writable {
 
   override write(chunk: unknown, encoding?: unknown, done?: unknown): boolean {
     // Every message comes this way, and needs none of a stream's bookkeeping.
-    if (typeof chunk !== "string" || encoding !== undefined) return super.write(chunk, encoding as never, done as never);
+    if (typeof chunk !== "string" || encoding !== undefined)
+      return super.write(chunk, encoding as never, done as never);
     touchOutside();
     this.onText(chunk);
     return true;

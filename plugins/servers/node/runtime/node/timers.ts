@@ -30,7 +30,10 @@ async function* setInterval(delay?: number, value?: unknown, options?: Options):
   for (;;) yield await setTimeout(delay, value, options);
 }
 
-const scheduler = { wait: (delay: number, options?: Options) => setTimeout(delay, undefined, options), yield: setImmediate };
+const scheduler = {
+  wait: (delay: number, options?: Options) => setTimeout(delay, undefined, options),
+  yield: setImmediate,
+};
 
 Object.assign(timers.setTimeout, { [Symbol.for("nodejs.util.promisify.custom")]: setTimeout });
 Object.assign(timers.setImmediate, { [Symbol.for("nodejs.util.promisify.custom")]: setImmediate });

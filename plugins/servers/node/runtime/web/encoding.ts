@@ -82,7 +82,8 @@ export class TextDecoder {
       return decodeLatin1(bytes).replace(/[\x80-\x9f]/g, (control) => WINDOWS_1252[control.charCodeAt(0) - 0x80]!);
     }
     const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    const unit = (index: number): string => String.fromCharCode(view.getUint16(index * 2, this.encoding === "utf-16le"));
+    const unit = (index: number): string =>
+      String.fromCharCode(view.getUint16(index * 2, this.encoding === "utf-16le"));
     return Array.from({ length: bytes.length >> 1 }, (_, index) => unit(index)).join("");
   }
 }

@@ -36,7 +36,8 @@ export class Request extends Body {
 
   constructor(input: unknown, init?: RequestInit | null) {
     const original = input instanceof Request ? input : undefined;
-    const isOwn = original !== undefined && #url in original;
+    // A framework's own Request may only inherit from this one's prototype.
+    const isOwn: boolean = #url in (Object(original) as object);
     super(init?.body ?? (isOwn ? original : original?.body), new Headers(init?.headers ?? original?.headers));
     const method = init?.method ?? original?.method ?? "GET";
     this.#url = original?.url ?? parseUrl(input);

@@ -77,7 +77,8 @@ interface Range {
 }
 
 function rangeOf([offset, length, position]: unknown[]): Range {
-  return (typeof offset === "object" && offset ? offset : { offset: offset ?? 0, length, position }) as Range;
+  if (typeof offset === "object" && offset) return offset;
+  return { offset: offset ?? 0, length, position } as Range;
 }
 
 export function read(fd: number, target: Uint8Array, ...range: unknown[]): number {

@@ -26,7 +26,8 @@ function find(given: Path): Stats | undefined {
 
 export function access(given: Path, mode = 0): void {
   attempt("access", given, (root, name) => root.statAt({}, name));
-  if (mode & constants.W_OK && !/^tmp(\/|$)/.test(relative(given))) throw fileError("read-only", "access", nameOf(given));
+  if (mode & constants.W_OK && !/^tmp(\/|$)/.test(relative(given)))
+    throw fileError("read-only", "access", nameOf(given));
 }
 
 /** There are no links to follow. */
