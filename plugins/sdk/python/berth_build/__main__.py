@@ -9,6 +9,6 @@ if sys.version_info < (3, 11):  # noqa: UP036
 sys.dont_write_bytecode = True
 sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
-from berth_build.cli import main
+from berth_build.cli import main  # noqa: E402
 
 main()

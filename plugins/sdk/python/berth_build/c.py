@@ -4,11 +4,10 @@ import json
 import re
 import shutil
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from os import cpu_count
 from pathlib import Path
 from typing import Any
 
+from . import c_libraries, zig
 from .files import read_toml
 from .process import BuildError, run, say
 from .tools import PYTHON, Tools
@@ -28,7 +27,7 @@ WASI_CONFIG = {
     "HAVE___UINT128_T": None,
 }
 
-EMULATED = [f"-D_WASI_EMULATED_{part}" for part in ("SIGNAL", "MMAN", "GETPID", "PROCESS_CLOCKS")]
+IN_THE_INTERPRETER = {"c", "m", "dl", "pthread", "rt", "z"}
 
 
 class MissingHeaders(BuildError):
@@ -42,50 +41,32 @@ def check(source: Path) -> None:
         raise BuildError(f"it is built with {backend}, and berth can build only with cargo or setuptools")
 
 
-def compile_modules(tools: Tools, source: Path, outputs: dict[str, Path]) -> None:
+def compile_modules(tools: Tools, package: str, source: Path, outputs: dict[str, Path]) -> None:
     headers = tools.cache.folder(f"headers-{PYTHON}", lambda folder: _copy_headers(tools, folder))
-    extensions = _list_extensions(tools, source)
+    prefix = c_libraries.prefix_for(tools, package)
+    archives = {file.stem.removeprefix("lib"): file for file in prefix.glob("lib/*.a")} if prefix else {}
+    extensions = _list_extensions(tools, source, c_libraries.settings(prefix) if prefix else {})
     for name, output in outputs.items():
         if name not in extensions:
             raise BuildError(f"its setup.py does not declare {name}")
         extension = extensions[name]
-        if libraries := sorted(set(extension["libraries"]) - {"m", "c", "dl", "pthread", "rt"}):
+        if libraries := sorted(set(extension["libraries"]) - IN_THE_INTERPRETER - set(archives)):
             raise BuildError(f"it needs the C libraries {', '.join(libraries)}")
-        flags = [f"-I{folder}" for folder in [headers / "include", *extension["include_dirs"]]]
+        # The machine's own headers are for another platform.
+        folders = [headers / "include", *(each for each in extension["include_dirs"] if not each.startswith("/usr/"))]
+        flags = [f"-I{folder}" for folder in folders]
         flags += [f"-D{key}={1 if value is None else value}" for key, value in extension["define_macros"]]
         flags += [flag for flag in extension["extra_compile_args"] if flag.startswith(("-D", "-I", "-std="))]
-        objects = compile_files(tools, source, extension["sources"], flags)
-        link(tools, name, objects, output)
+        objects = zig.compile_files(tools, source, extension["sources"], flags)
+        zig.link(tools, name, [*objects, *archives.values()], output)
 
 
-def compile_files(tools: Tools, folder: Path, files: list[str], flags: list[str]) -> list[Path]:
-    zig = tools.zig
-    env = {"ZIG_GLOBAL_CACHE_DIR": str(tools.cache.root / "zig"), "ZIG_LOCAL_CACHE_DIR": str(folder / ".zig")}
-
-    def compile_file(file: str) -> Path:
-        if not file.endswith(".c"):
-            raise BuildError(f"{file} is not written in C")
-        output = folder / f"{file}.o"
-        options = ["-target", "wasm32-wasi", "-fPIC", "-O2", "-g0", "-w", "-DNDEBUG", "-fwrapv", *EMULATED, *flags]
-        run(zig, "cc", *options, "-c", file, "-o", output, doing=f"compile {file}", cwd=folder, env=env)
-        return output
-
-    with ThreadPoolExecutor(cpu_count()) as pool:
-        return list(pool.map(compile_file, files))
-
-
-def link(tools: Tools, module: str, objects: list[Path], output: Path) -> None:
-    options = ["--shared", "--experimental-pic", "--unresolved-symbols=import-dynamic", "--no-export-dynamic"]
-    options += ["--gc-sections", "--strip-debug", f"--export=PyInit_{module.rpartition('.')[2]}"]
-    run(tools.zig, "wasm-ld", *options, *objects, "-o", output, doing=f"link {module}")
-
-
-def _list_extensions(tools: Tools, source: Path) -> dict[str, Any]:
+def _list_extensions(tools: Tools, source: Path, env: dict[str, str]) -> dict[str, Any]:
     requires = ["setuptools", *read_toml(source / "pyproject.toml").get("build-system", {}).get("requires", [])]
     options = ["--no-project", "--isolated", "--python", sys.executable, *(f"--with={each}" for each in requires)]
     script = Path(__file__).with_name("scripts") / "list_extensions.py"
     listing = source / "berth-extensions.json"
-    tools.uv("run", *options, "python", script, listing, doing="run its setup.py", cwd=source)
+    tools.uv("run", *options, "python", script, listing, doing="run its setup.py", cwd=source, env=env)
     extensions: dict[str, Any] = json.loads(listing.read_text())
     return extensions
 

@@ -19,9 +19,15 @@ def main() -> None:
         if options.mode == "plugin":
             plugin.build(tools, Path.cwd(), options.wheels)
         else:
-            source = options.project or options.package
-            order = server.Order(source, options.entry, arguments[end + 1 :], options.wheels)
-            server.build(tools, order, options.wit, options.out.resolve())
+            order = server.Order(
+                origin=options.project or options.package,
+                entry=options.entry,
+                arguments=arguments[end + 1 :],
+                wheels=options.wheels,
+                wit=options.wit,
+                out=options.out.resolve(),
+            )
+            server.build(tools, order)
     except BuildError as error:
         sys.exit(str(error))
     except KeyboardInterrupt:

@@ -1,19 +1,25 @@
 """Replaces the native modules of installed packages with ones for WASI."""
 
+import re
 import shutil
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 from . import c, download, rust
+from .componentize import ComponentizeError
 from .imports import imports_of, module_name
-from .packages import Package, find_source, normalize
+from .packages import Package, find_source, installed, normalize
 from .process import BuildError, say
 from .tools import EXTENSION_SUFFIX, PYTHON, Tools
 
 # Raise this when a change to the builder makes cached modules, or cached failures, out of date.
 RECIPE = 1
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class Missing:
 def supply(tools: Tools, packages: list[Package], wheels: list[Path], target: Path) -> list[Missing]:
     """`packages` are installed in `target`. Returns the modules that they now lack."""
     missing = []
-    for package in packages:
+    for package in sorted(packages, key=lambda each: each.name):
         libraries = [file for file in package.files if _is_foreign_library(target / file)]
         modules = [module_name(file) for file in libraries if _is_module(file)]
         for file in libraries:
@@ -42,6 +48,24 @@ def supply(tools: Tools, packages: list[Package], wheels: list[Path], target: Pa
         if needed and (cause := _take_built(tools, package, needed, target)):
             missing.append(Missing(package, needed, cause))
     return missing
+
+
+def without_unlinkable(link: Callable[[], Result], missing: list[Missing], target: Path) -> Result:
+    """A module can compile and yet call what WASI lacks. It is then added to `missing`, and `link` runs again."""
+    try:
+        return link()
+    except ComponentizeError as error:
+        needs = re.findall(r"/1/(\S+\.so) needs (\S+)", str(error))
+        if not needs:
+            raise
+    for package in installed(target).values():
+        if own := [(file, symbol) for file, symbol in needs if re.split(r"[/.]", file)[0] in package.modules]:
+            files = {file for file, _ in own}
+            for file in files:
+                (target / file).unlink(missing_ok=True)
+            cause = f"it calls what WASI lacks: {', '.join(sorted({symbol for _, symbol in own})[:5])}"
+            missing.append(Missing(package, [module_name(PurePosixPath(file)) for file in files], cause))
+    return link()
 
 
 def _is_foreign_library(file: Path) -> bool:
@@ -145,4 +169,4 @@ def _compile(tools: Tools, package: Package, modules: list[str], folder: Path) -
         else:
             c.check(source)
             say(f"Compiling {package.name} {package.version} with Zig, once")
-            c.compile_modules(tools, source, outputs)
+            c.compile_modules(tools, package.name, source, outputs)

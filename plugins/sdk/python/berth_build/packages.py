@@ -1,7 +1,6 @@
 """Installed packages, and where their source is."""
 
 import re
-import shutil
 import sys
 import tomllib
 from dataclasses import dataclass
@@ -9,7 +8,6 @@ from importlib import metadata
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from .process import BuildError
 from .tools import PYTHON, Tools
 
 # Hardly any package has a wheel for WASI. One for Linux has the same Python files, and its native

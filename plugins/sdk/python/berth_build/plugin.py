@@ -4,8 +4,8 @@ import os
 import re
 import shutil
 import site
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from . import native, packages, report
 from .componentize import World, componentize
@@ -25,7 +25,7 @@ def build(tools: Tools, project: Path, wheels: list[Path]) -> None:
         raise BuildError(f"{project} has no folder src")
     layout = Layout(project / "build" / "files")
     copy(project / "src", layout.app)
-    layout.add_runtime(tools, [name for name in ("berth_sdk", "berth_runtime") if (SDK / name).is_dir()])
+    layout.add_runtime(tools, ["berth_sdk", "berth_runtime"])
 
     only_while_building = []
     if text := _listed_requirements(project):
@@ -39,11 +39,14 @@ def build(tools: Tools, project: Path, wheels: list[Path]) -> None:
         only_while_building = environment
 
     missing = native.supply(tools, list(packages.installed(layout.packages).values()), wheels, layout.packages)
-    report.native_modules(missing)
     wit = SDK.parent.parent / "wit"
-    folders = [folder for folder in (wit, wit / "runtime", SDK / "wit") if folder.is_dir()]
+    world = World("berth:python/app", [wit, wit / "runtime", SDK / "wit"])
     python_path = [*layout.python_path, *only_while_building]
-    componentize(tools, World("berth:python/app", folders), "berth_sdk.component", python_path, project / "plugin.wasm")
+    snapshot = partial(componentize, tools, world, "berth_sdk.component", python_path, project / "plugin.wasm")
+    try:
+        native.without_unlinkable(snapshot, missing, layout.packages)
+    finally:
+        report.native_modules(missing)
     # componentize-py shows what the guest prints only if it fails.
     warnings = layout.berth / "warnings.txt"
     if warnings.exists():

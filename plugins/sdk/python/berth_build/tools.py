@@ -27,8 +27,16 @@ class Tools:
     def __init__(self, cache: Cache) -> None:
         self.cache = cache
 
-    def uv(self, *arguments: str | Path, doing: str, cwd: Path | None = None, stdin: str = "") -> str:
-        return run(self._uv, "--quiet", *arguments, doing=doing, cwd=cwd, env=self._uv_settings, stdin=stdin)
+    def uv(
+        self,
+        *arguments: str | Path,
+        doing: str,
+        cwd: Path | None = None,
+        stdin: str = "",
+        env: dict[str, str] | None = None,
+    ) -> str:
+        env = self._uv_settings | (env or {})
+        return run(self._uv, "--quiet", *arguments, doing=doing, cwd=cwd, env=env, stdin=stdin)
 
     def package(self, name: str, version: str) -> Path:
         """Returns a folder in which this one package is installed, for the Python that runs the build."""

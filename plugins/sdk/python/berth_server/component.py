@@ -7,12 +7,13 @@ import random
 import sys
 from contextlib import suppress
 
-import berth_runtime
 from componentize_py_types import Err
 from wit_world import exports
 
+import berth_runtime
+
 from . import assumptions, output, sdk, setup, variables
-from .plan import APP, write_findings
+from .plan import write_findings
 from .program import Program
 from .server import Server, Stopped
 
@@ -51,7 +52,7 @@ gc.freeze()
 
 def _main() -> None:
     sys.argv[:] = _plan.argv
-    os.chdir(APP)
+    os.chdir(_plan.folder)
     if assumptions.drop_stale_modules(_plan):
         _program.reset()
     _program.run()

@@ -20,7 +20,7 @@ _TOOL = 3
 _CLOCKS = ["time", "time_ns", "monotonic", "monotonic_ns", "perf_counter", "localtime", "gmtime", "strftime", "ctime"]
 _DATES = ["datetime.now", "datetime.utcnow", "datetime.today", "date.today"]
 _RANDOM = ["urandom", "Random.random", "Random.getrandbits"]
-_VARYING_BUILTINS = {*_CLOCKS, *_DATES, *_RANDOM}
+_VARYING_BUILTINS = {*_CLOCKS, *_DATES, *_RANDOM, "getcwd"}
 # These use the clock and random numbers for nothing that matters, and seldom find their variables set.
 _HARMLESS = ("mcp", "fastmcp", "logging", "rich", "pydantic", "opentelemetry", "importlib", "gettext", "shutil")
 _CHANGES_TO_FILES = ("os.mkdir", "os.remove", "os.rename", "os.rmdir", "sqlite3.connect")

@@ -1,12 +1,13 @@
-"""Standard output and error. Both go to the plugin's log, and their end explains a server's exit."""
+"""The standard streams. Output goes to the plugin's log, and its end explains a server's exit."""
 
 import io
 import os
 import sys
 from collections import deque
 from collections.abc import Buffer
+from typing import NoReturn
 
-from berth_runtime import instance
+from berth_runtime import instance, scheduler
 
 _MAX_ACCOUNT = 2000
 
@@ -31,7 +32,25 @@ class _Log(io.RawIOBase):
         return os.write(2, piece) if instance.started else len(piece)
 
 
+class _Silence(io.RawIOBase):
+    """The SDK's transport gets its messages elsewhere. An end of file would tell a server that its client has left."""
+
+    def readable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return 0
+
+    def readinto(self, buffer: Buffer) -> NoReturn:
+        if scheduler.in_background():
+            raise scheduler.Abandoned
+        raise RuntimeError("the server reads standard input itself, and berth can connect only to the SDK's transports")
+
+
 def install() -> None:
+    sys.stdin = io.TextIOWrapper(io.BufferedReader(_Silence()), "utf-8")
+    # The real one would end the instance without a word.
+    os._exit = sys.exit  # type: ignore[assignment]
     for name, descriptor in (("stdout", 1), ("stderr", 2)):
         buffer = io.BufferedWriter(_Log(descriptor, f"<{name}>"))
         stream = io.TextIOWrapper(buffer, "utf-8", "backslashreplace", line_buffering=True)

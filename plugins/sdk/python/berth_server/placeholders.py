@@ -15,9 +15,6 @@ from typing import Any, NoReturn
 _causes: dict[str, str] = {}
 _trying = False
 
-# The placeholders that have been imported.
-names: set[str] = set()
-
 
 def install(causes: Mapping[str, str]) -> None:
     _causes.update(causes)
@@ -78,7 +75,6 @@ class _Loader:
             module.__class__ = _Placeholder
             module.__path__ = []
             sys.modules[name] = module
-            names.add(name)
         finally:
             _trying = False
 

@@ -17,6 +17,8 @@ class Plan:
     # `module:attribute`, or a global of the script. It names a function, a server or an ASGI app.
     target: str | None
     argv: list[str]
+    # The working directory of an instance, and what to put first in `sys.path`.
+    folder: str
     path: list[str]
     # The server's own files begin with one of these. All others are libraries.
     own: list[str]

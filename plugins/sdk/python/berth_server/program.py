@@ -77,7 +77,8 @@ def _future_flags(statements: list[ast.stmt]) -> int:
 
 
 def _compile(statements: list[ast.stmt], file: str, flags: int) -> CodeType:
-    return compile(ast.Module(statements, []), file, "exec", flags, dont_inherit=True)
+    code: CodeType = compile(ast.Module(statements, []), file, "exec", flags, dont_inherit=True)
+    return code
 
 
 def _find_server(main: ModuleType) -> object:

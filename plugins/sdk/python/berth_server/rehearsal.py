@@ -8,7 +8,7 @@ from typing import Any
 
 from berth_runtime import transfers
 
-from . import placeholders, sdk, setup, variables
+from . import sdk, setup, variables
 from .effects import Effects
 from .plan import Plan, write_findings
 from .program import Program
@@ -63,12 +63,11 @@ def _settings_classes(plan: Plan) -> list[Any]:
     return [each for each in classes if plan.owns(getattr(sys.modules.get(each.__module__), "__file__", None))]
 
 
-def _describe(failure: Stopped) -> dict[str, object]:
+def _kinds(failure: Stopped) -> list[str]:
     cause = failure.__cause__
     while isinstance(cause, BaseExceptionGroup):
         cause = cause.exceptions[0]
-    kinds = [each.__name__ for each in type(cause).__mro__]
-    return {"message": str(failure), "kinds": kinds}
+    return [each.__name__ for each in type(cause).__mro__]
 
 
 def _rehearse() -> None:
@@ -82,10 +81,11 @@ def _rehearse() -> None:
     try:
         _start(plan, effects)
     except Stopped as stopped:
-        failure = _describe(stopped)
+        failure = stopped
     effects.stop()
 
     files = {name: vars(module).get("__file__") for name, module in sys.modules.items() if hasattr(module, "__dict__")}
+    del files[__name__]
     for settings in _settings_classes(plan):
         with suppress(Exception):
             settings()
@@ -93,13 +93,13 @@ def _rehearse() -> None:
         # An instance imports these itself, unless they are safe to snapshot.
         compileall.compile_dir(path, quiet=2) if path.endswith("/") else compileall.compile_file(path, quiet=2)
     write_findings(
-        failure=failure,
+        failure=failure and str(failure),
+        failure_kinds=_kinds(failure) if failure else [],
         first_unsafe_line=effects.first_unsafe_line,
         own_files=[file for file in files.values() if plan.owns(file)],
         libraries=[name for name, file in files.items() if file and not plan.owns(file)],
         variables=sorted({read.name for read in reads if read.by_own_code} - {variables.EVERYTHING}),
         written_variables=variables.written,
-        placeholders=sorted(placeholders.names),
     )
 
 

@@ -1,9 +1,12 @@
 """Adapts the MCP SDKs to having berth as their one client."""
 
 import base64
+import json
 import sys
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
+
+from . import connection
 
 # The host opens every connection with this revision, and also understands the other's `input_required`.
 HANDSHAKE_REVISION = "2025-11-25"
@@ -73,6 +76,18 @@ def adapt_methods(module: Any) -> None:
         return serialize(method, version, data, **options)
 
     module.serialize_server_result = serialize_server_result
+
+
+def adapt_subscriptions(module: Any) -> None:
+    """The SDK tells of changes only on `subscriptions/listen`, which the host's connection does not have."""
+    publish = module.InMemorySubscriptionBus.publish
+
+    async def publish_to_host_too(bus: object, event: object) -> None:
+        notification = module.event_to_notification(event, {}).model_dump(mode="json", by_alias=True, exclude_none=True)
+        connection.sent.append(json.dumps({"jsonrpc": "2.0", **notification}))
+        await publish(bus, event)
+
+    module.InMemorySubscriptionBus.publish = publish_to_host_too
 
 
 class _RevisionsForResult:

@@ -13,6 +13,7 @@ _ADAPTERS = {
     "mcp.server.streamable_http": sdk.adapt_streamable_http,
     "mcp.server.streamable_http_manager": sdk.adapt_session_manager,
     "mcp.server.request_state": sdk.adapt_request_state,
+    "mcp.server.subscriptions": sdk.adapt_subscriptions,
     "mcp_types.methods": sdk.adapt_methods,
     "fastmcp.server.mixins.mcp_operations": sdk.adapt_fastmcp_operations,
     "fastmcp.utilities.cli": sdk.adapt_fastmcp_banner,

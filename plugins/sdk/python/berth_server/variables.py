@@ -48,7 +48,8 @@ def watch(plan: Plan) -> None:
 
         def __iter__(self) -> Iterator[str]:
             note(EVERYTHING)
-            return iter(super().__iter__())
+            names: Iterator[str] = super().__iter__()
+            return names
 
         def __setitem__(self, name: str, value: str) -> None:
             super().__setitem__(name, value)
