@@ -5,14 +5,7 @@ import { stop } from "../engine/stop.ts";
 import type { HeaderList } from "../node/http/messages.ts";
 import { listening, type Server } from "../node/http/server.ts";
 import { TextDecoder } from "../web/encoding.ts";
-
-interface Message {
-  id?: string | number | null;
-  method?: string;
-  params?: { name?: string; uri?: string; _meta?: Record<string, string> };
-  result?: { protocolVersion?: string };
-  error?: object;
-}
+import { HEADER_MISMATCH, type Message, routingHeaders, type Schema } from "./routing.ts";
 
 interface Reply {
   status: number;
@@ -50,20 +43,6 @@ function eventReader(onData: (data: string) => void): (text: string) => void {
   };
 }
 
-/** From 2026-07-28 on, headers repeat parts of the message. */
-function routingHeaders({ method = "", params }: Message): HeaderList {
-  const version = params?._meta?.["io.modelcontextprotocol/protocolVersion"];
-  if (version === undefined) return [];
-  const headers: HeaderList = [
-    ["mcp-protocol-version", version],
-    ["mcp-method", method],
-  ];
-  const name = params?.name ?? params?.uri;
-  if (name === undefined) return headers;
-  const isPlain = /^[!-~]+$/.test(name) && !name.startsWith("=?");
-  return [...headers, ["mcp-name", isPlain ? name : `=?base64?${Buffer.from(name).toString("base64")}?=`]];
-}
-
 export class HttpConnection {
   readonly #onMessage: (message: string) => void;
   readonly #paths: string[];
@@ -73,6 +52,7 @@ export class HttpConnection {
   readonly #session: HeaderList = [];
   readonly #queue: string[] = [];
   #isHeldUp = false;
+  readonly #schemas = new Map<string, Schema>();
 
   constructor(paths: string[], onMessage: (message: string) => void) {
     this.#onMessage = onMessage;
@@ -103,7 +83,7 @@ export class HttpConnection {
     }
   }
 
-  #request(text: string, request: Message): void {
+  #request(text: string, request: Message, isRepeated = false): void {
     const onEvent = (data: string): void => {
       const version = request.method === "initialize" && parse(data)?.result?.protocolVersion;
       if (version) this.#session.push(["mcp-protocol-version", version]);
@@ -121,9 +101,25 @@ export class HttpConnection {
         if (this.#endpoints.length > 0) return this.#request(text, request);
         return stop(`the server listens for HTTP, but not for Streamable HTTP at ${this.#paths.join(" or ")}`);
       }
+      if (answer?.error?.code === HEADER_MISMATCH && request.method === "tools/call" && !isRepeated) {
+        return this.#readSchemas({ _meta: request.params?._meta }, () => this.#request(text, request, true));
+      }
       const isRpcError = typeof answer?.error === "object" && "code" in answer.error;
       const error = isRpcError ? answer.error : { code: -32603, message: `HTTP ${status}: ${body.slice(0, 500)}` };
       this.#onMessage(JSON.stringify({ jsonrpc: "2.0", id: request.id, error }));
+    });
+  }
+
+  /** The host's list of tools may have come from another instance, so this one asks for its own. */
+  #readSchemas(params: Message["params"], onDone: () => void): void {
+    const request = { jsonrpc: "2.0", id: "schemas", method: "tools/list", params };
+    let result: Message["result"];
+    const take = (data: string): void => void (result ??= parse(data)?.result);
+    this.#post(JSON.stringify(request), request, take, ({ text }) => {
+      take(text);
+      for (const { name, inputSchema } of result?.tools ?? []) this.#schemas.set(name, inputSchema);
+      if (result?.nextCursor) this.#readSchemas({ ...params, cursor: result.nextCursor }, onDone);
+      else onDone();
     });
   }
 
@@ -133,7 +129,7 @@ export class HttpConnection {
       ["accept", "application/json, text/event-stream"],
       ["content-type", "application/json"],
       ["content-length", String(body.length)],
-      ...routingHeaders(message),
+      ...routingHeaders(message, this.#schemas),
     ];
     this.#exchange("POST", headers, body, onEvent, onEnd);
   }

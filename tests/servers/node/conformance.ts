@@ -1,0 +1,61 @@
+// A server on the 2.x SDK passes, as a plugin, the official conformance suite's checks that it passes natively.
+
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { it } from "node:test";
+
+import { buildFixture } from "./support/fixtures.ts";
+import { FIXTURES, IS_FULL, type Rig } from "./support/rig.ts";
+
+/** How many scenarios pass natively, so that a fixture which stops working is noticed. */
+const REVISIONS = { "2026-07-28": 37, "2025-11-25": 30 };
+
+interface Check {
+  id: string;
+  status: string;
+  errorMessage?: string;
+}
+
+async function runSuite(rig: Rig, url: string, revision: string): Promise<Map<string, Check[]>> {
+  const folder = mkdtempSync(join(rig.folder, "conformance-"));
+  const args = ["server", "--url", url, "--timeout", "120000", "--output-dir", folder, "--requirements", revision];
+  await once(spawn("conformance", args, { stdio: "ignore" }), "exit");
+  const read = (name: string): [string, Check[]] => [
+    name.replace(/^server-|-\d{4}-\d\d-\d\dT.*$/g, ""),
+    JSON.parse(readFileSync(join(folder, name, "checks.json"), "utf8")) as Check[],
+  ];
+  return new Map(readdirSync(folder).map(read));
+}
+
+function faultsIn(checks: Check[]): string[] {
+  const faults = checks.filter(({ status }) => status === "FAILURE" || status === "WARNING");
+  return faults.map(({ id, errorMessage }) => `${id}: ${errorMessage}`);
+}
+
+export function conformance(rig: Rig): void {
+  for (const [revision, atLeast] of Object.entries(REVISIONS)) {
+    it(revision, async (t) => {
+      const env = { TRANSPORT: "http", SCENARIOS: "1" };
+      const native = spawn(process.execPath, [join(FIXTURES, "sdk2/src/serve.js")], { env });
+      t.after(() => native.kill());
+      const [port] = (await once(native.stdout, "data")) as [Buffer];
+      const natively = await runSuite(rig, `http://127.0.0.1:${Number(port)}/mcp`, revision);
+      const passed = [...natively].filter(([, checks]) => faultsIn(checks).length === 0).map(([name]) => name);
+      const failed = [...natively].flatMap(([name, checks]) => faultsIn(checks).map((fault) => `${name} ${fault}`));
+      assert.ok(passed.length >= atLeast, failed.join("\n"));
+      t.diagnostic(`${passed.length} of ${natively.size} scenarios pass natively`);
+
+      await buildFixture(rig, "sdk2");
+      for (const TRANSPORT of IS_FULL ? ["http", "stdio"] : ["http"]) {
+        const server = `conformance-${revision}-${TRANSPORT}`;
+        await rig.push(server, "sdk2", { ...env, TRANSPORT });
+        const results = await runSuite(rig, rig.endpoint(server).href, revision);
+        const faults = passed.flatMap((name) => faultsIn(results.get(name)!).map((fault) => `${name} ${fault}`));
+        assert.deepEqual(faults, [], `over ${TRANSPORT}`);
+      }
+    });
+  }
+}
