@@ -11,6 +11,7 @@ mod greed;
 mod probes;
 mod store;
 mod verbatim;
+mod wasi_http;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 

@@ -3,10 +3,14 @@
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, TcpStream};
+use std::path::Path;
+use std::time::Duration;
 
-use berth_sdk::{Context, NoArgs, Plugin, Result, Value, config, http, json, raw, secret};
+use berth_sdk::{Context, Error, NoArgs, Plugin, Result, Value, config, json, raw, secret};
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use crate::wasi_http;
 
 pub fn declare(p: &mut Plugin) {
     p.tool("fetch", fetch);
@@ -31,24 +35,36 @@ struct Fetch {
     /// The request's body.
     #[serde(default)]
     body: String,
+    /// Limits each wait.
+    timeout_ms: Option<u64>,
+    /// How often to send it. The last response is returned.
+    times: Option<u32>,
 }
 
 fn fetch(_: &mut Context, args: Fetch) -> Result<String> {
-    let request =
-        http::Request::new(args.method.as_deref().unwrap_or("GET"), args.url).body(args.body);
-    let response = args
-        .headers
-        .iter()
-        .fold(request, |request, (name, value)| {
-            request.header(name, value)
-        })
-        .send()?;
+    let request = wasi_http::Request {
+        method: args.method.unwrap_or_else(|| "GET".into()),
+        url: args.url,
+        headers: args.headers.into_iter().collect(),
+        body: args.body.into(),
+        timeout: args.timeout_ms.map(Duration::from_millis),
+    };
+    let send = || {
+        wasi_http::send(&request)
+            .map_err(|cause| Error::new(format!("HTTP request failed: {cause}")))
+    };
+    for _ in 1..args.times.unwrap_or(1) {
+        send()?;
+    }
+    let response = send()?;
     Ok(format!("{} {}", response.status, response.text()))
 }
 
 fn probe(_: &mut Context, _: NoArgs) -> Result<String> {
-    let files = !wasip2::filesystem::preopens::get_directories().is_empty()
-        || std::fs::read_dir("/").is_ok();
+    // Every plugin has a `/` of its own, so this looks for the machine's folders.
+    let files = ["/etc", "/proc", "/usr"]
+        .iter()
+        .any(|folder| Path::new(folder).exists());
     // Nothing listens on port 1, so a refusal means that the attempt reached the network stack.
     let sockets = match TcpStream::connect((Ipv4Addr::LOCALHOST, 1)) {
         Ok(_) => true,

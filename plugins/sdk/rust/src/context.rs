@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::error::Stop;
 use crate::raw::{self, Failure, InputNeeded, Outcome, Request};
-use crate::{Error, Result};
+use crate::{Error, Result, numbers};
 
 /// One step of a call.
 ///
@@ -97,7 +97,11 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn arguments<A: DeserializeOwned>(&self) -> Result<A> {
-        serde_json::from_str(&self.request.arguments).map_err(|error| self.bad_arguments(&error))
+        self.parse_arguments(&self.request.arguments)
+    }
+
+    pub(crate) fn parse_arguments<A: DeserializeOwned>(&self, json: &str) -> Result<A> {
+        numbers::from_json(json).map_err(|error| self.bad_arguments(&error))
     }
 
     fn bad_arguments(&self, error: &serde_json::Error) -> Error {

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::context::bad_answer;
-use crate::{Context, Message, NoArgs, Result, schema};
+use crate::{Context, Message, NoArgs, Result, numbers, schema};
 
 /// What the user did with an elicitation.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -153,9 +153,11 @@ impl Context<'_> {
             || json!({"method": "elicitation/create", "params": params()}),
         )?;
         match answer.action {
-            Action::Accept => T::deserialize(&answer.content.unwrap_or_else(|| json!({})))
-                .map(Elicited::Accepted)
-                .map_err(|error| bad_answer(key, &error)),
+            Action::Accept => {
+                numbers::from_json(&answer.content.unwrap_or_else(|| json!({})).to_string())
+                    .map(Elicited::Accepted)
+                    .map_err(|error| bad_answer(key, &error))
+            }
             Action::Decline => Ok(Elicited::Declined),
             Action::Cancel => Ok(Elicited::Cancelled),
         }

@@ -10,7 +10,7 @@ use crate::raw::kv;
 pub use crate::raw::kv::{Entry, WriteError};
 
 /// The most keys that the host lists at once.
-const PAGE: usize = 1000;
+pub(crate) const PAGE: usize = 1000;
 
 pub fn get(key: &str) -> Option<Entry> {
     kv::get(key)

@@ -22,7 +22,10 @@
 //! # fn main() {}
 //! ```
 //!
-//! Build it as a `cdylib` with `cargo build --release --target wasm32-wasip2`.
+//! Build it as a `cdylib` with `cargo build --release --target wasm32-wasip2`. In `cargo test`, the
+//! `testing` module stands for the host.
+//!
+//! `std::fs` reads the folders that `[files]` in `berth-plugin.toml` mounts, and writes to `/tmp`.
 
 mod completion;
 mod content;
@@ -34,12 +37,17 @@ mod host;
 pub mod http;
 mod input;
 pub mod kv;
+mod numbers;
 mod plugin;
 mod prompt;
 pub mod raw;
 mod resource;
+#[cfg(target_family = "wasm")]
+mod runtime;
 mod schema;
 mod skill;
+#[cfg(not(target_family = "wasm"))]
+pub mod testing;
 #[cfg(test)]
 mod tests;
 mod tool;

@@ -27,6 +27,15 @@ impl<'a> Plugin<'a> {
         self.set("instructions", || text.into());
     }
 
+    /// Makes the plugin's config and secrets its environment variables, for `std::env` and the crates that use it.
+    ///
+    /// Without this call anywhere in the plugin, its environment is empty.
+    pub fn use_environment(&mut self) {
+        // The host looks for the import, which the linker keeps only if something refers to it.
+        #[cfg(target_family = "wasm")]
+        std::hint::black_box(crate::runtime::environment::variables as fn() -> _);
+    }
+
     /// Whether this run builds the manifest. Lets a catalog that depends on stored state skip the look-up in steps.
     pub fn is_describing(&self) -> bool {
         matches!(self.mode, Mode::Describe(_))

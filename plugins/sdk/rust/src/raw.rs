@@ -17,8 +17,12 @@ pub mod bindings {
 }
 
 pub use bindings::berth::plugin::types::{Failure, InputNeeded, Outcome, Pause, Request};
+#[cfg(target_family = "wasm")]
 pub use bindings::berth::plugin::{host, kv};
 pub use bindings::{Guest, export_guest};
+
+#[cfg(not(target_family = "wasm"))]
+pub use crate::testing::{host, kv};
 
 /// The manifest of what `declare` declares.
 pub fn describe(declare: fn(&mut Plugin)) -> String {

@@ -27,7 +27,8 @@ impl Plugin<'_> {
         ))
     }
 
-    /// Declares the resources that match a URI template. `A` has a string field for each variable.
+    /// Declares the resources that match a URI template. `A` has a field for each variable: a `String`, or
+    /// a `Vec<String>` for an exploded one such as `{/path*}`. One that the URI may leave out is an `Option`.
     pub fn resource_template<A: DeserializeOwned, R: Into<ResourceResult>>(
         &mut self,
         template: &str,
@@ -36,10 +37,14 @@ impl Plugin<'_> {
         read: impl FnOnce(&mut Context, A) -> Result<R>,
     ) -> Entry<'_, Resource> {
         if let Some(request) = self.template_request()
-            && uri_template::matches(template, &request.name)
+            && let Some(matched) = uri_template::variables(template, &request.name)
         {
             self.answer(request, |ctx| {
-                let variables = ctx.arguments()?;
+                // The host gives none for a URI that is also listed.
+                let variables = match request.arguments.as_str() {
+                    "{}" => ctx.parse_arguments(&Value::Object(matched).to_string())?,
+                    _ => ctx.arguments()?,
+                };
                 read(ctx, variables)?
                     .into()
                     .into_json(&request.name, mime_type)

@@ -19,3 +19,18 @@ struct Greet {
 fn greet(_: &mut Context, args: Greet) -> Result<String> {
     Ok(format!("Hello, {}!", args.name))
 }
+
+#[cfg(test)]
+mod tests {
+    use berth_sdk::json;
+    use berth_sdk::testing::TestHost;
+
+    // A TestHost also takes config, secrets, a function that answers HTTP requests, and answers to
+    // questions. It records logs, progress and requests.
+    #[test]
+    fn greet_uses_the_name() {
+        let host = TestHost::new(super::plugin);
+        let result = host.call_tool("greet", json!({"name": "Ada"})).unwrap();
+        assert_eq!(result.text(), "Hello, Ada!");
+    }
+}

@@ -1,7 +1,9 @@
-//! A blocking HTTP client. It reaches the plugin's `allowed_hosts` and does not follow redirects.
+//! A blocking HTTP client. It reaches the plugin's `allowed_hosts`, follows redirects among them, and decompresses
+//! bodies.
 //!
-//! A plugin that never sends a request does not import `wasi:http`.
+//! A plugin that never sends a request does not import `berth:runtime/http`.
 
+#[cfg(target_family = "wasm")]
 mod transport;
 mod url;
 
@@ -16,12 +18,18 @@ use crate::{Error, Result};
 
 #[derive(Clone, Debug)]
 #[must_use = "nothing is sent before `send`"]
+#[cfg_attr(
+    not(target_family = "wasm"),
+    allow(dead_code, reason = "a test host takes no options")
+)]
 pub struct Request {
     method: String,
     url: String,
     headers: Vec<(String, String)>,
     body: Vec<u8>,
     timeout: Option<Duration>,
+    follow_redirects: bool,
+    decompress: bool,
 }
 
 impl Request {
@@ -32,6 +40,8 @@ impl Request {
             headers: Vec::new(),
             body: Vec::new(),
             timeout: None,
+            follow_redirects: true,
+            decompress: true,
         }
     }
 
@@ -67,7 +77,7 @@ impl Request {
             .body(serde_json::to_vec(body)?))
     }
 
-    /// Limits the waits for the connection, for the response and between its chunks, each on its own.
+    /// Limits the wait for the response's head, and for each piece of its body.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self {
             timeout: Some(timeout),
@@ -75,9 +85,31 @@ impl Request {
         }
     }
 
+    /// With `false`, a redirect is the response.
+    pub fn follow_redirects(self, follow_redirects: bool) -> Self {
+        Self {
+            follow_redirects,
+            ..self
+        }
+    }
+
+    /// With `false`, no encoding is asked for, and the body stays as the server sent it.
+    pub fn decompress(self, decompress: bool) -> Self {
+        Self { decompress, ..self }
+    }
+
     /// Sends the request and reads the whole response. Every status is `Ok`; see [`Response::success`].
     pub fn send(self) -> Result<Response> {
-        transport::send(self).map_err(|cause| Error::new(format!("HTTP request failed: {cause}")))
+        #[cfg(target_family = "wasm")]
+        let response = transport::send(self);
+        #[cfg(not(target_family = "wasm"))]
+        let response = crate::testing::send(crate::testing::Sent {
+            method: self.method,
+            url: self.url,
+            headers: self.headers,
+            body: self.body,
+        });
+        response.map_err(Error::new)
     }
 }
 
@@ -89,11 +121,17 @@ pub struct Response {
 }
 
 impl Response {
+    /// A response without headers, for tests.
+    pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
+        Self {
+            status,
+            headers: Vec::new(),
+            body: body.into(),
+        }
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers
-            .iter()
-            .find(|(other, _)| other.eq_ignore_ascii_case(name))
-            .map(|(_, value)| value.as_str())
+        find_header(&self.headers, name)
     }
 
     pub fn text(&self) -> Cow<'_, str> {
@@ -116,4 +154,11 @@ impl Response {
             self.text()
         )))
     }
+}
+
+pub(crate) fn find_header<'a>(headers: &'a [(String, String)], name: &str) -> Option<&'a str> {
+    headers
+        .iter()
+        .find(|(other, _)| other.eq_ignore_ascii_case(name))
+        .map(|(_, value)| value.as_str())
 }
