@@ -65,8 +65,13 @@ function failed(method: string, error: unknown): Outcome {
   return { tag: "complete", val: JSON.stringify({ content: [{ type: "text", text }], isError: true }) };
 }
 
-/** All that "fetch failed" says about why is in its cause. */
+/** A failed request's own message may be only "fetch failed", or a client library's "Network Error". */
 function summary(error: unknown): string {
-  const isBare = error instanceof TypeError && /^(fetch failed|terminated)$/.test(error.message);
-  return isBare && error.cause instanceof Error ? `${String(error)}: ${error.cause.message}` : String(error);
+  const text = String(error);
+  let cause = error;
+  for (let depth = 0; cause instanceof Error && depth < 8; depth += 1) {
+    if (cause.name === "HttpClientError" && !text.includes(cause.message)) return `${text}: ${cause.message}`;
+    cause = cause.cause;
+  }
+  return text;
 }

@@ -53,10 +53,9 @@ export class Registry {
   }
 
   #readTemplate(uri: string, given: JsonObject, ctx: Context<never>): unknown {
-    const names = Object.keys(given);
     for (const [template, read] of this.templates) {
-      const variables = names.every((name) => template.hasVariable(name)) && template.match(uri);
-      if (variables) return read((names.length > 0 ? given : variables) as never, ctx);
+      const variables = template.match(uri);
+      if (variables) return read((Object.keys(given).length > 0 ? given : variables) as never, ctx);
     }
     throw new ResourceNotFound(uri);
   }

@@ -1,117 +1,98 @@
 // RFC 6570 templates. The host does not say which template matched, and gives no variables for a URI that is also
-// listed, so the SDK matches too.
+// listed, so the SDK matches too, as the host does.
 
-/** An exploded variable, such as `{/path*}`, has a list. */
-export type Variables = Record<string, string | string[]>;
+import { Expression, type Variables } from "./uri-expression.ts";
 
-interface Expression {
-  operator: string;
-  variables: { name: string; isExploded: boolean }[];
-}
+type Part = string | Expression;
 
-/** What an expression may expand to, and the separator of its values. */
-const OPERATORS: Record<string, { pattern: string; separator: string }> = {
-  "": { pattern: "([^/?#]+?)", separator: "," },
-  "+": { pattern: "(.+?)", separator: "," },
-  "#": { pattern: "(?:#(.*?))?", separator: "," },
-  ".": { pattern: "(?:\\.([^/?#]*?))?", separator: "." },
-  "/": { pattern: "(?:/([^?#]*?))?", separator: "/" },
-  ";": { pattern: "(?:;([^/?#]*?))?", separator: ";" },
-  "?": { pattern: "(?:\\?([^#]*?))?", separator: "&" },
-  "&": { pattern: "(?:[?&]([^#]*?))?", separator: "&" },
-};
+/** RFC 3986's reserved characters mean something else when they are encoded, and so does `%`. */
+const DISTINCT_WHEN_ENCODED = /[:/?#[\]@!$&'()*+,;=%]/;
+/** The escapes of one character in UTF-8, or a bare `%`. */
+const ESCAPE = /%[c-f][\da-f](%[89ab][\da-f]){1,3}|%[\da-f]{2}|%/gi;
 
 export class UriTemplate {
-  readonly #expressions: Expression[] = [];
-  readonly #pattern: RegExp;
+  readonly #parts: Part[] = [];
 
   constructor(template: string) {
-    const parts = template.split(/\{([^}]*)\}/).map((part, index) => {
-      if (index % 2 === 0) return literalPattern(part);
-      const expression = parse(part);
-      this.#expressions.push(expression);
-      return patternOf(expression);
-    });
-    this.#pattern = new RegExp(`^${parts.join("")}$`, "s");
+    for (const [index, text] of withLowerScheme(template)
+      .split(/\{([^}]*)\}/)
+      .entries()) {
+      const part = index % 2 === 0 ? respelled(text) : new Expression(text);
+      const last = this.#parts.at(-1);
+      // A query's parameters may come in any order.
+      if (isQuery(last) && isQuery(part)) last.variables.push(...part.variables);
+      else if (part !== "") this.#parts.push(part);
+    }
   }
 
-  hasVariable(name: string): boolean {
-    return this.#expressions.some(({ variables }) => variables.some((variable) => variable.name === name));
-  }
-
-  /** Undefined if the URI does not fit. */
+  /** Undefined if the URI does not fit. It never backtracks: a value ends where the text after it first fits. */
   match(uri: string): Variables | undefined {
-    const texts = this.#pattern.exec(uri)?.slice(1) as (string | undefined)[] | undefined;
-    if (!texts) return undefined;
-    const found: Variables = {};
-    // A query's parameters come in any order, whichever of its expressions names them.
-    const query = texts.filter((_, index) => isQuery(this.#expressions[index]?.operator)).join("&");
-    this.#expressions.forEach((expression, index) => {
-      const text = isQuery(expression.operator) ? query : texts[index];
-      if (text === undefined) return;
-      const isNamed = isQuery(expression.operator) || expression.operator === ";";
-      Object.assign(found, isNamed ? byName(expression, text) : byPosition(expression, text));
-    });
-    return found;
+    const values: Variables = {};
+    let rest = respelled(withLowerScheme(uri));
+    for (const [index, part] of this.#parts.entries()) {
+      if (typeof part === "string") {
+        if (!rest.startsWith(part)) return undefined;
+        rest = rest.slice(part.length);
+        continue;
+      }
+      const text = room(rest, part, this.#parts.slice(index + 1));
+      const taken = text === undefined ? undefined : part.read(text, values);
+      // In `{a}{b}` nothing says where `a` ends, so it has taken all.
+      const mayBeEmpty = part.lead !== "" || this.#parts[index - 1] instanceof Expression;
+      if (taken === undefined || (taken === 0 && !mayBeEmpty)) return undefined;
+      rest = rest.slice(taken);
+    }
+    return rest === "" ? values : undefined;
   }
 }
 
-function parse(text: string): Expression {
-  const operator = /^[+#./;?&]?/.exec(text)?.[0] ?? "";
-  const specs = text.slice(operator.length).split(",");
-  const variables = specs.map((spec) => ({ name: spec.replace(/\*$|:\d+$/, ""), isExploded: spec.endsWith("*") }));
-  return { operator, variables };
-}
-
-function isQuery(operator: string | undefined): boolean {
-  return operator === "?" || operator === "&";
-}
-
-function patternOf({ operator, variables }: Expression): string {
-  // Each variable that is not exploded takes one segment at most.
-  if (operator === "/" && !variables.some(({ isExploded }) => isExploded)) {
-    return `(?:/([^/?#]*?(?:/[^/?#]*?){0,${variables.length - 1}}))?`;
+/** The start of `whole` that an expression may take, and still leave the later parts theirs. */
+function room(whole: string, own: Expression, later: Part[]): string | undefined {
+  let text = whole;
+  for (const lead of later.filter(followsPath).map(leadOf)) {
+    if (lead !== own.lead && !(own.lead === "?" && lead === "&")) text = before(text, text.indexOf(lead));
   }
-  return OPERATORS[operator]?.pattern ?? "";
+  const path = later.slice(0, later.findLastIndex((part) => !followsPath(part)) + 1);
+  const position = path.findIndex((part) => typeof part === "string");
+  const literal = path[position];
+  if (typeof literal === "string") {
+    const isLast = position === path.length - 1;
+    if (isLast ? !text.endsWith(literal) : !text.includes(literal)) return undefined;
+    text = text.slice(0, isLast ? -literal.length : text.indexOf(literal));
+  }
+  const next = leadOf(path[0]);
+  if (next === own.lead) return text;
+  // An extension is what follows the last dot of the last segment.
+  if (next === ".") return before(text, text.search(/\.[^./]*$/));
+  return next === ";" ? before(text, text.indexOf(";")) : text;
 }
 
-/** A character that a URI should not hold matches its percent-encoding too. */
-function literalPattern(literal: string): string {
-  const anyCase = (escapes: string): string => escapes.replace(/[A-F]/g, (digit) => `[${digit}${digit.toLowerCase()}]`);
-  return literal.replace(/(?:%[0-9a-fA-F]{2})+|[^!-~]|[$()*+.?[\\\]^{|}]/gu, (text) => {
-    if (/^[!-~]$/.test(text)) return `\\${text}`;
-    const character = percentDecoded(text);
-    const encoded = anyCase(text.startsWith("%") ? text.toUpperCase() : encodeURI(text));
-    return /[!-~]/.test(character) ? encoded : `(?:${character}|${encoded})`;
+function before(text: string, index: number): string {
+  return index < 0 ? text : text.slice(0, index);
+}
+
+function leadOf(part: Part | undefined): string {
+  return part instanceof Expression ? part.lead : "";
+}
+
+function isQuery(part: Part | undefined): part is Expression {
+  return leadOf(part) === "?" || leadOf(part) === "&";
+}
+
+function followsPath(part: Part): boolean {
+  return leadOf(part) === "#" || isQuery(part);
+}
+
+function withLowerScheme(uri: string): string {
+  return uri.replace(/^[^:/{]*:/, (scheme) => scheme.toLowerCase());
+}
+
+/** One spelling for comparisons, with no needless escapes. */
+function respelled(text: string): string {
+  return text.replace(ESCAPE, (escape) => {
+    // A bare `%` must not form an escape with what is decoded after it.
+    if (escape === "%") return "%25";
+    const character = new URLSearchParams(`v=${escape}`).get("v") ?? "";
+    return DISTINCT_WHEN_ENCODED.test(character) ? escape.toUpperCase() : character;
   });
-}
-
-function byName({ operator, variables }: Expression, text: string): Variables {
-  const query = operator === ";" ? text.replace(/[+&]/g, encodeURIComponent).replaceAll(";", "&") : text;
-  const parameters = new URLSearchParams(query);
-  const found: Variables = {};
-  for (const { name, isExploded } of variables) {
-    const values = parameters.getAll(name);
-    if (values.length > 0) found[name] = isExploded ? values : (values.at(-1) ?? "");
-  }
-  return found;
-}
-
-/** An exploded variable, or else the last one, takes the values that are left over. */
-function byPosition({ operator, variables }: Expression, text: string): Variables {
-  const separator = OPERATORS[operator]?.separator ?? ",";
-  const values = text.split(separator);
-  const found: Variables = {};
-  variables.forEach(({ name, isExploded }, index) => {
-    if (values.length === 0) return;
-    const later = variables.length - index - 1;
-    const taken = values.splice(0, isExploded || later === 0 ? Math.max(1, values.length - later) : 1);
-    found[name] = isExploded ? taken.map(percentDecoded) : percentDecoded(taken.join(separator));
-  });
-  return found;
-}
-
-/** Unlike `decodeURIComponent`, this does not throw at a stray `%`. */
-function percentDecoded(text: string): string {
-  return new URLSearchParams(`v=${text.replace(/[+&]/g, encodeURIComponent)}`).get("v") ?? "";
 }

@@ -15,7 +15,7 @@ const CODES: Record<http.Error["cause"], string> = {
 
 /** @param summary Node's words: before the response's head, or after it. */
 export function networkError(summary: "fetch failed" | "terminated", error: http.Error): TypeError {
-  const cause = Object.assign(new Error(error.message), { code: codeOf(error) });
+  const cause = Object.assign(new Error(error.message), { name: "HttpClientError", code: codeOf(error) });
   // Libraries retry on the bare summary. A refusal by berth is final, and its text says what to change.
   const isRefusal = error.cause === "denied" || error.cause === "too-large" || error.cause === "invalid";
   return new TypeError(isRefusal ? `${summary}: ${error.message}` : summary, { cause });

@@ -11,8 +11,11 @@ globalThis.fetch = async (input, init) => {
   const request = new Request(input, init);
   request.signal.throwIfAborted();
   host.requests.push(request.clone());
-  if (!host.settings.http) throw new TypeError(`fetch failed: give the TestHost an http function for ${request.url}`);
-  return host.settings.http(request);
+  if (host.settings.http) return host.settings.http(request);
+  const cause = Object.assign(new Error(`give the TestHost an http function for ${request.url}`), {
+    name: "HttpClientError",
+  });
+  throw new TypeError("fetch failed", { cause });
 };
 
 const nodeEnv = process.env;
