@@ -2,14 +2,13 @@
 
 use std::sync::{Arc, LazyLock};
 
-use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtxView, WasiHttpView};
 
 use super::{
     capabilities::{
         files::{Files, FilesView},
-        http::{self, Http, Transfers, TransfersView},
+        http::{Http, Transfers, TransfersView},
         kv::KvView,
         logs::Logs,
     },
@@ -17,12 +16,11 @@ use super::{
     config::ProgramConfig,
     context::CallContext,
     fault::Fault,
-    memory::{HostUse, InstanceMemory, MemoryLimiter},
+    handles::Handles,
+    memory::{InstanceMemory, MemoryLimiter},
     server::CallRandom,
 };
 
-/// Streams, pollables, requests and other WASI objects held at once.
-const MAX_RESOURCES: usize = 512;
 const MAX_RANDOM_BYTES: u64 = 256 << 10;
 
 static NO_CALL: LazyLock<CallContext> = LazyLock::new(CallContext::default);
@@ -38,9 +36,7 @@ pub(super) struct HostState {
     files: Files,
     call: Option<Arc<CallContext>>,
     wasi: WasiCtx,
-    resources: ResourceTable,
-    /// How many of those it had when it last used `wasi:http`.
-    handles: usize,
+    handles: Handles,
 }
 
 impl HostState {
@@ -65,8 +61,6 @@ impl HostState {
         let logs = Logs::new(&config.owner.journal, &mut wasi);
         let http = Http::new(config.clone());
         let files = Files::new(code.images.clone(), memory.clone());
-        let mut resources = ResourceTable::new();
-        resources.set_max_capacity(MAX_RESOURCES);
         Self {
             config,
             memory: MemoryLimiter(memory),
@@ -77,8 +71,7 @@ impl HostState {
             files,
             call: None,
             wasi: wasi.build(),
-            resources,
-            handles: 0,
+            handles: Handles::new(),
         }
     }
 
@@ -95,7 +88,7 @@ impl HostState {
 
     /// Whether calls have left many handles open, as JavaScript's own `fetch` does, or many files.
     pub fn is_cluttered(&self) -> bool {
-        self.handles > MAX_RESOURCES / 4 || self.files.is_half_full()
+        self.handles.are_many() || self.files.is_half_full()
     }
 
     pub fn call(&self) -> &CallContext {
@@ -105,7 +98,7 @@ impl HostState {
     pub fn files(&mut self) -> FilesView<'_> {
         FilesView {
             files: &mut self.files,
-            table: &mut self.resources,
+            table: self.handles.for_call(&self.memory.0, &mut self.fault),
         }
     }
 
@@ -131,20 +124,14 @@ impl WasiView for HostState {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         WasiCtxView {
             ctx: &mut self.wasi,
-            table: &mut self.resources,
+            table: self.handles.for_call(&self.memory.0, &mut self.fault),
         }
     }
 }
 
 impl WasiHttpView for HostState {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        // Every function of `wasi:http` comes through here, and only those make large buffers.
-        self.handles = self.resources.iter_mut().count();
-        let bytes = http::buffer_bytes(self.handles);
-        if let Err(fault) = self.memory.0.hold_for_host(HostUse::Handles, bytes) {
-            self.fault = Some(fault);
-            self.resources.set_max_capacity(0);
-        }
-        self.http.view(&mut self.resources)
+        let table = self.handles.for_call(&self.memory.0, &mut self.fault);
+        self.http.view(table)
     }
 }

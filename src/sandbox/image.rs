@@ -53,25 +53,30 @@ impl Image {
         Some(Self { module, start })
     }
 
-    /// The first path, with its content, that does not sort before `path`.
-    pub fn first_from(&self, path: &[u8]) -> Option<(&[u8], &[u8])> {
+    /// The index and the path of the first entry that does not sort before `path`.
+    pub fn first_from(&self, path: &str) -> Option<(usize, &str)> {
         let count = self.number(MARKER.len());
         let (mut low, mut high) = (0, count);
         while low < high {
             let middle = low.midpoint(high);
-            if self.entry(middle).0 < path {
+            if self.part(middle, 0) < path.as_bytes() {
                 low = middle + 1;
             } else {
                 high = middle;
             }
         }
-        (low < count).then(|| self.entry(low))
+        let found = (low < count).then(|| self.part(low, 0))?;
+        Some((low, str::from_utf8(found).ok()?))
     }
 
-    fn entry(&self, index: usize) -> (&[u8], &[u8]) {
-        let at = HEADER_BYTES + index * ENTRY_BYTES;
-        let part = |at| &self.bytes()[self.number(at)..self.number(at + NUMBER_BYTES)];
-        (part(at), part(at + 2 * NUMBER_BYTES))
+    pub fn content(&self, index: usize) -> &[u8] {
+        self.part(index, 2 * NUMBER_BYTES)
+    }
+
+    /// The bytes whose start and end are at `offset` in an entry.
+    fn part(&self, index: usize, offset: usize) -> &[u8] {
+        let at = HEADER_BYTES + index * ENTRY_BYTES + offset;
+        &self.bytes()[self.number(at)..self.number(at + NUMBER_BYTES)]
     }
 
     fn number(&self, at: usize) -> usize {

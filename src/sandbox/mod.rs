@@ -9,6 +9,7 @@ mod config;
 mod context;
 mod engine;
 mod fault;
+mod handles;
 mod host;
 mod host_state;
 mod idle;

@@ -34,6 +34,7 @@ mod plain_components;
 mod relay;
 mod releases;
 mod sandbox;
+mod servers;
 mod splitting;
 mod state;
 mod subscriptions;

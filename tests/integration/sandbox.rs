@@ -21,7 +21,7 @@ async fn each_misbehaviour_ends_in_a_clear_error_and_the_next_call_works() {
     )
     .await;
     check("mistyped", json!({}), "outputSchema").await;
-    check("hoard_handles", json!({}), "trapped").await;
+    check("hoard_handles", json!({}), "memory limit").await;
     berth
         .configure("hostile", json!({"limits": {"timeout_ms": 1500}}))
         .await;
@@ -36,7 +36,7 @@ async fn each_misbehaviour_ends_in_a_clear_error_and_the_next_call_works() {
 }
 
 #[tokio::test]
-async fn there_are_no_files_sockets_or_environment() {
+async fn the_nodes_files_sockets_and_environment_are_out_of_reach() {
     let berth = Setup::sqlite().start().await;
     let found = berth
         .host(&["hostile"])

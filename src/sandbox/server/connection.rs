@@ -132,10 +132,14 @@ impl Connection {
         store: &mut Store<HostState>,
         request: u64,
     ) -> wasmtime::Result<Reply> {
+        let mut result = None;
         loop {
+            if let Some(reply) = result.take_if(|_| !self.has_unread()) {
+                return Ok(reply);
+            }
             match self.receive(store).await? {
                 Message::Reply { id, reply } if id.is_none_or(|id| id == request) => {
-                    return Ok(reply);
+                    result = Some(reply);
                 }
                 Message::Request(request) => self.answer_alone(&request),
                 Message::Notification { method, params } if method == LOG => {

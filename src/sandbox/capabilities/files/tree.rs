@@ -30,7 +30,7 @@ pub(super) enum Node {
     Folder,
     BuiltFile {
         image: Image,
-        path: String,
+        index: usize,
     },
     Scratch(Arc<Entry>),
 }
@@ -59,10 +59,7 @@ impl Node {
     fn with_bytes<T>(&self, read: impl FnOnce(&[u8]) -> T) -> T {
         match self {
             Self::Folder => read(&[]),
-            Self::BuiltFile { image, path } => {
-                let (_, bytes) = image.first_from(path.as_bytes()).expect("it was found");
-                read(bytes)
-            }
+            Self::BuiltFile { image, index } => read(image.content(*index)),
             Self::Scratch(entry) => entry.with_bytes(read),
         }
     }
@@ -120,13 +117,12 @@ impl Files {
         }
         let prefix = format!("{path}/");
         for image in self.images.iter() {
-            let first_from = |path: &str| Some(image.first_from(path.as_bytes())?.0);
-            if first_from(path) == Some(path.as_bytes()) {
+            if let Some((index, _)) = image.first_from(path).filter(|(_, found)| *found == path) {
                 let image = image.clone();
-                let path = path.to_owned();
-                return Ok(Node::BuiltFile { image, path });
+                return Ok(Node::BuiltFile { image, index });
             }
-            if first_from(&prefix).is_some_and(|found| found.starts_with(prefix.as_bytes())) {
+            let inner = image.first_from(&prefix);
+            if inner.is_some_and(|(_, found)| found.starts_with(&prefix)) {
                 return Ok(Node::Folder);
             }
         }
@@ -146,7 +142,7 @@ impl Files {
             None => format!("{prefix}{after}\0"),
         };
         let built = self.images.iter().filter_map(|image| {
-            let path = str::from_utf8(image.first_from(from.as_bytes())?.0).ok()?;
+            let path = image.first_from(&from)?.1;
             let name = path.strip_prefix(&prefix)?.split_inclusive('/').next()?;
             Some(name.to_owned())
         });

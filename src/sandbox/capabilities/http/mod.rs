@@ -27,4 +27,4 @@ pub use grant::{HttpGrant, InjectedSecret};
 pub use origin::Origin;
 pub use recording::{Recorded, Recording};
 pub use transfers::{Transfers, TransfersView, link_runtime};
-pub use wasi::{Http, buffer_bytes, link_wasi};
+pub use wasi::{Http, link_wasi};

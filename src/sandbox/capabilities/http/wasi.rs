@@ -23,13 +23,6 @@ const CHUNK_BYTES: usize = 32 << 10;
 /// The version that wasmtime links. Every 0.2 import resolves to it.
 const OUTGOING_HANDLER: &str = "wasi:http/outgoing-handler@0.2.12";
 
-/// The most that the host may be holding for an instance's handles: two chunks, or a set of headers
-/// and its index, for each. What any instance has open is covered by its overhead.
-pub fn buffer_bytes(handles: usize) -> usize {
-    const USUAL_HANDLES: usize = 8;
-    handles.saturating_sub(USUAL_HANDLES) * 2 * CHUNK_BYTES
-}
-
 /// The linker must allow shadowing.
 pub fn link_wasi<T: WasiHttpView + 'static>(linker: &mut Linker<T>) -> wasmtime::Result<()> {
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)?;
