@@ -65,6 +65,12 @@ async def interview(ctx: Context) -> str:
 
 
 @plugin.tool()
+async def lenient(ctx: Context) -> str:
+    [answer] = await asyncio.gather(asyncio.to_thread(ctx.roots, "roots"), return_exceptions=True)
+    return answer[0].uri if isinstance(answer, list) else "no roots"
+
+
+@plugin.tool()
 def expire(ctx: Context) -> bool:
     if not ctx.state:
         kv.set("lease", "held", ttl=60)
@@ -148,6 +154,11 @@ class Testing(unittest.TestCase):
             host.sample("greeting", "Hi")
             self.assertEqual(host.call("interview").text, "Hi Ada")
             self.assertEqual(kv.get_json("runs"), 2)
+
+    def test_a_question_is_asked_even_if_its_exception_is_collected(self) -> None:
+        with Host(plugin) as host:
+            host.roots("roots", "file:///work")
+            self.assertEqual(host.call("lenient").text, "file:///work")
 
     def test_a_question_without_an_answer_fails_the_test(self) -> None:
         with Host(plugin) as host, self.assertRaisesRegex(AssertionError, "no answer to .*greeting"):

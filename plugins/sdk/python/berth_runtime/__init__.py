@@ -17,6 +17,7 @@ _ADAPTERS = {
     "queue": "threads:adapt_queue",
     "concurrent.futures.thread": "threads:adapt_executor",
     "asyncio": "loop",
+    "anyio": "anyio_threads:preload",
     "anyio._backends._asyncio": "anyio_threads",
     "anyio.from_thread": "anyio_threads:adapt_portal",
     "socket": "sockets",
@@ -24,11 +25,12 @@ _ADAPTERS = {
     "io": "devnull",
     "os": "system:adapt_os",
     "tempfile": "system:adapt_tempfile",
-    "time": "scheduler:adapt_time",
+    "time": "clocks",
 }
 
 HTTP_ADAPTERS = {
     "http.client": "clients.http_client",
+    "httplib2": "clients.http_client:adapt_httplib2",
     "urllib3": "clients.urllib3",
     "httpx": "clients.httpx",
     "httpx2": "clients.httpx",

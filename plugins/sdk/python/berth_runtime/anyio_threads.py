@@ -1,6 +1,7 @@
 """anyio's worker threads on the scheduler. `from_thread` then works as it is."""
 
 import asyncio
+import importlib
 import sys
 from collections.abc import Callable
 from contextvars import Context, copy_context
@@ -48,6 +49,11 @@ def adapt(module: Any) -> None:
                 return await future
 
     backend.run_sync_in_worker_thread = staticmethod(run_sync)
+
+
+def preload(anyio: Any) -> None:
+    """anyio imports its backend on first use, which would be in every instance."""
+    importlib.import_module("anyio._backends._asyncio")
 
 
 def adapt_portal(from_thread: Any) -> None:

@@ -16,7 +16,7 @@ def start() -> None:
 
 
 def clock() -> float:
-    """Seconds. `time.monotonic` begins anew in each instance, which would shift the timers of the build."""
+    """Seconds. The host's clock begins anew in each instance, which would put the build in the future."""
     global _last_reading
     if started:
         return monotonic() + _offset

@@ -31,6 +31,7 @@ class EventLoop(asyncio.BaseEventLoop):
         self._selector = self
         self._may_wait = True
         self._stepping = False
+        self._steps = 0
 
     def run_until(self, condition: Callable[[], object]) -> bool:
         """Runs until the condition holds. False if nothing is left that could make it hold."""
@@ -96,6 +97,7 @@ class EventLoop(asyncio.BaseEventLoop):
     def step(self) -> bool:
         """One round for the scheduler. False if the loop had outlived its thread, and has now stopped."""
         self._stepping = True
+        self._steps += 1
         asyncio._set_running_loop(self)
         try:
             self._run_once()
@@ -115,7 +117,8 @@ class EventLoop(asyncio.BaseEventLoop):
         if timeout == 0 and not (transfers.unfinished or scheduler.jobs or scheduler.loops):
             return
         # Here, between callbacks, the loop can be stepped by a job that waits for it.
-        if not scheduler.advance(timeout, self):
+        steps = self._steps
+        if not scheduler.advance(timeout, lambda: self._ready or self._steps != steps, self):
             raise _Stalled
 
     def _process_events(self, events: None) -> None:

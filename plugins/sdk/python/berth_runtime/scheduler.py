@@ -38,6 +38,16 @@ class Job:
         self.work = work
         self.due = clock() + delay
         self.patience = patience
+        # Whether the code that it interrupted could go on. None if that has something else to wait for.
+        self.has_served: Callable[[], object] | None = None
+
+    def spend(self, seconds: float) -> None:
+        """Ends a background job that is about to wait too long, unless all else waits for it."""
+        if self.patience is None or (self.has_served and not self.has_served() and not jobs):
+            return
+        if seconds > self.patience:
+            raise Abandoned
+        self.patience -= seconds
 
 
 jobs: list[Job] = []
@@ -53,15 +63,15 @@ def wait_until(condition: Callable[[], object], timeout: float | None = None) ->
         left = None if deadline is None else deadline - clock()
         if left is not None and left <= 0:
             return False
-        if not advance(left):
+        if not advance(left, condition):
             raise Abandoned if in_background() else Deadlock
     return True
 
 
-def advance(timeout: float | None, idle: Loop | None = None) -> bool:
+def advance(timeout: float | None, wanted: Callable[[], object], idle: Loop | None = None) -> bool:
     """Does one piece of other work, or else waits for at most `timeout`. False if nothing can ever happen.
 
-    `idle` is the calling loop, which that work may step.
+    `wanted` is what the caller waits for. `idle` is the calling loop, which that work may step.
     """
     # Loops go first, since each job that begins may deepen the stack.
     for loop in loops:
@@ -73,6 +83,8 @@ def advance(timeout: float | None, idle: Loop | None = None) -> bool:
     for job in jobs:
         due_in = job.due - clock()
         if due_in <= 0:
+            if timeout is None and not transfers.unfinished:
+                job.has_served = wanted
             _run(job, idle)
             return True
         timeout = _sooner(timeout, due_in)
@@ -96,10 +108,8 @@ def _sooner(one: float | None, other: float | None) -> float | None:
 
 
 def _idle(timeout: float | None) -> None:
-    if current and current.patience is not None and timeout and not transfers.unfinished:
-        if timeout > current.patience:
-            raise Abandoned
-        current.patience -= timeout
+    if current and timeout and not transfers.unfinished:
+        current.spend(timeout)
     if timeout != 0 or transfers.unfinished:
         transfers.poll(timeout)
 
@@ -146,19 +156,15 @@ def _as_other_thread(job: Job | None, idle: Loop | None) -> Iterator[None]:
             asyncio.tasks._swap_current_task(loop, task)
 
 
-def _sleep(seconds: float) -> None:
-    if seconds < 0:
-        raise ValueError("sleep length must be non-negative")
+def sleep(seconds: float) -> None:
     deadline = clock() + seconds
-    if current is None:
+    if current:
+        current.spend(seconds)
+    else:
         run_due_jobs()
     while (left := deadline - clock()) > 0:
         # Jobs that sleep take turns, or a hundred of them would be on the stack at once.
         if current:
-            _idle(left)
+            transfers.poll(left)
         else:
-            advance(left)
-
-
-def adapt_time(time: Any) -> None:
-    time.sleep = _sleep
+            advance(left, lambda: True)

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import sys
+from _json import encode_basestring, make_encoder
 from base64 import b64encode
 from collections.abc import Mapping, Set
 from datetime import date, time
@@ -37,13 +38,20 @@ def _refuse(value: object) -> NoReturn:
     raise TypeError(f"{type(value).__name__} has no JSON form")
 
 
-# Made once: json.dumps with options would build an encoder in every call.
-_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain).encode
 loads = json.JSONDecoder().decode
+
+# The containers that are being written, by which the encoder finds one that contains itself.
+_open: dict[int, object] = {}
+# Made once: `json.dumps`, and even `JSONEncoder.encode`, would make it in every call.
+_encode = make_encoder(_open, _plain, encode_basestring, None, ":", ",", False, False, False)
 
 
 def dumps(value: object) -> str:
-    text = _encode(value)
+    try:
+        text = "".join(_encode(value, 0))
+    except BaseException:
+        _open.clear()
+        raise
     return text if text.isascii() else well_formed(text)
 
 

@@ -43,10 +43,11 @@ class Registry:
 
     def _read_by_template(self, ctx: Context, given: Object) -> object:
         candidates = [(template, read) for template, read in self.templates if given.keys() <= template.names]
-        for template, read in candidates:
-            if (variables := template.variables(ctx.name)) is not None:
-                return read(ctx, given or variables)
-        # The host knows more spellings of a URI than `Template` does.
         if given and len(candidates) == 1:
             return candidates[0][1](ctx, given)
+        matches = [(template.variables(ctx.name), read) for template, read in candidates]
+        # The one that the host chose is the first to give the same variables.
+        for variables, read in sorted(matches, key=lambda match: bool(given) and match[0] != given):
+            if variables is not None:
+                return read(ctx, given or variables)
         raise ResourceNotFound(ctx.name)

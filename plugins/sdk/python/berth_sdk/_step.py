@@ -19,6 +19,9 @@ def run(registry: Registry, request: wit.Request) -> wit.Outcome:
     ctx = Context(request.name, request.state, request.responses)
     try:
         result = registry.find(request.method, request.name)(ctx, loads(request.arguments))
+        if ctx._unanswered:
+            # `asyncio.gather(..., return_exceptions=True)` takes a question for a result.
+            raise NeedInput({})
         return wit.Outcome_Complete(dumps(result))
     except KeyboardInterrupt:
         raise

@@ -10,7 +10,7 @@ _OPERATORS = {
     "": ("", ",", "[^/?#]"),
     "+": ("", ",", "."),
     "#": ("#", ",", "."),
-    ".": (".", ".", "[^/?#]"),
+    ".": (".", ".", "[^./?#]"),
     "/": ("/", "/", "[^/?#]"),
     ";": (";", ";", "[^/?#]"),
 }
@@ -29,8 +29,9 @@ class _Expression:
         first, _, character = _OPERATORS[self.operator]
         if not first:
             return f"({character}+?)"
-        if self.operator == "/":
-            return f"((?:/{character}*?){'*' if self.exploded else f'{{0,{len(self.names)}}}'})"
+        if self.operator in ("/", "."):
+            repeats = "*" if self.exploded else f"{{0,{len(self.names)}}}"
+            return f"((?:{re.escape(first)}{character}*?){repeats})"
         return f"((?:{re.escape(first)}{character}*?)?)"
 
     def values(self, text: str) -> Object:
@@ -40,7 +41,7 @@ class _Expression:
         text = text.removeprefix(first)
         if self.operator == ";":
             pairs = (parameter.partition("=") for parameter in text.split(";"))
-            return self.named([(unquote(name), unquote(value)) for name, _, value in pairs])
+            return self.named([(unquote(name), unquote(value)) for name, _, value in pairs], set(self.names))
         parts = text.split(separator)
         found: Object = {}
         for index, name in enumerate(self.names):
@@ -51,14 +52,16 @@ class _Expression:
                 found[name] = taken if name in self.exploded else separator.join(taken)
         return found
 
-    def named(self, pairs: list[tuple[str, str]]) -> Object:
+    def named(self, pairs: list[tuple[str, str]], known: set[str]) -> Object:
+        """An exploded variable takes the pairs of its own name, or else those that are not `known`."""
         found: Object = {}
         for name, value in pairs:
             if name in self.exploded:
                 found.setdefault(name, []).append(value)
             elif name in self.names:
                 found[name] = value
-        return found
+        others = {name: value for name, value in pairs if name not in known}
+        return dict.fromkeys(self.exploded if others else (), others) | found
 
 
 class Template:
@@ -84,8 +87,9 @@ class Template:
         if not (match := self._pattern.fullmatch(_spelling(uri))):
             return None
         found: Object = {}
+        pairs = parse_qsl(uri.partition("#")[0].partition("?")[2], keep_blank_values=True)
         for expression in self._queries:
-            found |= expression.named(parse_qsl(uri.partition("#")[0].partition("?")[2], keep_blank_values=True))
+            found |= expression.named(pairs, self.names)
         for expression, text in zip(self._others, match.groups(), strict=True):
             found |= expression.values(text)
         return found

@@ -26,16 +26,20 @@ except KeyError as error:
     if error.args and error.args[0] in environment.reads:
         error.add_note(f"{error.args[0]} is not set: {_TOO_EARLY}")
     raise
+except (ValueError, RuntimeError, AssertionError) as error:
+    error.add_note(f"If a variable is missing: {_TOO_EARLY}")
+    raise
 _plugin = getattr(_app, "plugin", None)
 if not isinstance(_plugin, Plugin):
     raise TypeError("app.py must define `plugin = Plugin()`")
 _registry = _plugin.registry
 
+_defined = set(os.environ)
 _early_reads = {
     name: f"warning: {Path(file).name}:{line} reads {name}, but {_TOO_EARLY}"
     for name, readers in environment.reads.items()
     for file, line in readers
-    if name not in os.environ and Path(file).is_relative_to(Path(_app.__file__ or "").parent)
+    if name not in _defined and Path(file).is_relative_to(Path(_app.__file__ or "").parent)
 }
 if _early_reads:
     # componentize-py hides what a build prints. berth_build shows this file, and removes it.

@@ -1,6 +1,7 @@
 """`http.client`, and with it `urllib.request`: a connection gets an object that acts as its socket."""
 
 import io
+import socket
 from collections.abc import Callable
 from typing import Any
 
@@ -22,7 +23,7 @@ class Socket:
 
     def settimeout(self, timeout: object) -> None:
         # Libraries have their own markers for "the default".
-        self._timeout = timeout if isinstance(timeout, int | float) else None
+        self._timeout = timeout if isinstance(timeout, int | float | None) else socket.getdefaulttimeout()
 
     def gettimeout(self) -> float | None:
         return self._timeout
@@ -33,14 +34,14 @@ class Socket:
     def makefile(self, *args: object, **kwargs: object) -> io.BufferedReader:
         request, self._request = self._request, None
         if request is None:
-            raise ConnectionError("the request's body is shorter than its Content-Length")
+            return io.BufferedReader(_Failed(ConnectionError("the request's body is shorter than its Content-Length")))
         try:
             transfer = request.send(self._timeout)
             writer = wire.ResponseWriter(request.method, transfer.read_head())
         except TransferError as error:
-            if error.cause is http.Cause.TIMEOUT:
-                return io.BufferedReader(_Silence(error))
-            raise self._failure(error) from None
+            # http.client cannot clean up a response whose `makefile` raises.
+            failure = wire.os_error if error.cause is http.Cause.TIMEOUT else self._failure
+            return io.BufferedReader(_Failed(failure(error)))
         return io.BufferedReader(_Response(transfer, writer))
 
     def setsockopt(self, *args: object) -> None: ...
@@ -57,7 +58,10 @@ class _EagerSocket(Socket):
     def sendall(self, data: bytes) -> None:
         super().sendall(data)
         if self._request:
-            self._response = super().makefile()
+            response = super().makefile()
+            if isinstance(response.raw, _Failed) and not isinstance(response.raw.error, TimeoutError):
+                raise response.raw.error
+            self._response = response
 
     def makefile(self, *args: object, **kwargs: object) -> io.BufferedReader:
         response, self._response = self._response, None
@@ -91,25 +95,27 @@ class _Response(io.RawIOBase):
         super().close()
 
 
-class _Silence(io.RawIOBase):
-    """A timeout shows when the response is read."""
-
-    def __init__(self, error: TransferError) -> None:
-        self._error = error
+class _Failed(io.RawIOBase):
+    def __init__(self, error: Exception) -> None:
+        self.error = error
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        raise wire.os_error(self._error)
+        raise self.error
+
+
+def _connect(connection: Any) -> None:
+    connection.sock = _EagerSocket(connection, "https" if connection.default_port == 443 else "http", wire.os_error)
 
 
 def adapt(client: Any) -> None:
-    def connector(scheme: str) -> Callable[[Any], None]:
-        def connect(connection: Any) -> None:
-            connection.sock = _EagerSocket(connection, scheme, wire.os_error)
+    replace(client.HTTPConnection, connect=_connect)
+    replace(client.HTTPSConnection, connect=_connect)
 
-        return connect
 
-    replace(client.HTTPConnection, connect=connector("http"))
-    replace(client.HTTPSConnection, connect=connector("https"))
+def adapt_httplib2(httplib2: Any) -> None:
+    """Google's API clients use it."""
+    replace(httplib2.HTTPConnectionWithTimeout, connect=_connect)
+    replace(httplib2.HTTPSConnectionWithTimeout, connect=_connect)

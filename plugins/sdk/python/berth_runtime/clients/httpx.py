@@ -1,9 +1,11 @@
 """The default transports of httpx and httpx2."""
 
 from collections.abc import AsyncIterator, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 from ..bindings import http
+from ..system import nothing
 from ..transfers import Transfer, TransferError
 from . import replace
 
@@ -15,15 +17,21 @@ _BEFORE_HEAD = {
 _IN_BODY = {http.Cause.TIMEOUT: "ReadTimeout", http.Cause.CONNECTION: "RemoteProtocolError"}
 
 
-class _NoPool:
-    """What a transport opens and closes."""
+def _init(transport: Any, *args: object, **kwargs: object) -> None:
+    # Subclasses tune it.
+    transport._pool = SimpleNamespace()
 
-    def __enter__(self) -> None: ...
-    def __exit__(self, *exception: object) -> None: ...
-    def close(self) -> None: ...
-    async def __aenter__(self) -> None: ...
-    async def __aexit__(self, *exception: object) -> None: ...
-    async def aclose(self) -> None: ...
+
+def _enter(transport: object) -> object:
+    return transport
+
+
+async def _aenter(transport: object) -> object:
+    return transport
+
+
+async def _anothing(*args: object) -> None:
+    return None
 
 
 def adapt(httpx: Any) -> None:
@@ -85,8 +93,7 @@ def adapt(httpx: Any) -> None:
         except TransferError as error:
             raise failure(error, _BEFORE_HEAD, "ConnectError") from None
 
-    def init(transport: Any, *args: object, **kwargs: object) -> None:
-        transport._pool = _NoPool()
-
-    replace(httpx.HTTPTransport, __init__=init, handle_request=handle_request)
-    replace(httpx.AsyncHTTPTransport, __init__=init, handle_async_request=handle_async_request)
+    replace(httpx.HTTPTransport, __init__=_init, handle_request=handle_request)
+    replace(httpx.HTTPTransport, __enter__=_enter, __exit__=nothing, close=nothing)
+    replace(httpx.AsyncHTTPTransport, __init__=_init, handle_async_request=handle_async_request)
+    replace(httpx.AsyncHTTPTransport, __aenter__=_aenter, __aexit__=_anothing, aclose=_anothing)
