@@ -8,7 +8,6 @@ use tokio::process::Command;
 
 use crate::bench::Bench;
 
-const PREPARE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/sdks/prepare");
 /// A part of the tool's description, and so of the snapshot of the plugin's memory.
 const MARKER: &[u8] = b"it is given";
 
@@ -54,23 +53,29 @@ impl Interpreted {
 
 /// The folder that `sdks/prepare` has filled. That is done once in a run.
 pub async fn prepared<'a>(bench: &Bench<'a>) -> Result<&'a Path> {
-    let prepare = async || {
-        let folder = TempDir::with_prefix("berth-bench-sdks-")?;
-        let status = Command::new(PREPARE)
-            .arg(&bench.options.berth)
-            .arg(folder.path())
-            .stdout(bench.new_log()?)
-            .stderr(bench.new_log()?)
-            .kill_on_drop(true)
-            .status()
-            .await
-            .with_context(|| format!("cannot start {PREPARE}"))?;
-        ensure!(
-            status.success(),
-            "{PREPARE} ended with {status}; it needs Python 3.11+ and Node.js 22.12+"
-        );
-        Ok(folder)
-    };
-    let folder = bench.options.sdk_folder.get_or_try_init(prepare).await?;
-    Ok(folder.path())
+    let once = &bench.options.sdk_folder;
+    Ok(once
+        .get_or_try_init(|| prepare(bench, "sdks"))
+        .await?
+        .path())
+}
+
+/// A new folder, filled by the script `prepare` in the benchmark's folder of this name.
+pub async fn prepare(bench: &Bench<'_>, name: &str) -> Result<TempDir> {
+    let script = format!("{}/{name}/prepare", env!("CARGO_MANIFEST_DIR"));
+    let folder = TempDir::with_prefix(format!("berth-bench-{name}-"))?;
+    let status = Command::new(&script)
+        .arg(&bench.options.berth)
+        .arg(folder.path())
+        .stdout(bench.new_log()?)
+        .stderr(bench.new_log()?)
+        .kill_on_drop(true)
+        .status()
+        .await
+        .with_context(|| format!("cannot start {script}"))?;
+    ensure!(
+        status.success(),
+        "{script} ended with {status}; it needs Python 3.11+ and Node.js 22.12+"
+    );
+    Ok(folder)
 }

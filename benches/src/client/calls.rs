@@ -17,6 +17,8 @@ pub struct Call {
 
 pub enum Expected {
     Text(String),
+    /// Text that has this in it.
+    TextWith(&'static str),
     Tools(Vec<Value>),
     /// A task that has not finished.
     Task,
@@ -109,10 +111,14 @@ impl Call {
 }
 
 impl Expected {
-    pub(super) fn is_met_by(&self, result: &Value) -> bool {
+    pub fn is_met_by(&self, result: &Value) -> bool {
         match self {
             Self::Text(text) => {
                 result["isError"] != true && result["content"] == text_content(text)
+            }
+            Self::TextWith(part) => {
+                let text = result["content"][0]["text"].as_str();
+                text.is_some_and(|text| text.contains(part))
             }
             Self::Tools(tools) => result["tools"].as_array() == Some(tools),
             Self::Task => result["taskId"].is_string() && result["status"] == "working",
@@ -131,7 +137,9 @@ impl Expected {
             Self::Tools(tools) => Some(
                 json!({"resultType": "complete", "tools": tools, "ttlMs": 0, "cacheScope": "public"}),
             ),
-            Self::Task | Self::ToolError | Self::Anything | Self::Stream => None,
+            Self::TextWith(_) | Self::Task | Self::ToolError | Self::Anything | Self::Stream => {
+                None
+            }
         }
     }
 }

@@ -5,6 +5,7 @@ mod cluster;
 mod contest;
 mod cost;
 mod costly;
+mod existing;
 mod fairness;
 pub mod hostile;
 mod interpreters;
@@ -46,6 +47,8 @@ pub enum Scenario {
     Traced,
     /// Echo in Python and TypeScript, against the official SDKs
     Sdks,
+    /// Unmodified Python and Node servers as plugins, against their own processes
+    Existing,
     /// What a further Python or TypeScript plugin costs a node
     Interpreters,
     /// 200 such plugins, a node that joins, and new versions under load
@@ -90,6 +93,7 @@ impl Scenario {
             | Self::Large
             | Self::Traced
             | Self::Sdks
+            | Self::Existing
             | Self::Latency
             | Self::Tenants
             | Self::Overload => Placement::Pinned,
@@ -114,6 +118,7 @@ impl Scenario {
             Self::Large => cost::large(bench).await,
             Self::Traced => traced::run(bench).await,
             Self::Sdks => sdks::run(bench).await,
+            Self::Existing => existing::run(bench).await,
             Self::Interpreters => interpreters::run(bench).await,
             Self::Cluster => cluster::run(bench).await,
             Self::Costly => costly::run(bench).await,

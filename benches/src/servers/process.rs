@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::{
     io::{AsyncBufReadExt, BufReader, Lines},
-    process::{Child, ChildStdout, Command},
+    process::{Child, ChildStdin, ChildStdout, Command},
 };
 
 use crate::{
@@ -26,8 +26,17 @@ pub struct Process {
 
 impl Process {
     pub fn start(bench: &Bench, command: &mut Command) -> Result<Self> {
+        Self::spawn(bench, command.stdin(Stdio::null()))
+    }
+
+    pub fn start_with_input(bench: &Bench, command: &mut Command) -> Result<(Self, ChildStdin)> {
+        let mut process = Self::spawn(bench, command.stdin(Stdio::piped()))?;
+        let input = process.child.stdin.take().context("no standard input")?;
+        Ok((process, input))
+    }
+
+    fn spawn(bench: &Bench, command: &mut Command) -> Result<Self> {
         command
-            .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(bench.new_log()?)
             .kill_on_drop(true);
