@@ -48,10 +48,11 @@ pub fn normalize(uri: &str) -> Cow<'_, str> {
     let mut end = decoded.len();
     if let Some(rest) = rest.strip_prefix("//").filter(|_| is_http.contains(&true)) {
         let path = rest.find(['/', '?', '#']).map_or("", |at| &rest[at..]);
-        if !rest[..rest.len() - path.len()].contains(['@', '%']) {
+        // A rule's pattern may have a star there, which stands for a path too.
+        if !rest[..rest.len() - path.len()].contains(['@', '%', '*']) {
             caseless_end = end - path.len();
+            end -= usize::from(path == "/");
         }
-        end -= usize::from(path == "/");
     }
     let caseless = &decoded[..caseless_end];
     let is_scheme = !scheme.contains(['/', '%', '*']);
@@ -140,6 +141,7 @@ mod tests {
             ("t://%%34%31", "t://%41"),
             ("t://Name", "t://name"),
             ("t://a", "t://a/"),
+            ("https://*", "https://*/"),
             ("t://a%0A", "t://a\n"),
             ("https://a.com/B", "https://a.com/b"),
         ] {

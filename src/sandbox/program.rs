@@ -121,12 +121,15 @@ impl Program {
         };
         let worker = current_worker().unwrap_or(0);
         let running = async {
-            let (parked, affinity) = match code.entry {
-                Entry::Server(_) => wanted_instances(step, context),
-                _ => (None, Affinity::Any),
-            };
             let take = |affinity| self.idle.take(worker, affinity);
-            let mut instance = match parked.and_then(take).or_else(|| take(affinity)) {
+            let idle = match code.entry {
+                Entry::Server(_) => wanted_instances(step, context)
+                    .into_iter()
+                    .flatten()
+                    .find_map(take),
+                _ => take(Affinity::Any),
+            };
+            let mut instance = match idle {
                 Some(instance) => instance,
                 None => Box::pin(self.instantiate(code, context)).await?,
             };

@@ -17,7 +17,7 @@ use crate::{
 };
 
 const MAX_STATE_BYTES: usize = 256 << 10;
-const MAX_REQUESTS_BYTES: usize = 1 << 20;
+pub(super) const MAX_REQUESTS_BYTES: usize = 1 << 20;
 const MAX_MESSAGE_BYTES: usize = 1024;
 
 // The type is generated from the WIT, so it cannot derive this.

@@ -52,7 +52,11 @@ impl Mailbox {
                 spellings, unread, ..
             } = &mut *inbox;
             match spellings.get(topic) {
-                Some(spellings) => unread.extend(spellings.iter().cloned()),
+                Some(spellings) => {
+                    // Some may be left from the last change.
+                    unread.retain(|waiting| !spellings.contains(waiting));
+                    unread.extend(spellings.iter().cloned());
+                }
                 None => unread.push_back(topic.clone()),
             }
             self.posted.notify_one();

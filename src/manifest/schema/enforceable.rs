@@ -16,23 +16,28 @@ pub(super) type Notes = BTreeSet<String>;
 
 /// Marks a schema that has lost a keyword. The library ignores it.
 const WEAKENED: &str = "x-berth-weakened";
+const MAX_PASSES: usize = 4;
 
 /// `can_match` says whether berth can match a pattern.
 pub(super) fn enforceable(schema: &Value, can_match: impl Fn(&str) -> bool) -> (Value, Notes) {
     let mut schema = schema.clone();
     let mut notes = Notes::new();
     translate(&mut schema, &mut notes);
-    let dangling = dangling_references(&mut schema);
-    let mut is_weakened = false;
-    each_schema(&mut schema, &mut |keywords| {
-        let dropped = drop_unenforceable(keywords, &can_match, &dangling);
-        if !dropped.is_empty() {
-            keywords.insert(WEAKENED.into(), true.into());
-            is_weakened = true;
+    // Relaxing moves schemas, and so can leave further references that lead nowhere.
+    for _ in 0..MAX_PASSES {
+        let dangling = dangling_references(&mut schema);
+        let mut is_weakened = false;
+        each_schema(&mut schema, &mut |keywords| {
+            let dropped = drop_unenforceable(keywords, &can_match, &dangling);
+            if !dropped.is_empty() {
+                keywords.insert(WEAKENED.into(), true.into());
+                is_weakened = true;
+            }
+            notes.extend(dropped);
+        });
+        if !is_weakened {
+            break;
         }
-        notes.extend(dropped);
-    });
-    if is_weakened {
         each_schema(&mut schema, &mut relax_negations);
     }
     (schema, notes)

@@ -34,7 +34,7 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn read(&mut self, value: &mut Value, schemas: Vec<&'a Value>, depth: usize) {
-        if schemas.is_empty() || self.visits > MAX_SCHEMA_VISITS || depth > MAX_DEPTH {
+        if schemas.is_empty() || depth > MAX_DEPTH {
             return;
         }
         let schemas = self.with_alternatives(schemas);
@@ -52,7 +52,9 @@ impl<'a> Reader<'a> {
         match value {
             Value::Object(members) => {
                 for (name, member) in members {
-                    self.visits += schemas.len();
+                    if !self.may_visit(schemas.len()) {
+                        return;
+                    }
                     let own = inner(&|schema| {
                         let named = schema["properties"].get(name);
                         named.or(schema.get("additionalProperties"))
@@ -62,7 +64,9 @@ impl<'a> Reader<'a> {
             }
             Value::Array(items) => {
                 for (index, item) in items.iter_mut().enumerate() {
-                    self.visits += schemas.len();
+                    if !self.may_visit(schemas.len()) {
+                        return;
+                    }
                     let own = inner(&|schema| {
                         let placed = schema["prefixItems"].get(index);
                         placed
@@ -76,12 +80,18 @@ impl<'a> Reader<'a> {
         }
     }
 
+    fn may_visit(&mut self, schemas: usize) -> bool {
+        self.visits += schemas;
+        self.visits <= MAX_SCHEMA_VISITS
+    }
+
     /// Adds the schemas that these refer to or are composed of.
     fn with_alternatives(&mut self, mut schemas: Vec<&'a Value>) -> Vec<&'a Value> {
         let mut next = 0;
         while let Some(&schema) = schemas.get(next) {
             let referred = schema["$ref"]
                 .as_str()
+                .filter(|to| self.may_visit(to.len() / 16))
                 .and_then(|to| resolve(self.root, to));
             let lists = ["allOf", "anyOf", "oneOf"].map(|keyword| schema[keyword].as_array());
             let found = referred

@@ -78,6 +78,11 @@ fn what_cannot_be_enforced_is_named_and_refuses_nothing_valid() {
             "pattern",
         ),
         (json!({"if": ahead, "then": false}), json!(".a"), "pattern"),
+        (
+            json!({"oneOf": [ahead], "items": {"$ref": "#/oneOf/0"}}),
+            json!(["a"]),
+            "$ref",
+        ),
         (referring, json!(".a"), "pattern"),
         (names, json!({"a": 1}), "patternProperties"),
         (json!({"$ref": "#/$defs/gone"}), json!(1), "$ref"),

@@ -5,6 +5,9 @@ use serde_json::{Map, Value};
 
 use crate::protocol::Invalid;
 
+/// Every template is tried on a worker, and a query is read for each.
+const MAX_PAIRS: usize = 64;
+
 pub(super) struct Expression {
     /// One of `+#./;?&`.
     pub operator: Option<char>,
@@ -139,7 +142,11 @@ impl Expression {
     /// An exploded variable is a list if its own name comes, and otherwise an object of the pairs
     /// that no other variable takes.
     fn read_named(&self, pairs: Vec<(String, String)>, values: &mut Values) -> Option<()> {
+        if pairs.len() > MAX_PAIRS {
+            return None;
+        }
         let is_known = |name: &str| self.variables.iter().any(|known| known.name == name);
+        let mut others = pairs.iter().filter(|(name, _)| !is_known(name)).peekable();
         for variable in &self.variables {
             let own = pairs.iter().filter(|(name, _)| *name == variable.name);
             let mut own: Vec<_> = own.map(|(_, value)| value.clone()).collect();
@@ -148,9 +155,8 @@ impl Expression {
                     .map_or(Some(()), |last| variable.set(last, values))?;
             } else if !own.is_empty() {
                 values.insert(variable.name.clone(), own.into());
-            } else if pairs.iter().any(|(name, _)| !is_known(name)) {
-                let others = pairs.iter().filter(|(name, _)| !is_known(name));
-                values.insert(variable.name.clone(), others.cloned().collect());
+            } else if others.peek().is_some() {
+                values.insert(variable.name.clone(), others.by_ref().cloned().collect());
             }
         }
         Some(())

@@ -99,7 +99,12 @@ fn room<'a>(mut text: &'a str, own: &Part, later: &[Part]) -> Option<&'a str> {
     });
     text = match literal {
         Some((last, true)) => text.strip_suffix(last)?,
-        Some((next, false)) => &text[..text.find(next)?],
+        Some((next, false)) => {
+            // The literal may begin with the expression's own lead, as in `{/a}/{b}`.
+            let body = own.lead().and_then(|lead| text.strip_prefix(lead));
+            let after_lead = body.and_then(|body| Some(body.find(next)? + 1));
+            &text[..after_lead.or_else(|| text.find(next))?]
+        }
         None => text,
     };
     Some(match later.first().and_then(Part::lead) {
@@ -167,6 +172,8 @@ mod tests {
             (files, "code://p/filesystem", Value::Null),
             ("t://x{/a,b}", "t://x/1/2", json!({"a": "1", "b": "2"})),
             ("t://x{/a}", "t://x/1/2", Value::Null),
+            ("t://x{/a}/{b}", "t://x/1/2", json!({"a": "1", "b": "2"})),
+            ("t://x{/a}/{b}", "t://x/2", json!({"b": "2"})),
             ("t://x{/a}{/b}", "t://x/1/2", json!({"a": "1", "b": "2"})),
             (
                 "t://x{/a*,b}/end",

@@ -7,22 +7,22 @@ use serde_json::json;
 use wasmtime::Store;
 
 use super::{
-    connection::pass_on,
     dialogue::{Dialogue, Question},
     messages::{Message, Reply},
     profile::Profile,
     request::{Round, is_server_task, params},
     saving::{self, Saved},
-    session::Session,
+    session::{Session, caller_hash},
 };
 use crate::{
+    budget::Holding,
     protocol::Members,
     sandbox::{
         bindings::types::{InputNeeded, Outcome},
         capabilities::http::{Recorded, Recording},
         fault::Fault,
         host_state::HostState,
-        step::{Returned, StepInput},
+        step::{MAX_REQUESTS_BYTES, Returned, StepInput},
     },
 };
 
@@ -40,6 +40,14 @@ pub(super) struct Running {
     awaits_task: bool,
     dialogue: Dialogue,
     unanswered: Vec<Question>,
+    /// Counts those two while it is parked.
+    memory: Holding,
+}
+
+impl Running {
+    fn question_bytes(&self) -> usize {
+        self.unanswered.iter().map(Question::bytes).sum()
+    }
 }
 
 impl Session {
@@ -60,7 +68,7 @@ impl Session {
             }
             None => {
                 let (dialogue, earlier) = recall(store.data_mut(), step).await?;
-                self.begin(store.data_mut(), step, dialogue, earlier)
+                self.begin(store.data_mut(), step, dialogue, earlier)?
             }
         };
         let returned = match self.run_until_reply(store, &mut call).await? {
@@ -79,22 +87,23 @@ impl Session {
         step: &StepInput,
         dialogue: Dialogue,
         earlier: Vec<Recorded>,
-    ) -> Running {
+    ) -> Result<Running, Fault> {
         // Without a question there is never a second run.
         if self.profile.can_answer_any() || dialogue.is_catching_up() {
             self.connection.reseed(dialogue.seed);
-            let recording = Recording::new(&host.config.owner.tenant, earlier);
+            let recording = Recording::new(&host.config.owner.tenant, earlier)?;
             host.transfers.recording = Some(Box::new(recording));
         }
         let id = self.connection.next_id();
         let params = params(self.peer(), step, &dialogue.round, host.call(), id);
-        Running {
+        Ok(Running {
             step_id: 0,
             request_id: self.connection.request(&step.method, &params),
             awaits_task: is_server_task(self.peer(), step),
             dialogue,
             unanswered: Vec::new(),
-        }
+            memory: host.config.owner.tenant.memory().empty(),
+        })
     }
 
     /// Returns `None` if the server has a question that has no answer yet.
@@ -129,12 +138,17 @@ impl Session {
                         && call.unanswered.len() < MAX_QUESTIONS =>
                 {
                     call.unanswered.push(Question::new(request));
+                    if call.question_bytes() > MAX_REQUESTS_BYTES {
+                        return Err(Fault::TooLarge(MAX_REQUESTS_BYTES).into());
+                    }
                 }
                 Message::Request(request) => self.connection.answer_alone(&request),
                 // The client heard this in an earlier run.
-                Message::Notification { .. } if call.dialogue.is_catching_up() => {}
-                Message::Notification { method, params } => {
-                    pass_on(store.data_mut(), progress_token, &method, &params).await?;
+                Message::Notification(_) if call.dialogue.is_catching_up() => {}
+                Message::Notification(notification) => {
+                    notification
+                        .pass_on(store.data_mut(), progress_token)
+                        .await?;
                 }
             }
         }
@@ -145,6 +159,10 @@ impl Session {
             let Some(answer) = call.dialogue.take_answer(question) else {
                 return true;
             };
+            // A server keeps its client's roots, which are not for another caller.
+            if question.request.method == "roots/list" {
+                self.owner = Some(caller_hash(host.call()));
+            }
             self.connection.reseed(answer.seed);
             self.connection.answer(&question.request.id, &answer.result);
             if let Some(recording) = &mut host.transfers.recording
@@ -158,17 +176,21 @@ impl Session {
 
     async fn park(&mut self, host: &mut HostState, mut call: Running) -> wasmtime::Result<Outcome> {
         host.transfers.finish_recorded(RESPONSES_TIMEOUT).await;
-        let requests = call.dialogue.ask(&call.unanswered);
+        let requests = call.dialogue.ask(&call.unanswered)?;
+        let bytes = call.dialogue.bytes() + call.question_bytes();
+        let memory = host.config.owner.tenant.memory().try_take(bytes);
+        call.memory = memory.map_err(Fault::from)?;
         call.step_id = rand::random();
+        let mut responses = None;
+        if let Some(recording) = &mut host.transfers.recording {
+            recording.mark_caught_up();
+            responses = recording.records();
+        }
         let saved = Saved::Waiting {
             dialogue: call.dialogue.clone(),
-            responses: host
-                .transfers
-                .recording
-                .as_ref()
-                .and_then(|kept| kept.records()),
+            responses,
         };
-        let state = Some(saving::save(host, call.step_id, &saved).await?);
+        let state = Some(saving::save(host, call.step_id, saved).await?);
         self.parked = Some(Box::new(call));
         Ok(Outcome::NeedInput(InputNeeded { requests, state }))
     }
@@ -179,8 +201,13 @@ impl Session {
         call: Running,
         reply: Reply,
     ) -> wasmtime::Result<Returned> {
-        host.transfers.recording = None;
+        // A client can have a call run again from its seed, so no other call may draw from that.
+        if host.transfers.recording.take().is_some() {
+            self.connection.reseed(rand::random());
+        }
         for question in &call.unanswered {
+            // The code that waits for it will run in a later call.
+            self.owner = Some(caller_hash(host.call()));
             self.connection.answer_alone(&question.request);
         }
         let result = match reply {
@@ -190,7 +217,7 @@ impl Session {
         let Some((requests, round)) = input_required(&result) else {
             return Ok(Ok(Outcome::Complete(result)));
         };
-        let state = Some(saving::save(host, rand::random(), &Saved::Round(round)).await?);
+        let state = Some(saving::save(host, rand::random(), Saved::Round(round)).await?);
         Ok(Ok(Outcome::NeedInput(InputNeeded { requests, state })))
     }
 }
@@ -217,7 +244,8 @@ async fn recall(
             Ok((dialogue, responses))
         }
         Saved::Waiting { .. } => Err(Fault::Unresumable(format!(
-            "its instance is gone, and it had read over {} of responses, which are not kept",
+            "its instance is gone, and its responses were not kept: they were over {}, or did not \
+             fit the limit kv_bytes",
             ByteSize(Recording::MAX_BYTES as u64)
         ))
         .into()),

@@ -1,7 +1,7 @@
 //! Passes messages to and from the server in an instance.
 
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
 use wasmtime::Store;
 
 use super::{
@@ -9,18 +9,17 @@ use super::{
     random::{CallRandom, Seed},
 };
 use crate::{
-    protocol::{Invalid, code, json::read_with_path},
-    sandbox::{
-        bindings::{
-            Server,
-            host::{Host, Level},
-        },
-        fault::Fault,
-        host_state::HostState,
-    },
+    budget::Holding,
+    protocol::{code, json::read_with_path},
+    sandbox::{bindings::Server, fault::Fault, host_state::HostState},
     scheduler::{Work, leave_worker_for},
+    tenancy::UNCOUNTED_BYTES,
 };
 
+/// The guest's turns end by the clock, but it is not running while its messages are read. So the
+/// host yields after this much, where each message counts as at least `MESSAGE_BYTES`.
+const BYTES_PER_TURN: usize = 128 << 10;
+const MESSAGE_BYTES: usize = 2 << 10;
 /// A server cannot make the host hold more than this of replies that it has yet to take.
 const MAX_UNSENT_BYTES: usize = 32 << 20;
 
@@ -33,6 +32,8 @@ pub(super) struct Connection {
     unsent_bytes: usize,
     /// What the server has sent, and the host has yet to read.
     unread: std::vec::IntoIter<String>,
+    unread_memory: Option<Holding>,
+    bytes_in_turn: usize,
     last_id: u64,
 }
 
@@ -45,6 +46,8 @@ impl Connection {
             seed: Some(rand::random()),
             unsent_bytes: 0,
             unread: Vec::new().into_iter(),
+            unread_memory: None,
+            bytes_in_turn: 0,
             last_id: 0,
         }
     }
@@ -71,7 +74,7 @@ impl Connection {
         self.push(format!(r#"{{"jsonrpc":"2.0","method":"{method}"}}"#));
     }
 
-    pub fn answer(&mut self, id: &Value, result: &str) {
+    pub fn answer(&mut self, id: &str, result: &str) {
         self.push(format!(
             r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#
         ));
@@ -85,7 +88,8 @@ impl Connection {
             _ => {
                 let message = "no client can answer this request";
                 let error = json!({"code": code::METHOD_NOT_FOUND, "message": message});
-                self.push(json!({"jsonrpc": "2.0", "id": request.id, "error": error}).to_string());
+                let id = &request.id;
+                self.push(format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#));
             }
         }
     }
@@ -108,22 +112,38 @@ impl Connection {
         if self.unsent_bytes > MAX_UNSENT_BYTES {
             return Err(Fault::TooLarge(MAX_UNSENT_BYTES).into());
         }
-        loop {
-            if let Some(text) = self.unread.next() {
-                leave_worker_for(Work::ScanJson { bytes: text.len() }).await;
-                // The guest's turns end by the clock, but it is not running while a batch is read.
-                if self.unread.len() % 64 == 63 {
-                    tokio::task::yield_now().await;
-                }
-                return Ok(Message::parse(text).map_err(Fault::Invalid)?);
-            }
-            let messages = std::mem::take(&mut self.unsent);
-            self.unsent_bytes = 0;
-            let exported = self.guest.berth_runtime_connection();
-            let exchanged = exported.call_exchange(&mut *store, &messages, self.seed.take());
-            let sent = exchanged.await?.map_err(|text| Fault::stopped(&text))?;
-            self.unread = sent.into_iter();
+        while !self.has_unread() {
+            self.exchange(store).await?;
         }
+        let text = self.unread.next().expect("one is unread");
+        leave_worker_for(Work::ScanJson { bytes: text.len() }).await;
+        self.bytes_in_turn += text.len().max(MESSAGE_BYTES);
+        if self.has_unread() && self.bytes_in_turn > BYTES_PER_TURN {
+            self.bytes_in_turn = 0;
+            tokio::task::yield_now().await;
+        }
+        if !self.has_unread() {
+            self.unread = Default::default();
+            self.unread_memory = None;
+        }
+        Ok(Message::parse(text).map_err(Fault::Invalid)?)
+    }
+
+    async fn exchange(&mut self, store: &mut Store<HostState>) -> wasmtime::Result<()> {
+        let messages = std::mem::take(&mut self.unsent);
+        self.unsent_bytes = 0;
+        self.bytes_in_turn = 0;
+        let exported = self.guest.berth_runtime_connection();
+        let exchanged = exported.call_exchange(&mut *store, &messages, self.seed.take());
+        let sent = exchanged.await?.map_err(|text| Fault::stopped(&text))?;
+        let sizes = sent.iter().map(|text| size_of::<String>() + text.len());
+        let bytes: usize = sizes.sum();
+        if bytes > UNCOUNTED_BYTES {
+            let memory = store.data().config.owner.tenant.memory();
+            self.unread_memory = Some(memory.try_take(bytes).map_err(Fault::from)?);
+        }
+        self.unread = sent.into_iter();
+        Ok(())
     }
 
     /// Waits for the reply to a request of the host's own. No client hears what comes meanwhile.
@@ -142,10 +162,8 @@ impl Connection {
                     result = Some(reply);
                 }
                 Message::Request(request) => self.answer_alone(&request),
-                Message::Notification { method, params } if method == LOG => {
-                    store.data().logs.keep(level(&params), &params["data"]);
-                }
-                _ => {}
+                Message::Notification(notification) => notification.keep(store.data()),
+                Message::Reply { .. } => {}
             }
         }
     }
@@ -158,51 +176,5 @@ pub(super) async fn read_reply<T: DeserializeOwned>(
     let failed = |message| Fault::stopped(&format!("{method} failed: {message}"));
     let text = reply.map_err(|failure| failed(failure.message))?;
     leave_worker_for(Work::BuildValues { bytes: text.len() }).await;
-    read_with_path(&text).map_err(|invalid: Invalid| Fault::Invalid(invalid.within(method)))
-}
-
-const LOG: &str = "notifications/message";
-
-fn level(params: &Value) -> Level {
-    match params["level"].as_str() {
-        Some("debug") => Level::Debug,
-        Some("notice") => Level::Notice,
-        Some("warning") => Level::Warning,
-        Some("error") => Level::Error,
-        Some("critical") => Level::Critical,
-        Some("alert") => Level::Alert,
-        Some("emergency") => Level::Emergency,
-        _ => Level::Info,
-    }
-}
-
-/// Does with a notification what a plugin of berth's own would ask of the host. `request` is the id
-/// of the running call, which is also its progress token.
-pub(super) async fn pass_on(
-    host: &mut HostState,
-    request: u64,
-    method: &str,
-    params: &Value,
-) -> wasmtime::Result<()> {
-    let text = |name: &str| params[name].as_str().map(str::to_owned);
-    match method {
-        LOG if params.get("data").is_some() => {
-            let data = params["data"].to_string();
-            host.log(level(params), text("logger"), data).await?;
-        }
-        "notifications/progress" if params["progressToken"] == request => {
-            if let Some(progress) = params["progress"].as_f64() {
-                let total = params["total"].as_f64();
-                host.progress(progress, total, text("message")).await?;
-            }
-        }
-        "notifications/resources/updated" => {
-            if let Some(uri) = text("uri") {
-                host.resource_updated(uri).await?;
-            }
-        }
-        _ if method.ends_with("/list_changed") => host.catalog_changed(),
-        _ => {}
-    }
-    Ok(())
+    read_with_path(&text).map_err(|invalid| Fault::Invalid(invalid.within(method)))
 }

@@ -3,10 +3,21 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{json, value::RawValue};
+use serde_json::value::RawValue;
 
-use super::{messages::ServerRequest, random::Seed, request::Round};
-use crate::access::digest;
+use super::{
+    messages::{Object, ServerRequest},
+    random::Seed,
+    request::Round,
+};
+use crate::{
+    access::digest,
+    protocol::{Members, json::to_text},
+    sandbox::fault::Fault,
+};
+
+/// How often a call may ask anew because a rerun had another question.
+const MAX_DETOURS: u8 = 2;
 
 /// All that it takes, beside its responses, to bring a handler back to where it was.
 #[derive(Clone, Serialize, Deserialize)]
@@ -16,6 +27,7 @@ pub(super) struct Dialogue {
     answers: Vec<Answer>,
     /// The digests of the questions that the client has been asked, by their keys.
     asked: BTreeMap<String, String>,
+    detours: u8,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,13 +50,18 @@ pub(super) struct Question {
 impl Question {
     pub fn new(mut request: ServerRequest) -> Self {
         // It has the server's own ids, which mean nothing to a client and differ in another run.
-        request.params.shift_remove("_meta");
-        let digest = digest(
-            json!([request.method, request.params])
-                .to_string()
-                .as_bytes(),
-        );
+        let mut params = Object::new();
+        let given = Members::parse(&request.params).unwrap_or_default();
+        for (key, value) in given.iter().filter(|(key, _)| *key != "_meta") {
+            params.add(key, value.get());
+        }
+        request.params = params.finish();
+        let digest = digest(format!("{} {}", request.method, request.params).as_bytes());
         Self { request, digest }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.request.id.len() + self.request.params.len()
     }
 }
 
@@ -55,6 +72,7 @@ impl Dialogue {
             seed: rand::random(),
             answers: Vec::new(),
             asked: BTreeMap::new(),
+            detours: 0,
         }
     }
 
@@ -83,20 +101,34 @@ impl Dialogue {
         Some(answer)
     }
 
-    /// Whether the handler has yet to ask something that it asked in an earlier run.
+    /// Whether the handler has yet to get as far as it did in its last run.
     pub fn is_catching_up(&self) -> bool {
-        self.answers.iter().any(|answer| !answer.is_given)
+        self.answers.last().is_some_and(|answer| !answer.is_given)
     }
 
-    /// Returns the requests for the client, as JSON.
-    pub fn ask(&mut self, questions: &[Question]) -> String {
-        let mut requests = json!({});
+    /// Returns the requests for the client, as JSON. Answers that this run had no use for are dropped.
+    pub fn ask(&mut self, questions: &[Question]) -> Result<String, Fault> {
+        self.detours += u8::from(self.is_catching_up());
+        if self.detours > MAX_DETOURS {
+            let reason = "its handler asks another question each time that it is run again";
+            return Err(Fault::Unresumable(reason.into()));
+        }
+        self.answers.retain(|answer| answer.is_given);
+        let mut requests = Object::new();
         for (position, question) in questions.iter().enumerate() {
             let key = format!("question-{:03}", self.answers.len() + position + 1);
-            let ServerRequest { method, params, .. } = &question.request;
-            requests[&key] = json!({"method": method, "params": params});
+            let mut request = Object::new();
+            request.add("method", &to_text(&question.request.method));
+            request.add("params", &question.request.params);
+            requests.add(&key, &request.finish());
             self.asked.insert(key, question.digest.clone());
         }
-        requests.to_string()
+        Ok(requests.finish())
+    }
+
+    pub fn bytes(&self) -> usize {
+        let answers = self.answers.iter().map(|answer| &answer.result);
+        let round = self.round.responses.iter().chain(&self.round.request_state);
+        answers.chain(round).map(String::len).sum()
     }
 }

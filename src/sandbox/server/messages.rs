@@ -1,21 +1,19 @@
-//! The JSON-RPC messages that a server sends.
+//! The JSON-RPC messages that a server sends. Their parameters stay text, since a tree of values
+//! can take forty times the memory.
 
 use serde::Deserialize;
-use serde_json::{Map, Value, value::RawValue};
+use serde_json::value::RawValue;
 
 use crate::{
     protocol::{
         Invalid,
-        json::{clip, mend_surrogates},
+        json::{clip, mend_surrogates, push_members, to_text},
     },
     sandbox::bindings::types::Failure,
 };
 
 /// A result's JSON text, or an error.
 pub(super) type Reply = Result<String, Failure>;
-
-/// Any message but a reply is read as a tree of values, which takes far more memory than its text.
-const MAX_PARAMS_BYTES: usize = 1 << 20;
 
 pub(super) enum Message {
     /// An error has no id if the server could not read the request.
@@ -24,16 +22,19 @@ pub(super) enum Message {
         reply: Reply,
     },
     Request(ServerRequest),
-    Notification {
-        method: String,
-        params: Value,
-    },
+    Notification(Notification),
 }
 
 pub(super) struct ServerRequest {
-    pub id: Value,
+    /// As JSON, since it may be a number or a string.
+    pub id: String,
     pub method: String,
-    pub params: Map<String, Value>,
+    pub params: String,
+}
+
+pub(super) struct Notification {
+    pub method: String,
+    pub params: String,
 }
 
 #[derive(Deserialize)]
@@ -57,11 +58,10 @@ struct WireError<'a> {
 impl Message {
     pub fn parse(text: String) -> Result<Self, Invalid> {
         let text = mend_surrogates(text);
-        let malformed = |error: serde_json::Error| {
-            let cause = clip(&error.to_string(), 200).to_owned();
-            Invalid::from(format!("the server sent a malformed message: {cause}"))
-        };
-        let wire: Wire = serde_json::from_str(&text).map_err(malformed)?;
+        let wire: Wire = serde_json::from_str(&text).map_err(|error| {
+            let cause = error.to_string();
+            format!("the server sent a malformed message: {}", clip(&cause, 200))
+        })?;
         let Some(method) = wire.method else {
             let reply = match wire.error {
                 Some(error) => Err(Failure {
@@ -74,22 +74,31 @@ impl Message {
             let id = wire.id.and_then(|id| id.get().parse().ok());
             return Ok(Self::Reply { id, reply });
         };
-        let is_too_large = text.len() > MAX_PARAMS_BYTES;
-        let params = wire.params.filter(|_| !is_too_large);
-        let params = serde_json::from_str(params.map_or("{}", RawValue::get)).map_err(malformed)?;
-        match wire.id {
-            None => Ok(Self::Notification {
-                method,
-                params: Value::Object(params),
-            }),
-            Some(_) if is_too_large => {
-                Err(format!("the server's request is over {MAX_PARAMS_BYTES} bytes").into())
-            }
-            Some(id) => Ok(Self::Request(ServerRequest {
-                id: serde_json::from_str(id.get()).map_err(malformed)?,
+        let params = wire.params.map_or("{}", RawValue::get).to_owned();
+        Ok(match wire.id {
+            None => Self::Notification(Notification { method, params }),
+            Some(id) => Self::Request(ServerRequest {
+                id: id.get().to_owned(),
                 method,
                 params,
-            })),
-        }
+            }),
+        })
+    }
+}
+
+/// A JSON object that is written from its members' texts.
+pub(super) struct Object(String);
+
+impl Object {
+    pub fn new() -> Self {
+        Self("{".into())
+    }
+
+    pub fn add(&mut self, key: &str, value: &str) {
+        push_members(&mut self.0, &[&to_text(key), ":", value]);
+    }
+
+    pub fn finish(self) -> String {
+        self.0 + "}"
     }
 }

@@ -11,6 +11,8 @@ mod connection;
 mod dialogue;
 mod listing;
 mod messages;
+mod notifications;
+mod peer;
 mod profile;
 mod random;
 mod request;

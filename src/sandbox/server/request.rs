@@ -3,13 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::session::Peer;
+use super::{messages::Object, peer::Peer};
 use crate::{
-    protocol::{
-        Members, Method,
-        json::{push_members, to_text},
-        meta,
-    },
+    protocol::{Members, Method, json::to_text, meta},
     sandbox::{context::CallContext, step::StepInput},
 };
 
@@ -89,21 +85,4 @@ fn request_meta(peer: &Peer, context: &CallContext, id: u64) -> String {
         meta.add(key, &Value::to_string(value));
     }
     meta.finish()
-}
-
-/// A JSON object that is written from its members' texts.
-struct Object(String);
-
-impl Object {
-    fn new() -> Self {
-        Self("{".into())
-    }
-
-    fn add(&mut self, key: &str, value: &str) {
-        push_members(&mut self.0, &[&to_text(key), ":", value]);
-    }
-
-    fn finish(self) -> String {
-        self.0 + "}"
-    }
 }

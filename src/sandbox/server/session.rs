@@ -1,15 +1,15 @@
 //! One instance's session with its server, and how it is opened.
 
-use serde::Deserialize;
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::LazyLock,
+};
+
 use serde_json::{Map, Value, json};
 use wasmtime::Store;
 
 use super::{
-    call::Running,
-    connection::{Connection, read_reply},
-    profile::Profile,
-    random::CallRandom,
-    saving,
+    call::Running, connection::Connection, peer::Peer, profile::Profile, random::CallRandom, saving,
 };
 use crate::{
     protocol::{Version, meta},
@@ -21,35 +21,34 @@ use crate::{
 
 /// A server announces changes only of the resources that its client has subscribed to.
 const MAX_SUBSCRIPTIONS: usize = 64;
+const MAX_TASK_TOOLS: usize = 256;
 
 pub struct Session {
     pub(super) connection: Connection,
     pub(super) profile: Profile,
+    /// Set once the server holds something of one caller, whom alone it then serves.
+    pub(super) owner: Option<u64>,
     /// `None` until the session is open.
     peer: Option<Peer>,
     /// A call that waits in this instance for its client's answers.
     pub(super) parked: Option<Box<Running>>,
 }
 
-/// What the server has said of itself.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Peer {
-    pub capabilities: Value,
-    pub instructions: Option<String>,
-    /// What every request carries in its `_meta`, if the server knows only 2026-07-28.
-    #[serde(skip)]
-    pub envelope: Map<String, Value>,
-    /// The tools that it runs only as tasks of its own.
-    #[serde(skip)]
-    pub task_tools: Vec<String>,
-}
-
 /// The idle instances that can run a step, the better first.
-pub fn wanted_instances(step: &StepInput, context: &CallContext) -> (Option<Affinity>, Affinity) {
+pub fn wanted_instances(step: &StepInput, context: &CallContext) -> [Option<Affinity>; 3] {
     let parked = step.state.as_deref().and_then(saving::call_id);
     let profile = Profile::of(&context.client_capabilities);
-    (parked.map(Affinity::Parked), Affinity::Profile(profile.0))
+    let own = || Affinity::Caller(profile.0, caller_hash(context));
+    [
+        parked.map(Affinity::Parked),
+        profile.can_answer_any().then(own),
+        Some(Affinity::Profile(profile.0)),
+    ]
+}
+
+pub(super) fn caller_hash(context: &CallContext) -> u64 {
+    static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    KEYS.hash_one(&context.identity)
 }
 
 impl Session {
@@ -57,15 +56,17 @@ impl Session {
         Self {
             connection: Connection::new(guest, random),
             profile: Profile::default(),
+            owner: None,
             peer: None,
             parked: None,
         }
     }
 
     pub fn affinity(&self) -> Affinity {
-        match &self.parked {
-            Some(call) => Affinity::Parked(call.step_id),
-            None => Affinity::Profile(self.profile.0),
+        match (&self.parked, self.owner) {
+            (Some(call), _) => Affinity::Parked(call.step_id),
+            (None, Some(owner)) => Affinity::Caller(self.profile.0, owner),
+            (None, None) => Affinity::Profile(self.profile.0),
         }
     }
 
@@ -96,7 +97,7 @@ impl Session {
         let reply = self.connection.reply_to(store, id).await?;
         if reply.is_ok() {
             self.connection.notify("notifications/initialized");
-            self.peer = Some(read_reply("initialize", reply).await?);
+            self.peer = Some(Peer::read(reply).await?);
             return Ok(());
         }
         let envelope = Map::from_iter([
@@ -109,7 +110,7 @@ impl Session {
         let id = self.connection.request("server/discover", &params);
         let discovered = self.connection.reply_to(store, id).await?;
         // If it knows neither, its reason for refusing the handshake says more.
-        let peer = read_reply("initialize", discovered.or(reply)).await?;
+        let peer = Peer::read(discovered.or(reply)).await?;
         self.peer = Some(Peer { envelope, ..peer });
         Ok(())
     }
@@ -122,25 +123,25 @@ impl Session {
         if !self.peer().envelope.is_empty() {
             return Ok(());
         }
-        let capabilities = self.peer().capabilities.clone();
         // What a server does as it starts, such as asking for roots, is so kept from the first call.
         self.try_request(store, "ping", json!({})).await?;
-        if capabilities["logging"].is_object() {
+        if self.peer().has("logging") {
             let params = json!({"level": "debug"});
             self.try_request(store, "logging/setLevel", params).await?;
         }
-        if capabilities["resources"]["subscribe"] == true {
+        if self.peer().has("subscribe") {
             let resources = self.list(store, "resources/list", "resources").await?;
-            for resource in resources.iter().take(MAX_SUBSCRIPTIONS) {
+            for resource in resources.items.iter().take(MAX_SUBSCRIPTIONS) {
                 let params = json!({"uri": resource["uri"]});
                 self.try_request(store, "resources/subscribe", params)
                     .await?;
             }
         }
-        if capabilities["tasks"]["requests"]["tools"]["call"].is_object() {
-            let mut tools = self.list(store, "tools/list", "tools").await?;
+        if self.peer().has("tasks") {
+            let mut tools = self.list(store, "tools/list", "tools").await?.items;
             tools.retain(|tool| tool["execution"]["taskSupport"] == "required");
             let names = tools.iter().filter_map(|tool| tool["name"].as_str());
+            let names = names.filter(|name| name.len() <= 128).take(MAX_TASK_TOOLS);
             let peer = self.peer.as_mut().expect("the session is open");
             peer.task_tools = names.map(str::to_owned).collect();
         }

@@ -140,6 +140,10 @@ async fn secrets_do_not_follow_to_another_origin() {
             expected
         );
     }
+    let url = format!("{}/307?{}/end", near.url, far.url);
+    let post = json!({"do": "send", "method": "POST", "url": url, "body": "key=secret-read"});
+    assert_eq!(perform(&client, post).await["cause"], "Cause::Denied");
+    assert_eq!(far.requests.lock().len(), 1);
 }
 
 #[tokio::test]
@@ -168,13 +172,17 @@ async fn bodies_are_decompressed_up_to_a_bound() {
     assert_has(&streamed["errors"].to_string(), "decompresses to over");
 }
 
-#[tokio::test]
-async fn a_body_that_stalls_times_out() {
-    let stalling = Mock::start(|_| {
+async fn stalling() -> Mock {
+    Mock::start(|_| {
         let start = stream::iter([Ok::<_, std::io::Error>("start")]);
         Response::new(Body::from_stream(start.chain(stream::pending())))
     })
-    .await;
+    .await
+}
+
+#[tokio::test]
+async fn a_body_that_stalls_times_out() {
+    let stalling = stalling().await;
     let (_berth, client) = reaching(&[&stalling]).await;
     let request = json!({"do": "send", "url": stalling.url, "timeout_ms": 300});
     assert_eq!(perform(&client, request).await["cause"], "Cause::Timeout");
@@ -223,4 +231,21 @@ async fn wasi_http_gains_a_user_agent_and_still_gives_raw_bodies() {
     assert_eq!(fetch().await.text(), "200 as sent");
     assert_has(&mock.last_header("user-agent").unwrap(), "berth/");
     assert_eq!(mock.last_header("accept-encoding"), None);
+}
+
+#[tokio::test]
+async fn wasi_http_frees_its_options_and_times_out_a_read() {
+    let mock = Mock::saying("hello").await;
+    let stalling = stalling().await;
+    let berth = open_to_loopback(Setup::sqlite()).start().await;
+    let client = berth.host(&["hostile"]).await;
+    // It has no room for this many options that are never freed.
+    let limits = json!({"memory_bytes": 8 << 20});
+    let settings = json!({"allowed_hosts": [mock.url, stalling.url], "limits": limits});
+    berth.configure("hostile", settings).await;
+    let many = json!({"url": mock.url, "timeout_ms": 20_000, "times": 600});
+    assert_eq!(client.call("fetch", many).await.text(), "200 hello");
+    let slow = json!({"url": stalling.url, "timeout_ms": 300});
+    let failure = client.call("fetch", slow).await.tool_error();
+    assert!(!failure.contains("deadline"), "{failure}");
 }

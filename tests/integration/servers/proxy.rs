@@ -30,9 +30,13 @@ impl Proxy {
                 let mut socket = BufReader::new(socket);
                 let mut head = String::new();
                 while socket.read_line(&mut head).await.unwrap() > 2 {}
-                heads.lock().push(head);
-                socket.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.unwrap();
                 let mut far = TcpStream::connect(upstream).await.unwrap();
+                if head.starts_with("CONNECT") {
+                    socket.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.unwrap();
+                } else {
+                    far.write_all(head.as_bytes()).await.unwrap();
+                }
+                heads.lock().push(head);
                 tokio::spawn(
                     async move { tokio::io::copy_bidirectional(&mut socket, &mut far).await },
                 );
@@ -70,6 +74,12 @@ async fn the_proxy_is_given_only_addresses_that_were_checked() {
     assert_has(&head, "Proxy-Authorization: Basic dTpw");
     assert_has(&mock.last_header("host").unwrap(), "localhost");
     assert_eq!(mock.last_header("proxy-authorization"), None);
+
+    let by_address = get_through(open_to_loopback(proxied()), &mock.url).await;
+    assert_eq!(by_address["text"], "hello");
+    let head = proxy.heads.lock()[1].clone();
+    assert_has(&head, &format!("GET {}/ ", mock.url));
+    assert_has(&head, "proxy-authorization: Basic dTpw");
 }
 
 #[tokio::test]
@@ -88,7 +98,7 @@ async fn a_proxy_that_resolves_is_given_names_and_still_no_closed_address() {
         get_through(proxied(), "http://localhost:81").await["text"],
         "hello"
     );
-    assert_has(&proxy.heads.lock().concat(), "CONNECT localhost:81 ");
+    assert_has(&proxy.heads.lock().concat(), "GET http://localhost:81/ ");
 
     let absent = format!("http://127.0.0.1:{}", free_port());
     let setup = open_to_loopback(Setup::sqlite()).with("egress_proxy", absent);

@@ -157,3 +157,39 @@ async fn a_result_that_asks_for_input_keeps_its_keys_and_its_state() {
     assert_eq!(seen["requestState"], "the server's");
     assert_eq!(seen["inputResponses"]["own"]["content"]["to"], "who?");
 }
+
+#[tokio::test]
+async fn running_a_call_again_gives_no_other_caller_known_numbers() {
+    let (_berth, client) = scripted(Setup::sqlite(), json!({})).await;
+    let arguments = json!({"actions": [ask("go on?")]});
+    let asked = client.capable().call("run", arguments.clone()).await;
+    let answer = answering(&arguments, &asked.result());
+    let mut drawn = std::collections::HashSet::new();
+    for _ in 0..5 {
+        client.ask("tools/call", answer.clone()).await.text();
+        let number = perform(&client, json!({"do": "random"})).await;
+        assert!(drawn.insert(number));
+    }
+}
+
+#[tokio::test]
+async fn a_rerun_that_takes_another_way_ends_and_repeats_nothing() {
+    let upstream = counting(0).await;
+    let settings = json!({"allowed_hosts": [upstream.url]});
+    let (berth, client) = scripted(open_to_loopback(Setup::sqlite()), settings).await;
+    let elsewhere = berth.setup.start().await;
+    // The body tells what the client can do, and the second request says that it can do less.
+    let post = json!({"do": "send", "method": "POST", "url": upstream.url, "body": "$0"});
+    let actions = json!([{"do": "capabilities"}, post, ask("go on?")]);
+    let less = client.able(json!({"elicitation": {}})).at(&elsewhere);
+    let failed = converse(&[&client.capable(), &less], actions).await;
+    assert_has(&failed.tool_error(), "would have repeated a request");
+    assert_eq!(upstream.requests.lock().len(), 1);
+
+    berth
+        .configure("scripted", json!({"isolation": "call"}))
+        .await;
+    let timed = json!([{"do": "time"}, ask("at $0?")]);
+    let failed = converse(&[&client.capable(); 4], timed).await;
+    assert_has(&failed.tool_error(), "another question each time");
+}

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use http::{Request, Response, uri::Authority};
+use http::{Request, Response, header::PROXY_AUTHORIZATION, uri::Authority};
 use http_body_util::BodyExt;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
@@ -31,7 +31,7 @@ const MAX_IDLE_PER_HOST: usize = 32;
 const MAX_POOLED_HOSTS: usize = 16;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
-type PoolingClient = Client<HttpsConnector<CountingConnector<Dialer>>, WasiBody>;
+type PoolingClient = Client<HttpsConnector<CountingConnector>, WasiBody>;
 
 /// What a request does while its tenant has `MAX_REQUESTS` open.
 #[derive(Clone, Copy)]
@@ -66,7 +66,7 @@ impl Connections {
 
     pub(super) async fn send(
         &self,
-        request: Request<WasiBody>,
+        mut request: Request<WasiBody>,
         when_full: WhenFull,
     ) -> Result<Response<WasiBody>, Error> {
         let clients = self.clients.get_or_init(|| self.new_clients());
@@ -76,6 +76,12 @@ impl Connections {
             WhenFull::Wait => requests.acquire_owned().await.ok(),
         };
         let permit = permit.ok_or(Error::ConnectionLimitReached)?;
+        let proxy = self.egress.forwarding_proxy_for(request.uri());
+        if let Some(credentials) = proxy.as_ref().and_then(|proxy| proxy.basic_auth()) {
+            request
+                .headers_mut()
+                .insert(PROXY_AUTHORIZATION, credentials.clone());
+        }
         let client = if self.may_pool(request.uri().authority().cloned()) {
             &clients.pooled
         } else {

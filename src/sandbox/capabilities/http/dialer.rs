@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    net::{IpAddr, SocketAddr, ToSocketAddrs},
+    net::{SocketAddr, ToSocketAddrs},
     sync::Arc,
     task::{Context, Poll},
     time::Duration,
@@ -20,7 +20,7 @@ use hyper_util::{
 use tokio::net::TcpStream;
 use tower_service::Service;
 
-use super::egress::Egress;
+use super::egress::{Egress, literal_address};
 use crate::scheduler::Quota;
 
 /// A lookup blocks a thread and cannot be cancelled, so a tenant may have only this many.
@@ -31,7 +31,7 @@ type Error = Box<dyn std::error::Error + Send + Sync>;
 
 /// A tenant reads this text, so it does not say where the proxy is.
 #[derive(Debug, thiserror::Error)]
-#[error("the operator's proxy did not open a tunnel ({0})")]
+#[error("the operator's proxy did not take the request ({0})")]
 pub(super) struct ProxyFailed(String);
 
 #[derive(Clone)]
@@ -45,15 +45,25 @@ impl Dialer {
         })
     }
 
+    /// Whether the connection for this URI leads to a proxy that is sent the requests themselves.
+    pub fn is_forwarded(&self, uri: &Uri) -> bool {
+        self.0.egress.forwarding_proxy_for(uri).is_some()
+    }
+
     async fn dial(self, uri: Uri) -> Result<TokioIo<TcpStream>, Error> {
         let Self(resolver) = self;
         let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
         // hyper dials a literal address without asking the resolver.
-        let literal = host.parse::<IpAddr>();
-        if literal.is_ok_and(|address| !resolver.egress.rules.allows(address)) {
+        if literal_address(&uri).is_some_and(|address| !resolver.egress.rules.allows(address)) {
             return Err(io::Error::from(io::ErrorKind::PermissionDenied).into());
         }
-        let Some(proxy) = resolver.egress.proxies.intercept(&uri) else {
+        if let Some(proxy) = resolver.egress.forwarding_proxy_for(&uri) {
+            let connecting = configured(HttpConnector::new()).call(proxy.uri().clone());
+            return Ok(connecting
+                .await
+                .map_err(|error| ProxyFailed(error.to_string()))?);
+        }
+        let Some(proxy) = resolver.egress.proxy_for(&uri) else {
             let direct = HttpConnector::new_with_resolver(resolver);
             return Ok(configured(direct).call(uri).await?);
         };
@@ -100,9 +110,6 @@ fn configured<R>(mut tcp: HttpConnector<R>) -> HttpConnector<R> {
 
 /// The proxy is the operator's, so the address rules do not apply to its own address.
 async fn tunnel(proxy: &Intercept, target: Uri) -> Result<TokioIo<TcpStream>, ProxyFailed> {
-    if proxy.uri().scheme_str() != Some("http") {
-        return Err(ProxyFailed("only an http:// proxy can be used".into()));
-    }
     let mut tunnel = Tunnel::new(proxy.uri().clone(), configured(HttpConnector::new()));
     if let Some(credentials) = proxy.basic_auth() {
         tunnel = tunnel.with_auth(credentials.clone());

@@ -1,13 +1,14 @@
 //! The operator's settings for all outgoing requests: open networks, a proxy and private CAs.
 
 use std::{
+    net::IpAddr,
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
 
 use anyhow::{Context, Result, ensure};
 use http::Uri;
-use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use ipnet::IpNet;
 use rustls::{
     ClientConfig, RootCertStore,
@@ -28,7 +29,7 @@ pub struct EgressConfig<'a> {
 
 pub struct Egress {
     pub(super) rules: AddressRules,
-    pub(super) proxies: Matcher,
+    proxies: Matcher,
     /// Whether the proxy is given a host's name, and so answers for the address rules.
     pub(super) proxy_resolves: bool,
     private_roots: RootCertStore,
@@ -51,6 +52,13 @@ impl Egress {
                 .build(),
             None => Matcher::from_env(),
         };
+        let samples = ["http://example.com", "https://example.com"].map(Uri::from_static);
+        let mut named = samples.iter().filter_map(|uri| proxies.intercept(uri));
+        if named.any(|proxy| !is_usable(&proxy)) {
+            tracing::warn!(
+                "the environment names a proxy that is not http://; plugins do not use it"
+            );
+        }
         let mut private_roots = RootCertStore::empty();
         for file in config.ca_files {
             add_roots(&mut private_roots, file)
@@ -65,6 +73,18 @@ impl Egress {
             private_roots,
             tls: OnceLock::new(),
         }))
+    }
+
+    pub(super) fn proxy_for(&self, uri: &Uri) -> Option<Intercept> {
+        self.proxies.intercept(uri).filter(is_usable)
+    }
+
+    /// The proxy that is sent the request itself, as is usual for plain HTTP. It would resolve a name
+    /// anew, so unless it may, a request to a name is tunnelled like one over TLS.
+    pub(super) fn forwarding_proxy_for(&self, uri: &Uri) -> Option<Intercept> {
+        let is_safe = || self.proxy_resolves || literal_address(uri).is_some();
+        self.proxy_for(uri)
+            .filter(|_| uri.scheme_str() == Some("http") && is_safe())
     }
 
     /// The system's roots are read at the first request, since many nodes never make one.
@@ -86,6 +106,14 @@ impl Egress {
                 .with_no_client_auth()
         })
     }
+}
+
+fn is_usable(proxy: &Intercept) -> bool {
+    proxy.uri().scheme_str() == Some("http")
+}
+
+pub(super) fn literal_address(uri: &Uri) -> Option<IpAddr> {
+    uri.host()?.trim_matches(['[', ']']).parse().ok()
 }
 
 fn add_roots(roots: &mut RootCertStore, file: &Path) -> Result<()> {

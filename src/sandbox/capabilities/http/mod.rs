@@ -14,6 +14,7 @@ mod errors;
 mod events;
 mod fetch;
 mod grant;
+mod likeness;
 mod origin;
 mod recording;
 mod redirects;

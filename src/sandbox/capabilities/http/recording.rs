@@ -5,30 +5,26 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::likeness::Fingerprint;
 use crate::{
-    access::digest,
     budget::Holding,
-    sandbox::bindings::http::{Cause, Error, Event, Head, Request},
+    sandbox::{
+        bindings::http::{Error, Event, Head, Request},
+        fault::Fault,
+    },
     tenancy::TenantHandle,
 };
 
-/// What a record takes beside its texts.
+/// What a record, or an event that waits for the guest, takes beside its texts.
 const OVERHEAD_BYTES: usize = 256;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Recorded {
-    request: Summary,
+    request: Fingerprint,
     head: Option<Head>,
     body: Vec<u8>,
     done: bool,
     error: Option<Error>,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Summary {
-    method: String,
-    url: String,
-    body_digest: String,
 }
 
 pub struct Recording {
@@ -46,15 +42,15 @@ pub struct Recording {
 impl Recording {
     pub const MAX_BYTES: usize = 8 << 20;
 
-    pub fn new(tenant: &TenantHandle, earlier: Vec<Recorded>) -> Self {
+    pub fn new(tenant: &TenantHandle, earlier: Vec<Recorded>) -> Result<Self, Fault> {
         let bytes = earlier.iter().map(Recorded::bytes).sum();
-        Self {
+        Ok(Self {
             is_catching_up: !earlier.is_empty(),
             earlier,
             made: Vec::new(),
             open: HashMap::new(),
-            memory: tenant.memory().try_take(bytes).ok(),
-        }
+            memory: Some(tenant.memory().try_take(bytes)?),
+        })
     }
 
     pub fn mark_caught_up(&mut self) {
@@ -76,17 +72,14 @@ impl Recording {
     }
 
     /// Returns the whole response if the request was sent before. Otherwise it begins a record.
-    pub(super) fn begin(&mut self, id: u32, request: &Request) -> Option<Event> {
-        let request = Summary {
-            method: request.method.clone(),
-            url: request.url.clone(),
-            body_digest: digest(&request.body),
-        };
-        if let Some(position) = self.find_earlier(&request) {
+    pub(super) fn begin(&mut self, id: u32, request: &Request) -> Result<Option<Event>, Fault> {
+        let is_safe = matches!(request.method.as_str(), "GET" | "HEAD" | "OPTIONS");
+        let request = Fingerprint::of(request);
+        if let Some(position) = self.find_earlier(&request, is_safe)? {
             let recorded = self.earlier.remove(position);
             let event = recorded.to_event(id);
             self.made.push(recorded);
-            return Some(event);
+            return Ok(Some(event));
         }
         let recorded = Recorded {
             request,
@@ -99,30 +92,32 @@ impl Recording {
             self.open.insert(id, self.made.len());
             self.made.push(recorded);
         }
-        None
+        Ok(None)
     }
 
-    /// A rerun draws the same random numbers, but reads another time. So until it has caught up, a
-    /// request's body and the digits in its URL may differ from what was sent.
-    fn find_earlier(&self, request: &Summary) -> Option<usize> {
-        let find = |is_like: fn(&Summary, &Summary) -> bool| {
-            let mut earlier = self.earlier.iter().map(|recorded| &recorded.request);
-            earlier.position(|sent| sent.method == request.method && is_like(sent, request))
-        };
-        let exact = find(|a, b| a == b);
-        if !self.is_catching_up {
-            return exact;
+    /// Once the handler has caught up, a request that is only alike is a new one.
+    fn find_earlier(&self, request: &Fingerprint, is_safe: bool) -> Result<Option<usize>, Fault> {
+        let sent = || self.earlier.iter().map(|recorded| &recorded.request);
+        let exact = sent().position(|sent| sent.exact == request.exact);
+        if exact.is_some() || !self.is_catching_up {
+            return Ok(exact);
         }
-        exact
-            .or_else(|| find(|a, b| a.url == b.url))
-            .or_else(|| find(|a, b| without_digits(&a.url).eq(without_digits(&b.url))))
+        let alike = sent().position(|sent| sent.alike == request.alike);
+        // It may be an earlier request in other words, and so can be neither sent nor answered.
+        if alike.is_none() && !is_safe && sent().any(|sent| sent.endpoint == request.endpoint) {
+            let reason =
+                "its handler was run again, and would have repeated a request in another form";
+            return Err(Fault::Unresumable(reason.into()));
+        }
+        Ok(alike)
     }
 
     pub(super) fn add(&mut self, event: &Event) {
         let Some(&position) = self.open.get(&event.id) else {
             return;
         };
-        if !self.has_room_for(event.body.len() + event.head.as_ref().map_or(0, head_bytes)) {
+        let head = event.head.as_ref().map_or(0, head_bytes);
+        if !self.has_room_for(OVERHEAD_BYTES + head + event.body.len()) {
             return;
         }
         let recorded = &mut self.made[position];
@@ -157,21 +152,17 @@ impl Recording {
 impl Recorded {
     fn bytes(&self) -> usize {
         let head = self.head.as_ref().map_or(0, head_bytes);
-        OVERHEAD_BYTES + self.request.url.len() + head + self.body.len()
+        OVERHEAD_BYTES + head + self.body.len()
     }
 
+    /// A response that had not ended does not end now either, since an error could cause a retry.
     fn to_event(&self, id: u32) -> Event {
-        let unfinished = (!self.done).then(|| Error {
-            cause: Cause::Connection,
-            message: "the request was sent before a question, and its response did not end in time"
-                .into(),
-        });
         Event {
             id,
             head: self.head.clone(),
             body: self.body.clone(),
-            done: true,
-            error: self.error.clone().or(unfinished),
+            done: self.done,
+            error: self.error.clone(),
         }
     }
 }
@@ -181,8 +172,4 @@ fn head_bytes(head: &Head) -> usize {
     let sizes =
         headers.map(|(name, value)| size_of::<(String, String)>() + name.len() + value.len());
     head.url.len() + sizes.sum::<usize>()
-}
-
-fn without_digits(url: &str) -> impl Iterator<Item = u8> {
-    url.bytes().filter(|byte| !byte.is_ascii_digit())
 }

@@ -12,7 +12,10 @@ use http_body_util::{BodyExt, Full};
 use url::Url;
 use wasmtime_wasi_http::WasiBody;
 
-use super::{errors::invalid, wasi::MAX_HEADER_BYTES};
+use super::{
+    errors::{failed, invalid},
+    wasi::MAX_HEADER_BYTES,
+};
 use crate::{protocol::json::clip, sandbox::bindings::http as wit};
 
 const MAX_HEADERS: usize = 256;
@@ -82,6 +85,7 @@ impl Hop {
     }
 
     /// Credentials, and headers for which `has_secret` holds, stay behind if the origin changes.
+    /// Such a body is not sent there at all.
     pub fn follow(
         &mut self,
         status: StatusCode,
@@ -108,6 +112,10 @@ impl Hop {
             }
         }
         if url.origin() != self.url.origin() {
+            if has_secret(&self.body) {
+                let reason = "a redirect led here, and the request's body holds a secret";
+                return Err(failed(wit::Cause::Denied, &uri, reason));
+            }
             let may_follow = |(name, value): &(&HeaderName, &HeaderValue)| {
                 ![AUTHORIZATION, COOKIE].contains(name) && !has_secret(value.as_bytes())
             };

@@ -19,6 +19,7 @@ use tokio::{
 };
 use tower_service::Service;
 
+use super::dialer::Dialer;
 use crate::{
     budget::{Denied, Holding, Revocation},
     tenancy::TenantHandle,
@@ -30,35 +31,34 @@ pub(super) const READ_AHEAD_BYTES: usize = 128 << 10;
 type Error = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Clone)]
-pub(super) struct CountingConnector<C> {
-    pub tcp: C,
+pub(super) struct CountingConnector {
+    pub tcp: Dialer,
     pub tenant: Arc<TenantHandle>,
 }
 
-impl<C> Service<Uri> for CountingConnector<C>
-where
-    C: Service<Uri, Response = TokioIo<TcpStream>, Error: Into<Error>, Future: Send + 'static>,
-{
+impl Service<Uri> for CountingConnector {
     type Response = TokioIo<CountedSocket>;
     type Error = Error;
     type Future = BoxFuture<'static, Result<Self::Response, Error>>;
 
     fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Error>> {
-        self.tcp.poll_ready(context).map_err(Into::into)
+        self.tcp.poll_ready(context)
     }
 
     fn call(&mut self, uri: Uri) -> Self::Future {
         let revocation = Arc::<Revocation>::default();
         let holdings = take(&self.tenant, &revocation);
+        let is_forwarded = self.tcp.is_forwarded(&uri);
         let connecting = self.tcp.call(uri);
         Box::pin(async move {
             let holdings = holdings.map_err(|_| over_share())?;
             let socket = tokio::select! {
-                connected = connecting => connected.map_err(Into::into)?,
+                connected = connecting => connected?,
                 _ = revocation.revoked() => return Err(over_share().into()),
             };
             Ok(TokioIo::new(CountedSocket {
                 socket: socket.into_inner(),
+                is_forwarded,
                 revocation,
                 _holdings: holdings,
             }))
@@ -79,6 +79,7 @@ fn over_share() -> io::Error {
 /// Once it is revoked it fails, which makes hyper close it.
 pub(super) struct CountedSocket {
     socket: TcpStream,
+    is_forwarded: bool,
     revocation: Arc<Revocation>,
     _holdings: [Holding; 2],
 }
@@ -94,7 +95,7 @@ impl CountedSocket {
 
 impl Connection for CountedSocket {
     fn connected(&self) -> Connected {
-        self.socket.connected()
+        self.socket.connected().proxy(self.is_forwarded)
     }
 }
 

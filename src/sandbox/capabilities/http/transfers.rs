@@ -74,11 +74,13 @@ impl Transfers {
     }
 
     /// Gives the request an id, and its response if it was sent before.
-    fn begin(&mut self, request: &Request) -> (u32, Option<Event>) {
+    fn begin(&mut self, request: &Request) -> Result<(u32, Option<Event>), Fault> {
         self.last_id = self.last_id.wrapping_add(1);
         let id = self.last_id;
-        let recording = self.recording.as_mut();
-        (id, recording.and_then(|kept| kept.begin(id, request)))
+        match &mut self.recording {
+            Some(recording) => Ok((id, recording.begin(id, request)?)),
+            None => Ok((id, None)),
+        }
     }
 
     fn start_queued(&mut self) {
@@ -217,7 +219,7 @@ impl TransfersView<'_> {
     }
 
     /// Recording a request hashes its body.
-    async fn begin(&mut self, request: &Request) -> (u32, Option<Event>) {
+    async fn begin(&mut self, request: &Request) -> Result<(u32, Option<Event>), Fault> {
         if self.transfers.recording.is_some() {
             let bytes = request.body.len();
             leave_worker_for(Work::ScanJson { bytes }).await;
@@ -232,7 +234,7 @@ impl wit::Host for TransfersView<'_> {
         request: Request,
     ) -> wasmtime::Result<Result<wit::Response, wit::Error>> {
         let mut memory = self.hold(&request)?;
-        let event = match self.begin(&request).await {
+        let event = match self.begin(&request).await? {
             (_, Some(replayed)) => replayed,
             (id, None) => {
                 let event = self.read_whole(id, request, &mut memory).await?;
@@ -242,18 +244,22 @@ impl wit::Host for TransfersView<'_> {
                 event
             }
         };
-        Ok(match event.error {
-            Some(error) => Err(error),
-            None => Ok(wit::Response {
-                head: event.head.expect("a response has a head"),
+        match (event.error, event.head) {
+            (Some(error), _) => Ok(Err(error)),
+            (None, Some(head)) if event.done => Ok(Ok(wit::Response {
+                head,
                 body: event.body,
-            }),
-        })
+            })),
+            _ => {
+                let reason = "a response had not ended when it asked its question";
+                Err(Fault::Unresumable(reason.into()).into())
+            }
+        }
     }
 
     async fn start(&mut self, request: Request) -> wasmtime::Result<u32> {
         let memory = self.hold(&request)?;
-        let (id, replayed) = self.begin(&request).await;
+        let (id, replayed) = self.begin(&request).await?;
         if let Some(event) = replayed {
             self.transfers.ready.push(event);
             return Ok(id);

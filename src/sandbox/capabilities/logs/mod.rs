@@ -79,10 +79,9 @@ impl Logs {
     }
 
     /// Keeps a message that belongs to no call.
-    pub fn keep(&self, level: Level, data: &Value) {
-        let message = data.as_str().map_or_else(|| data.to_string(), Into::into);
+    pub fn keep(&self, level: Level, message: &str) {
         self.journal
-            .log(log_level(level), "log", &message, &Trace::default());
+            .log(log_level(level), "log", message, &Trace::default());
     }
 
     /// From now on `errors` gives the last lines of the standard error.
