@@ -13,7 +13,14 @@ import { Daemon } from "./support/daemon.ts";
 import { upstream } from "./support/python-upstream.ts";
 
 const FIXTURE = join(import.meta.dirname, "fixtures/python-libraries");
-const LIBRARIES = ["httpx", "httpx2", "requests", "urllib", "aiohttp"];
+/** Each library, and what it raises when it cannot connect. */
+const LIBRARIES = {
+  httpx: "ConnectError",
+  httpx2: "ConnectError",
+  requests: "ConnectionError",
+  urllib: "URLError",
+  aiohttp: "ClientConnectorError",
+};
 const ROUNDS = process.env.FULL ? 1000 : 100;
 const noPydantic =
   spawnSync("rustup", ["target", "add", "wasm32-wasip2"]).status !== 0 && "Rust has no wasm32-wasip2 target";
@@ -83,17 +90,16 @@ it("gives what the same code gives outside a plugin", async (t) => {
 
 it("passes a denial on in each library's own exception", async () => {
   const other = await upstream();
-  const exceptions = ["ConnectError", "ConnectError", "ConnectionError", "URLError", "ClientConnectorError"];
-  for (const [index, library] of LIBRARIES.entries()) {
+  for (const [library, exception] of Object.entries(LIBRARIES)) {
     for (const url of [other, other.replace("http:", "https:")]) {
-      assert.match(await text("get", { library, url }), new RegExp(`^${exceptions[index] ?? ""}: .*allowed_hosts`));
+      assert.match(await text("get", { library, url }), new RegExp(`^${exception}: .*allowed_hosts`));
     }
   }
 });
 
 it("makes hundreds of requests with each library", async () => {
   for (let round = 0; round < ROUNDS; round += 1) {
-    for (const library of LIBRARIES) {
+    for (const library of Object.keys(LIBRARIES)) {
       assert.equal(await text("get", { library, url: `${origin}/short` }), "short");
     }
   }

@@ -21,7 +21,8 @@ function echo({ method, url, headers }: IncomingMessage, body: Buffer): string {
   const { authorization, cookie, "content-type": type, "x-sent": sent, "user-agent": agent } = headers;
   const digest = createHash("sha256").update(body).digest("hex");
   // Without versions, since the plugin's Python is not the test's.
-  return JSON.stringify({ method, url, authorization, cookie, type, sent, agent: agent?.replace(/[\d.]/g, ""), digest });
+  const client = agent?.replace(/[\d.]/g, "");
+  return JSON.stringify({ method, url, authorization, cookie, type, sent, client, digest });
 }
 
 function answer(request: IncomingMessage, body: Buffer, response: ServerResponse): unknown {

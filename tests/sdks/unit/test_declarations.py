@@ -101,7 +101,8 @@ class Templates(unittest.TestCase):
             ("a://{x}/files{/path*}", "a://b/files", {"x": "b"}),
             ("a://files{/x,y}", "a://files/1/2/3", None),
             ("a://{name}{.type}", "a://b.tar.gz", {"name": "b.tar", "type": "gz"}),
-            ("a://x{?n,by*}", "a://x?n=1&k=v", {"n": "1", "by": {"k": "v"}}),
+            ("a://x{?n,by*}{&more*}", "a://x?n=1&k=v", {"n": "1", "by": {"k": "v"}}),
+            ("a://x{/y}/{z}", "a://x/1/2", {"y": "1", "z": "2"}),
             ("a://m{;x,y}{?t*}{#p}", "a://m;y=2?t=a&t=b#c/d", {"y": "2", "t": ["a", "b"], "p": "c/d"}),
             ("a://über/{x:3,y}", "a://%c3%bcber/1,ü", {"x": "1", "y": "ü"}),
         ]:

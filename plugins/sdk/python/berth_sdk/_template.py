@@ -41,7 +41,7 @@ class _Expression:
         text = text.removeprefix(first)
         if self.operator == ";":
             pairs = (parameter.partition("=") for parameter in text.split(";"))
-            return self.named([(unquote(name), unquote(value)) for name, _, value in pairs], set(self.names))
+            return _named([self], [(unquote(name), unquote(value)) for name, _, value in pairs])
         parts = text.split(separator)
         found: Object = {}
         for index, name in enumerate(self.names):
@@ -52,16 +52,22 @@ class _Expression:
                 found[name] = taken if name in self.exploded else separator.join(taken)
         return found
 
-    def named(self, pairs: list[tuple[str, str]], known: set[str]) -> Object:
-        """An exploded variable takes the pairs of its own name, or else those that are not `known`."""
-        found: Object = {}
-        for name, value in pairs:
-            if name in self.exploded:
-                found.setdefault(name, []).append(value)
-            elif name in self.names:
-                found[name] = value
-        others = {name: value for name, value in pairs if name not in known}
-        return dict.fromkeys(self.exploded if others else (), others) | found
+
+def _named(expressions: list[_Expression], pairs: list[tuple[str, str]]) -> Object:
+    """Pairs with unknown names go to the first exploded variable that has none of its own."""
+    names = [name for expression in expressions for name in expression.names]
+    exploded = [name for expression in expressions for name in expression.names if name in expression.exploded]
+    found: Object = {}
+    others = {}
+    for name, value in pairs:
+        if name in exploded:
+            found.setdefault(name, []).append(value)
+        elif name in names:
+            found[name] = value
+        else:
+            others[name] = value
+    taker = next((name for name in exploded if name not in found), None)
+    return found | {taker: others} if taker and others else found
 
 
 class Template:
@@ -86,10 +92,7 @@ class Template:
         """None if the URI does not fit."""
         if not (match := self._pattern.fullmatch(_spelling(uri))):
             return None
-        found: Object = {}
-        pairs = parse_qsl(uri.partition("#")[0].partition("?")[2], keep_blank_values=True)
-        for expression in self._queries:
-            found |= expression.named(pairs, self.names)
+        found = _named(self._queries, parse_qsl(uri.partition("#")[0].partition("?")[2], keep_blank_values=True))
         for expression, text in zip(self._others, match.groups(), strict=True):
             found |= expression.values(text)
         return found
