@@ -1,5 +1,5 @@
-// Node's modules and globals in a component. jco has those that need nothing of a host. Files are berth's own, and
-// unenv has the rest, where most functions only throw.
+// Node's modules and globals in a component. jco has those that need nothing of a host. Files and the HTTP
+// client are berth's own, and unenv has the rest, where most functions only throw.
 
 import { isBuiltin } from "node:module";
 import { join } from "node:path";
@@ -17,10 +17,10 @@ const { nodeBuiltinPlugin, nodeGlobals } = await importTool<{
 
 const { engineCompatPlugin } = await importTool<{ engineCompatPlugin: () => Plugin }>(JCO, "dist/engine-compat.js");
 
-const OWN: Record<string, string> = { fs: "index.ts", "fs/promises": "promises.ts" };
+const FS: Record<string, string> = { fs: "index.ts", "fs/promises": "promises.ts" };
 const PORTABLE = /^(console|constants|os|path|process|punycode|tty)(\/|$)/;
 const UNAVAILABLE =
-  /^(child_process|cluster|dgram|dns|https?|http2|inspector|net|sqlite|tls|trace_events|v8|wasi|worker_threads|zlib)\b/;
+  /^(child_process|cluster|dgram|dns|http2|inspector|net|sqlite|tls|trace_events|v8|wasi|worker_threads|zlib)\b/;
 
 /** The engine has the others, and its own are faster. */
 const GLOBALS = ["Buffer", "process", "global", "setImmediate", "clearImmediate"];
@@ -72,7 +72,7 @@ export class Builtins {
     const owner = packageOf(importer) ?? "your code";
     const isTool = owner === "unenv" || owner.startsWith("@bytecodealliance/") || importer?.startsWith("\0");
     if (name === "async_hooks" && !isTool) this.#usesAsyncHooks = true;
-    if (Object.hasOwn(OWN, name)) return join(SDK, "src/node/fs", OWN[name] ?? "");
+    if (Object.hasOwn(FS, name)) return join(SDK, "src/node/fs", FS[name] ?? "");
     if (UNAVAILABLE.test(name)) {
       if (!isTool) this.unavailable.set(name, (this.unavailable.get(name) ?? new Set<string>()).add(owner));
     } else if (!PORTABLE.test(name)) {

@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 
 import type { BrowserBuilds } from "./browser.ts";
 import type { Builtins } from "./builtins.ts";
-import { SDK } from "./project.ts";
+import { packageFile, SDK, TEST_FILE } from "./project.ts";
 import { build, type Chunk, type Log, type Plugin } from "./rolldown.ts";
 
 export interface Bundling {
@@ -25,10 +25,22 @@ const FATAL_LOGS = ["UNRESOLVED_IMPORT"];
 
 export async function bundle(bundling: Bundling): Promise<Chunk> {
   const { input, file, sources, browser, builtins } = bundling;
-  const replaced = { ...bundling.replaced, "berth-sdk": join(SDK, "src/index.ts") } as Bundling["replaced"];
+  const replaced: Bundling["replaced"] = {
+    ...bundling.replaced,
+    "berth-sdk": join(SDK, "src/index.ts"),
+    "node-fetch": join(SDK, "src/node/node-fetch.ts"),
+    undici: join(SDK, "src/node/undici.ts"),
+    "unenv/node/http": packageFile("unenv", "dist/runtime/node/http.mjs"),
+    "unenv/node/https": packageFile("unenv", "dist/runtime/node/https.mjs"),
+  };
   const project: Plugin = {
     name: "berth",
-    resolveId: (id) => (Object.hasOwn(replaced, id) ? replaced[id] : null),
+    resolveId(id, importer = "") {
+      if (Object.hasOwn(replaced, id)) return replaced[id];
+      // In Node too, so that a unit test's host gets these requests. The test itself has the real modules.
+      const client = /^(?:node:)?(https?)$/.exec(id)?.[1];
+      return client && !TEST_FILE.test(importer) ? join(SDK, `src/node/http/${client}.ts`) : null;
+    },
     load: (id) => sources[resolve(id)],
   };
   for (;;) {
@@ -38,9 +50,9 @@ export async function bundle(bundling: Bundling): Promise<Chunk> {
       platform: builtins ? "neutral" : "node",
       external: [/^wasi:(?!filesystem\/preopens)/],
       resolve: { mainFields: ["module", "main"] },
-      plugins: [project, browser.plugin(), builtins?.plugins()],
+      plugins: [browser.plugin(), project, builtins?.plugins()],
       transform: builtins?.transform(),
-      checks: { pluginTimings: false, eval: false },
+      checks: { pluginTimings: false, eval: false, toleratedTransform: false },
       onLog: (_level: string, log: Log) => logs.push(log),
       write: false,
       output: { file, format: "esm", codeSplitting: false, sourcemap: "hidden", comments: false },

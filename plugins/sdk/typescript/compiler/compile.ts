@@ -6,7 +6,7 @@ import type TS from "typescript";
 
 import { schemaMembers } from "./converters.ts";
 import { readFolder } from "./folder.ts";
-import { SDK } from "./project.ts";
+import { SDK, TEST_FILE } from "./project.ts";
 import { type Derived, form, signature } from "./signature.ts";
 import { BuildError, ts } from "./typescript.ts";
 
@@ -18,8 +18,6 @@ export interface Compiled {
   /** The test files that tsconfig.json includes. */
   tests: string[];
 }
-
-const TEST_FILE = /\.test\.[cm]?tsx?$/;
 
 /** Test files are checked only for a run of the tests. */
 export function compile(tsconfig: string, { withTests = false } = {}): Compiled {

@@ -8,6 +8,8 @@ import { pathToFileURL } from "node:url";
 
 export const SDK = resolve(import.meta.dirname, "..");
 
+export const TEST_FILE = /\.test\.[cm]?tsx?$/;
+
 export const requireInProject = createRequire(resolve("package.json"));
 
 export function isInstalled(name: string): boolean {

@@ -34,5 +34,6 @@ export async function test({ sources, tests }: Compiled, args: string[]): Promis
     writeFileSync(file, `${code}\n//# sourceMappingURL=data:application/json;base64,${encodedMap}\n`);
     files.push(file);
   }
-  run(process.execPath, ["--enable-source-maps", "--test", ...args, ...files]);
+  // A timer that the plugin never clears, such as one that sweeps a cache, must not keep the run from ending.
+  run(process.execPath, ["--enable-source-maps", "--test", "--test-force-exit", ...args, ...files]);
 }

@@ -51,7 +51,9 @@ export function toJsonSchema(schema: StandardSchema, direction: Direction, conve
     const postProcess = direction === "output" ? openTransforms : undefined;
     return inNewestDraft(zod3(schema, { strictUnions: true, pipeStrategy: direction, postProcess }));
   }
-  if (vendor === "valibot" && valibot) return valibot(schema, { typeMode: direction, errorMode: "ignore" });
+  if (vendor === "valibot" && valibot) {
+    return valibot(schema, { target: "draft-2020-12", typeMode: direction, errorMode: "ignore" });
+  }
   throw new TypeError(`this ${vendor} schema cannot give its JSON Schema: it needs Standard JSON Schema's jsonSchema`);
 }
 

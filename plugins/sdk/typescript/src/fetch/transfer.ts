@@ -16,7 +16,6 @@ export class Transfer implements Receiver, Content {
   #isDone = false;
   #failure: { reason: unknown } | undefined;
   #onNews: (() => void) | undefined;
-  #isClaimed = false;
 
   constructor(request: http.Request, signal: AbortSignal | undefined) {
     this.#id = http.start(request);
@@ -25,10 +24,10 @@ export class Transfer implements Receiver, Content {
     signal?.addEventListener("abort", this.#onAbort);
   }
 
-  /** Ends the requests whose body nothing has begun to read. They would stay open for the life of the instance. */
+  /** Ends the requests whose body nothing is reading. They would stay open for the life of the instance. */
   static cancelUnread(): void {
     for (const transfer of receivers.values()) {
-      if (transfer instanceof Transfer && transfer.#head && !transfer.#isClaimed) {
+      if (transfer instanceof Transfer && !transfer.isAwaited) {
         transfer.cancel(new TypeError("terminated: the call that made this request is over"));
       }
     }
@@ -64,7 +63,6 @@ export class Transfer implements Receiver, Content {
   }
 
   async readAll(): Promise<Bytes> {
-    this.#isClaimed = true;
     // The host fails a body that is shorter or longer than this, and drops the header when it decompresses.
     const length = this.#head?.headers.find((header) => header[0] === "content-length");
     const whole = new Accumulator(Number(length?.[1] ?? 0));
@@ -80,7 +78,6 @@ export class Transfer implements Receiver, Content {
     let isCancelled = false;
     const source: UnderlyingDefaultSource<Uint8Array> = {
       pull: async (controller) => {
-        this.#isClaimed = true;
         while (this.#chunks.length === 0 && !this.#isDone) await this.#news();
         if (isCancelled) return;
         const chunk = this.#chunks.shift();

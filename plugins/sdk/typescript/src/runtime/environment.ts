@@ -13,11 +13,9 @@ type Variables = Record<string | symbol, string>;
 const values: Variables = {};
 let isLoaded = false;
 
-/** @param name The variable that is wanted, or undefined for all. */
-function load(name?: string | symbol): Variables {
+function load(name: string | symbol): Variables {
   if (snapshot.isBeingTaken) {
-    if (name === undefined) snapshot.needs = "the whole environment";
-    else if (typeof name === "string") snapshot.variables.add(name);
+    if (typeof name === "string") snapshot.variables.add(name);
   } else if (!isLoaded) {
     isLoaded = true;
     for (const [key, value] of variables()) values[key] = value;
@@ -30,11 +28,11 @@ export const env = new Proxy(values, {
   has: (_, name) => name in load(name),
   set: (_, name, value) => Reflect.set(load(name), name, String(value)),
   deleteProperty: (_, name) => Reflect.deleteProperty(load(name), name),
-  ownKeys: () => Reflect.ownKeys(load()),
+  ownKeys: () => Reflect.ownKeys(load("*")),
   getOwnPropertyDescriptor: (_, name) => Reflect.getOwnPropertyDescriptor(load(name), name),
 });
 
 /** Whether top-level code found no value for a variable that this instance has. */
 export function missedVariable(): boolean {
-  return snapshot.variables.size > 0 && variables().some(([name]) => snapshot.variables.has(name));
+  return variables().some(([name]) => snapshot.variables.has(name) || snapshot.variables.has("*"));
 }

@@ -2,7 +2,7 @@
 
 export const snapshot = {
   isBeingTaken: true,
-  /** The environment variables that it looked up. */
+  /** The environment variables that it looked up. `*` stands for a list of them all. */
   variables: new Set<string>(),
   /** Anything else that it used, such as "files". */
   needs: undefined as string | undefined,
