@@ -16,8 +16,11 @@ export function catalog(s: Subject): void {
   it("matches templates, and prefers a fixed URI", async () => {
     const { resourceTemplates } = await s.client.listResourceTemplates();
     assert.deepEqual(resourceTemplates.map(({ uriTemplate }) => uriTemplate).sort(), [
+      "code://{project}/files{/path*}",
+      "map://area{.format}{;x,y}{?tag*}{&page}{#part}",
       "note://{name}",
       "tree://{+path}{?depth}",
+      "wiki://über/{a,b}{/c}",
     ]);
     assert.equal(await s.read("tree://a/b%20c"), "a/b c all");
     assert.equal(await s.read("tree://a/b?depth=2"), "a/b 2");

@@ -36,7 +36,7 @@ export function host(s: Subject): void {
     const body = "é".repeat(100_000);
     for (const sent of [body, ""]) {
       const refused = await s.call("post", { url: `${origin}/path`, body: sent });
-      assert.match(textOf(refused) ?? "", /HttpRequestDenied|NetworkError/);
+      assert.match(textOf(refused) ?? "", /allowed_hosts/);
     }
     assert.equal(requests, 0);
 

@@ -1,6 +1,8 @@
+import assert from "node:assert/strict";
+
 import type { CallToolResult, Client } from "@modelcontextprotocol/client";
 
-import { connect, Wire } from "../support/clients.ts";
+import { connect, textOf, Wire } from "../support/clients.ts";
 import type { Daemon } from "../support/daemon.ts";
 
 /** The bytes that every fixture uses, in Base64. */
@@ -25,6 +27,20 @@ export class Subject {
 
   call(name: string, args: Record<string, unknown> = {}): Promise<CallToolResult> {
     return this.client.callTool({ name, arguments: args });
+  }
+
+  /** The text of a call that must succeed. */
+  async text(name: string, args: Record<string, unknown> = {}): Promise<string> {
+    const result = await this.call(name, args);
+    assert.ok(!result.isError, textOf(result));
+    return textOf(result) ?? "";
+  }
+
+  /** The text of a call that must fail. */
+  async error(name: string, args: Record<string, unknown> = {}): Promise<string> {
+    const result = await this.call(name, args);
+    assert.ok(result.isError, `it succeeded: ${textOf(result)}`);
+    return textOf(result) ?? "";
   }
 
   async read(uri: string): Promise<unknown> {

@@ -71,7 +71,7 @@ export function tools(s: Subject): void {
   it("logs a bug with its place, and carries on", async () => {
     assert.equal((await s.call("fail", { how: "bug" })).isError, true);
     const logs = await eventually("the log", async () => /^[^]*a bug[^]*$/.exec(await s.logs())?.[0]);
-    assert.match(logs, /app\.py", line \d+|\.(js|rs):\d+/);
+    assert.match(logs, /app\.py", line \d+|(src\/index\.ts|\.rs):\d+/);
     assert.equal(textOf(await s.call("echo", { text: "alive" })), "alive");
   });
 }

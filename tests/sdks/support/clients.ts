@@ -55,7 +55,7 @@ export class Wire {
   }
 
   /** Throws a JSON-RPC error with its members. */
-  async request(method: string, params: Params = {}): Promise<Result> {
+  async request(method: string, params: Params = {}, edit = (json: string) => json): Promise<Result> {
     const extensions = { "io.modelcontextprotocol/tasks": {} };
     const _meta = {
       "io.modelcontextprotocol/protocolVersion": VERSION,
@@ -72,12 +72,17 @@ export class Wire {
         "mcp-method": method,
         ...(typeof name === "string" && { "mcp-name": name }),
       },
-      body: JSON.stringify({ jsonrpc: "2.0", id: 1, method, params: { ...params, _meta } }),
+      body: edit(JSON.stringify({ jsonrpc: "2.0", id: 1, method, params: { ...params, _meta } })),
     });
     const last = (await response.text()).trim().split("\ndata:").at(-1) ?? "";
     const { result, error } = JSON.parse(last.replace(/^data:/, "")) as { result: Result; error?: object };
     if (error) throw Object.assign(new Error(), error);
     return result;
+  }
+
+  /** Sends the arguments as they are spelled. */
+  callWithJson(name: string, json: string): Promise<Result> {
+    return this.request("tools/call", { name, arguments: "ARGUMENTS" }, (body) => body.replace('"ARGUMENTS"', json));
   }
 
   /** The next step of a call without arguments. */

@@ -2,9 +2,8 @@
 
 import assert from "node:assert/strict";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { basename, join } from "node:path";
-import { it } from "node:test";
+import { basename, join, resolve } from "node:path";
+import { describe, it } from "node:test";
 
 import { compile } from "../../../plugins/sdk/typescript/compiler/compile.ts";
 import { SDK } from "../../../plugins/sdk/typescript/compiler/project.ts";
@@ -12,18 +11,19 @@ import type { Signature } from "../../../plugins/sdk/typescript/src/derived.ts";
 
 const HEAD = 'import * as berth from "berth-sdk"; const plugin = new berth.Plugin();\n';
 
-function build(files: Record<string, string>): { sources: Record<string, string>; errors: string } {
-  const folder = mkdtempSync(join(tmpdir(), "berth-compiler-"));
+function build(files: Record<string, string>): { sources: Record<string, string>; errors: string; warnings: string } {
+  // In the current folder, whose packages the files import.
+  const folder = mkdtempSync(resolve("berth-compiler-"));
   const compilerOptions = {
     ...{ strict: true, target: "es2023", module: "preserve", lib: ["es2023", "webworker"], skipLibCheck: true },
     ...{ allowImportingTsExtensions: true, noEmit: true, paths: { "berth-sdk": [join(SDK, "src/index.ts")] } },
   };
   writeFileSync(join(folder, "tsconfig.json"), JSON.stringify({ compilerOptions }));
   for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, `${name}.ts`), HEAD + text);
-  const { sources, errors } = compile(join(folder, "tsconfig.json"));
+  const { sources, errors, warnings } = compile(join(folder, "tsconfig.json"));
   rmSync(folder, { recursive: true });
   const named = Object.entries(sources).map(([path, text]) => [basename(path, ".ts"), text] as const);
-  return { sources: Object.fromEntries(named), errors: errors.join("\n") };
+  return { sources: Object.fromEntries(named), errors: errors.join("\n"), warnings: warnings.join("\n") };
 }
 
 const taking = (type: string, before = ""): string => `${before}\nplugin.tool("t", (_: { x: ${type} }) => "");`;
@@ -110,4 +110,52 @@ it("says where and why a declaration cannot work", () => {
 
 it("stops at type errors", () => {
   assert.match(build({ wrong: "const n: number = 'one';" }).errors, /wrong\.ts:2:7: Type 'string' is not assignable/);
+});
+
+describe("types that come from a schema", () => {
+  const ZOD = 'import { z } from "zod"; const S = z.object({ n: z.number().max(9).default(1) });\n';
+  const handling = (type: string, before = ""): string => `${ZOD}${before}plugin.tool("t", (_: ${type}) => "");`;
+  const built = build({
+    direct: handling("z.infer<typeof S>"),
+    alias: handling("S", "type S = z.infer<typeof S>;"),
+    raw: handling("z.input<typeof S>"),
+    form: `${ZOD}plugin.tool("t", (_: unknown, ctx) => ctx.elicit<z.infer<typeof S>>("k", "m").then(() => ""));`,
+    old: 'import { z } from "zod/v3"; plugin.tool("t", ({ n }) => `${n}`, { input: z.object({ n: z.number() }) });',
+    mini: 'import * as z from "zod/mini"; plugin.tool("t", () => ({}), { output: z.object({}) });',
+    own: `${ZOD}plugin.tool("t", (_: { s: z.infer<typeof S> }) => "", { fields: { inputSchema: {} } });`,
+    result: `${ZOD}plugin.tool("t", () => S.parse({}));`,
+    hidden: `${ZOD}export type Args = z.infer<typeof S>;`,
+    unreachable: 'import type { Args } from "./hidden.ts"; plugin.tool("t", (_: Args) => "");',
+    nested: handling("{ inner: z.infer<typeof S>[] }"),
+    extended: handling("More", "interface More extends z.infer<typeof S> { more?: string }"),
+    scalar: handling("{ to: Email }", "const E = z.email(); type Email = z.infer<typeof E>;"),
+    contextual: `${ZOD}const run: (_: z.infer<typeof S>) => string = (_) => "";
+      const o = { run: <A,>(f: (a: A) => string) => f }; plugin.tool("t", o.run(run));`,
+    later: `import { z } from "zod"; plugin.tool("t", (_: z.infer<typeof L>) => ""); const L = z.object({});`,
+  });
+
+  it("uses the schema itself", () => {
+    for (const name of ["direct", "alias", "form"]) {
+      assert.match(built.sources[name] ?? built.errors, /schema: S, takesInput: false/);
+    }
+    assert.match(built.sources.raw ?? built.errors, /schema: S, takesInput: true/);
+  });
+
+  it("imports a converter only for a schema that cannot write its own JSON Schema", () => {
+    assert.match(built.sources.old ?? built.errors, /\nimport .* from "zod-to-json-schema";$/);
+    assert.match(built.sources.mini ?? built.errors, /\nimport .* from "zod\/v4\/core";$/);
+    assert.doesNotMatch(built.sources.direct ?? "", /converters/);
+  });
+
+  it("fails the build with advice where it cannot", () => {
+    for (const name of ["nested", "extended", "scalar", "contextual"]) {
+      assert.match(built.errors, new RegExp(`${name}\\.ts:.* would lose the constraints .* pass it as \`input\``));
+    }
+    for (const name of ["unreachable", "later"]) assert.match(built.errors, new RegExp(`${name}\\.ts:.* not in scope`));
+    assert.equal(built.errors.split("\n").length, 6, built.errors);
+  });
+
+  it("warns about a result", () => {
+    assert.match(built.warnings, /^[^\n]*result\.ts:3:1: .* as `output`[^\n]*$/);
+  });
 });
