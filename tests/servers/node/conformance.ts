@@ -13,6 +13,9 @@ import { FIXTURES, IS_FULL, type Rig } from "./support/rig.ts";
 /** How many scenarios pass natively, so that a fixture which stops working is noticed. */
 const REVISIONS = { "2026-07-28": 37, "2025-11-25": 30 };
 
+/** berth's session id is a sealed token with nothing to delete, so the suite skips these for every plugin. */
+const BY_DESIGN = ["server-session-delete-accepted", "server-session-terminated-returns-404"];
+
 interface Check {
   id: string;
   status: string;
@@ -35,6 +38,10 @@ function faultsIn(checks: Check[]): string[] {
   return faults.map(({ id, errorMessage }) => `${id}: ${errorMessage}`);
 }
 
+function successesIn(checks: Check[]): Set<string> {
+  return new Set(checks.filter(({ status }) => status === "SUCCESS").map(({ id }) => id));
+}
+
 export function conformance(rig: Rig): void {
   for (const [revision, atLeast] of Object.entries(REVISIONS)) {
     it(revision, async (t) => {
@@ -46,7 +53,8 @@ export function conformance(rig: Rig): void {
       const passed = [...natively].filter(([, checks]) => faultsIn(checks).length === 0).map(([name]) => name);
       const failed = [...natively].flatMap(([name, checks]) => faultsIn(checks).map((fault) => `${name} ${fault}`));
       assert.ok(passed.length >= atLeast, failed.join("\n"));
-      t.diagnostic(`${passed.length} of ${natively.size} scenarios pass natively`);
+      const others = [...natively.keys()].filter((name) => !passed.includes(name));
+      t.diagnostic(`${passed.length} scenarios pass natively, and these do not: ${others.join(", ")}`);
 
       await buildFixture(rig, "sdk2");
       for (const TRANSPORT of IS_FULL ? ["http", "stdio"] : ["http"]) {
@@ -55,6 +63,15 @@ export function conformance(rig: Rig): void {
         const results = await runSuite(rig, rig.endpoint(server).href, revision);
         const faults = passed.flatMap((name) => faultsIn(results.get(name)!).map((fault) => `${name} ${fault}`));
         assert.deepEqual(faults, [], `over ${TRANSPORT}`);
+        // A check that skips itself is no fault, but it has not passed either.
+        const lost = passed.flatMap((name) => [
+          ...successesIn(natively.get(name)!).difference(successesIn(results.get(name)!)),
+        ]);
+        assert.deepEqual(
+          lost.filter((id) => !BY_DESIGN.includes(id)),
+          [],
+          `over ${TRANSPORT}`,
+        );
       }
     });
   }

@@ -130,6 +130,14 @@ export function features(rig: Rig): void {
     await assert.rejects(rig.push("tokenless", "sdk1"), /exited with code 2\s+Set NOTES_TOKEN to an API token\./);
   });
 
+  it("gives a server that checks its callers an Authorization header", async () => {
+    await buildFixture(rig, "sdk1");
+    const config = { TRANSPORT: "http", CALLER_KEY: "a-caller-key" };
+    await assert.rejects(rig.push("guarded", "sdk1", config, SECRETS), /HTTP 401[^]*BERTH_AUTHORIZATION/);
+    await rig.push("guarded", "sdk1", config, { ...SECRETS, BERTH_AUTHORIZATION: "Bearer a-caller-key" });
+    assert.equal(await call(await rig.connect("guarded"), "greet", { name: "Ada" }), "Hello, Ada!");
+  });
+
   for (const transport of ["http-stateless", "http-2026"]) {
     it(`passes on the questions of a server on ${transport}`, async () => {
       await buildFixture(rig, "sdk2");

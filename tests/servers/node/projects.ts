@@ -1,6 +1,7 @@
 // The forms that a project can have, and the errors for those that cannot be built.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { utimesSync } from "node:fs";
 import { join } from "node:path";
 import { it } from "node:test";
@@ -27,12 +28,13 @@ const MAIN = `\ufeff#!/usr/bin/env node
 import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
+import { getHeapSnapshot } from "node:v8";
 import { level, first } from "settings";
 import { open } from "database";
 import words from "words";
 import { serve } from "./serve.js";
 
-const require = createRequire(import.meta.url);
+const load = createRequire(import.meta.url);
 const attempt = (work: () => unknown) => { try { return work(); } catch (error) { return error.message; } };
 const tools = [];
 for (const file of readdirSync(new URL("tools", import.meta.url))) {
@@ -41,8 +43,10 @@ for (const file of readdirSync(new URL("tools", import.meta.url))) {
 }
 if (realpathSync(process.argv[1]) === fileURLToPath(import.meta.url)) {
   serve(() => ({
-    level, first, tools, words, late: require("late"), native: attempt(() => open("x")),
-    kept: [".env", "server.key", "README.md"].filter((name) => existsSync(name)),
+    level, first, tools, words, late: load("late"), found: existsSync(load.resolve("data/list.txt")),
+    native: attempt(() => open("x")),
+    snapshot: typeof getHeapSnapshot === "function" ? getHeapSnapshot() : "done without",
+    kept: [".env", "server.key", "token.json", "README.md"].filter((name) => existsSync(name)),
   }));
 }`.replaceAll("\n", "\r\n");
 
@@ -55,18 +59,26 @@ export function projects(rig: Rig): void {
       "code/main.ts": MAIN,
       "code/serve.js": SERVE,
       "code/tools/one.js": "export default 1;",
-      "code/tools/two.js": "export default 2;",
+      "code/tools/two.js": 'import compiled from "compiled"; export default compiled.default + 1;',
       ".env": "PASSWORD=private",
       "server.key": "private",
+      "token.json": "private",
+      ".gitignore": "token.json\nout\nnode_modules",
       "README.md": "public",
+      "node_modules/data/list.txt": "",
       "node_modules/settings/index.js": 'export { level } from "./level.js"; export const first = ++globalThis.loads;',
       "node_modules/settings/level.js": 'globalThis.loads ??= 0; export const level = process.env["LE" + "VEL"];',
       "node_modules/words/index.js": 'module.exports = require("fs").readFileSync(__dirname + "/words.txt", "utf8");',
       "node_modules/words/words.txt": "a package's own file",
+      "node_modules/words/package.json": {},
+      "node_modules/late/package.json": {},
+      "node_modules/compiled/package.json": {},
+      "node_modules/compiled/index.js": "exports.__esModule = true; exports.default = 1;",
       "node_modules/late/index.js": 'module.exports = "required by hand";',
       "node_modules/database/package.json": { name: "database", gypfile: true },
       "node_modules/database/index.js": 'module.exports = require("./build/database.node");',
     });
+    execFileSync("git", ["init", "--quiet"], { cwd: folder });
     utimesSync(join(folder, "out/main.js"), 0, 0);
     await assert.rejects(rig.build("habits", [folder]), /Choose a bin with --entry: a, b/);
     await assert.rejects(rig.build("habits", [folder, "--entry", "c"]), /--entry c is neither.*candidates: a, b/);
@@ -83,7 +95,9 @@ export function projects(rig: Rig): void {
       tools: [1, 2],
       words: "a package's own file",
       late: "required by hand",
+      found: true,
       native: "The native module database is not available in a berth plugin",
+      snapshot: "done without",
       kept: ["README.md"],
     });
   });

@@ -3,7 +3,6 @@
 
 /** For each guard of the SDKs, a member without which no message can pass it. */
 const NEEDED: Record<string, string> = {
-  JSONRPCRequest: "value?.id !== undefined",
   JSONRPCNotification: "value?.method !== undefined",
   JSONRPCResultResponse: "value?.result !== undefined",
   JSONRPCErrorResponse: "value?.error !== undefined",
@@ -22,6 +21,16 @@ function skipHopelessSchemas(code: string): string {
   return code.replace(guard, (check, name: string) => `${NEEDED[name]} && ${check}`);
 }
 
+/** See runtime/mcp/plain.ts. */
+function passPlainRequests(code: string): string {
+  const guard = (name: string): RegExp =>
+    new RegExp(`(?<=\\(value\\) => )(?:exports\\.)?${name}Schema\\d*\\.safeParse\\(value\\)\\.success`, "g");
+  return code
+    .replace(guard("JSONRPCRequest"), "__berth.isPlainRequest(value) || value?.id !== undefined && $&")
+    .replace(guard("TaskAugmentedRequestParams"), "__berth.isPlainParams(value) || $&")
+    .replace(/(?<=return )((?:types_js_1\.)?JSONRPCMessageSchema\d*)\.parse\(/g, "__berth.parseMessage($1, ");
+}
+
 /**
  * On a connection of 2025 the 2.x SDK asks an `input_required` result's questions itself, one request each, and drops
  * their keys. The host takes the result as it is, and passes it on to clients of either era.
@@ -31,5 +40,6 @@ function passOnInputRequired(code: string): string {
 }
 
 export function adapt(code: string): string {
-  return passOnInputRequired(skipHopelessSchemas(code));
+  if (!/JSONRPC|_legacyInputRequiredShim/.test(code)) return code;
+  return passOnInputRequired(passPlainRequests(skipHopelessSchemas(code)));
 }

@@ -5,11 +5,11 @@ import { resolve } from "node:path";
 import type { BuildFailure, Message, Metafile } from "esbuild";
 
 import { BuildError } from "./files.ts";
-import { importedByComputedName, requiredByHand } from "./hidden-imports.ts";
+import { importedByComputedName, requiredByHand, resolvedByHand } from "./hidden-imports.ts";
 import type { Layout } from "./layout.ts";
 import { loadPlugin, LOCATION_NAMES } from "./load.ts";
 import { lower, replaceHelpers } from "./lower.ts";
-import { resolvePlugin } from "./resolve.ts";
+import { isStandIn, resolvePlugin } from "./resolve.ts";
 import type { Source } from "./source.ts";
 import type { Tools } from "./tools.ts";
 
@@ -20,6 +20,8 @@ export interface Bundle {
   texts: Map<string, string>;
   /** What each file imports. A module that is no file has the form `namespace:name`. */
   imports: Map<string, Metafile["inputs"][string]["imports"]>;
+  /** The files that `require` may be asked to find at run time, each with the name that it is given. */
+  named: Map<string, string>;
 }
 
 /** The server imports a package that is not installed. */
@@ -30,14 +32,11 @@ function describe({ location, text }: Message): string {
 }
 
 /** Importing the entry only on demand makes esbuild wrap every module in a function. */
-function starter(layout: Layout, entry: string, extras: Map<string, string | undefined>): string {
-  const lines = [`export const start = () => import(${JSON.stringify(entry)});`];
-  for (const [file, name] of extras) {
-    const path = JSON.stringify(layout.pathOf(file));
-    lines.push(`__berth.exporters.set(${path}, () => require(${JSON.stringify(file)}));`);
-    if (name && !name.startsWith(".")) lines.push(`__berth.resolutions.set(${JSON.stringify(name)}, ${path});`);
-  }
-  return lines.join("\n");
+function starter(layout: Layout, entry: string, extras: string[]): string {
+  const exporters = extras.map(
+    (file) => `__berth.exporters.set(${JSON.stringify(layout.pathOf(file))}, () => require(${JSON.stringify(file)}));`,
+  );
+  return [`export const start = () => import(${JSON.stringify(entry)});`, ...exporters].join("\n");
 }
 
 async function build(tools: Tools, source: Source, layout: Layout, entry: string, contents: string): Promise<Bundle> {
@@ -63,7 +62,7 @@ async function build(tools: Tools, source: Source, layout: Layout, entry: string
       const message = failure.errors.slice(0, 5).map(describe).join("\n");
       throw message.includes("Could not resolve") ? new UnresolvedImport(message) : new BuildError(message);
     });
-  const absolute = (path: string): string => (/^[a-z-]{2,}:/.test(path) ? path : resolve(source.root, path));
+  const absolute = (path: string): string => (isStandIn(path) ? path : resolve(source.root, path));
   const imports: Bundle["imports"] = new Map();
   for (const [file, input] of Object.entries(metafile.inputs)) {
     imports.set(
@@ -73,25 +72,26 @@ async function build(tools: Tools, source: Source, layout: Layout, entry: string
   }
   const pathInPlugin = (quoted: string): string => {
     const path = absolute(JSON.parse(quoted) as string);
-    return path.startsWith(source.root) || !/^[a-z-]{2,}:/.test(path) ? JSON.stringify(layout.pathOf(path)) : quoted;
+    return isStandIn(path) ? quoted : JSON.stringify(layout.pathOf(path));
   };
+  // Each module is defined under its path, which must be the one that the runtime knows.
   const code = outputFiles[0]!.text.replace(
     /(?<=^var \S+ = __(?:esm|commonJS)\(\{\n {2}(?:async )?)".*?"(?=\()/gm,
     pathInPlugin,
   );
-  return { code, texts, imports };
+  return { code, texts, imports, named: new Map() };
 }
 
 export async function bundleServer(tools: Tools, source: Source, layout: Layout, entry: string): Promise<Bundle> {
-  const attempt = (extras: Map<string, string | undefined>): Promise<Bundle> =>
+  const attempt = (extras: string[]): Promise<Bundle> =>
     build(tools, source, layout, entry, starter(layout, entry, extras));
-  let bundle = await attempt(new Map());
+  let bundle = await attempt([]);
 
   const required = requiredByHand(bundle.texts, source.libraries);
-  const computed = importedByComputedName(bundle.texts, layout, entry).map((file) => [file, undefined] as const);
+  const computed = importedByComputedName(bundle.texts, layout, entry);
   // These are guesses, and so must not fail the build.
-  for (const extras of [new Map<string, string | undefined>([...computed, ...required]), required]) {
-    const fuller = extras.size > 0 && (await attempt(extras).catch(() => undefined));
+  for (const extras of [[...computed, ...required.keys()], [...required.keys()]]) {
+    const fuller = extras.length > 0 && (await attempt(extras).catch(() => undefined));
     if (!fuller) continue;
     bundle = fuller;
     break;
@@ -105,5 +105,6 @@ export async function bundleServer(tools: Tools, source: Source, layout: Layout,
     __name: `(target, value) => target`,
   }).replaceAll("__name(this, ", "__berth.nameClass(this, ");
   const require = `var require = __berth.createRequire(${JSON.stringify(layout.pathOf(entry))});`;
-  return { ...bundle, code: require + (await lower(tools, code)) };
+  const named = new Map([...required, ...resolvedByHand(bundle.texts, source.libraries)]);
+  return { ...bundle, named, code: require + (await lower(tools, code)) };
 }

@@ -7,6 +7,7 @@ import type { Findings, Plan } from "../runtime/plan.ts";
 import type { Bundle } from "./bundle.ts";
 import { BuildError } from "./files.ts";
 import type { Layout } from "./layout.ts";
+import { isStandIn } from "./resolve.ts";
 import { HOME, type Tools } from "./tools.ts";
 
 /** After this many, nothing is preloaded. Two are usual. */
@@ -20,7 +21,7 @@ export function dependenciesOf({ imports }: Bundle, layout: Layout, entry: strin
   const dependencies = new Set<string>();
   for (const file of own) {
     for (const { path, kind } of imports.get(file) ?? []) {
-      if (/^[a-z-]{2,}:/.test(path)) continue;
+      if (isStandIn(path)) continue;
       if (!isInstalled(path)) own.add(path);
       else if (kind !== "dynamic-import") dependencies.add(layout.pathOf(path));
     }

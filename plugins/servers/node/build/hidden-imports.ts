@@ -6,7 +6,6 @@ import { dirname, join } from "node:path";
 import { filesIn, totalBytes } from "./files.ts";
 import type { Layout } from "./layout.ts";
 
-const REQUIRE_CALL = /\b\w*(?:require|Require)\w*(?:\([\w.]*\))?\(\s*["']([^"'\n]+)["']\s*\)/g;
 const COMPUTED_IMPORT = /(?<![\w.$])import\((?:\s|\/\*.*?\*\/)*[\w$`]/;
 const COMPUTED_REQUIRE = /(?<![\w.$])require\(\s*[\w$`]/;
 const IS_CODE = /(?<!\.(?:d|test|spec|config))\.[cm]?[jt]s$/;
@@ -14,24 +13,38 @@ const IS_FOR_DEVELOPMENT = /[\\/](__tests__|tests?|examples?|scripts|coverage)[\
 /** More than this is not a folder of tools but other programs. */
 const MAX_BYTES = 4 << 20;
 
-/** What a `require` from `createRequire` is asked for: each file, with the name by which it is asked. */
-export function requiredByHand(texts: Map<string, string>, libraries: string[]): Map<string, string> {
-  const files = new Map<string, string>();
-  for (const [file, text] of texts) {
-    if (!text.includes("createRequire")) continue;
-    const requires = [file, ...libraries.map((folder) => join(folder, "x.js"))].map(createRequire);
-    for (const [, name = ""] of text.matchAll(REQUIRE_CALL)) {
-      for (const require of isBuiltin(name) || name === "undici" ? [] : requires) {
-        try {
-          files.set(require.resolve(name), name);
-          break;
-        } catch {
-          // It is only text, or the server will be told that there is no such module.
-        }
+/** Each file that is named in a call of one of these functions, with the name that the call gives it. */
+function namedIn(file: string, text: string, callee: string, libraries: string[]): [string, string][] {
+  const requires = [file, ...libraries.map((folder) => join(folder, "x.js"))].map((from) => createRequire(from));
+  const calls = text.matchAll(new RegExp(`(?<![\\w$])${callee}\\(\\s*["']([^"'\\n]+)["']\\s*\\)`, "g"));
+  return [...calls].flatMap(([, name = ""]): [string, string][] => {
+    for (const require of isBuiltin(name) || name === "undici" ? [] : requires) {
+      try {
+        return [[require.resolve(name), name]];
+      } catch {
+        // It is only text, or the server will be told that there is no such module.
       }
     }
-  }
-  return files;
+    return [];
+  });
+}
+
+/** A pattern for what the file calls its `require`. */
+function requireIn(text: string): string {
+  const names = [...text.matchAll(/(?<![\w$])(\w+)\s*=\s*(?:\w+\.)?createRequire\w*\(/g)].map(([, name]) => name);
+  return `(?:${["require", "createRequire\\([\\w.]+\\)", ...names].join("|")})`;
+}
+
+/** What a `require` from `createRequire` is asked for. */
+export function requiredByHand(texts: Map<string, string>, libraries: string[]): Map<string, string> {
+  const users = [...texts].filter(([, text]) => text.includes("createRequire"));
+  return new Map(users.flatMap(([file, text]) => namedIn(file, text, requireIn(text), libraries)));
+}
+
+/** What `require.resolve` is asked for, usually to find a package's files. */
+export function resolvedByHand(texts: Map<string, string>, libraries: string[]): Map<string, string> {
+  const users = [...texts].filter(([, text]) => /createRequire|require\.resolve/.test(text));
+  return new Map(users.flatMap(([file, text]) => namedIn(file, text, `${requireIn(text)}\\.resolve`, libraries)));
 }
 
 /** A server that imports by computed names usually loads each file of one of its folders. */

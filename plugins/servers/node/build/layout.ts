@@ -56,11 +56,11 @@ export class Layout {
   }
 
   /** Copies the server's own files, and the data files of the packages that look for theirs. Returns them. */
-  copyFiles(packages: Iterable<Package>, target: string): string[] {
+  copyFiles(own: string[], packages: Iterable<Package>, target: string): string[] {
     const data = [...packages]
       .filter((found) => found !== this.own && found.folder.includes("node_modules"))
       .flatMap(({ folder }) => filesIn(folder).filter((file) => !CODE.test(file) && !file.endsWith(".md")));
-    const files = [...filesIn(this.own.folder), ...data].filter((file) => !LEFT_OUT.test(file));
+    const files = [...own, ...data].filter((file) => !LEFT_OUT.test(file));
     if (totalBytes(files) > MAX_BYTES) {
       const largest = files.toSorted((a, b) => totalBytes([b]) - totalBytes([a])).slice(0, 3);
       throw new BuildError(`The server's files have over ${MAX_BYTES >> 20} MiB. The largest: ${largest.join(", ")}`);

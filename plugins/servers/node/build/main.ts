@@ -14,10 +14,11 @@ import { findEntry } from "./entry.ts";
 import { BuildError } from "./files.ts";
 import { Layout } from "./layout.ts";
 import { FINDS_ITSELF } from "./load.ts";
+import { usesIn } from "./node-api.ts";
 import { report } from "./report.ts";
 import { bundleRuntime, writeTimeZones } from "./runtime.ts";
 import { httpPathsIn } from "./scan.ts";
-import { fromPackage, fromProject, withPackages } from "./source.ts";
+import { fromPackage, fromProject, ownFiles, withPackages } from "./source.ts";
 import { installTools } from "./tools.ts";
 
 async function main(): Promise<void> {
@@ -43,7 +44,9 @@ async function main(): Promise<void> {
 
   const sources = [...bundle.texts].map(([file, code]) => ({ code, owner: layout.packageOf(file) }));
   const readers = sources.filter(({ code }) => FINDS_ITSELF.test(code)).map(({ owner }) => owner);
-  const files = layout.copyFiles(new Set(readers), join(out, "files"));
+  const named = [...bundle.named].filter(([, name]) => !name.startsWith("."));
+  const packages = new Set([...readers, ...named.map(([file]) => layout.packageOf(file))]);
+  const files = layout.copyFiles(ownFiles(source, entry), packages, join(out, "files"));
   writeTimeZones(tools, join(out, "files/zoneinfo"));
 
   const modules = { "runtime.js": await bundleRuntime(tools), "server.js": bundle.code };
@@ -52,6 +55,8 @@ async function main(): Promise<void> {
     args,
     preload: dependenciesOf(bundle, layout, entry),
     isFirstAttempt: true,
+    resolutions: named.map(([file, name]): [string, string] => [name, layout.pathOf(file)]),
+    optional: [...new Set(sources.flatMap(({ code }) => usesIn(code).optional))],
     httpPaths: httpPathsIn(sources.filter(({ owner }) => owner === layout.own).map(({ code }) => code)),
   };
   const folder = join(out, "scratch");

@@ -30,6 +30,8 @@ export function install(cache: string, what: string, files: Record<string, strin
   try {
     for (const [name, text] of Object.entries(files)) writeFileSync(join(draft, name), text);
     npm(draft, ["install", "--ignore-scripts", "--no-audit", "--no-fund", "--install-links", ...flags]);
+    // It may hold a token.
+    rmSync(join(draft, ".npmrc"), { force: true });
     renameSync(draft, folder);
   } catch (error) {
     if (!existsSync(folder)) throw error;
@@ -41,7 +43,7 @@ export function install(cache: string, what: string, files: Record<string, strin
 
 /** Downloads only the package that `spec` means now, to learn its name and digest. */
 export function identify(spec: string): { name: string; version: string; integrity: string } {
-  const printed = npm(".", ["pack", "--dry-run", "--json", "--ignore-scripts", "--prefer-offline=false", spec]);
+  const printed = npm(".", ["pack", "--dry-run", "--json", "--ignore-scripts", spec]);
   const [found] = Object.values(JSON.parse(printed) as Record<string, ReturnType<typeof identify>>);
   if (!found) throw new BuildError(`npm has no package ${spec}`);
   return found;

@@ -4,9 +4,11 @@ import type { Findings } from "../runtime/plan.ts";
 import type { Bundle } from "./bundle.ts";
 import { totalBytes } from "./files.ts";
 import type { Layout } from "./layout.ts";
-import { membersUsed, variablesIn } from "./scan.ts";
+import { usesIn } from "./node-api.ts";
+import { likelyVariablesIn, variablesIn } from "./scan.ts";
 
 const WIDTH = 110;
+const MAX_GUESSED_CHARACTERS = 300_000;
 const MISSING_GLOBALS = /\b(WebAssembly(?=\.)|(?<=new )(?:WebSocket|MessageChannel|BroadcastChannel))\b/g;
 
 function paragraph(title: string, items: Iterable<string>): string[] {
@@ -20,12 +22,8 @@ function paragraph(title: string, items: Iterable<string>): string[] {
   return lines.length > 0 ? [title, ...lines] : [];
 }
 
-function unavailableIn(text: string, missing: Findings["missing"]): string[] {
-  const functions = Object.entries(missing).flatMap(([module, names]) => {
-    const used = names.length > 0 ? membersUsed(text, module) : [];
-    return names.filter((name) => used.includes(name)).map((name) => `${module}.${name}`);
-  });
-  return [...functions, ...(text.match(MISSING_GLOBALS) ?? [])];
+function unavailableIn(text: string, { missing }: Findings): string[] {
+  return [...usesIn(text).needed.filter((name) => missing.includes(name)), ...(text.match(MISSING_GLOBALS) ?? [])];
 }
 
 export function report({ texts, imports }: Bundle, layout: Layout, findings: Findings, files: string[]): string {
@@ -35,7 +33,10 @@ export function report({ texts, imports }: Bundle, layout: Layout, findings: Fin
   for (const [file, text] of texts) {
     const found = layout.packageOf(file);
     for (const name of variablesIn(text)) (found === layout.own ? ownVariables : otherVariables).add(name);
-    for (const api of unavailableIn(text, findings.missing)) {
+    // In a bundle of many libraries, most such names are something else.
+    if (found === layout.own && text.length < MAX_GUESSED_CHARACTERS)
+      likelyVariablesIn(text).forEach((name) => ownVariables.add(name));
+    for (const api of unavailableIn(text, findings)) {
       users.set(found.name, (users.get(found.name) ?? new Set<string>()).add(api));
     }
   }
@@ -52,7 +53,7 @@ export function report({ texts, imports }: Bundle, layout: Layout, findings: Fin
     ...paragraph("Modules that are not installed, whose import fails:", standIns("missing")),
     ...(users.size > 0 ? ["Node APIs that a plugin lacks, which throw when they are used:"] : []),
     ...[...users].sort().map(([name, apis]) => `  ${name}: ${[...apis].sort().join(", ")}`),
-    `${files.length} files (${megabytes} MiB) are read-only in /app. Keys and hidden files, like .env, are left out.`,
+    `${files.length} files (${megabytes} MiB) are in /app. Left out: .env and its like, keys, what git ignores.`,
     "Memory and /tmp are per instance: calls may go to different instances, and one may be dropped at any time.",
   ].join("\n");
 }

@@ -31,6 +31,11 @@ const STAND_INS: Record<string, (name: string) => string> = {
   missing: (name) => `module.exports = {}; throw __berth.notFound(${name});`,
 };
 
+/** For a path as esbuild prints it. */
+export function isStandIn(path: string): boolean {
+  return Object.keys(STAND_INS).some((namespace) => path.startsWith(`${namespace}:`));
+}
+
 async function resolve(build: PluginBuild, layout: Layout, args: OnResolveArgs): Promise<OnResolveResult | undefined> {
   const { path, kind, importer, resolveDir } = args;
   // This is the question that it asked esbuild itself, below.
@@ -48,7 +53,8 @@ async function resolve(build: PluginBuild, layout: Layout, args: OnResolveArgs):
     return isOptional || from !== layout.own ? { path, namespace: "missing" } : undefined;
   }
   const to = found.namespace === "file" ? layout.packageOf(found.path) : from;
-  if (to === from || to === layout.own || !isNative(to)) return { path: found.path, sideEffects: found.sideEffects };
+  // A path from a plugin would lose its package's `type`, which decides what a default import means.
+  if (to === from || to === layout.own || !isNative(to)) return undefined;
   const isNeeded = kind === "import-statement" || to.name in (from.manifest.dependencies ?? {});
   return { path: to.name, namespace: isNeeded ? "native" : "optional-native" };
 }

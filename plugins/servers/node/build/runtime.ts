@@ -1,14 +1,13 @@
 // Bundles the runtime with its libraries.
 
 import { mkdirSync, writeFileSync } from "node:fs";
-import { builtinModules, createRequire } from "node:module";
 import { join } from "node:path";
 
 import type { Plugin } from "esbuild";
 
-import type { ModuleOutline } from "../runtime/node/catalog.ts";
 import { readText } from "./files.ts";
 import { lower } from "./lower.ts";
+import { OUTLINES } from "./node-api.ts";
 import { HOME, type Tools } from "./tools.ts";
 
 const RUNTIME = join(HOME, "runtime");
@@ -21,26 +20,6 @@ const FROM_LIBRARIES: Record<string, string> = {
   "util/types": "{}",
   "abort-controller": "globalThis",
 };
-
-/** The names that Node's modules have in the Node that runs the build, and their constants. */
-function outlineNode(): Record<string, ModuleOutline> {
-  const require = createRequire(import.meta.url);
-  const outlines: Record<string, ModuleOutline> = {};
-  for (const name of [...builtinModules, "node:sqlite"].filter((name) => !/^_|test/.test(name))) {
-    const outline: ModuleOutline = { functions: [], data: {} };
-    outlines[name.replace(/^node:/, "")] = outline;
-    try {
-      const members = require(name) as Record<string, unknown>;
-      for (const key of Object.keys(members).filter((key) => !key.startsWith("_"))) {
-        if (typeof members[key] === "function") outline.functions.push(key);
-        else if (/^([A-Z][A-Z\d_]+|constants|codes)$/.test(key)) outline.data[key] = members[key];
-      }
-    } catch {
-      // Some need a flag. They stay empty.
-    }
-  }
-  return outlines;
-}
 
 const nodeModules: Plugin = {
   name: "node",
@@ -65,7 +44,7 @@ async function bundle(tools: Tools, file: string): Promise<string> {
     nodePaths: [tools.libraries],
     absWorkingDir: tools.libraries,
     external: ["berth:*", "wasi:*"],
-    define: { NODE_MODULES: JSON.stringify(outlineNode()) },
+    define: { NODE_MODULES: JSON.stringify(OUTLINES) },
     tsconfigRaw: { compilerOptions: { verbatimModuleSyntax: false } },
     plugins: [nodeModules],
     logLevel: "silent",

@@ -15,7 +15,10 @@ function membersIn(list: string): string[] {
 export function variablesIn(text: string): string[] {
   if (!/\benv\b/.test(text)) return [];
   const access = (object: string, name: string): string[] =>
-    captured(text, `\\b${object}(?:\\??\\.|(?:\\?\\.)?\\[["'\`])(${name})\\b(?![($]|["'\`]?\\]?\\s*=[^=])`);
+    captured(
+      text,
+      `\\b${object}(?:\\??\\.|(?:\\?\\.)?\\[["'\`])(${name})\\b(?![($]|["'\`]\\s*\\+|["'\`]?\\]?\\s*=[^=])`,
+    );
   return [
     ...access("process\\.env", VARIABLE),
     // The environment is often passed around under this name.
@@ -26,10 +29,19 @@ export function variablesIn(text: string): string[] {
   ];
 }
 
+/** A file that looks variables up by computed names, or hands them all to a schema, has their names somewhere. */
+export function likelyVariablesIn(text: string): string[] {
+  const name = "[A-Z][A-Z\\d]*_[A-Z\\d_]+";
+  const quoted = /\bprocess\.env\[[\w$]/.test(text) ? captured(text, `[(,:=[]\\s*["'](${name})["']`) : [];
+  const keys = /[(:]\s*process\.env\s*[,)}]/.test(text) ? captured(text, `[{,]\\s*(${name})\\s*:\\s*\\w+[.(]`) : [];
+  return [...quoted, ...keys];
+}
+
 /** The members of one of Node's modules that a file takes. */
 export function membersUsed(text: string, module: string): string[] {
-  if (!text.includes(`${module}"`) && !text.includes(`${module}'`)) return [];
-  const members: string[] = [];
+  const members =
+    module === "process" && text.includes("process") ? captured(text, `\\bprocess\\)?\\??\\.(${NAME})`) : [];
+  if (!text.includes(`${module}"`) && !text.includes(`${module}'`)) return members;
   for (const { index, 0: quoted } of text.matchAll(new RegExp(`["'](?:node:)?${module}["']`, "g"))) {
     const before = text.slice(Math.max(0, index - 500), index);
     // In a bundle, `require` may have any name, and may be wrapped.
@@ -41,6 +53,18 @@ export function membersUsed(text: string, module: string): string[] {
     }
   }
   return members;
+}
+
+/** Whether a file looks if a function exists, which means that it can do without. */
+export function testsFor(text: string, name: string): boolean {
+  const member = `[\\w$.?]*\\b${name}`;
+  const tests = [
+    `typeof \\(?${member}\\b(?![.(])`,
+    `(?:if ?\\(|!|isFunction\\()${member}\\s*[)&|]`,
+    `\\b${name}\\s*(?:\\?\\.\\(|\\?[\\s?]|&&|\\|\\|)`,
+    `["']${name}["'] in `,
+  ];
+  return new RegExp(tests.join("|")).test(text);
 }
 
 /** Where a server may take Streamable HTTP: the usual path, those that its own files name, and the root. */

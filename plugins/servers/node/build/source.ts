@@ -1,9 +1,10 @@
 // Where the server's code and its packages are.
 
+import { spawnSync } from "node:child_process";
 import { existsSync, realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
 
-import { ancestors, BuildError, type Manifest, readManifest, readText } from "./files.ts";
+import { ancestors, BuildError, filesIn, isInside, type Manifest, readManifest, readText } from "./files.ts";
 import { identify, install } from "./npm.ts";
 
 export interface Source {
@@ -29,6 +30,19 @@ export function fromProject(folder: string): Source {
   if (!existsSync(folder)) throw new BuildError(`${folder} does not exist`);
   const root = realpathSync(folder);
   return { root, manifest: readManifest(root), isPublished: false, libraries: [] };
+}
+
+/** What git ignores may be private, so it stays behind, unless it was built together with the entry. */
+export function ownFiles({ root, isPublished }: Source, entry: string): string[] {
+  if (isPublished) return filesIn(root);
+  const args = ["ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z"];
+  // Without git, or outside a repository, nothing is printed.
+  const printed = spawnSync("git", args, { cwd: root, encoding: "utf8" }).stdout ?? "";
+  const ignored = printed
+    .split("\0")
+    .map((name) => resolve(root, name))
+    .filter((path) => isInside(root, path) && path !== entry && !isInside(path, entry));
+  return filesIn(root).filter((file) => !ignored.some((path) => path === file || isInside(path, file)));
 }
 
 /** A project whose packages are not installed gets them in the cache, so that its own folder stays as it is. */

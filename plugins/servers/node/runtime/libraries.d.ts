@@ -21,6 +21,11 @@ declare module "unenv/node/assert" {
   export { default } from "node:assert";
 }
 
+declare module "unenv/node/punycode" {
+  const punycode: object;
+  export default punycode;
+}
+
 declare module "path-browserify" {
   export { default } from "node:path";
 }
@@ -40,4 +45,12 @@ declare module "whatwg-url" {
 declare module "whatwg-url/lib/url-state-machine.js" {
   const parser: { basicURLParse: (input: string, options?: { stateOverride?: string }) => object | null };
   export default parser;
+}
+
+declare module "whatwg-url/lib/urlencoded.js" {
+  const forms: {
+    parseUrlencodedString: (query: string) => [string, string][];
+    serializeUrlencoded: (pairs: [string, string][]) => string;
+  };
+  export default forms;
 }

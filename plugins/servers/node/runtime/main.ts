@@ -16,8 +16,9 @@ import { hasImmediates, hasReferencedTimer, startClock } from "./engine/timers.t
 import { unavailablePackage } from "./engine/unavailable.ts";
 import { runUntil } from "./loop.ts";
 import { HttpConnection } from "./mcp/http.ts";
+import * as plain from "./mcp/plain.ts";
 import { listenToStdout, readsStdin, sendToStdin } from "./mcp/stdio.ts";
-import { missing } from "./node/builtins.ts";
+import { addStandIns } from "./node/builtins.ts";
 import { listening } from "./node/http/server.ts";
 import { builtins, createRequire, notFound, resolutions } from "./node/module.ts";
 import { performance } from "./node/perf_hooks.ts";
@@ -26,6 +27,7 @@ import type { Findings, Plan } from "./plan.ts";
 
 // What the server's bundle calls.
 Object.assign(__berth, {
+  ...plain,
   defineEsModule,
   defineCommonJsModule,
   exporters: modules.exporters,
@@ -33,7 +35,6 @@ Object.assign(__berth, {
   createRequire,
   nameClass: (target: object, value: string) => Object.defineProperty(target, "name", { value, configurable: true }),
   notFound,
-  resolutions,
   unavailablePackage,
 });
 
@@ -51,7 +52,9 @@ export function prepare(given: Plan, start: () => Promise<unknown>): void {
   plan = given;
   startServer = start;
   modules.entry = plan.entry;
+  for (const [name, path] of plan.resolutions) resolutions.set(name, path);
   process.argv = [process.execPath, plan.entry, ...plan.args];
+  const missing = addStandIns(plan.optional);
   const engineNow = Date.now;
   Date.now = () => {
     touchOutside();
@@ -93,7 +96,7 @@ function start(): (message: string) => void {
   if (stopped.reason !== undefined || listening.size === 0) {
     throw failure("the server ended without reading its standard input or listening for HTTP");
   }
-  const connection = new HttpConnection(plan.httpPaths, collect);
+  const connection = new HttpConnection(plan.httpPaths, process.env.BERTH_AUTHORIZATION, collect);
   return (message) => connection.send(message);
 }
 

@@ -10,6 +10,10 @@ export interface Plan {
   isFirstAttempt: boolean;
   /** Where the server may take Streamable HTTP, the likeliest first. */
   httpPaths: string[];
+  /** Node's functions for which the server looks before it calls them, as `module.name`. */
+  optional: string[];
+  /** For the names that `require` may be given at run time, the paths of their files. */
+  resolutions: [string, string][];
 }
 
 export interface Findings {
@@ -17,6 +21,6 @@ export interface Findings {
   preload: string[];
   /** The environment variables that modules read while they loaded. */
   variablesRead: string[];
-  /** For each of Node's modules, the functions that the runtime lacks. */
-  missing: Record<string, string[]>;
+  /** Node's functions that the runtime lacks, as `module.name`. */
+  missing: string[];
 }

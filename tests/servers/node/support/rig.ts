@@ -68,6 +68,9 @@ export class Rig {
       ...["--listen", "--admin-listen", "--metrics-listen"].flatMap((flag) => [flag, "127.0.0.1:0"]),
       ...["--data-dir", join(this.folder, "data"), "--egress-ca-file", this.internet.caFile],
       ...["--egress-proxy", `http://127.0.0.1:${this.internet.proxyPort}`, "--egress-proxy-resolves"],
+      // A later run finds the engine compiled.
+      ...["--code-dir", join(process.env.XDG_CACHE_HOME ?? this.folder, "code"), "--spare-code-bytes=64MiB"],
+      ...["--master-key", "ab".repeat(32)],
     ];
     // With one worker, a call gets the instance that the last one used.
     const daemon = spawn(BERTH, ["serve", "--workers=1", ...flags], {

@@ -23,5 +23,6 @@ export function completeCallSites(): void {
   for (const [name, value] of Object.entries(CALL_SITE_DEFAULTS)) prototype[name] ??= () => value;
   Object.defineProperty(prototype, "toString", { value: describe });
   // The engine's own form leaves out the error's name and message.
-  Error.prepareStackTrace = (error, sites) => [`${error.name}: ${error.message}`, ...sites.map(String)].join("\n    at ");
+  Error.prepareStackTrace = (error, sites) =>
+    [`${error.name}: ${error.message}`, ...sites.map(String)].join("\n    at ");
 }

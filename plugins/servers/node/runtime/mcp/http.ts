@@ -46,6 +46,7 @@ function eventReader(onData: (data: string) => void): (text: string) => void {
 export class HttpConnection {
   readonly #onMessage: (message: string) => void;
   readonly #paths: string[];
+  readonly #authorization: HeaderList;
   /** Where the server may be, until one has answered. Then only that one. */
   #endpoints: Endpoint[];
   #isFound = false;
@@ -54,7 +55,9 @@ export class HttpConnection {
   #isHeldUp = false;
   readonly #schemas = new Map<string, Schema>();
 
-  constructor(paths: string[], onMessage: (message: string) => void) {
+  /** `authorization` is for a server that checks its callers itself. */
+  constructor(paths: string[], authorization: string | undefined, onMessage: (message: string) => void) {
+    this.#authorization = authorization ? [["authorization", authorization]] : [];
     this.#onMessage = onMessage;
     this.#paths = paths;
     this.#endpoints = paths.flatMap((path) => [...listening].map((server) => ({ server, path })));
@@ -100,6 +103,10 @@ export class HttpConnection {
         this.#endpoints.shift();
         if (this.#endpoints.length > 0) return this.#request(text, request);
         return stop(`the server listens for HTTP, but not for Streamable HTTP at ${this.#paths.join(" or ")}`);
+      }
+      if (!this.#isFound && (status === 401 || status === 403)) {
+        const advice = "Its Authorization header comes from the plugin's secret BERTH_AUTHORIZATION.";
+        return stop(`the server refused berth with HTTP ${status}: ${body.slice(0, 200)}\n${advice}`);
       }
       if (answer?.error?.code === HEADER_MISMATCH && request.method === "tools/call" && !isRepeated) {
         return this.#readSchemas({ _meta: request.params?._meta }, () => this.#request(text, request, true));
@@ -151,7 +158,7 @@ export class HttpConnection {
     const reply: Reply = { status: 0, headers: {}, text: "" };
     const decoder = new TextDecoder();
     let take = (text: string): void => void (reply.text += text);
-    server.accept(method, path, [...headers, ...this.#session], body, {
+    server.accept(method, path, [...headers, ...this.#session, ...this.#authorization], body, {
       onHead: (head) => {
         reply.status = head.status;
         reply.headers = Object.fromEntries(head.headers);

@@ -25,7 +25,8 @@ function encode(value: string): string {
 function argumentHeaders(schema: Schema | undefined, value: unknown): HeaderList {
   if (!schema || value === undefined || value === null) return [];
   const name = schema["x-mcp-header"];
-  if (name) return [[`mcp-param-${name.toLowerCase()}`, encode(typeof value === "string" ? value : JSON.stringify(value))]];
+  if (name)
+    return [[`mcp-param-${name.toLowerCase()}`, encode(typeof value === "string" ? value : JSON.stringify(value))]];
   const members = value as Record<string, unknown>;
   return Object.entries(schema.properties ?? {}).flatMap(([key, inner]) => argumentHeaders(inner, members[key]));
 }

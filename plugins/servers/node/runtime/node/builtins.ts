@@ -1,9 +1,8 @@
-// Every module of Node. A function that the runtime lacks is filled in by one that throws.
+// Every module of Node.
 
 import { StringDecoder } from "node:string_decoder";
 
 import assert from "unenv/node/assert";
-import diagnostics from "unenv/node/diagnostics_channel";
 import punycode from "unenv/node/punycode";
 import querystring from "unenv/node/querystring";
 
@@ -13,6 +12,7 @@ import asyncHooks from "./async_hooks.ts";
 import buffer from "./buffer.ts";
 import { outlines } from "./catalog.ts";
 import crypto from "./crypto.ts";
+import diagnostics from "./diagnostics_channel.ts";
 import events from "./events.ts";
 import fs from "./fs.ts";
 import http, { https } from "./http.ts";
@@ -52,9 +52,6 @@ const SUPPLIED: Record<string, object> = {
   worker_threads: { isMainThread: true, parentPort: null, workerData: null },
 };
 
-/** For each module, the functions that throw. */
-export const missing: Record<string, string[]> = {};
-
 Object.assign(process, {
   stdin,
   stdout,
@@ -62,13 +59,28 @@ Object.assign(process, {
   getBuiltinModule: (name: string) => builtins.get(name.replace(/^node:/, "")),
 });
 
-for (const [name, { functions, data }] of Object.entries(outlines)) {
+for (const [name, { data }] of Object.entries(outlines)) {
   const members = (SUPPLIED[name] ?? {}) as Record<string, unknown>;
-  missing[name] = functions.filter((member) => !(member in members));
-  for (const member of missing[name]) members[member] = unavailable(`${name}.${member}`);
   for (const member of Object.keys(data)) if (!(member in members)) members[member] = data[member];
   builtins.set(name, members);
 }
 
 builtins.set("undici", undici);
 Object.assign(dns, { promises: builtins.get("dns/promises") });
+
+/**
+ * Fills in the functions that the runtime lacks with ones that throw, and returns their names. Those for which the
+ * server looks stay absent, so that it takes its other way.
+ */
+export function addStandIns(optional: string[]): string[] {
+  const missing: string[] = [];
+  for (const [module, { functions }] of Object.entries(outlines)) {
+    const members = builtins.get(module) as Record<string, unknown>;
+    for (const member of functions.filter((member) => !(member in members))) {
+      const name = `${module}.${member}`;
+      missing.push(name);
+      if (!optional.includes(name)) members[member] = unavailable(name);
+    }
+  }
+  return missing;
+}

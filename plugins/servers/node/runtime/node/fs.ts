@@ -66,6 +66,7 @@ export default {
   realpath: Object.assign(withCallback(paths.realpath), { native: withCallback(paths.realpath) }),
   realpathSync: Object.assign(paths.realpath, { native: paths.realpath }),
   readFileSync: readFile,
+  statSync: paths.stat,
   existsSync,
   exists: (path: Path, done: Callback) => process.nextTick(done, existsSync(path)),
   promises: { ...mapValues(BY_PATH, withPromise), open: withPromise(fileHandle), constants },

@@ -8,7 +8,7 @@ import url from "./url.ts";
 /** builtins.ts fills this. */
 export const builtins = new Map<string, unknown>();
 
-/** The build fills this: for a package's name, or a folder and a relative name, the path of the bundled file. */
+/** For a name such as a package's, the path of its file. */
 export const resolutions = new Map<string, string>();
 
 const ENDINGS = ["", ".js", ".cjs", ".mjs", ".ts", ".json", "/index.js", "/index.ts"];
@@ -30,7 +30,7 @@ function resolve(folder: string, name: string): string {
   const found =
     resolutions.get(plain) ??
     candidates.find((file) => modules.exporters.has(file)) ??
-    candidates.find((file) => file.endsWith(".json") && fs.existsSync(file));
+    candidates.find((file) => fs.statSync(file, { throwIfNoEntry: false })?.isFile());
   if (found === undefined) throw notFound(name);
   return found;
 }
@@ -44,6 +44,7 @@ export function createRequire(from: string | URL): (name: string) => unknown {
     const found = resolve(folder, name);
     const load = modules.exporters.get(found);
     if (load) return load();
+    if (!found.endsWith(".json")) throw notFound(name);
     cache[found] ??= { exports: JSON.parse(String(fs.readFileSync(found)).replace(/^\ufeff/, "")) };
     return cache[found].exports;
   };

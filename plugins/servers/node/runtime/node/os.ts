@@ -5,9 +5,6 @@ import { constants } from "unenv/node/os";
 import { now } from "../engine/timers.ts";
 import process from "./process.ts";
 
-/** An instance's default limit. */
-const MEMORY = 128 << 20;
-
 const homedir = (): string => process.env.HOME ?? "/tmp";
 
 export default {
@@ -29,7 +26,7 @@ export default {
   cpus: () => [{ model: "wasm32", speed: 0, times: { user: 0, nice: 0, sys: 0, idle: 0, irq: 0 } }],
   loadavg: () => [0, 0, 0],
   uptime: () => now() / 1000,
-  totalmem: () => MEMORY,
-  freemem: () => Math.max(0, MEMORY - process.memoryUsage.rss()),
+  totalmem: process.constrainedMemory,
+  freemem: process.availableMemory,
   networkInterfaces: () => ({}),
 };

@@ -11,6 +11,9 @@ import { now } from "../engine/timers.ts";
 /** The release of Node whose API the runtime follows. */
 const VERSION = "22.12.0";
 
+/** An instance's default limit. */
+const MEMORY_LIMIT = 128 << 20;
+
 const variables: Record<string, string> = {};
 
 function noteUse(name?: string | symbol): void {
@@ -111,6 +114,9 @@ const process = Object.assign(new EventEmitter(), {
   uptime: () => now() / 1000,
   // Time is not counted apart for an instance.
   cpuUsage: () => ({ user: 0, system: 0 }),
+  constrainedMemory: () => MEMORY_LIMIT,
+  availableMemory: () => Math.max(0, MEMORY_LIMIT - memoryUsage.rss()),
+  getActiveResourcesInfo: () => [],
   setSourceMapsEnabled: () => {},
   hrtime,
   memoryUsage,

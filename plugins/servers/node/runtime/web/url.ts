@@ -1,7 +1,8 @@
-// URL and URLSearchParams are whatwg-url's. Its parser takes a step for each character, so plain URLs get a shortcut.
+// URL and URLSearchParams are whatwg-url's. It takes a step for each character, so the usual cases get shortcuts.
 
 import { URL, URLSearchParams } from "whatwg-url";
 import parser from "whatwg-url/lib/url-state-machine.js";
+import forms from "whatwg-url/lib/urlencoded.js";
 
 const LABEL = "(?!xn--)[a-z0-9_-]+";
 const OCTET = "(?:25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)";
@@ -30,6 +31,29 @@ parser.basicURLParse = (input, options) => {
     query,
     fragment: null,
   };
+};
+
+function encodeField(text: string): string {
+  const escape = (mark: string): string => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`;
+  return encodeURIComponent(text)
+    .replaceAll("%20", "+")
+    .replace(/[!'()~]/g, escape);
+}
+
+function decodePair(pair: string): [string, string] {
+  const [name = "", ...value] = pair.replaceAll("+", " ").split("=");
+  return [decodeURIComponent(name), decodeURIComponent(value.join("="))];
+}
+
+forms.serializeUrlencoded = (pairs) => pairs.map((pair) => `${encodeField(pair[0])}=${encodeField(pair[1])}`).join("&");
+
+const parseLeniently = forms.parseUrlencodedString;
+forms.parseUrlencodedString = (query) => {
+  try {
+    return query.split("&").filter(Boolean).map(decodePair);
+  } catch {
+    return parseLeniently(query);
+  }
 };
 
 /** The same, with the code that Node gives a failure. */
