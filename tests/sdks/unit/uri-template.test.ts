@@ -13,6 +13,8 @@ const CASES: [template: string, uri: string, variables: object | undefined][] = 
   ["t://{a}/data", "t://1/data/more", undefined],
   ["t://find{?q,n}", "t://find?q=a+b&other=1", { q: "a b" }],
   ["t://x{/a}", "t://x/1/2", undefined],
+  ["t://x{/a}/{b}", "t://x/1/2", { a: "1", b: "2" }],
+  ["t://x{/a}/{b}", "t://x/2", { b: "2" }],
   ["t://x{/a}{/b}", "t://x/1/2", { a: "1", b: "2" }],
   ["t://x{/a*,b}/end", "t://x/1/2/3/end", { a: ["1", "2"], b: "3" }],
   ["t://{name}{.ext}", "t://a.b.md", { name: "a.b", ext: "md" }],

@@ -71,15 +71,15 @@ export class Expression {
   #byName(body: string): { found: Map<Variable, Variables[string]>; taken: number } {
     const query = this.#separator === ";" ? body.replace(/[+&]/g, encodeURIComponent).replaceAll(";", "&") : body;
     const pairs = new URLSearchParams(query);
-    const others: Record<string, string> = {};
+    const others: [string, string][] = [];
     pairs.forEach((value, name) => {
-      if (!this.variables.some((variable) => variable.name === name)) others[name] = value;
+      if (!this.variables.some((variable) => variable.name === name)) others.push([name, value]);
     });
     const found = new Map<Variable, Variables[string]>();
     for (const variable of this.variables) {
       const own = pairs.getAll(variable.name);
       if (own.length > 0) found.set(variable, variable.isExploded ? own : (own.at(-1) ?? ""));
-      else if (variable.isExploded && Object.keys(others).length > 0) found.set(variable, others);
+      else if (variable.isExploded && others.length > 0) found.set(variable, Object.fromEntries(others.splice(0)));
     }
     return { found, taken: body.length };
   }

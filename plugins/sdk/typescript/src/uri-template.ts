@@ -58,7 +58,10 @@ function room(whole: string, own: Expression, later: Part[]): string | undefined
   if (typeof literal === "string") {
     const isLast = position === path.length - 1;
     if (isLast ? !text.endsWith(literal) : !text.includes(literal)) return undefined;
-    text = text.slice(0, isLast ? -literal.length : text.indexOf(literal));
+    // The literal may begin with the expression's own lead, as in `{/a}/{b}`.
+    const afterLead = text.startsWith(own.lead) ? text.indexOf(literal, own.lead.length) : -1;
+    const start = afterLead < 0 ? text.indexOf(literal) : afterLead;
+    text = text.slice(0, isLast ? -literal.length : start);
   }
   const next = leadOf(path[0]);
   if (next === own.lead) return text;

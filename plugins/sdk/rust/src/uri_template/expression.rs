@@ -140,6 +140,7 @@ impl Expression {
     /// that no other variable takes.
     fn read_named(&self, pairs: Vec<(String, String)>, values: &mut Values) -> Option<()> {
         let is_known = |name: &str| self.variables.iter().any(|known| known.name == name);
+        let mut others = pairs.iter().filter(|(name, _)| !is_known(name)).peekable();
         for variable in &self.variables {
             let own = pairs.iter().filter(|(name, _)| *name == variable.name);
             let mut own: Vec<_> = own.map(|(_, value)| value.clone()).collect();
@@ -148,9 +149,8 @@ impl Expression {
                     .map_or(Some(()), |last| variable.set(last, values))?;
             } else if !own.is_empty() {
                 values.insert(variable.name.clone(), own.into());
-            } else if pairs.iter().any(|(name, _)| !is_known(name)) {
-                let others = pairs.iter().filter(|(name, _)| !is_known(name));
-                values.insert(variable.name.clone(), others.cloned().collect());
+            } else if others.peek().is_some() {
+                values.insert(variable.name.clone(), others.by_ref().cloned().collect());
             }
         }
         Some(())

@@ -102,7 +102,12 @@ fn room<'a>(mut text: &'a str, own: &Part, later: &[Part]) -> Option<&'a str> {
     });
     text = match literal {
         Some((last, true)) => text.strip_suffix(last)?,
-        Some((next, false)) => &text[..text.find(next)?],
+        Some((next, false)) => {
+            // The literal may begin with the expression's own lead, as in `{/a}/{b}`.
+            let body = own.lead().and_then(|lead| text.strip_prefix(lead));
+            let after_lead = body.and_then(|body| Some(body.find(next)? + 1));
+            &text[..after_lead.or_else(|| text.find(next))?]
+        }
         None => text,
     };
     Some(match later.first().and_then(Part::lead) {
@@ -132,6 +137,7 @@ mod tests {
             ("a://{+p}/raw", "a://1/2/raw", json!({"p": "1/2"})),
             ("a://x{/p*}", "a://x/1/2%2F", json!({"p": ["1", "2/"]})),
             ("a://x{/p}", "a://x/1/2", Value::Null),
+            ("a://x{/p}/{q}", "a://x/1/2", json!({"p": "1", "q": "2"})),
             ("a://{n}{.e}", "a://b.c.md", json!({"n": "b.c", "e": "md"})),
             ("a://m{;x,y}", "a://m;y=2", json!({"y": "2"})),
             ("a://x{?p}{&q}", "a://x?q=a+b", json!({"q": "a b"})),
