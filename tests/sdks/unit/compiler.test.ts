@@ -40,6 +40,8 @@ const { sources, errors } = build({
   inline: '/** Counts. */\nplugin.tool("t", async ({ n = 2 }: { n?: number }) => [n],);',
   dated: 'plugin.tool("t", (): { at: Date } | berth.ToolResult => ({ at: new Date() }));',
   content: 'plugin.tool("t", () => ["a", berth.text("b")]);',
+  shared: 'const options: berth.ToolOptions = { readOnly: true }; plugin.tool("t", (_: { x: 1 }) => [1], options);',
+  stateful: 'plugin.tool<number>("t", (_: { x: 1 }, ctx) => String(ctx.state?.toFixed()));',
   foreign: 'const other = { tool(_: string, derived?: 1) { return derived; } }; other.tool("t");',
   date: taking("Date"),
   big: taking("bigint"),
@@ -92,6 +94,11 @@ it("reads an inline handler's comment, defaults and awaited result", () => {
 it("gives an output schema to data, not to content", () => {
   assert.deepEqual(derived("dated").output?.properties, { at: { type: "string", format: "date-time" } });
   assert.equal(derived("content").output, undefined);
+});
+
+it("derives schemas beside options or a state whose type is named", () => {
+  assert.match(sources.shared ?? errors, /"input":.*"required":\["x"\].*"output":/);
+  assert.deepEqual(derived("stateful").input.required, ["x"]);
 });
 
 it("leaves other functions of the same name alone", () => {

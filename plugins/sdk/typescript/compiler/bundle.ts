@@ -23,6 +23,15 @@ export interface Bundling {
 /** Without a module, the bundle would fail later with a message that says less. */
 const FATAL_LOGS = ["UNRESOLVED_IMPORT"];
 
+/** In Node too, so that a unit test's host gets these requests. The test itself has the real modules. */
+const HTTP_CLIENT: Plugin = {
+  name: "HTTP client",
+  resolveId(id, importer = "") {
+    const name = /^(?:node:)?(https?)$/.exec(id)?.[1];
+    return name && !TEST_FILE.test(importer) ? join(SDK, `src/node/http/${name}.ts`) : null;
+  },
+};
+
 export async function bundle(bundling: Bundling): Promise<Chunk> {
   const { input, file, sources, browser, builtins } = bundling;
   const replaced: Bundling["replaced"] = {
@@ -35,12 +44,7 @@ export async function bundle(bundling: Bundling): Promise<Chunk> {
   };
   const project: Plugin = {
     name: "berth",
-    resolveId(id, importer = "") {
-      if (Object.hasOwn(replaced, id)) return replaced[id];
-      // In Node too, so that a unit test's host gets these requests. The test itself has the real modules.
-      const client = /^(?:node:)?(https?)$/.exec(id)?.[1];
-      return client && !TEST_FILE.test(importer) ? join(SDK, `src/node/http/${client}.ts`) : null;
-    },
+    resolveId: (id) => (Object.hasOwn(replaced, id) ? replaced[id] : null),
     load: (id) => sources[resolve(id)],
   };
   for (;;) {
@@ -50,7 +54,7 @@ export async function bundle(bundling: Bundling): Promise<Chunk> {
       platform: builtins ? "neutral" : "node",
       external: [/^wasi:(?!filesystem\/preopens)/],
       resolve: { mainFields: ["module", "main"] },
-      plugins: [browser.plugin(), project, builtins?.plugins()],
+      plugins: [project, browser.plugin(), HTTP_CLIENT, builtins?.plugins()],
       transform: builtins?.transform(),
       checks: { pluginTimings: false, eval: false, toleratedTransform: false },
       onLog: (_level: string, log: Log) => logs.push(log),

@@ -25,8 +25,8 @@ export function signature(call: TS.CallExpression, checker: TS.TypeChecker, isTo
   const description = ts.displayPartsToString(declared.getDocumentationComment(checker)) || prose(call.parent);
 
   const optionsType = options && checker.getTypeAtLocation(options);
-  const inputSchema = memberType(optionsType, "input", checker);
-  const outputSchema = memberType(optionsType, "output", checker);
+  const inputSchema = schemaOption(optionsType, "input", checker);
+  const outputSchema = schemaOption(optionsType, "output", checker);
   const hasOwnJsonSchema = memberType(memberType(optionsType, "fields", checker), "inputSchema", checker) !== undefined;
   const [parameter] = declared.parameters;
   const annotation = (parameter?.valueDeclaration as TS.ParameterDeclaration | undefined)?.type;
@@ -44,6 +44,12 @@ export function signature(call: TS.CallExpression, checker: TS.TypeChecker, isTo
     "output" in data && mentionsSchema(returnedBy(declared, checker), declared.declaration?.type, checker);
   const warning = isLoose ? "the result's schema has types only: pass its own as `output` in the options" : undefined;
   return { data, uses: { types, inferred, warning } };
+}
+
+/** Options that are only typed as `ToolOptions` may have a schema, which does not mean that they do. */
+function schemaOption(options: TS.Type | undefined, name: string, checker: TS.TypeChecker): TS.Type | undefined {
+  const member = options?.getProperty(name);
+  return member && !(member.flags & ts.SymbolFlags.Optional) ? checker.getTypeOfSymbol(member) : undefined;
 }
 
 function returnedBy(declared: TS.Signature, checker: TS.TypeChecker): TS.Type {

@@ -14,14 +14,14 @@ export interface EntryOptions {
   fields?: JsonObject;
 }
 
-export interface PromptOptions<Args = unknown> extends EntryOptions {
+export interface PromptOptions<Args = never> extends EntryOptions {
   /** A schema of zod or another Standard Schema library. The handler gets the arguments as it parses them. */
   input?: StandardSchema<unknown, Args>;
   /** Whether to offer it; asked again after `catalogChanged()` and a change of settings. */
   enabled?: () => boolean;
 }
 
-export interface ToolOptions<Args = unknown, Result = unknown> extends PromptOptions<Args> {
+export interface ToolOptions<Args = never, Result = unknown> extends PromptOptions<Args> {
   /** Like `input`, for what the handler returns. The client gets the result as the schema parses it. */
   output?: StandardSchema<Result, unknown>;
   /** It changes nothing. */
@@ -52,7 +52,7 @@ export function definition(members: JsonObject, options: EntryOptions): JsonObje
   return { ...members, title, description, icons, _meta: meta, ...fields };
 }
 
-export function toolMembers({ readOnly, idempotent, destructive, openWorld, task }: ToolOptions): JsonObject {
+export function toolMembers({ readOnly, idempotent, destructive, openWorld, task }: ToolOptions<unknown>): JsonObject {
   const hints = {
     readOnlyHint: readOnly,
     idempotentHint: idempotent,

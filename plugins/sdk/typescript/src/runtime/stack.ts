@@ -11,7 +11,7 @@ const BUNDLE_POSITION = /[^\s@(]*\bplugin\.js:(\d+):(\d+)/g;
 /** The frames of the generated bindings and of this folder. */
 const OUTER_FRAME = /^.*@.*\b(initializer|runtime|entry)\.js:\d+:\d+\n?/gm;
 /** The function around the whole bundle, with which the name of every function in it starts. */
-const WRAPPER = /^(async\*)?default\b\/?/gm;
+const WRAPPER = /^(async\*)?default\b(\/<)*\/?/gm;
 
 export function mapStacks({ files, lines }: Origins): void {
   let table: string[] | undefined;

@@ -50,11 +50,9 @@ export class HostState {
 export const calling = new AsyncLocalStorage<HostState>();
 let newest: HostState | undefined;
 
-/** Outside a call it is the newest, so that a test can use `kv` itself. */
+/** Outside a call it is the newest, so that a test can use `kv` itself. Top-level code gets an empty one. */
 export function current(): HostState {
-  const host = calling.getStore() ?? newest;
-  if (!host) throw new Error("make a TestHost before using config, secret, kv or fetch");
-  return host;
+  return calling.getStore() ?? newest ?? new HostState({});
 }
 
 function adopt(host: HostState): void {
