@@ -16,7 +16,7 @@ from support.berth import FIXTURES, FULL, Daemon, build
 pytestmark = pytest.mark.skipif(not FULL, reason="needs FULL=1")
 
 # So that the comparison cannot pass for a fixture that fails natively.
-PASSED_NATIVELY = {"2025-11-25": 0, "2026-07-28": 0}
+PASSED_NATIVELY = {"2025-11-25": 27, "2026-07-28": 38}
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,7 @@ import ast
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path, PurePath
 
 
@@ -20,6 +21,7 @@ def module_name(file: PurePath) -> str:
     return ".".join(parts).removesuffix(".__init__")
 
 
+@lru_cache(maxsize=1024)
 def parse(file: Path) -> ast.Module:
     """A file whose syntax is newer than this Python counts as empty."""
     try:
@@ -31,6 +33,7 @@ def parse(file: Path) -> ast.Module:
 
 def imports_of(folder: Path, file: PurePath) -> Iterator[Import]:
     tree = parse(folder / file)
+    certain = [*tree.body, *(node for each in tree.body if _only_explains_failure(each) for node in ast.walk(each))]
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             names = [alias.name for alias in node.names]
@@ -40,7 +43,12 @@ def imports_of(folder: Path, file: PurePath) -> Iterator[Import]:
             names = [base, *(f"{base}.{alias.name}" for alias in node.names if alias.name != "*")]
         else:
             continue
-        yield from (Import(name, certain=node in tree.body) for name in names)
+        yield from (Import(name, certain=node in certain) for name in names)
+
+
+def _only_explains_failure(statement: ast.stmt) -> bool:
+    handlers = statement.handlers if isinstance(statement, ast.Try) else []
+    return bool(handlers) and all(isinstance(handler.body[-1], ast.Raise) for handler in handlers)
 
 
 def imported_by(folder: Path) -> set[str]:

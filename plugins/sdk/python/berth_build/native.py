@@ -99,10 +99,10 @@ def _is_needed(package: Package, target: Path, module: str, seen: set[str]) -> b
         if found.name == module
     ]
     seen.add(module)
-    # What the package never imports is there for its users.
-    return not uses or any(
-        certain and user not in seen and _is_needed(package, target, user, seen) for user, certain in uses
-    )
+    if not uses:
+        # It is there for the package's users, unless it is private.
+        return "._" not in module
+    return any(certain and user not in seen and _is_needed(package, target, user, seen) for user, certain in uses)
 
 
 def _take_wheel(package: Package, folders: list[Path], target: Path) -> bool:

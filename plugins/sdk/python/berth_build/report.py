@@ -55,7 +55,7 @@ def differences(failure: str | None, imported: set[str]) -> None:
         if used := imported.intersection(modules):
             say(f"The server imports {_names(used)}, but a plugin cannot {feature}.")
     if failure:
-        say("Without settings or a network the server did not start. It is started again at its upload. It said:")
+        say("The server did not start in the build, which has no settings, network or /tmp. It may at its upload:")
         say(textwrap.indent(failure, "  "))
     say("Memory and /tmp belong to one instance, which berth may drop at any time. Other files are read-only.")
     say("Hidden files, such as .env, are left out. HTTP reaches only the plugin's allowed_hosts.")

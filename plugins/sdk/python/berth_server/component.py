@@ -40,6 +40,8 @@ _program.run_early()
 _import_libraries()
 write_findings(may_be_imported_again=sorted(assumptions.settle(_plan)))
 
+# The module `random` has one, and libraries keep their own. Each would repeat itself in every instance.
+_generators = [each for each in gc.get_objects() if type(each) is random.Random]
 output.forget()
 # componentize-py fails on a second argument.
 sys.argv.clear()
@@ -64,7 +66,8 @@ class Connection(exports.Connection):
     def exchange(self, messages: list[str], seed: int | None) -> list[str]:
         berth_runtime.start()
         if seed is not None:
-            random.seed(seed)
+            for number, generator in enumerate(_generators):
+                generator.seed(seed | number << 32)
         try:
             self._server = self._server or Server(_main)
             return self._server.exchange(messages)

@@ -25,7 +25,8 @@ def attach(receiver: Callable[[str], None]) -> None:
     """A transport calls this from the server's event loop, when the server is ready for messages."""
     global loop, deliver
     if loop is not None:
-        raise RuntimeError("berth connects to one transport, and this server has opened a second")
+        # The server offers several transports. The later ones get no client.
+        return
     running = asyncio.get_running_loop()
     assert isinstance(running, EventLoop)
     loop, deliver = running, receiver

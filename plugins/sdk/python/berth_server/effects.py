@@ -19,7 +19,7 @@ from .variables import EVERYTHING, Read
 _TOOL = 3
 _CLOCKS = ["time", "time_ns", "monotonic", "monotonic_ns", "perf_counter", "localtime", "gmtime", "strftime", "ctime"]
 _DATES = ["datetime.now", "datetime.utcnow", "datetime.today", "date.today"]
-_RANDOM = ["urandom", "Random.random", "Random.getrandbits"]
+_RANDOM = ["urandom", "Random.random", "Random.getrandbits", "Random.seed"]
 _VARYING_BUILTINS = {*_CLOCKS, *_DATES, *_RANDOM, "getcwd"}
 # These use the clock and random numbers for nothing that matters, and seldom find their variables set.
 _HARMLESS = ("mcp", "fastmcp", "logging", "rich", "pydantic", "opentelemetry", "importlib", "gettext", "shutil")
@@ -87,9 +87,11 @@ class Effects:
         if isinstance(path, int) or "__pycache__" in str(path) or str(path).startswith("/3/"):
             return
         self.stop()
+        if path == ":memory:" or (event == "os.mkdir" and os.path.isdir(path)):
+            return
         # What was written now would become part of the plugin.
-        if path != ":memory:" and not (event == "os.mkdir" and os.path.isdir(path)):
-            raise OSError(errno.EROFS, os.strerror(errno.EROFS), str(path))
+        is_scratch = os.path.join(self._plan.folder, os.fsdecode(path)).startswith("/tmp")
+        raise OSError(errno.EROFS, "Only an instance has /tmp" if is_scratch else os.strerror(errno.EROFS), str(path))
 
     def _matters(self) -> bool:
         """Whether the server's own code asked, directly or through a library."""

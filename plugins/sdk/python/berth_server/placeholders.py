@@ -6,17 +6,25 @@ for OAuth. A module that fails to load becomes a placeholder, which raises when 
 
 import dis
 import sys
-from collections.abc import Mapping, Sequence
+from abc import ABCMeta
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
 _causes: dict[str, str] = {}
-_trying = False
+# The packages whose real modules are being imported.
+_trying: set[str] = set()
+# Those that have a placeholder. Their further modules would load on top of it, and then misbehave.
+_broken: set[str] = set()
+_is_own: Callable[[str], bool]
 
 
-def install(causes: Mapping[str, str]) -> None:
+def install(causes: Mapping[str, str], is_own: Callable[[str], bool]) -> None:
+    """`is_own` tells the server's files from its libraries'."""
+    global _is_own
+    _is_own = is_own
     _causes.update(causes)
     sys.meta_path.insert(0, _Finder)
 
@@ -25,14 +33,17 @@ def _refuse(name: str) -> NoReturn:
     raise ImportError(f"{name} cannot be used in a berth plugin: {_causes[name.partition('.')[0]]}")
 
 
-class _Unusable(type):
+class _Unusable(ABCMeta):
     """Its classes can be subclassed, caught and named in annotations, but not called."""
 
     def __getattr__(cls, name: str) -> Any:
         return _attribute(f"{cls.__module__}.{cls.__name__}", name)
 
-    def __call__(cls, *args: object, **kwargs: object) -> NoReturn:
+    def __call__(cls, *args: object, **kwargs: object) -> Any:
         base = next(each for each in cls.__mro__ if each.__module__.partition(".")[0] in _causes)
+        # A library fills its tables as it is imported, say with a cipher for each algorithm.
+        if _library_is_being_imported():
+            return base
         _refuse(f"{base.__module__}.{base.__name__}")
 
     def __getitem__(cls, key: object) -> Any:
@@ -40,9 +51,16 @@ class _Unusable(type):
 
 
 def _attribute(owner: str, name: str) -> Any:
-    if name.startswith("__"):
+    if name.startswith(("__", "_abc", "_is_")):
         raise AttributeError(name)
     return _Unusable(name, (Exception,), {"__module__": owner})
+
+
+def _library_is_being_imported() -> bool:
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
+    return frame is not None and not _is_own(frame.f_code.co_filename)
 
 
 class _Placeholder(ModuleType):
@@ -55,7 +73,8 @@ class _Placeholder(ModuleType):
 class _Finder:
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if _trying or name.partition(".")[0] not in _causes or _importer_copes(name):
+        package = name.partition(".")[0]
+        if package in _trying or package not in _causes or _importer_copes(name):
             return None
         return ModuleSpec(name, _Loader())  # type: ignore[arg-type]
 
@@ -65,18 +84,25 @@ class _Loader:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        global _trying
         name = module.__name__
-        del sys.modules[name]
-        _trying = True
-        try:
-            import_module(name)
-        except Exception:
+        package = name.partition(".")[0]
+        if package in _broken or not _import_real(name, package):
+            _broken.add(package)
             module.__class__ = _Placeholder
             module.__path__ = []
             sys.modules[name] = module
-        finally:
-            _trying = False
+
+
+def _import_real(name: str, package: str) -> bool:
+    del sys.modules[name]
+    _trying.add(package)
+    try:
+        import_module(name)
+    except Exception:
+        return False
+    finally:
+        _trying.remove(package)
+    return True
 
 
 def _importer_copes(name: str) -> bool:

@@ -63,7 +63,12 @@ def _stopped(error: BaseException) -> Stopped:
         is_status = error.code is None or isinstance(error.code, int)
         return Stopped(_with_output(f"The server exited with status {error.code or 0}." if is_status else str(error)))
     traceback.print_exception(error, file=sys.stderr)
-    return Stopped("".join(traceback.format_exception_only(error)).strip() + _where(error))
+    causes = f"\nbecause of {_summary(error.__cause__)}" if error.__cause__ else ""
+    return Stopped(_summary(error) + causes)
+
+
+def _summary(error: BaseException) -> str:
+    return "".join(traceback.format_exception_only(error)).strip() + _where(error)
 
 
 def _where(error: BaseException) -> str:

@@ -26,7 +26,7 @@ def prepare() -> Plan:
     plan = Plan.read()
     output.install()
     program.set_up_paths(plan)
-    placeholders.install(plan.unsupplied)
+    placeholders.install(plan.unsupplied, plan.owns)
     variables.watch(plan)
     for module, adapt in _ADAPTERS.items():
         when_imported(module, adapt)

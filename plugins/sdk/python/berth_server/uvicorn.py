@@ -3,6 +3,8 @@
 import asyncio
 from typing import Any
 
+from berth_runtime import scheduler
+
 from . import connection, routes, sdk
 from .asgi import Site
 from .http_client import Client
@@ -20,6 +22,14 @@ def adapt_config(module: Any) -> None:
 
 
 def adapt_server(module: Any) -> None:
+    run = module.Server.run
+
+    def run_blocking(server: Any, sockets: object = None) -> None:
+        server.is_whole_program = scheduler.current is None
+        run(server)
+
+    module.Server.is_whole_program = False
+    module.Server.run = run_blocking
     module.Server.serve = _serve
 
 
@@ -36,7 +46,7 @@ async def _serve(server: Any, sockets: object = None) -> None:
         raise SystemExit(3)
     server.started = True
     # A stdio server may have a second app, for health checks or metrics.
-    if sdk.has_http_transport and connection.loop is None:
+    if sdk.has_http_transport or server.is_whole_program:
         site = Site(config.loaded_app, config.port, getattr(lifespan, "state", {}))
         connection.attach(Client(site, routes.candidates(config.loaded_app)).put)
     await asyncio.Future()

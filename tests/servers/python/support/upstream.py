@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
-ARTICLE = """<!doctype html><html><head><title>Tides</title></head><body><article><h1>Tides</h1>
+# It has no title, which html.parser reads differently from one version of Python to the next.
+ARTICLE = """<!doctype html><html><body><article><h1>Tides</h1>
 <p>The <b>moon</b> pulls the sea twice a day, in Cádiz too.</p><ul><li>High</li><li>Low</li></ul>
 </article></body></html>"""
 
