@@ -1,7 +1,7 @@
 // What MCP has, from servers on each SDK and transport, to clients of each era.
 
 import assert from "node:assert/strict";
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { before, describe, it } from "node:test";
 
@@ -9,7 +9,7 @@ import type { Client } from "@modelcontextprotocol/client";
 
 import { buildFixture } from "./support/fixtures.ts";
 import { sendJson } from "./support/internet.ts";
-import { IS_FULL, type Rig, textOf } from "./support/rig.ts";
+import { FIXTURES, IS_FULL, type Rig, textOf } from "./support/rig.ts";
 
 const SECRETS = { NOTES_TOKEN: "a-token-for-notes" };
 const CALLS = IS_FULL ? 1000 : 100;
@@ -81,6 +81,8 @@ function behaviours(rig: Rig, fixture: string, transport: string): void {
   it("fails a call with the server's uncaught error, and then goes on", async () => {
     const outcome = await call(client, "crash").catch((error: Error) => error.message);
     assert.match(outcome, /the server threw SyntaxError/);
+    const line = readFileSync(join(FIXTURES, "features.js"), "utf8").split('"crash"')[0]!.split("\n").length;
+    assert.ok((await rig.cli(["logs", `acme/${server}/main`])).includes(`(/app/src/features.js:${line})`));
     assert.equal(await call(client, "greet", { name: "Ada" }), "Hello, Ada!");
   });
 

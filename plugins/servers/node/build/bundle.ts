@@ -16,6 +16,8 @@ import type { Tools } from "./tools.ts";
 export interface Bundle {
   /** An ES module that exports `start`. */
   code: string;
+  /** Its source map. */
+  map: string;
   /** The text of each source file. */
   texts: Map<string, string>;
   /** What each file imports. A module that is no file has the form `namespace:name`. */
@@ -23,6 +25,8 @@ export interface Bundle {
   /** The files that `require` may be asked to find at run time, each with the name that it is given. */
   named: Map<string, string>;
 }
+
+type Draft = Pick<Bundle, "code" | "texts" | "imports">;
 
 /** The server imports a package that is not installed. */
 export class UnresolvedImport extends BuildError {}
@@ -39,7 +43,7 @@ function starter(layout: Layout, entry: string, extras: string[]): string {
   return [`export const start = () => import(${JSON.stringify(entry)});`, ...exporters].join("\n");
 }
 
-async function build(tools: Tools, source: Source, layout: Layout, entry: string, contents: string): Promise<Bundle> {
+async function build(tools: Tools, source: Source, layout: Layout, entry: string, contents: string): Promise<Draft> {
   const texts = new Map<string, string>();
   const { outputFiles, metafile } = await tools.esbuild
     .build({
@@ -52,6 +56,8 @@ async function build(tools: Tools, source: Source, layout: Layout, entry: string
       format: "esm",
       platform: "node",
       keepNames: true,
+      sourcemap: "inline",
+      sourcesContent: false,
       charset: "utf8",
       define: LOCATION_NAMES,
       loader: { ".md": "text", ".html": "text" },
@@ -79,11 +85,11 @@ async function build(tools: Tools, source: Source, layout: Layout, entry: string
     /(?<=^var \S+ = __(?:esm|commonJS)\(\{\n {2}(?:async )?)".*?"(?=\()/gm,
     pathInPlugin,
   );
-  return { code, texts, imports, named: new Map() };
+  return { code, texts, imports };
 }
 
 export async function bundleServer(tools: Tools, source: Source, layout: Layout, entry: string): Promise<Bundle> {
-  const attempt = (extras: string[]): Promise<Bundle> =>
+  const attempt = (extras: string[]): Promise<Draft> =>
     build(tools, source, layout, entry, starter(layout, entry, extras));
   let bundle = await attempt([]);
 
@@ -106,5 +112,6 @@ export async function bundleServer(tools: Tools, source: Source, layout: Layout,
   }).replaceAll("__name(this, ", "__berth.nameClass(this, ");
   const require = `var require = __berth.createRequire(${JSON.stringify(layout.pathOf(entry))});`;
   const named = new Map([...required, ...resolvedByHand(bundle.texts, source.libraries)]);
-  return { ...bundle, named, code: require + (await lower(tools, code)) };
+  const lowered = await lower(tools, code);
+  return { ...bundle, named, code: require + lowered.code, map: lowered.map };
 }

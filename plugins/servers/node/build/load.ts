@@ -38,7 +38,9 @@ export function loadPlugin(layout: Layout, entry: string, texts: Map<string, str
         const text = readText(path).replace(/^#!.*/, "");
         texts.set(path, text);
         const location = FINDS_ITSELF.test(text) ? declareLocation(layout.pathOf(path), path === entry) : "";
-        return { contents: location + adapt(text), loader: LOADERS[extname(path)] ?? "js" };
+        // A package's own source map would lead to files that it does not ship, and takes time.
+        const code = layout.packageOf(path) === layout.own ? text : text.replace(/^\/\/# sourceMappingURL=.*/m, "");
+        return { contents: location + adapt(code), loader: LOADERS[extname(path)] ?? "js" };
       });
     },
   };

@@ -4,10 +4,11 @@
 //
 // It writes OUT/component.wasm, and the plugin's files in OUT/files.
 
-import { rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { parseArgs } from "node:util";
 
+import { TABLE_FILE } from "../runtime/engine/positions.ts";
 import { bundleServer, UnresolvedImport } from "./bundle.ts";
 import { dependenciesOf, makeComponent } from "./component.ts";
 import { findEntry } from "./entry.ts";
@@ -15,6 +16,7 @@ import { BuildError } from "./files.ts";
 import { Layout } from "./layout.ts";
 import { FINDS_ITSELF } from "./load.ts";
 import { usesIn } from "./node-api.ts";
+import { positionTable } from "./positions.ts";
 import { report } from "./report.ts";
 import { bundleRuntime, writeTimeZones } from "./runtime.ts";
 import { httpPathsIn } from "./scan.ts";
@@ -48,6 +50,8 @@ async function main(): Promise<void> {
   const packages = new Set([...readers, ...named.map(([file]) => layout.packageOf(file))]);
   const files = layout.copyFiles(ownFiles(source, entry), packages, join(out, "files"));
   writeTimeZones(tools, join(out, "files/zoneinfo"));
+  mkdirSync(join(out, "files/positions"));
+  writeFileSync(join(out, "files", TABLE_FILE), positionTable(tools, layout, bundle.map));
 
   const modules = { "runtime.js": await bundleRuntime(tools), "server.js": bundle.code };
   const plan = {

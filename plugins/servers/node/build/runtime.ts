@@ -53,7 +53,7 @@ async function bundle(tools: Tools, file: string): Promise<string> {
 }
 
 export async function bundleRuntime(tools: Tools): Promise<string> {
-  const code = await lower(tools, await bundle(tools, "main.ts"));
+  const { code } = await lower(tools, await bundle(tools, "main.ts"));
   // Its own async functions need their driver before the module that defines it has run.
   return code.replace("globalThis.__berth.runAsync", "(self,args,body)=>__berth.runAsync(self,args,body)");
 }

@@ -3,6 +3,7 @@
 import { createRequire } from "node:module";
 import { join } from "node:path";
 
+import type * as codec from "@jridgewell/sourcemap-codec";
 import type * as componentizer from "componentize-qjs";
 import type * as esbuild from "esbuild";
 
@@ -15,6 +16,7 @@ export const HOME = join(import.meta.dirname, "..");
 export interface Tools {
   esbuild: typeof esbuild;
   componentize: typeof componentizer.componentize;
+  decodeMappings: typeof codec.decode;
   /** Their node_modules. */
   libraries: string;
 }
@@ -25,6 +27,7 @@ export function installTools(cache: string): Tools {
   return {
     esbuild: require("esbuild") as typeof esbuild,
     componentize: (require("componentize-qjs") as typeof componentizer).componentize,
+    decodeMappings: (require("@jridgewell/sourcemap-codec") as typeof codec).decode,
     libraries: join(folder, "node_modules"),
   };
 }

@@ -5,8 +5,9 @@ import "./globals.ts";
 import environment from "berth:runtime/environment@1.0.0";
 
 import { failures, runJob } from "./engine/jobs.ts";
-import { forgetRecentLog, recentLog } from "./engine/log.ts";
+import { forgetRecentLog, positions, recentLog } from "./engine/log.ts";
 import { defineCommonJsModule, defineEsModule, modules } from "./engine/modules.ts";
+import { TABLE_FILE } from "./engine/positions.ts";
 import { unhandled } from "./engine/promise.ts";
 import { seedRandom } from "./engine/random.ts";
 import { hasRequests } from "./engine/requests.ts";
@@ -19,6 +20,7 @@ import { HttpConnection } from "./mcp/http.ts";
 import * as plain from "./mcp/plain.ts";
 import { listenToStdout, readsStdin, sendToStdin } from "./mcp/stdio.ts";
 import { addStandIns } from "./node/builtins.ts";
+import { readFile } from "./node/fs/files.ts";
 import { listening } from "./node/http/server.ts";
 import { builtins, createRequire, notFound, resolutions } from "./node/module.ts";
 import { performance } from "./node/perf_hooks.ts";
@@ -37,6 +39,8 @@ Object.assign(__berth, {
   notFound,
   unavailablePackage,
 });
+
+positions.readTable = () => String(readFile(TABLE_FILE));
 
 let plan: Plan;
 let startServer: () => Promise<unknown>;

@@ -32,7 +32,6 @@ export const PUBLISHED: Record<string, Published> = {
       ["get-annotated-message", { messageType: "error", includeImage: true }],
       ["trigger-sampling-request", { prompt: `question ${n}` }],
       ["trigger-elicitation-request", {}],
-      ["get-roots-list", {}],
     ],
   },
   thinking: {

@@ -74,7 +74,7 @@ export class Rig {
     ];
     // With one worker, a call gets the instance that the last one used.
     const daemon = spawn(BERTH, ["serve", "--workers=1", ...flags], {
-      env: { ...ENVIRONMENT, BERTH_ADMIN_TOKEN: TOKEN, BERTH_LOG_LEVEL: "warn" },
+      env: { ...ENVIRONMENT, BERTH_ADMIN_TOKEN: TOKEN, BERTH_LOG_LEVEL: "error" },
       stdio: ["ignore", "pipe", "inherit"],
     });
     this.#daemon = daemon;

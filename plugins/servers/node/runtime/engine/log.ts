@@ -2,6 +2,7 @@
 
 import wasi from "wasi:cli/stderr@0.2.12";
 
+import { withSourcePositions } from "./positions.ts";
 import { snapshot, touchOutside } from "./snapshot.ts";
 import { encodeUtf8 } from "./text.ts";
 
@@ -12,8 +13,12 @@ const KEPT_CHARACTERS = 2000;
 let stream: ReturnType<typeof wasi.getStderr> | undefined;
 let recent = "";
 
-export function log(text: string): void {
+/** main.ts sets this, since files are a part of Node's API. */
+export const positions = { readTable: (): string => "[]" };
+
+export function log(printed: string): void {
   if (snapshot.isBeingMade) return touchOutside();
+  const text = withSourcePositions(printed, positions.readTable);
   recent = (recent + text).slice(-KEPT_CHARACTERS);
   stream ??= wasi.getStderr();
   const bytes = encodeUtf8(text);
