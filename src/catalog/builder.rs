@@ -337,7 +337,12 @@ impl SnapshotBuilder {
             reuses_instances: settings.isolation == Isolation::Plugin,
         };
         let secret = |name: &str| tenant.secrets.get(name)?.value.clone();
-        let http = HttpGrant::new(&settings.allowed_hosts, &settings.secret_headers, secret);
+        let http = HttpGrant::new(
+            &settings.allowed_hosts,
+            &settings.secret_headers,
+            &settings.secrets,
+            secret,
+        );
         let grants = Grants {
             settings: SettingsGrant::new(&settings.config, &settings.secrets, secret),
             http: Arc::new(http),

@@ -1,7 +1,5 @@
 //! A component that is compiled and linked.
 
-use std::sync::Arc;
-
 use wasmtime::{
     Module,
     component::{Component, InstancePre, Linker, types::ComponentItem},
@@ -10,7 +8,7 @@ use wasmtime::{
 use super::{
     bindings::{PluginPre, ServerPre},
     compiler::{FILES_PREFIX, module_digest},
-    host_state::HostState,
+    host_state::{HostState, Needs},
     image::Image,
     load_error::{BadComponent, describe},
     plain::Functions,
@@ -30,11 +28,7 @@ pub(super) enum Entry {
 pub struct Code {
     pub(super) component: Component,
     pub(super) entry: Entry,
-    /// The files of its build.
-    pub(super) images: Arc<[Image]>,
-    pub(super) asks_for_environment: bool,
-    /// Whether it imports `berth:runtime/http`, which takes a request's body in one piece.
-    pub(super) sends_whole_bodies: bool,
+    pub(super) needs: Needs,
 }
 
 impl Code {
@@ -73,12 +67,15 @@ impl Code {
             )
         };
         let imports = |interface| names.iter().any(|name| name.starts_with(interface));
-        Ok(Self {
-            component,
-            entry,
+        let needs = Needs {
             images: images.into(),
             asks_for_environment: imports("berth:runtime/environment@"),
             sends_whole_bodies: imports("berth:runtime/http@"),
+        };
+        Ok(Self {
+            component,
+            entry,
+            needs,
         })
     }
 

@@ -8,22 +8,31 @@ use wasmtime_wasi_http::{WasiHttpCtxView, WasiHttpView};
 use super::{
     capabilities::{
         files::{Files, FilesView},
-        http::{Http, Transfers, TransfersView},
+        http::{Http, HttpConfig, Transfers, TransfersView},
         kv::KvView,
         logs::Logs,
     },
-    code::Code,
     config::ProgramConfig,
     context::CallContext,
     fault::Fault,
     handles::Handles,
+    image::Image,
     memory::{InstanceMemory, MemoryLimiter},
-    server::CallRandom,
+    random::CallRandom,
 };
 
 const MAX_RANDOM_BYTES: u64 = 256 << 10;
 
 static NO_CALL: LazyLock<CallContext> = LazyLock::new(CallContext::default);
+
+/// What a component brings or asks for, beside the interfaces that any may use.
+pub(super) struct Needs {
+    /// The files of its build.
+    pub images: Arc<[Image]>,
+    pub asks_for_environment: bool,
+    /// Whether it imports `berth:runtime/http`, which takes a request's body in one piece.
+    pub sends_whole_bodies: bool,
+}
 
 pub(super) struct HostState {
     pub config: Arc<ProgramConfig>,
@@ -42,7 +51,7 @@ pub(super) struct HostState {
 impl HostState {
     /// `random` replaces the usual source of `wasi:random`.
     pub fn new(
-        code: &Code,
+        needs: &Needs,
         config: Arc<ProgramConfig>,
         memory: Arc<InstanceMemory>,
         random: Option<CallRandom>,
@@ -52,15 +61,22 @@ impl HostState {
             .allow_udp(false)
             .allow_ip_name_lookup(false)
             .max_random_size(MAX_RANDOM_BYTES);
-        if code.asks_for_environment {
+        if needs.asks_for_environment {
             wasi.envs(&config.grants.settings.environment());
         }
         if let Some(random) = random {
             wasi.secure_random(random.clone()).insecure_random(random);
         }
         let logs = Logs::new(&config.owner.journal, &mut wasi);
-        let http = Http::new(config.clone());
-        let files = Files::new(code.images.clone(), memory.clone());
+        let http = Http::new(HttpConfig {
+            grant: config.grants.http.clone(),
+            tenant: config.owner.tenant.clone(),
+            connections: config.owner.connections.clone(),
+            journal: config.owner.journal.clone(),
+            timeout: config.limits.timeout,
+            memory_bytes: config.limits.memory_bytes,
+        });
+        let files = Files::new(needs.images.clone(), memory.clone());
         Self {
             config,
             memory: MemoryLimiter(memory),
@@ -105,7 +121,7 @@ impl HostState {
     pub fn transfers(&mut self) -> TransfersView<'_> {
         TransfersView {
             transfers: &mut self.transfers,
-            config: &self.config,
+            config: self.http.config(),
             call: self.call.as_deref().unwrap_or(&NO_CALL),
         }
     }

@@ -12,7 +12,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::instance::Instance;
+use super::{affinity::Affinity, instance::Instance};
 use crate::{
     budget::{Spare, SpareOf},
     clock,
@@ -22,18 +22,6 @@ use crate::{
 const UNUSED_AFTER: Duration = Duration::from_secs(1);
 /// How many programs one search for such an instance looks at.
 const MAX_LOOKS: usize = 16;
-
-/// Which of its program's steps an instance can run.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Affinity {
-    Any,
-    /// Those of the callers that can answer the same questions as its first.
-    Profile(u8),
-    /// The same, and of only one principal, which this is a hash of.
-    Caller(u8, u64),
-    /// Only the one that its server is waiting for.
-    Parked(u64),
-}
 
 struct Idle {
     since: Instant,

@@ -6,15 +6,16 @@ use futures_util::FutureExt;
 use wasmtime::{Store, UpdateDeadline};
 
 use super::{
+    affinity::Affinity,
     bindings::{Plugin, types::Outcome},
     code::{Code, Entry},
     config::ProgramConfig,
     context::CallContext,
     fault::Fault,
     host_state::HostState,
-    idle::Affinity,
     memory::InstanceMemory,
-    server::{CallRandom, Session},
+    random::CallRandom,
+    server::Session,
     step::{Returned, StepInput},
 };
 use crate::{
@@ -59,11 +60,11 @@ impl Instance {
         let memory = InstanceMemory::new(config.limits.memory_bytes, tenant, slot, idle)
             .map_err(|denied| Fault::NoRoom(denied.0))?;
         let random = matches!(code.entry, Entry::Server(_)).then(CallRandom::new);
-        let mut state = HostState::new(code, config.clone(), memory.clone(), random.clone());
+        let mut state = HostState::new(&code.needs, config.clone(), memory.clone(), random.clone());
         state.begin_step(context);
         let mut store = Store::new(code.component.engine(), state);
         store.limiter(|state| &mut state.memory);
-        let body_bytes = if code.sends_whole_bodies {
+        let body_bytes = if code.needs.sends_whole_bodies {
             MAX_BODY_BYTES
         } else {
             0

@@ -1,5 +1,6 @@
 //! Runs plugins under wasmtime: the engine, their instances and what the host lets them do.
 
+mod affinity;
 mod bindings;
 mod capabilities;
 mod code;
@@ -21,6 +22,7 @@ mod memory;
 mod packing;
 mod plain;
 mod program;
+mod random;
 mod runtime;
 mod server;
 mod step;

@@ -8,13 +8,14 @@ use std::{
 };
 
 use super::{
+    affinity::Affinity,
     capabilities::logs::Journal,
     code::{Code, Entry},
     code_cache::CodeSlot,
     config::{Grants, ProgramConfig, ProgramLimits},
     context::CallContext,
     fault::Fault,
-    idle::{Affinity, IdleInstances},
+    idle::IdleInstances,
     instance::Instance,
     load_error::LoadError,
     runtime::Sandbox,

@@ -67,8 +67,8 @@ fn what_cannot_be_enforced_is_named_and_refuses_nothing_valid() {
         (ahead.clone(), json!("a.b"), "pattern"),
         (json!({"pattern": r"(a)\1"}), json!("aa"), "pattern"),
         (
-            json!({"pattern": r"^\p{L}{1,5000}$"}),
-            json!("é"),
+            json!({"pattern": r"^(\p{L}-){1,5000}$"}),
+            json!("é-"),
             "pattern",
         ),
         (json!({"not": ahead}), json!(".a"), "pattern"),

@@ -57,13 +57,6 @@ impl SettingsGrant {
         });
         variables
     }
-
-    pub fn has_secret_in(&self, text: &[u8]) -> bool {
-        let mut secrets = self.secrets.values().map(|secret| secret.trim());
-        secrets.any(|secret| {
-            !secret.is_empty() && memchr::memmem::find(text, secret.as_bytes()).is_some()
-        })
-    }
 }
 
 #[derive(ComponentType, Lower)]

@@ -11,11 +11,11 @@ use super::{
     messages::{Message, Reply},
     profile::Profile,
     request::{Round, is_server_task, params},
+    running::Running,
     saving::{self, Saved},
     session::{Session, caller_hash},
 };
 use crate::{
-    budget::Holding,
     protocol::Members,
     sandbox::{
         bindings::types::{InputNeeded, Outcome},
@@ -30,25 +30,6 @@ use crate::{
 const RESPONSES_TIMEOUT: Duration = Duration::from_secs(5);
 /// As many as one step may ask.
 const MAX_QUESTIONS: usize = 32;
-
-/// A call whose request the server has.
-pub(super) struct Running {
-    /// Names the step that it is parked for.
-    pub step_id: u64,
-    request_id: u64,
-    /// Whether the reply will be a task of the server's, and not yet the result.
-    awaits_task: bool,
-    dialogue: Dialogue,
-    unanswered: Vec<Question>,
-    /// Counts those two while it is parked.
-    memory: Holding,
-}
-
-impl Running {
-    fn question_bytes(&self) -> usize {
-        self.unanswered.iter().map(Question::bytes).sum()
-    }
-}
 
 impl Session {
     pub async fn run_step(

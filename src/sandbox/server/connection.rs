@@ -4,14 +4,16 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use wasmtime::Store;
 
-use super::{
-    messages::{Message, Reply, ServerRequest},
-    random::{CallRandom, Seed},
-};
+use super::messages::{Message, Reply, ServerRequest};
 use crate::{
     budget::Holding,
     protocol::{code, json::read_with_path},
-    sandbox::{bindings::Server, fault::Fault, host_state::HostState},
+    sandbox::{
+        bindings::Server,
+        fault::Fault,
+        host_state::HostState,
+        random::{CallRandom, Seed},
+    },
     scheduler::{Work, leave_worker_for},
     tenancy::UNCOUNTED_BYTES,
 };

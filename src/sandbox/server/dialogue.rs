@@ -7,13 +7,12 @@ use serde_json::value::RawValue;
 
 use super::{
     messages::{Object, ServerRequest},
-    random::Seed,
     request::Round,
 };
 use crate::{
     access::digest,
     protocol::{Members, json::to_text},
-    sandbox::fault::Fault,
+    sandbox::{fault::Fault, random::Seed},
 };
 
 /// How often a call may ask anew because a rerun had another question.

@@ -14,10 +14,9 @@ mod messages;
 mod notifications;
 mod peer;
 mod profile;
-mod random;
 mod request;
+mod running;
 mod saving;
 mod session;
 
-pub(super) use random::CallRandom;
 pub(super) use session::{Session, wanted_instances};

@@ -8,14 +8,12 @@ use std::{
 use serde_json::{Map, Value, json};
 use wasmtime::Store;
 
-use super::{
-    call::Running, connection::Connection, peer::Peer, profile::Profile, random::CallRandom, saving,
-};
+use super::{connection::Connection, peer::Peer, profile::Profile, running::Running, saving};
 use crate::{
     protocol::{Version, meta},
     sandbox::{
-        bindings::Server, context::CallContext, host_state::HostState, idle::Affinity,
-        step::StepInput,
+        affinity::Affinity, bindings::Server, context::CallContext, host_state::HostState,
+        random::CallRandom, step::StepInput,
     },
 };
 

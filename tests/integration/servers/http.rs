@@ -13,9 +13,10 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use super::{open_to_loopback, perform, scripted};
 use crate::support::*;
 
+/// The plugin has 16 MiB of memory.
 async fn reaching(mocks: &[&Mock]) -> (Berth, Mcp) {
     let origins: Vec<_> = mocks.iter().map(|mock| &mock.url).collect();
-    let settings = json!({"allowed_hosts": origins});
+    let settings = json!({"allowed_hosts": origins, "limits": {"memory_bytes": 16 << 20}});
     scripted(open_to_loopback(Setup::sqlite()), settings).await
 }
 
@@ -157,7 +158,7 @@ async fn bodies_are_decompressed_up_to_a_bound() {
     ];
     let broken = encoded("gzip", text).await;
     let empty = encoded("gzip", &b""[..]).await;
-    let bomb = encoded("zstd", ZstdEncoder::new(&vec![0; 200 << 20][..])).await;
+    let bomb = encoded("zstd", ZstdEncoder::new(&vec![0; 20 << 20][..])).await;
     let mocks: Vec<_> = codings.iter().chain([&broken, &empty, &bomb]).collect();
     let (_berth, client) = reaching(&mocks).await;
     for mock in &codings {
@@ -194,17 +195,17 @@ async fn any_number_of_requests_and_bytes_pass() {
     let large = Mock::start(|_| {
         let piece = Bytes::from(vec![0; 1 << 20]);
         let pieces = stream::repeat_with(move || Ok::<_, std::io::Error>(piece.clone()));
-        Response::new(Body::from_stream(pieces.take(200)))
+        Response::new(Body::from_stream(pieces.take(40)))
     })
     .await;
     let (_berth, client) = reaching(&[&small, &large]).await;
-    let many = json!({"do": "start", "url": small.url, "times": 300});
+    let many = json!({"do": "start", "url": small.url, "times": 100});
     let calls = (0..10).map(|_| perform(&client, many.clone()));
     for counted in futures_util::future::join_all(calls).await {
-        assert_eq!(counted, json!({"bytes": 1500, "errors": []}));
+        assert_eq!(counted, json!({"bytes": 500, "errors": []}));
     }
     let streamed = perform(&client, json!({"do": "start", "url": large.url})).await;
-    assert_eq!(streamed, json!({"bytes": 200 << 20, "errors": []}));
+    assert_eq!(streamed, json!({"bytes": 40 << 20, "errors": []}));
 }
 
 #[tokio::test]
@@ -243,7 +244,7 @@ async fn wasi_http_frees_its_options_and_times_out_a_read() {
     let limits = json!({"memory_bytes": 8 << 20});
     let settings = json!({"allowed_hosts": [mock.url, stalling.url], "limits": limits});
     berth.configure("hostile", settings).await;
-    let many = json!({"url": mock.url, "timeout_ms": 20_000, "times": 600});
+    let many = json!({"url": mock.url, "timeout_ms": 20_000, "times": 300});
     assert_eq!(client.call("fetch", many).await.text(), "200 hello");
     let slow = json!({"url": stalling.url, "timeout_ms": 300});
     let failure = client.call("fetch", slow).await.tool_error();

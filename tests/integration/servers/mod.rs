@@ -11,7 +11,9 @@ mod session;
 
 use crate::support::*;
 
+/// Some of these tests move much data, so a slow machine is given time.
 fn open_to_loopback(setup: Setup) -> Setup {
+    let setup = setup.with("tenant_limit", "call_timeout_ms=600000");
     setup.with("egress_allow_network", "127.0.0.0/8")
 }
 

@@ -181,8 +181,9 @@ async fn a_rerun_that_takes_another_way_ends_and_repeats_nothing() {
     // The body tells what the client can do, and the second request says that it can do less.
     let post = json!({"do": "send", "method": "POST", "url": upstream.url, "body": "$0"});
     let actions = json!([{"do": "capabilities"}, post, ask("go on?")]);
+    let more = client.able(json!({"elicitation": {}, "sampling": {}}));
     let less = client.able(json!({"elicitation": {}})).at(&elsewhere);
-    let failed = converse(&[&client.capable(), &less], actions).await;
+    let failed = converse(&[&more, &less], actions).await;
     assert_has(&failed.tool_error(), "would have repeated a request");
     assert_eq!(upstream.requests.lock().len(), 1);
 

@@ -8,25 +8,42 @@ use tracing::{Instrument, Span};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 use wasmtime_wasi_http::{Error, WasiBody};
 
-use super::{connections::WhenFull, errors::explain};
+use super::{
+    connections::{Connections, WhenFull},
+    errors::explain,
+    grant::HttpGrant,
+};
 use crate::{
     protocol::LogLevel,
-    sandbox::config::ProgramConfig,
+    sandbox::capabilities::logs::Journal,
     telemetry::{Trace, child_span},
+    tenancy::TenantHandle,
 };
 
 const DEFAULT_USER_AGENT: &str = concat!("berth/", env!("CARGO_PKG_VERSION"));
 
+/// What all the requests of one instance have in common.
+pub struct HttpConfig {
+    pub grant: Arc<HttpGrant>,
+    pub tenant: Arc<TenantHandle>,
+    pub connections: Arc<Connections>,
+    pub journal: Arc<Journal>,
+    /// The longest wait for a response's head.
+    pub timeout: Duration,
+    /// The instance's limit, which bounds bodies too.
+    pub memory_bytes: usize,
+}
+
 /// It belongs to the step that made the request, since the request may outlive the step.
 #[derive(Clone)]
 pub struct HttpClient {
-    pub(super) config: Arc<ProgramConfig>,
+    pub(super) config: Arc<HttpConfig>,
     trace: Trace,
     parent: Span,
 }
 
 impl HttpClient {
-    pub fn new(config: Arc<ProgramConfig>, trace: Trace) -> Self {
+    pub fn new(config: Arc<HttpConfig>, trace: Trace) -> Self {
         Self {
             config,
             trace,
@@ -59,7 +76,7 @@ impl HttpClient {
             }
             Err(error) => {
                 let message = explain(error, &uri).message;
-                let journal = &self.config.owner.journal;
+                let journal = &self.config.journal;
                 journal.log(LogLevel::Warning, "host", &message, &self.trace);
                 span.set_status(Status::error(error.to_string()));
             }
@@ -73,14 +90,14 @@ impl HttpClient {
         timeout: Option<Duration>,
         when_full: WhenFull,
     ) -> Result<Response<WasiBody>, Error> {
-        let grant = &self.config.grants.http;
+        let grant = &self.config.grant;
         if !grant.allows(&request) {
             return Err(Error::HttpRequestDenied);
         }
         grant.add_secrets(&mut request);
-        let longest = self.config.limits.timeout;
+        let longest = self.config.timeout;
         let timeout = timeout.map_or(longest, |asked| asked.min(longest));
-        let sending = self.config.owner.connections.send(request, when_full);
+        let sending = self.config.connections.send(request, when_full);
         let sent = tokio::time::timeout(timeout, sending).await;
         sent.unwrap_or(Err(Error::HttpResponseTimeout))
     }

@@ -55,8 +55,8 @@ pub(super) async fn fetch(
         let status = response.status();
         match response.headers().get(LOCATION) {
             Some(location) if follows && is_redirect(status) => {
-                let settings = &client.config.grants.settings;
-                hop.follow(status, location, |value| settings.has_secret_in(value))?;
+                let grant = &client.config.grant;
+                hop.follow(status, location, |value| grant.has_secret_in(value))?;
             }
             _ => return open(&client, hop, response, decompresses, timeout),
         }
@@ -78,11 +78,11 @@ fn open(
         .flatten();
     let mut decoding = None;
     if let Some(coding) = coding {
-        let memory = client.config.owner.tenant.memory();
+        let memory = client.config.tenant.memory();
         let memory = memory.try_take(coding.memory_bytes());
         decoding = Some(Decoding {
             bytes: 0,
-            limit: client.config.limits.memory_bytes,
+            limit: client.config.memory_bytes,
             _memory: memory.map_err(|_| {
                 let reason = "the node has too little memory free to decompress the response";
                 failed(Cause::TooLarge, &hop.uri, reason)

@@ -27,6 +27,8 @@ pub struct InjectedSecret {
 pub struct HttpGrant {
     allowed_hosts: Vec<Origin>,
     secret_headers: Vec<SecretHeader>,
+    /// The values of those that the plugin can read, and so can put in a request itself.
+    readable_secrets: Vec<String>,
 }
 
 /// A secret that the host adds to requests for one origin, so that the plugin never sees it.
@@ -58,12 +60,16 @@ impl HttpGrant {
     pub fn new(
         allowed_hosts: &[Origin],
         injected: &[InjectedSecret],
+        readable: &[String],
         secret: impl Fn(&str) -> Option<String>,
     ) -> Self {
         let headers = injected
             .iter()
             .filter_map(|entry| entry.header(&secret(&entry.secret)?));
+        let readable = readable.iter().filter_map(|name| secret(name));
+        let readable = readable.map(|value| value.trim().to_owned());
         Self {
+            readable_secrets: readable.filter(|value| !value.is_empty()).collect(),
             allowed_hosts: allowed_hosts.to_vec(),
             secret_headers: headers.collect(),
         }
@@ -77,6 +83,11 @@ impl HttpGrant {
                 .allowed_hosts
                 .iter()
                 .any(|origin| origin.matches(request.uri()))
+    }
+
+    pub(super) fn has_secret_in(&self, text: &[u8]) -> bool {
+        let mut secrets = self.readable_secrets.iter();
+        secrets.any(|secret| memchr::memmem::find(text, secret.as_bytes()).is_some())
     }
 
     pub(super) fn add_secrets<B>(&self, request: &mut Request<B>) {

@@ -22,6 +22,7 @@ mod sockets;
 mod transfers;
 mod wasi;
 
+pub use client::HttpConfig;
 pub use connections::Connections;
 pub use egress::{Egress, EgressConfig, parse_proxy};
 pub use grant::{HttpGrant, InjectedSecret};

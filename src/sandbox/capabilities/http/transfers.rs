@@ -13,12 +13,16 @@ use futures_util::{FutureExt, StreamExt, stream::BoxStream};
 use tokio_util::task::AbortOnDropHandle;
 use wasmtime::component::{HasData, Linker};
 
-use super::{client::HttpClient, events::events, fetch::fetch, recording::Recording};
+use super::{
+    client::{HttpClient, HttpConfig},
+    events::events,
+    fetch::fetch,
+    recording::Recording,
+};
 use crate::{
     budget::Holding,
     sandbox::{
         bindings::http::{self as wit, Cause, Event, Request},
-        config::ProgramConfig,
         context::CallContext,
         fault::Fault,
     },
@@ -150,7 +154,7 @@ fn error(cause: Cause, message: impl Into<String>) -> wit::Error {
 /// What the interface's functions see of an instance while it calls one.
 pub struct TransfersView<'a> {
     pub transfers: &'a mut Transfers,
-    pub config: &'a Arc<ProgramConfig>,
+    pub config: &'a Arc<HttpConfig>,
     pub call: &'a CallContext,
 }
 
@@ -178,11 +182,11 @@ impl TransfersView<'_> {
         let headers = headers.map(|(name, value)| 64 + name.len() + value.len());
         let texts = request.method.len() + request.url.len() + headers.sum::<usize>();
         let bytes = OVERHEAD_BYTES + texts + request.body.len();
-        let limit = self.config.limits.memory_bytes;
+        let limit = self.config.memory_bytes;
         if self.transfers.held_bytes + bytes > limit {
             return Err(Fault::Memory(limit));
         }
-        Ok(self.config.owner.tenant.memory().try_take(bytes)?)
+        Ok(self.config.tenant.memory().try_take(bytes)?)
     }
 
     /// Reads a response into one event, which also counts in `memory`.
@@ -192,7 +196,7 @@ impl TransfersView<'_> {
         request: Request,
         memory: &mut Holding,
     ) -> Result<Event, Fault> {
-        let limit = self.config.limits.memory_bytes / 2;
+        let limit = self.config.memory_bytes / 2;
         let mut events = events(id, fetch(self.client(), request).boxed());
         let mut whole = events.next().await.expect("a request has an event");
         let mut turns = 0;

@@ -14,8 +14,12 @@ use wasmtime_wasi_http::{
     p2::bindings::http::{outgoing_handler, types},
 };
 
-use super::{body::Drained, client::HttpClient, connections::WhenFull};
-use crate::sandbox::{config::ProgramConfig, context::CallContext};
+use super::{
+    body::Drained,
+    client::{HttpClient, HttpConfig},
+    connections::WhenFull,
+};
+use crate::sandbox::context::CallContext;
 
 pub(super) const MAX_HEADER_BYTES: usize = 32 << 10;
 /// The most that a guest can write to a body at once. The host buffers two such chunks.
@@ -59,13 +63,20 @@ pub struct Http {
 }
 
 impl Http {
-    pub fn new(config: Arc<ProgramConfig>) -> Self {
+    pub fn new(config: HttpConfig) -> Self {
         let mut context = WasiHttpCtx::new();
         context.set_field_size_limit(MAX_HEADER_BYTES);
         Self {
             context,
-            hooks: Hooks { config, call: None },
+            hooks: Hooks {
+                config: Arc::new(config),
+                call: None,
+            },
         }
+    }
+
+    pub fn config(&self) -> &Arc<HttpConfig> {
+        &self.hooks.config
     }
 
     /// Names the call whose trace the instance's requests carry.
@@ -83,7 +94,7 @@ impl Http {
 }
 
 struct Hooks {
-    config: Arc<ProgramConfig>,
+    config: Arc<HttpConfig>,
     call: Option<Arc<CallContext>>,
 }
 
