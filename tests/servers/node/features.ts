@@ -113,10 +113,10 @@ function behaviours(rig: Rig, fixture: string, transport: string): void {
 }
 
 export function features(rig: Rig): void {
-  for (const fixture of ["sdk1", "sdk2"]) {
-    for (const transport of ["stdio", "http"]) {
-      describe(`${fixture} over ${transport}`, () => behaviours(rig, fixture, transport));
-    }
+  // The conformance suite has the 2.x SDK on node:http.
+  const transports = { sdk1: ["stdio", "http"], sdk2: ["stdio", "hono", ...(IS_FULL ? ["http"] : [])] };
+  for (const [fixture, list] of Object.entries(transports)) {
+    for (const transport of list) describe(`${fixture} over ${transport}`, () => behaviours(rig, fixture, transport));
   }
 
   it("reports the variables and the limits, and leaves the project as it was", async () => {

@@ -37,8 +37,11 @@ export interface Uses {
 export function usesIn(text: string): Uses {
   const uses: Uses = { needed: [], optional: [] };
   for (const [module, { functions }] of Object.entries(OUTLINES)) {
-    for (const name of new Set(membersUsed(text, module))) {
-      if (functions.includes(name)) (testsFor(text, name) ? uses.optional : uses.needed).push(`${module}.${name}`);
+    for (const [spelling, name] of membersUsed(text, module)) {
+      if (!functions.includes(name)) continue;
+      // A class must be there, for `extends` and `instanceof`.
+      const isOptional = !/^[A-Z]/.test(name) && testsFor(text, spelling);
+      (isOptional ? uses.optional : uses.needed).push(`${module}.${name}`);
     }
   }
   return uses;

@@ -37,32 +37,36 @@ export function likelyVariablesIn(text: string): string[] {
   return [...quoted, ...keys];
 }
 
-/** The members of one of Node's modules that a file takes. */
-export function membersUsed(text: string, module: string): string[] {
-  const members =
-    module === "process" && text.includes("process") ? captured(text, `\\bprocess\\)?\\??\\.(${NAME})`) : [];
+/** The members of one of Node's modules that a file takes, by a pattern for how the file writes each. */
+export function membersUsed(text: string, module: string): Map<string, string> {
+  const members = new Map<string, string>();
+  const addMembersOf = (object: string): void => {
+    for (const name of captured(text, `${object}\\??\\.(${NAME})`)) members.set(`${object}\\??\\.${name}`, name);
+  };
+  if (module === "process" && text.includes("process")) addMembersOf("\\bprocess\\)?");
   if (!text.includes(`${module}"`) && !text.includes(`${module}'`)) return members;
-  for (const { index, 0: quoted } of text.matchAll(new RegExp(`["'](?:node:)?${module}["']`, "g"))) {
+  const quoted = `["'](?:node:)?${module}["']`;
+  addMembersOf(`\\(${quoted}\\)`);
+  for (const { index } of text.matchAll(new RegExp(quoted, "g"))) {
     const before = text.slice(Math.max(0, index - 500), index);
     // In a bundle, `require` may have any name, and may be wrapped.
     const taken = `\\s*(?:from\\s*|=\\s*(?:await\\s+)?(?:[\\w$.]+\\(){1,2})$`;
-    members.push(...captured(before, `\\{([^{}]*)\\}${taken}`).flatMap(membersIn));
-    members.push(...captured(text.slice(index + quoted.length, index + quoted.length + 50), `^\\)\\.(${NAME})`));
+    for (const name of captured(before, `\\{([^{}]*)\\}${taken}`).flatMap(membersIn)) {
+      members.set(`(?<![\\w$.])${name}`, name);
+    }
     for (const local of captured(before, `(${NAME})(?:\\s*,\\s*\\{[^{}]*\\})?${taken}`)) {
-      members.push(...captured(text, `(?<![\\w$.])${local.replaceAll("$", "\\$")}(?:\\.default)?\\.(${NAME})`));
+      addMembersOf(`(?<![\\w$.])${local.replaceAll("$", "\\$")}(?:\\.default)?`);
     }
   }
   return members;
 }
 
 /** Whether a file looks if a function exists, which means that it can do without. */
-export function testsFor(text: string, name: string): boolean {
-  const member = `[\\w$.?]*\\b${name}`;
+export function testsFor(text: string, member: string): boolean {
   const tests = [
-    `typeof \\(?${member}\\b(?![.(])`,
+    `typeof \\(?(?:globalThis\\.)?${member}\\b(?![.(])`,
     `(?:if ?\\(|!|isFunction\\()${member}\\s*[)&|]`,
-    `\\b${name}\\s*(?:\\?\\.\\(|\\?[\\s?]|&&|\\|\\|)`,
-    `["']${name}["'] in `,
+    `(?<!instanceof )${member}\\s*(?:\\?\\.\\(|\\?[\\s?]|&&|\\|\\|)`,
   ];
   return new RegExp(tests.join("|")).test(text);
 }
