@@ -154,15 +154,18 @@ describe("types that come from a schema", () => {
     assert.doesNotMatch(built.sources.direct ?? "", /converters/);
   });
 
-  it("fails the build with advice where it cannot", () => {
+  it("builds with a warning where it cannot", () => {
     for (const name of ["nested", "extended", "scalar", "contextual"]) {
-      assert.match(built.errors, new RegExp(`${name}\\.ts:.* would lose the constraints .* pass it as \`input\``));
+      assert.match(built.warnings, new RegExp(`${name}\\.ts:.* are not enforced .* pass it as \`input\``));
     }
-    for (const name of ["unreachable", "later"]) assert.match(built.errors, new RegExp(`${name}\\.ts:.* not in scope`));
-    assert.equal(built.errors.split("\n").length, 6, built.errors);
+    for (const name of ["unreachable", "later"]) {
+      assert.match(built.warnings, new RegExp(`${name}\\.ts:.* not in scope`));
+    }
+    assert.equal(built.errors, "");
+    assert.equal(built.warnings.split("\n").length, 7, built.warnings);
   });
 
   it("warns about a result", () => {
-    assert.match(built.warnings, /^[^\n]*result\.ts:3:1: .* as `output`[^\n]*$/);
+    assert.match(built.warnings, /result\.ts:3:1: .* as `output`/);
   });
 });

@@ -2,7 +2,7 @@
 
 import type TS from "typescript";
 
-import { BuildError, ts } from "./typescript.ts";
+import { ts } from "./typescript.ts";
 
 export interface Inferred {
   /** Names the schema at the call. */
@@ -17,14 +17,14 @@ export function memberType(type: TS.Type | undefined, name: string, checker: TS.
   return member && checker.getNonNullableType(checker.getTypeOfSymbol(member));
 }
 
-/** Throws where a schema is only part of the type, or cannot be named at the call. */
+/** Gives a warning where a schema is only part of the type, or cannot be named at the call. */
 export function inferredFrom(
   type: TS.Type,
   annotation: TS.Node | undefined,
   call: TS.CallExpression,
   checker: TS.TypeChecker,
   advice: string,
-): Inferred | undefined {
+): { inferred?: Inferred; warning?: string } {
   for (const query of annotation ? schemaQueries(annotation, checker) : []) {
     const schema = checker.getTypeFromTypeNode(query);
     const types = memberType(memberType(schema, "~standard", checker), "types", checker);
@@ -35,16 +35,14 @@ export function inferredFrom(
     if (!isSameAs("output") && !isSameAs("input")) continue;
     const expression = query.exprName.getText();
     if (!isNameable(query.exprName, call, checker)) {
-      throw new BuildError(`this type comes from the schema ${expression}, which is not in scope here: ${advice}`);
+      return { warning: `the constraints of ${expression} are not enforced, since it is not in scope here: ${advice}` };
     }
     // Where both sides have one type, only the spelling tells them apart.
     const saysInput = ts.isTypeReferenceNode(query.parent) && /(input|inferIn)$/i.test(query.parent.typeName.getText());
-    return { expression, type: schema, takesInput: saysInput || !isSameAs("output") };
+    return { inferred: { expression, type: schema, takesInput: saysInput || !isSameAs("output") } };
   }
-  if (!mentionsSchema(type, annotation, checker)) return undefined;
-  throw new BuildError(
-    `this type would lose the constraints of a schema: write one schema for all of it, and ${advice}`,
-  );
+  if (!mentionsSchema(type, annotation, checker)) return {};
+  return { warning: `a schema's constraints are not enforced in this type: write one for all of it, and ${advice}` };
 }
 
 /** Whether any part of a type was inferred from a schema. */

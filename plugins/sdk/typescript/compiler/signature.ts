@@ -30,10 +30,10 @@ export function signature(call: TS.CallExpression, checker: TS.TypeChecker, isTo
   const hasOwnJsonSchema = memberType(memberType(optionsType, "fields", checker), "inputSchema", checker) !== undefined;
   const [parameter] = declared.parameters;
   const annotation = (parameter?.valueDeclaration as TS.ParameterDeclaration | undefined)?.type;
-  const inferred =
+  const { inferred, warning: ofInput } =
     parameter && !inputSchema && !hasOwnJsonSchema
       ? inferredFrom(checker.getTypeOfSymbol(parameter), annotation, call, checker, "pass it as `input` in the options")
-      : undefined;
+      : {};
   const data = {
     ...(description && { description }),
     input: inputSchema || inferred ? {} : input(declared, checker),
@@ -42,8 +42,8 @@ export function signature(call: TS.CallExpression, checker: TS.TypeChecker, isTo
   const types = [inputSchema, outputSchema, inferred?.type].filter((type) => type !== undefined);
   const isLoose =
     "output" in data && mentionsSchema(returnedBy(declared, checker), declared.declaration?.type, checker);
-  const warning = isLoose ? "the result's schema has types only: pass its own as `output` in the options" : undefined;
-  return { data, uses: { types, inferred, warning } };
+  const ofOutput = isLoose ? "the result's schema has types only: pass its own as `output` in the options" : undefined;
+  return { data, uses: { types, inferred, warning: ofInput ?? ofOutput } };
 }
 
 /** Options that are only typed as `ToolOptions` may have a schema, which does not mean that they do. */
@@ -131,11 +131,11 @@ export function form(call: TS.CallExpression, checker: TS.TypeChecker): Derived<
   const [node] = call.typeArguments ?? [];
   if (!node) throw new BuildError("name the form's type, as in elicit<{ confirm: boolean }>(...), or pass its schema");
   const type = checker.getTypeFromTypeNode(node);
-  const inferred = inferredFrom(type, node, call, checker, "pass it after the message");
+  const { inferred, warning } = inferredFrom(type, node, call, checker, "pass it after the message");
   if (inferred) return { data: {}, uses: { types: [inferred.type], inferred } };
   const fields = schemaOf(membersOf(type), checker, "input");
   try {
-    return { data: { form: flatForm(fields) } };
+    return { data: { form: flatForm(fields) }, uses: { types: [], warning } };
   } catch (error) {
     throw new BuildError((error as TypeError).message);
   }
