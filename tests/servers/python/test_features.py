@@ -28,7 +28,7 @@ def contents(folder: Path) -> dict[Path, bytes]:
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.fixture(scope="module", params=["mcp 2", *(["mcp 1"] if FULL else [])])
+@pytest.fixture(scope="module", params=["mcp 2", *(["mcp 1"] if FULL else [])], ids=lambda sdk: sdk.replace(" ", ""))
 def shop(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Plugin:
     folder = tmp_path_factory.mktemp("shop")
     project = shutil.copytree(FIXTURES / "shop", folder / "project")

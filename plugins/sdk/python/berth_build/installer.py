@@ -64,6 +64,14 @@ class Installer:
             doing = f"install {', '.join(pins)}"
             self._pip("install", "-r", "-", "--no-deps", "--target", target, *options, doing=doing, stdin=text)
 
+        def install_without_wheel(pin: str) -> None:
+            try:
+                # Taken or built for this machine's Python, it has the same Python files.
+                install_pins([pin])
+            except BuildError:
+                # It may require a newer Python than this machine's.
+                install_pins([pin], *FOR_COMPONENT)
+
         try:
             install_pins(resolution.pins, *FOR_COMPONENT, "--no-build")
         except BuildError:
@@ -71,8 +79,7 @@ class Installer:
                 try:
                     install_pins([pin], *FOR_COMPONENT, "--no-build")
                 except BuildError:
-                    # Built or taken for this machine's Python, it has the same Python files.
-                    install_pins([pin])
+                    install_without_wheel(pin)
         shutil.rmtree(target / "bin", ignore_errors=True)
         (target / ".lock").unlink(missing_ok=True)
 

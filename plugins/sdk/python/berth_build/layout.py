@@ -5,6 +5,7 @@ berth must therefore mount the same files at the same places.
 """
 
 import shutil
+import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from .tools import Tools
 
 SDK = Path(__file__).resolve().parent.parent
 TZDATA = "2026.6"
+COMPRESSED = b"\0zlib\0"
 
 # Only a compiler reads these.
 SOURCES_OF_NATIVE_MODULES = (".c", ".h", ".cpp", ".hpp", ".pyx", ".pxd", ".pxi", ".a")
@@ -54,6 +56,16 @@ class Layout:
             for cache in list(folder.rglob("__pycache__")):
                 if not any(cache.iterdir()):
                     cache.rmdir()
+
+    def size(self) -> int:
+        """Bytes, with about what tar adds to each file."""
+        return sum(file.stat().st_size + 768 for file in self.root.rglob("*") if file.is_file())
+
+    def compress(self, is_library: Callable[[Path], bool]) -> None:
+        """berth_server reads such files when it imports them. A program that opens one itself cannot."""
+        for file in self.packages.rglob("*.py*"):
+            if file.suffix in (".py", ".pyc") and is_library(file) and file.stat().st_size > 2048:
+                file.write_bytes(COMPRESSED + zlib.compress(file.read_bytes()))
 
 
 def copy(source: Path, target: Path) -> None:

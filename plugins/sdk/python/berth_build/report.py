@@ -7,6 +7,8 @@ from .native import Missing
 from .packages import Package
 from .process import BuildError, say
 
+DEFAULT_UPLOAD_LIMIT = 128 << 20
+
 UNAVAILABLE = {
     "start processes": ("subprocess", "multiprocessing", "asyncio.subprocess", "asyncio.create_subprocess_exec"),
     "open sockets": ("socket", "smtplib", "imaplib", "ftplib", "websockets"),
@@ -41,6 +43,11 @@ def require_native_modules(missing: list[Missing]) -> None:
 def sdk(libraries: dict[str, Package]) -> str:
     found = [f"{name} {libraries[name].version}" for name in ("fastmcp", "mcp") if name in libraries]
     return " and ".join(found) or "no MCP SDK"
+
+
+def size(total: int) -> None:
+    if total > DEFAULT_UPLOAD_LIMIT:
+        say(f"The plugin has about {total >> 20} MiB. The daemon needs a larger --max-upload-bytes than its default.")
 
 
 def variables(names: set[str]) -> None:

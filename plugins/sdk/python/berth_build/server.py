@@ -17,6 +17,7 @@ from .tools import Tools
 OUTDATED = {"ImportError", "AttributeError", "TypeError"}
 # No setting can put these right.
 HOPELESS = {"ImportError", "SyntaxError"}
+NEAR_UPLOAD_LIMIT = 110 << 20
 
 
 @dataclass(frozen=True)
@@ -124,5 +125,8 @@ def _finish(trial: Trial, output: Path) -> None:
         trial.missing, rehearsal, [name for name in libraries if "__main__" not in name], output
     )
     layout.trim(lambda file: own.code.owns(file) or file.relative_to(layout.root).parts[1] in again)
+    if output.stat().st_size + layout.size() > NEAR_UPLOAD_LIMIT:
+        layout.compress(lambda file: not own.code.owns(file))
+    report.size(output.stat().st_size + layout.size())
     report.variables(variables.read_by(files).union(rehearsal.variables))
     report.differences(rehearsal.failure, imported)

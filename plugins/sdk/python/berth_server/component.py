@@ -12,7 +12,7 @@ from wit_world import exports
 
 import berth_runtime
 
-from . import assumptions, output, sdk, setup, variables
+from . import assumptions, compressed, output, sdk, setup, variables, watchdogs
 from .plan import write_findings
 from .program import Program
 from .server import Server, Stopped
@@ -42,6 +42,7 @@ write_findings(may_be_imported_again=sorted(assumptions.settle(_plan)))
 
 # The module `random` has one, and libraries keep their own. Each would repeat itself in every instance.
 _generators = [each for each in gc.get_objects() if type(each) is random.Random]
+compressed.install()
 output.forget()
 # componentize-py fails on a second argument.
 sys.argv.clear()
@@ -69,7 +70,10 @@ class Connection(exports.Connection):
             for number, generator in enumerate(_generators):
                 generator.seed(seed | number << 32)
         try:
-            self._server = self._server or Server(_main)
-            return self._server.exchange(messages)
+            if self._server:
+                return self._server.exchange(messages)
+            with watchdogs.parked():
+                self._server = Server(_main)
+                return self._server.exchange(messages)
         except Stopped as stopped:
             raise Err(str(stopped).encode(errors="replace").decode()) from None

@@ -6,7 +6,7 @@ import os
 from collections.abc import Coroutine
 from urllib.parse import urlsplit
 
-from . import connection
+from . import connection, output
 from .asgi import Response, Site
 from .connection import TransportError
 
@@ -52,6 +52,9 @@ class Client:
             if answers and response.status == 200:
                 self._begin_session(path, response, answers)
                 return
+            if response.status == 200 and "mcp-session-id" in response.headers:
+                # mcp 1 runs the lifespan for each session, and only logs what that raises.
+                raise TransportError(f"{output.last_words()}\nThe server's session ended without an answer.".strip())
             if response.status == 405 and await self._open_old_stream(path):
                 await self._post(self._url, initialize)
                 return

@@ -8,7 +8,7 @@ from typing import Any
 
 from berth_runtime import transfers
 
-from . import sdk, setup, variables
+from . import sdk, setup, variables, watchdogs
 from .effects import Effects
 from .plan import Plan, write_findings
 from .program import Program
@@ -48,8 +48,9 @@ def _start(plan: Plan, effects: Effects) -> None:
         effects.imported()
         program.run()
 
-    server = Server(main)
-    server.exchange([_request("initialize", _HELLO)])
+    with watchdogs.parked():
+        server = Server(main)
+        server.exchange([_request("initialize", _HELLO)])
     # These only show which further modules get imported.
     with suppress(Stopped):
         server.exchange(['{"jsonrpc": "2.0", "method": "notifications/initialized"}', _request("tools/list", {})])
