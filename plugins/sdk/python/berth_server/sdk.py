@@ -4,6 +4,8 @@ import base64
 import json
 import sys
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from . import connection
@@ -108,6 +110,26 @@ def adapt_fastmcp_operations(module: Any) -> None:
 def adapt_fastmcp_banner(module: Any) -> None:
     """Every instance would draw it, and ask PyPI for the latest version."""
     module.log_server_banner = lambda *args, **kwargs: None
+
+
+def adapt_jsonschema(module: Any) -> None:
+    """mcp 1 calls `validate` for every request, and most of its time goes to checking the schema itself."""
+    validate = module.validate
+
+    @lru_cache(maxsize=256)
+    def validator_for(text: str) -> Any:
+        schema = json.loads(text)
+        kind = module.validators.validator_for(schema)
+        kind.check_schema(schema)
+        return kind(schema)
+
+    def validate_quickly(instance: object, schema: object, *args: object, **kwargs: object) -> None:
+        with suppress(TypeError, ValueError):
+            if not args and not kwargs and validator_for(json.dumps(schema)).is_valid(instance):
+                return
+        validate(instance, schema, *args, **kwargs)
+
+    module.validate = validate_quickly
 
 
 def warm_up() -> None:

@@ -17,6 +17,7 @@ _ADAPTERS = {
     "mcp_types.methods": sdk.adapt_methods,
     "fastmcp.server.mixins.mcp_operations": sdk.adapt_fastmcp_operations,
     "fastmcp.utilities.cli": sdk.adapt_fastmcp_banner,
+    "jsonschema": sdk.adapt_jsonschema,
     "uvicorn.config": uvicorn.adapt_config,
     "uvicorn.server": uvicorn.adapt_server,
 }
