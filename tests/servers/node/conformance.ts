@@ -13,8 +13,14 @@ import { FIXTURES, IS_FULL, type Rig } from "./support/rig.ts";
 /** How many scenarios pass natively, so that a fixture which stops working is noticed. */
 const REVISIONS = { "2026-07-28": 37, "2025-11-25": 30 };
 
-/** berth's session id is a sealed token with nothing to delete, so the suite skips these for every plugin. */
-const BY_DESIGN = ["server-session-delete-accepted", "server-session-terminated-returns-404"];
+/** The suite skips these for every plugin. */
+const BY_DESIGN = [
+  // A session id is a sealed token with nothing to delete.
+  "server-session-delete-accepted",
+  "server-session-terminated-returns-404",
+  // berth answers a list with JSON, so there is no stream to check.
+  "server-sse-streams-functional",
+];
 
 interface Check {
   id: string;

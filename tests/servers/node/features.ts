@@ -74,6 +74,10 @@ function behaviours(rig: Rig, fixture: string, transport: string): void {
     assert.match(await rig.cli(["logs", `acme/${server}/main`]), /greeting Ada/);
   });
 
+  it("still has its SDK check a result that is not plain", async () => {
+    await assert.rejects(call(client, "malformed"), /Invalid tools\/call result/);
+  });
+
   it("is told which setting would allow a request", async () => {
     assert.match(await call(client, "get", { url: "https://other.example.test/" }), /allowed_hosts/);
   });
@@ -122,7 +126,7 @@ export function features(rig: Rig): void {
   it("reports the variables and the limits, and leaves the project as it was", async () => {
     const report = await buildFixture(rig, "sdk1");
     assert.match(report, /from src\/index\.ts/);
-    assert.match(report, /server reads.*\n {2}GREETING, NOTES_TOKEN, ONLY_AT_BUILD, TRANSPORT\n/);
+    assert.match(report, /server reads.*\n {2}CALLER_KEY, GREETING, NOTES_TOKEN, ONLY_AT_BUILD, TRANSPORT\n/);
     assert.match(report, /Memory and \/tmp are per instance/);
     assert.deepEqual(readdirSync(join(rig.folder, "sdk1")), ["package.json", "src"]);
   });

@@ -60,7 +60,10 @@ export function published(rig: Rig): void {
       for (let round = 0; made < CALLS; round++) {
         for (const [tool, args] of server.calls(round)) {
           const expected = await observe(native, tool, args);
-          assert.deepEqual(await observe(plugin, tool, args), expected);
+          const actual = await observe(plugin, tool, args);
+          assert.deepEqual(actual.result, expected.result);
+          // The first call starts an instance, which also sends what the server sends when it starts.
+          assert.deepEqual(made > 0 ? actual.requests : actual.requests.slice(-1), expected.requests);
           assert.equal(expected.requests.length > 0, server.respond !== undefined, `${tool} and the mock`);
           made++;
           if (typeof expected.result === "object" && !expected.result.isError) successes++;

@@ -4,7 +4,6 @@
 /** For each guard of the SDKs, a member without which no message can pass it. */
 const NEEDED: Record<string, string> = {
   JSONRPCNotification: "value?.method !== undefined",
-  JSONRPCResultResponse: "value?.result !== undefined",
   JSONRPCErrorResponse: "value?.error !== undefined",
   JSONRPCError: "value?.error !== undefined",
   JSONRPCResponse: "(value?.result !== undefined || value?.error !== undefined)",
@@ -27,8 +26,26 @@ function passPlainRequests(code: string): string {
     new RegExp(`(?<=\\(value\\) => )(?:exports\\.)?${name}Schema\\d*\\.safeParse\\(value\\)\\.success`, "g");
   return code
     .replace(guard("JSONRPCRequest"), "__berth.isPlainRequest(value) || value?.id !== undefined && $&")
+    .replace(guard("JSONRPCResultResponse"), "value?.result !== undefined && (__berth.isPlainResponse(value) || $&)")
     .replace(guard("TaskAugmentedRequestParams"), "__berth.isPlainParams(value) || $&")
     .replace(/(?<=return )((?:types_js_1\.)?JSONRPCMessageSchema\d*)\.parse\(/g, "__berth.parseMessage($1, ");
+}
+
+/** The first two are for the 1.x SDK, and the others for 2.x. */
+function passPlainCalls(code: string): string {
+  const call = (name: string): string => `__berth.passed(__berth.plainCall(${name}))`;
+  const result = (name: string): string => `__berth.passed(__berth.plainResult(${name}))`;
+  return code
+    .replace(/(?<=validatedRequest = )safeParse\d*\(CallToolRequestSchema\d*, request\)/g, `${call("request")} ?? $&`)
+    .replace(/(?<=validationResult = )safeParse\d*\(CallToolResultSchema\d*, result\)/g, `${result("result")} ?? $&`)
+    .replace(
+      /(?<=raw\) => )[\w$]+\(getRequestSchema\(method\), raw\)/g,
+      `method === "tools/call" && ${call("raw")} || $&`,
+    )
+    .replace(
+      /(?<=raw\) => )[\w$]+\(getResultSchema\(method\), raw\)/g,
+      `method === "tools/call" && ${result("raw")} || $&`,
+    );
 }
 
 /**
@@ -40,6 +57,6 @@ function passOnInputRequired(code: string): string {
 }
 
 export function adapt(code: string): string {
-  if (!/JSONRPC|_legacyInputRequiredShim/.test(code)) return code;
-  return passOnInputRequired(passPlainRequests(skipHopelessSchemas(code)));
+  if (!/JSONRPC|CallToolResultSchema|_legacyInputRequiredShim/.test(code)) return code;
+  return passOnInputRequired(passPlainCalls(passPlainRequests(skipHopelessSchemas(code))));
 }

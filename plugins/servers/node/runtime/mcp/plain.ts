@@ -1,4 +1,4 @@
-// Quick checks for the usual request, which spare the SDKs several passes with their schemas. build/adapt.ts puts them
+// Quick checks for the usual call, which spare the SDKs several passes with their schemas. build/adapt.ts puts them
 // in. They pass only what those schemas would pass unchanged; anything else goes to the schemas.
 
 type Members = Record<string, unknown>;
@@ -28,6 +28,54 @@ export function isPlainRequest(message: unknown): boolean {
     isPlainParams(message.params) &&
     Object.keys(message).length === 4
   );
+}
+
+function hasOnly(object: Members, keys: string[]): boolean {
+  return Object.keys(object).every((key) => keys.includes(key));
+}
+
+/** The schemas drop a member named `__proto__`. */
+function isRecord(value: unknown): boolean {
+  return isObject(value) && Object.getPrototypeOf(value) === Object.prototype && !Object.hasOwn(value, "__proto__");
+}
+
+/** What the schema makes of a tool's call, if that is plain. */
+export function plainCall({ method, params }: { method?: unknown; params: Members }): object | undefined {
+  const isPlain =
+    method === "tools/call" &&
+    isPlainParams(params) &&
+    typeof params.name === "string" &&
+    isRecord(params.arguments) &&
+    hasOnly(params, ["name", "arguments", "_meta"]);
+  return isPlain ? { method, params: { ...params } } : undefined;
+}
+
+function isText(block: unknown): boolean {
+  return isObject(block) && block.type === "text" && typeof block.text === "string" && Object.keys(block).length === 2;
+}
+
+/** What the schema makes of a tool's result, if that has only text and data. */
+export function plainResult(result: unknown): object | undefined {
+  const isPlain =
+    isObject(result) &&
+    Array.isArray(result.content) &&
+    result.content.every(isText) &&
+    (result.isError === undefined || typeof result.isError === "boolean") &&
+    (result.structuredContent === undefined || isRecord(result.structuredContent)) &&
+    hasOnly(result, ["content", "isError", "structuredContent"]);
+  return isPlain ? { ...result } : undefined;
+}
+
+export function isPlainResponse(message: Members): boolean {
+  const { jsonrpc, id, result } = message;
+  return (
+    jsonrpc === "2.0" && isId(id) && isObject(result) && result._meta === undefined && Object.keys(message).length === 3
+  );
+}
+
+/** A success in the forms of both SDKs. */
+export function passed(value: object | undefined): object | undefined {
+  return value && { success: true, data: value, ok: true, value };
 }
 
 export function parseMessage(schema: { parse(value: unknown): unknown }, value: unknown): unknown {
