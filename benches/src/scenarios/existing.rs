@@ -29,6 +29,11 @@ struct Server {
     cpu_limit: f64,
 }
 
+struct Memory {
+    resident_mib: f64,
+    private_mib: f64,
+}
+
 fn servers() -> [Server; 4] {
     let conversion =
         json!({"source_timezone": "UTC", "time": "09:00", "target_timezone": "Asia/Tokyo"});
@@ -95,26 +100,39 @@ async fn contest(bench: &Bench<'_>, server: &Server, folder: &Path) -> Result<Se
         let spent = cpu_time(&native)? - before;
         micros[turn].push(spent.as_secs_f64() * 1e6 / calls as f64);
     }
-    let plugin_mib = Series::single(further_plugin_mib(bench, &berth, &component, call).await?);
-    let native_mib = Series::single(native.process.resident_mib()?);
+    let plugin_memory = further_plugin_memory(bench, &berth, &component, call).await?;
+    let native_memory = Memory {
+        resident_mib: native.process.resident_mib()?,
+        private_mib: native.process.private_mib()?,
+    };
 
-    let row = |label, micros: &Series, mib: &Series| {
-        let row = Row::new(label).figure(CPU_PER_CALL, micros.clone());
-        row.figure("MiB", mib.clone())
+    let row = |label, micros: &Series, memory: &Memory| {
+        Row::new(label)
+            .figure(CPU_PER_CALL, micros.clone())
+            .figure("resident MiB", Series::single(memory.resident_mib))
+            .figure("private MiB", Series::single(memory.private_mib))
     };
     let rows = [
-        row("as a plugin", &micros[0], &plugin_mib),
-        row("native, over stdio", &micros[1], &native_mib),
+        row("as a plugin", &micros[0], &plugin_memory),
+        row("native, over stdio", &micros[1], &native_memory),
     ];
     let cpu = format!("{name}, CPU per call over the native process's");
-    let memory = format!("{name}, a warm plugin's memory over the native process's");
+    let memory = |kind: &str, mib: f64| {
+        let figure = format!("{name}, a warm plugin's {kind} memory over the native process's RSS");
+        Target::at_most(
+            figure,
+            Series::single(mib / native_memory.resident_mib),
+            0.25,
+        )
+    };
     Ok(Section::new(*name, rows)
         .target(Target::at_most(
             cpu,
             micros[0].over(&micros[1]),
             server.cpu_limit,
         ))
-        .target(Target::at_most(memory, plugin_mib.over(&native_mib), 0.25)))
+        .target(memory("resident", plugin_memory.resident_mib))
+        .target(memory("private", plugin_memory.private_mib)))
 }
 
 /// Makes one call after another for a window, as a client over stdio does, and returns their number.
@@ -126,17 +144,22 @@ async fn call_plugin(bench: &Bench<'_>, endpoint: &Endpoint, call: &Call) -> Res
 }
 
 /// What a warm plugin adds to a node that has its interpreter already.
-async fn further_plugin_mib(
+async fn further_plugin_memory(
     bench: &Bench<'_>,
     berth: &Berth,
     component: &[u8],
     call: &Call,
-) -> Result<f64> {
-    let before = berth.process.proportional_mib()?;
+) -> Result<Memory> {
+    let resident_before = berth.process.proportional_mib()?;
+    let private_before = berth.process.private_mib()?;
     for number in 0..FURTHER_PLUGINS {
         let tenant = format!("t{number}");
         let endpoint = berth.host(&tenant, &salted(component, number)).await?;
         call_plugin(bench, &endpoint, call).await?;
     }
-    Ok((berth.process.proportional_mib()? - before) / FURTHER_PLUGINS as f64)
+    let plugins = FURTHER_PLUGINS as f64;
+    Ok(Memory {
+        resident_mib: (berth.process.proportional_mib()? - resident_before) / plugins,
+        private_mib: (berth.process.private_mib()? - private_before) / plugins,
+    })
 }

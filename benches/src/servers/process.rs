@@ -136,6 +136,11 @@ impl Process {
         Ok(self.size_kib("smaps_rollup", "Pss:")? / 1024.0)
     }
 
+    /// Resident memory that it has written, and that the kernel therefore cannot drop.
+    pub fn private_mib(&self) -> Result<f64> {
+        Ok(self.size_kib("smaps_rollup", "Anonymous:")? / 1024.0)
+    }
+
     pub fn resident_mib(&self) -> Result<f64> {
         Ok(self.resident_kib()? / 1024.0)
     }

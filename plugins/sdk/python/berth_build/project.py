@@ -1,8 +1,10 @@
 """Reads an ordinary Python project, and copies it for the component. The project itself is not changed."""
 
 import json
+import os
 import re
 import shutil
+import subprocess
 import tomllib
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,10 +30,23 @@ class Project:
         self.name = str(self._settings.get("project", self._poetry).get("name", ""))
 
     def copy_to(self, target: Path) -> None:
+        private = self._ignored_by_git()
+
         def ignore(name: str, entries: list[str]) -> list[str]:
-            return [entry for entry in entries if self._is_left_out(Path(name, entry))]
+            paths = [Path(name, entry) for entry in entries]
+            return [path.name for path in paths if path in private or self._is_left_out(path)]
 
         shutil.copytree(self.folder, target, ignore=ignore, dirs_exist_ok=True, ignore_dangling_symlinks=True)
+
+    def _ignored_by_git(self) -> set[Path]:
+        """These may be private. Modules are not among them, since generated ones are usually ignored."""
+        if not shutil.which("git"):
+            return set()
+        command = ["git", "ls-files", "--others", "--ignored", "--exclude-standard", "-z"]
+        # Outside a repository nothing is printed.
+        printed = subprocess.run(command, cwd=self.folder, capture_output=True, check=False).stdout
+        paths = (self.folder / os.fsdecode(name) for name in printed.split(b"\0") if name)
+        return {path for path in paths if path.suffix != ".py"}
 
     def _is_left_out(self, path: Path) -> bool:
         # Hidden files include .env, whose secrets must not be built in.
