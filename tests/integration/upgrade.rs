@@ -201,7 +201,10 @@ async fn postgres_keeps_components_whole_while_older_nodes_may_run() {
     let Some(postgres) = Postgres::any().await else {
         return;
     };
-    let setup = Setup::postgres(&postgres.url).with_movable_clock();
+    // A day ahead, it would take other tests' running compilations for leftovers and delete them.
+    let setup = Setup::postgres(&postgres.url)
+        .with_own_code()
+        .with_movable_clock();
     let mut fresh = setup.start().await;
     let client = fresh.host(&[]).await;
     fresh.kill().await;

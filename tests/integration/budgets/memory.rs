@@ -109,12 +109,13 @@ async fn the_hosts_buffers_for_http_count_against_the_instance() {
         .await
         .ok();
     berth.limit(json!({"instance_memory_bytes": 4 << 20})).await;
-    assert_has(
-        &client.call("hoard", json!({"count": 20})).await.text(),
-        "7",
-    );
+    // JavaScript's own `fetch` leaves several handles open for each request.
+    for _ in 0..10 {
+        let hoarded = client.call("hoard", json!({"count": 3000})).await;
+        assert_has(&hoarded.text(), "7");
+    }
     let error = client
-        .call("hoard", json!({"count": 400}))
+        .call("hoard", json!({"count": 30_000}))
         .await
         .tool_error();
     assert_has(&error, "memory limit of 4.0 MiB");

@@ -52,36 +52,3 @@ async fn only_the_authors_functions_are_tools_and_config_is_served() {
         }
     }
 }
-
-/// JavaScript's own `fetch` leaves handles open like this, several for each request.
-#[tokio::test]
-async fn a_call_may_leave_thousands_of_small_handles_open() {
-    let wit = "package example:plain;
-        world plain {
-            import wasi:http/types@0.2.0;
-            export leak: func(count: u32);
-        }
-        package wasi:http@0.2.0 {
-            interface types { resource fields { constructor(); } }
-        }";
-    let module = r#"(module
-        (import "wasi:http/types@0.2.0" "[constructor]fields" (func $new (result i32)))
-        (func (export "leak") (param $count i32)
-            (loop
-                (drop (call $new))
-                (br_if 0 (local.tee $count (i32.sub (local.get $count) (i32.const 1)))))))"#;
-    let berth = Setup::sqlite().start().await;
-    let client = berth.host(&[]).await;
-    berth
-        .upload("plain", component_from(wit, module))
-        .await
-        .ok();
-    let limits = json!({"limits": {"memory_bytes": 1 << 20}});
-    berth.configure("plain", limits).await;
-    for _ in 0..5 {
-        let leaked = client.call("leak", json!({"count": 3000})).await;
-        assert_eq!(leaked.result()["content"], json!([]));
-    }
-    let hoarded = client.call("leak", json!({"count": 30_000})).await;
-    assert_has(&hoarded.tool_error(), "memory limit");
-}
