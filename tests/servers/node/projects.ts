@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { utimesSync } from "node:fs";
+import { utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { it } from "node:test";
 
@@ -119,6 +119,18 @@ export function projects(rig: Rig): void {
     for (const [FAULT, message] of Object.entries(messages)) {
       await assert.rejects(rig.push("faulty", "faulty", { FAULT }), message);
     }
+  });
+
+  it("serves a project with berth dev, and builds it again when it changes", { timeout: 600_000 }, async () => {
+    const main = (n: string): string => `import { serve } from "./serve.js"; serve(() => [${n}, process.argv[2]]);`;
+    const folder = rig.project({ "package.json": { type: "module" }, "serve.js": SERVE, "index.js": main("1") });
+    const answers = [];
+    for await (const client of rig.dev([folder, "--arg", "--flag"])) {
+      answers.push(textOf(await client.callTool({ name: "answer", arguments: {} })));
+      if (answers.length === 2) break;
+      writeFileSync(join(folder, "index.js"), main("2"));
+    }
+    assert.deepEqual(answers, ['[1,"--flag"]', '[2,"--flag"]']);
   });
 
   it("names the cause when a project cannot be built", async () => {

@@ -142,10 +142,30 @@ export class Rig {
     return new URL(`/mcp/acme/${server}`, this.#urls.mcp);
   }
 
-  async connect(server: string, era: Era = "2026"): Promise<Client> {
+  /** Runs `berth dev`, and gives a new client for each version that it serves. */
+  async *dev(args: string[]): AsyncGenerator<Client> {
+    const daemon = spawn(BERTH, ["dev", "--listen", "127.0.0.1:0", ...args], {
+      env: ENVIRONMENT,
+      stdio: ["ignore", "pipe", "inherit"],
+    });
+    try {
+      for await (const line of createInterface(daemon.stdout)) {
+        const url = /^serving version \d+ at (\S+)/.exec(line)?.[1];
+        if (url) yield await this.#connectTo(new URL(url), "2026");
+      }
+    } finally {
+      daemon.kill();
+    }
+  }
+
+  connect(server: string, era: Era = "2026"): Promise<Client> {
+    return this.#connectTo(this.endpoint(server), era);
+  }
+
+  async #connectTo(url: URL, era: Era): Promise<Client> {
     const client = newClient(era);
     this.#clients.push(client);
-    await client.connect(new StreamableHTTPClientTransport(this.endpoint(server)));
+    await client.connect(new StreamableHTTPClientTransport(url));
     return client;
   }
 
