@@ -8,8 +8,9 @@ use tokio::process::Command;
 
 use crate::bench::Bench;
 
-/// A part of the tool's description, and so of the snapshot of the plugin's memory.
-const MARKER: &[u8] = b"it is given";
+/// A part of the tool's description, and so of the snapshot of the plugin's memory. It is long enough
+/// not to be in the files that plugins share.
+const MARKER: &[u8] = b"the text that it is given";
 
 pub struct Interpreted {
     pub language: &'static str,
