@@ -69,8 +69,8 @@ class Installer:
                 # Taken or built for this machine's Python, it has the same Python files.
                 install_pins([pin])
             except BuildError:
-                # It may require a newer Python than this machine's.
-                install_pins([pin], *FOR_COMPONENT)
+                # It may require a newer Python than this machine's, or be newer than uv's copy of the index.
+                install_pins([pin], *FOR_COMPONENT, "--refresh")
 
         try:
             install_pins(resolution.pins, *FOR_COMPONENT, "--no-build")
