@@ -44,3 +44,16 @@ pub use request::{
 };
 pub use uri::check_uri;
 pub use version::{Version, Versions};
+
+/// These headers are about one connection, and not about the message (RFC 9110, section 7.6.1).
+pub const HOP_BY_HOP: [&str; 9] = [
+    "connection",
+    "http2-settings",
+    "keep-alive",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+];

@@ -9,7 +9,7 @@ use http_body_util::{BodyExt, Full};
 
 use super::buffer::Memory;
 use crate::{
-    protocol::{Refusal, Unavailable},
+    protocol::{HOP_BY_HOP, Refusal, Unavailable},
     transport::Peer,
 };
 
@@ -17,18 +17,6 @@ const SMALL_HEAD_BYTES: usize = 16 << 10;
 /// Each is compared with every header.
 const MAX_CONNECTION_OPTIONS: usize = 16;
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
-/// These are about one connection, and not about the message (RFC 9110, section 7.6.1).
-const HOP_BY_HOP: [&str; 9] = [
-    "connection",
-    "http2-settings",
-    "keep-alive",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-];
 /// The relay has the whole body, and must be able to read a stream.
 const SET_BY_RELAY: [HeaderName; 5] = [
     header::HOST,

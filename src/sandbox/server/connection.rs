@@ -7,7 +7,7 @@ use wasmtime::Store;
 use super::messages::{Message, Reply, ServerRequest};
 use crate::{
     budget::Holding,
-    protocol::{code, json::read_with_path},
+    protocol::{code, json::read_with_path, one_line},
     sandbox::{
         bindings::Server,
         fault::Fault,
@@ -97,10 +97,8 @@ impl Connection {
     }
 
     /// A message must be one line, and a client's JSON may have line breaks between its tokens.
-    fn push(&mut self, mut message: String) {
-        if memchr::memchr2(b'\n', b'\r', message.as_bytes()).is_some() {
-            message = message.replace(['\n', '\r'], " ");
-        }
+    fn push(&mut self, message: String) {
+        let message = one_line(message);
         self.unsent_bytes += message.len();
         self.unsent.push(message);
     }

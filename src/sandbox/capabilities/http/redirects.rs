@@ -16,25 +16,15 @@ use super::{
     errors::{failed, invalid},
     wasi::MAX_HEADER_BYTES,
 };
-use crate::{protocol::json::clip, sandbox::bindings::http as wit};
+use crate::{
+    protocol::{HOP_BY_HOP, json::clip},
+    sandbox::bindings::http as wit,
+};
 
 const MAX_HEADERS: usize = 256;
 
-/// These concern one connection, or where a request goes and ends. They are the host's to set.
-const HOSTS_OWN_HEADERS: [&str; 12] = [
-    "connection",
-    "content-length",
-    "expect",
-    "host",
-    "http2-settings",
-    "keep-alive",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-];
+/// These say where a request goes and ends, and so are the host's to set.
+const HOSTS_OWN_HEADERS: [&str; 3] = ["content-length", "expect", "host"];
 
 /// One request of a chain of redirects.
 pub(super) struct Hop {
@@ -163,7 +153,8 @@ fn read_headers(given: &wit::Headers) -> Result<HeaderMap, wit::Error> {
         let bytes: Result<Vec<u8>, _> = value.chars().map(u8::try_from).collect();
         let bytes = bytes.map_err(|_| malformed())?;
         let value = HeaderValue::try_from(bytes).map_err(|_| malformed())?;
-        if !HOSTS_OWN_HEADERS.contains(&parsed.as_str()) {
+        let name = parsed.as_str();
+        if !HOSTS_OWN_HEADERS.contains(&name) && !HOP_BY_HOP.contains(&name) {
             headers.append(parsed, value);
         }
     }
