@@ -9,6 +9,9 @@ use std::{
 
 use futures_util::future::BoxFuture;
 
+pub const MINUTE_MS: i64 = 60_000;
+pub const DAY_MS: i64 = 24 * 60 * MINUTE_MS;
+
 /// A source of time. Its three methods must advance together.
 pub trait Clock: Send + Sync + 'static {
     fn system_time(&self) -> SystemTime;

@@ -9,6 +9,7 @@
 #![recursion_limit = "256"]
 
 mod access;
+mod accounting;
 mod admin;
 mod budget;
 mod catalog;

@@ -104,11 +104,31 @@ impl Issuers {
         } else if !token.is_own_id_token && !token.user().audiences.iter().any(is_accepted) {
             "is for another audience"
         } else if token.principal.has_expired() {
-            "has expired"
+            return Err(Refusal::ExpiredToken);
         } else {
             return Ok(Some(token));
         };
         Err(Refusal::InvalidToken(fault))
+    }
+
+    /// A token that was refused, if it is known for certain to be its issuer's.
+    pub fn authentic(&self, text: &str, refusal: &Refusal) -> Option<Arc<Token>> {
+        let hash = KeyHash::of(text);
+        let introspected = || {
+            self.issuers
+                .iter()
+                .find_map(|issuer| issuer.last_introspected(&hash))
+        };
+        if let Some(token) = self.verified.get(&hash).or_else(introspected) {
+            return Some(token);
+        }
+        // Expiry is looked at only once the signature has been verified.
+        if !matches!(refusal, Refusal::ExpiredToken) {
+            return None;
+        }
+        let claims = insecure_decode::<Value>(text).ok()?.claims;
+        let issuer = self.find(claims["iss"].as_str()?)?;
+        Token::new(issuer, text, &claims).ok().map(Arc::new)
     }
 
     /// What a refused token says of itself, for the log. None of it need be true.

@@ -30,7 +30,7 @@ impl Issuer {
             let decoded = jsonwebtoken::decode::<Value>(token, &key, &validation);
             match decoded.map_err(|error| error.into_kind()) {
                 Ok(token) => return Ok(token.claims),
-                Err(ErrorKind::ExpiredSignature) => fault = "has expired",
+                Err(ErrorKind::ExpiredSignature) => return Err(Refusal::ExpiredToken),
                 Err(ErrorKind::ImmatureSignature) => fault = "is not valid yet",
                 Err(ErrorKind::MissingRequiredClaim(_)) => fault = "has no expiry",
                 Err(ErrorKind::InvalidClaimFormat(_)) => fault = "has a malformed exp or nbf",

@@ -130,6 +130,8 @@ impl ApiKey {
             groups,
             expires_at: row.expires_at.into_iter().chain(latest_end).min(),
             is_administrator: false,
+            wants_staged: None,
+            stored_name: None,
         };
         let hash = KeyHash::of_row(&row)?;
         Ok((

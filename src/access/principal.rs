@@ -19,6 +19,10 @@ pub struct Principal {
     pub expires_at: Option<i64>,
     /// Whether it calls through the admin API. Rules do not bind it, since it could rewrite them.
     pub is_administrator: bool,
+    /// An administrator can choose whether to get a staged version.
+    pub wants_staged: Option<bool>,
+    /// Its name, if it has presented neither a key nor a token here.
+    pub stored_name: Option<String>,
 }
 
 #[derive(Clone)]
@@ -67,6 +71,15 @@ impl Principal {
         }
     }
 
+    /// One that is known only by what was stored of it, and has no credential.
+    pub fn remembered(id: String, name: Option<String>) -> Self {
+        Self {
+            id,
+            stored_name: name,
+            ..Self::default()
+        }
+    }
+
     pub fn is_anonymous(&self) -> bool {
         self.id == ANONYMOUS
     }
@@ -87,7 +100,7 @@ impl Principal {
         match (&self.key, &self.user) {
             (Some(key), _) => Some(key.name.as_str()).filter(|name| !name.is_empty()),
             (_, Some(user)) => user.name.as_deref(),
-            _ => None,
+            _ => self.stored_name.as_deref(),
         }
     }
 

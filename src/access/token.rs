@@ -179,5 +179,7 @@ fn read_principal(
         groups,
         expires_at: Some(expires_at as i64),
         is_administrator: false,
+        wants_staged: None,
+        stored_name: None,
     })
 }

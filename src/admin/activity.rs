@@ -1,15 +1,15 @@
 //! A server's tasks and stored subscriptions.
 
 use axum::Json;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{
     ApiError, Result, Routes,
     authority::TenantScope,
-    input::{Page, Paging, QueryParams},
+    input::{Filtered, Page, Paging, QueryParams},
 };
 use crate::{
     clock::format_time,
@@ -60,21 +60,40 @@ fn found(row: Option<TaskRow>) -> Result<Json<TaskView>> {
         .ok_or_else(|| ApiError::not_found("such task"))
 }
 
-/// List a server's tasks, oldest first.
-#[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/tasks", params(Paging), responses((status = OK, body = Page<TaskView>)))]
+#[derive(Clone, Copy, PartialEq, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum Order {
+    Oldest,
+    Newest,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct TaskFilter {
+    /// Which come first; by default the oldest.
+    #[param(inline)]
+    order: Option<Order>,
+    status: Option<TaskStatus>,
+    /// Text in the id, the tool or the owner.
+    search: Option<String>,
+}
+
+/// List a server's tasks.
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/tasks", params(Paging, TaskFilter), responses((status = OK, body = Page<TaskView>)))]
 async fn list_tasks(
     scope: TenantScope,
-    QueryParams(paging): QueryParams<Paging>,
+    Filtered(paging, filter): Filtered<TaskFilter>,
 ) -> Result<Json<Page<TaskView>>> {
+    let selection = TaskSelection::Matching {
+        after: Some(paging.after()).filter(|id| !id.is_empty()),
+        newest_first: filter.order == Some(Order::Newest),
+        status: filter.status,
+        search: filter.search,
+    };
     let rows = scope
         .store()
-        .tasks(
-            scope.server()?.id,
-            TaskSelection::All {
-                after: paging.after(),
-            },
-            paging.limit() as i64,
-        )
+        .tasks(scope.server()?.id, selection, paging.limit() as i64)
         .await?;
     Ok(paging.of_next(rows.into_iter().map(|row| (row.id.clone(), view(row)))))
 }

@@ -7,13 +7,14 @@ use http::request::Parts;
 
 use super::{
     Admin, ApiError, Result,
+    etag::precondition_in,
     identity::{Identity, Unidentified},
     permissions::needed_for,
 };
 use crate::{
     access::Permission,
     catalog::{Plugin, Server, Tenant},
-    changes::{Actor, Authority, Editor, MemberRequest, PluginPath},
+    changes::{Actor, Authority, Editor, MemberRequest, PluginPath, Precondition},
     store::TenantStore,
 };
 
@@ -21,11 +22,13 @@ use crate::{
 pub struct Administrator {
     pub admin: Arc<Admin>,
     pub identity: Identity,
+    precondition: Precondition,
 }
 
 impl Administrator {
     pub fn editor(&self) -> Editor {
-        self.admin.editor.acting_as(self.identity.actor())
+        let editor = self.admin.editor.acting_as(self.identity.actor());
+        editor.expecting(self.precondition.clone())
     }
 
     /// Counts a refusal for the request's credential.
@@ -70,7 +73,12 @@ impl FromRequestParts<Arc<Admin>> for Administrator {
         let error = match identified.expect("admission adds it").clone() {
             Ok(identity) => {
                 let admin = admin.clone();
-                return Ok(Self { admin, identity });
+                let precondition = precondition_in(&request.headers);
+                return Ok(Self {
+                    admin,
+                    identity,
+                    precondition,
+                });
             }
             Err(Unidentified::Refused(refusal)) if refusal.is_temporary() => {
                 return Err(ApiError::Mcp(refusal.into()));
@@ -159,7 +167,7 @@ impl TenantScope {
     }
 
     pub fn editor(&self) -> Editor {
-        self.admin().editor.acting_as(self.actor())
+        self.administrator.editor().acting_as(self.actor())
     }
 
     /// An administrator's requests do not wait behind those of the tenant's clients.

@@ -7,7 +7,7 @@ use utoipa_axum::routes;
 use super::{
     ApiError, Result, Routes,
     authority::TenantScope,
-    input::{Page, Paging, QueryParams},
+    input::{Filtered, Page, Paging, Search},
 };
 use crate::{
     delegation::ConnectionView,
@@ -21,12 +21,26 @@ pub fn routes() -> Routes {
 }
 
 /// List the accounts that a tenant's users have connected.
-#[utoipa::path(get, path = "/v1/tenants/{tenant}/connections", params(Paging), responses((status = OK, body = Page<ConnectionView>)))]
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/connections", params(Paging, Search), responses((status = OK, body = Page<ConnectionView>)))]
 async fn list_connections(
     scope: TenantScope,
-    QueryParams(paging): QueryParams<Paging>,
+    Filtered(paging, search): Filtered<Search>,
 ) -> Result<Json<Page<ConnectionView>>> {
+    let mut matching_plugins = Vec::new();
+    for server in scope
+        .tenant
+        .servers
+        .values()
+        .filter(|_| search.search.is_some())
+    {
+        let plugins = server.plugins.values();
+        let found =
+            plugins.filter(|plugin| search.finds(&server.name) || search.finds(&plugin.name));
+        matching_plugins.extend(found.map(|plugin| plugin.id));
+    }
     let page = ConnectionSelection::Page {
+        search: search.search,
+        matching_plugins,
         after: paging.after(),
         limit: paging.limit() as i64,
     };

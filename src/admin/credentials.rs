@@ -9,11 +9,12 @@ use utoipa_axum::routes;
 use super::{
     ApiError, Result, Routes,
     authority::TenantScope,
-    input::{JsonBody, Page, Paging, QueryParams, created_or_ok},
+    etag::Tagged,
+    input::{Filtered, JsonBody, Page, Paging, Search, created_or_ok},
 };
 use crate::{
     access::{ApiKey, KeyRole, KeySettings},
-    catalog::Secret,
+    changes::State,
     clock::{format_time, now_ms},
 };
 
@@ -75,15 +76,14 @@ fn view(key: &ApiKey) -> KeyView {
 }
 
 /// List a tenant's keys.
-#[utoipa::path(get, path = "/v1/tenants/{tenant}/keys", params(Paging), responses((status = OK, body = Page<KeyView>)))]
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/keys", params(Paging, Search), responses((status = OK, body = Page<KeyView>)))]
 async fn list_keys(
     scope: TenantScope,
-    QueryParams(paging): QueryParams<Paging>,
+    Filtered(paging, search): Filtered<Search>,
 ) -> Json<Page<KeyView>> {
-    paging.of_all(
-        scope.tenant.keys.values().map(|key| (&key.id, key)),
-        |_, key| view(key),
-    )
+    let keys = scope.tenant.keys.values();
+    let found = keys.filter(|key| search.finds(&key.settings.name) || search.finds(&key.id));
+    paging.of_all(found.map(|key| (&key.id, key)), |_, key| view(key))
 }
 
 /// Make a key.
@@ -169,29 +169,38 @@ struct NewSecret {
 struct SecretView {
     name: String,
     updated_at: String,
+    /// For `If-Match`.
+    etag: String,
 }
 
-fn secret_view(name: &str, secret: &Secret) -> SecretView {
+fn secret_view(name: &str, updated_at: i64) -> SecretView {
     SecretView {
         name: name.to_owned(),
-        updated_at: format_time(secret.updated_at),
+        updated_at: format_time(updated_at),
+        etag: State::of_secret(updated_at).etag(),
     }
 }
 
 /// List the names of a tenant's secrets.
-#[utoipa::path(get, path = "/v1/tenants/{tenant}/secrets", params(Paging), responses((status = OK, body = Page<SecretView>)))]
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/secrets", params(Paging, Search), responses((status = OK, body = Page<SecretView>)))]
 async fn list_secrets(
     scope: TenantScope,
-    QueryParams(paging): QueryParams<Paging>,
+    Filtered(paging, search): Filtered<Search>,
 ) -> Json<Page<SecretView>> {
-    paging.of_all(scope.tenant.secrets.iter(), secret_view)
+    let found = scope
+        .tenant
+        .secrets
+        .iter()
+        .filter(|(name, _)| search.finds(name));
+    paging.of_all(found, |name, secret| secret_view(name, secret.updated_at))
 }
 
 /// Show when a secret was last set.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/secrets/{secret}", responses((status = OK, body = SecretView)))]
-async fn get_secret(scope: TenantScope) -> Result<Json<SecretView>> {
+async fn get_secret(scope: TenantScope) -> Result<Tagged<SecretView>> {
     let name = scope.part("secret");
-    Ok(Json(secret_view(name, scope.tenant.secret(name)?)))
+    let view = secret_view(name, scope.tenant.secret(name)?.updated_at);
+    Ok(Tagged(view.etag.clone(), view))
 }
 
 /// Set a secret. Plugins get the new value from their next call on.
@@ -199,17 +208,14 @@ async fn get_secret(scope: TenantScope) -> Result<Json<SecretView>> {
 async fn put_secret(
     scope: TenantScope,
     JsonBody(new): JsonBody<NewSecret>,
-) -> Result<(StatusCode, Json<SecretView>)> {
+) -> Result<(StatusCode, Tagged<SecretView>)> {
     let name = scope.part("secret");
     let put = scope
         .editor()
         .put_secret(&scope.tenant.name, name, &new.value)
         .await?;
-    let view = SecretView {
-        name: name.to_owned(),
-        updated_at: format_time(put.at),
-    };
-    Ok((created_or_ok(put.is_new), Json(view)))
+    let view = secret_view(name, put.at);
+    Ok((created_or_ok(put.is_new), Tagged(view.etag.clone(), view)))
 }
 
 /// Delete a secret.

@@ -81,6 +81,7 @@ impl ApiError {
                 ChangeError::Invalid(_) | ChangeError::DescribeFailed(_) => {
                     StatusCode::UNPROCESSABLE_ENTITY
                 }
+                ChangeError::PreconditionFailed(_) => StatusCode::PRECONDITION_FAILED,
                 ChangeError::Conflict(_) | ChangeError::Store(StoreError::Outdated) => {
                     StatusCode::CONFLICT
                 }
@@ -163,6 +164,9 @@ pub struct Problem {
     title: &'static str,
     status: u16,
     detail: String,
+    /// For a tool call, the id of its record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    call_id: Option<String>,
 }
 
 impl IntoResponse for ApiError {
@@ -176,6 +180,10 @@ impl IntoResponse for ApiError {
             title: status.canonical_reason().unwrap_or("Error"),
             status: status.as_u16(),
             detail: self.detail(),
+            call_id: match &self {
+                Self::Mcp(error) => error.call_id().map(str::to_owned),
+                _ => None,
+            },
         };
         let mut response = (status, axum::Json(problem)).into_response();
         let headers = response.headers_mut();

@@ -2,11 +2,14 @@
 
 mod activity;
 mod admission;
+mod audit;
 mod authority;
+mod calls;
 mod connections;
 mod console;
 mod credentials;
 mod error;
+mod etag;
 mod identity;
 mod input;
 mod login;
@@ -18,7 +21,11 @@ mod policy;
 mod resources;
 mod servers;
 mod tenants;
+mod traffic;
+mod trying;
 mod uploads;
+mod usage;
+mod usage_report;
 mod views;
 
 use std::{sync::Arc, time::Duration};
@@ -33,6 +40,7 @@ use prometheus::IntCounter;
 
 use crate::{
     access::{Issuers, KeyHash},
+    accounting::Accounting,
     budget::Budgets,
     catalog::{Catalog, Follower},
     changes::Editor,
@@ -66,6 +74,7 @@ pub struct Admin {
     pub dispatcher: Arc<Dispatcher>,
     pub tasks: Arc<Tasks>,
     pub journals: Arc<Journals>,
+    pub accounting: Arc<Accounting>,
     pub issuers: Arc<Issuers>,
     pub delegation: Arc<Delegation>,
     /// For the operator's view of the whole store. A tenant's rows are read through its handle.
@@ -88,11 +97,17 @@ pub fn router(admin: Admin) -> Router {
     let groups = [
         node::routes(),
         tenants::routes(),
+        audit::routes(),
         credentials::routes(),
         servers::routes(),
+        trying::routes(),
         plugins::routes(),
         uploads::routes(),
         activity::routes(),
+        calls::routes(),
+        usage::routes(),
+        usage_report::routes(),
+        traffic::routes(),
         resources::routes(),
         policy::routes(),
         connections::routes(),

@@ -11,9 +11,10 @@ use utoipa_axum::routes;
 use super::{
     ApiError, Result, Routes,
     authority::{Administrator, Operator},
-    input::{JsonBody, Page, Paging, QueryParams},
+    etag::Tagged,
+    input::{Filtered, JsonBody, Page, Paging, Search},
 };
-use crate::{access::Role, telemetry::QueueStatus};
+use crate::{access::Role, changes::State, telemetry::QueueStatus};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -25,6 +26,8 @@ pub fn routes() -> Routes {
 #[derive(Serialize, ToSchema)]
 struct Status {
     version: &'static str,
+    /// The name of the node that answers.
+    node: String,
     /// The id of whoever is asking.
     actor: String,
     /// A person's e-mail address or user name, or a key's name.
@@ -49,7 +52,11 @@ struct RoleView {
     servers: Vec<String>,
 }
 
-fn roles_of(Administrator { admin, identity }: &Administrator) -> Vec<RoleView> {
+fn roles_of(
+    Administrator {
+        admin, identity, ..
+    }: &Administrator,
+) -> Vec<RoleView> {
     let mut roles = Vec::from_iter(identity.node_role.map(|role| RoleView {
         tenant: None,
         role,
@@ -102,6 +109,7 @@ async fn get_status(administrator: Administrator) -> Json<Status> {
     let tenant = tenant.map(|tenant| tenant.name.clone());
     Json(Status {
         version: env!("CARGO_PKG_VERSION"),
+        node: admin.accounting.node_name.clone(),
         actor: actor.name.unwrap_or_default(),
         actor_name: actor.known_as,
         roles: roles_of(&administrator),
@@ -123,21 +131,27 @@ struct NewBlock {
 struct BlockView {
     digest: String,
     reason: String,
+    /// For `If-Match`.
+    etag: String,
+}
+
+fn block_view(digest: &str, reason: &str) -> BlockView {
+    BlockView {
+        digest: digest.to_owned(),
+        reason: reason.to_owned(),
+        etag: State::of_block(reason).etag(),
+    }
 }
 
 /// List the blocked digests. For the operator only.
-#[utoipa::path(get, path = "/v1/blocked-digests", params(Paging), responses((status = OK, body = Page<BlockView>)))]
+#[utoipa::path(get, path = "/v1/blocked-digests", params(Paging, Search), responses((status = OK, body = Page<BlockView>)))]
 async fn list_blocks(
     Operator(administrator): Operator,
-    QueryParams(paging): QueryParams<Paging>,
+    Filtered(paging, search): Filtered<Search>,
 ) -> Json<Page<BlockView>> {
-    paging.of_all(
-        administrator.admin.catalog.blocked_digests().iter(),
-        |digest, reason| BlockView {
-            digest: digest.into(),
-            reason: reason.clone(),
-        },
-    )
+    let blocked = administrator.admin.catalog.blocked_digests();
+    let found = blocked.iter().filter(|(digest, _)| search.finds(digest));
+    paging.of_all(found, |digest, reason| block_view(digest, reason))
 }
 
 /// Show a block. For the operator only.
@@ -145,7 +159,7 @@ async fn list_blocks(
 async fn get_block(
     Operator(administrator): Operator,
     Path(digest): Path<String>,
-) -> Result<Json<BlockView>> {
+) -> Result<Tagged<BlockView>> {
     let reason = administrator
         .admin
         .catalog
@@ -153,7 +167,8 @@ async fn get_block(
         .get(&digest)
         .cloned()
         .ok_or_else(|| ApiError::not_found("such block"))?;
-    Ok(Json(BlockView { digest, reason }))
+    let view = block_view(&digest, &reason);
+    Ok(Tagged(view.etag.clone(), view))
 }
 
 /// Refuse a component's uploads and calls in every tenant. For the operator only.
@@ -162,9 +177,10 @@ async fn put_block(
     Operator(administrator): Operator,
     Path(digest): Path<String>,
     JsonBody(NewBlock { reason }): JsonBody<NewBlock>,
-) -> Result<Json<BlockView>> {
+) -> Result<Tagged<BlockView>> {
     administrator.editor().block(&digest, &reason).await?;
-    Ok(Json(BlockView { digest, reason }))
+    let view = block_view(&digest, &reason);
+    Ok(Tagged(view.etag.clone(), view))
 }
 
 /// Lift a block. For the operator only.

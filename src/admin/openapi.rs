@@ -5,6 +5,42 @@ use utoipa::{PartialSchema, openapi::OpenApi};
 
 use super::error::Problem;
 
+const TENANT: &str = "/v1/tenants/{tenant}";
+const SERVER: &str = "T/servers/{server}";
+const PLUGIN: &str = "S/plugins/{plugin}";
+
+/// The operations that heed `If-Match` and `If-None-Match`.
+const CONDITIONAL: [(&str, &str); 15] = [
+    ("/v1/policy", "put"),
+    ("/v1/blocked-digests/{digest}", "put"),
+    ("/v1/blocked-digests/{digest}", "delete"),
+    ("T", "put"),
+    ("T", "delete"),
+    ("T/secrets/{secret}", "put"),
+    ("T/secrets/{secret}", "delete"),
+    ("S", "put"),
+    ("S", "delete"),
+    ("P", "put"),
+    ("P", "delete"),
+    ("P/settings", "put"),
+    ("P/stage", "put"),
+    ("P/promote", "post"),
+    ("P/rollback", "post"),
+];
+
+fn add_preconditions(operation: &mut Value) {
+    let header = |name, description| json!({"name": name, "in": "header", "description": description, "schema": {"type": "string"}});
+    let mut parameters = operation["parameters"]
+        .as_array()
+        .cloned()
+        .unwrap_or_default();
+    parameters.extend([
+        header("If-Match", "Answer 412 unless it still has this `ETag`."),
+        header("If-None-Match", "With `*`, answer 412 if it exists."),
+    ]);
+    operation["parameters"] = parameters.into();
+}
+
 pub fn complete(generated: &OpenApi) -> Value {
     let mut document = json!(generated);
     document["info"] = json!({"title": "berth admin API", "version": "1"});
@@ -17,6 +53,13 @@ pub fn complete(generated: &OpenApi) -> Value {
         "description": "An RFC 9457 problem.",
         "content": {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}},
     });
+    for (path, method) in CONDITIONAL {
+        let path = path
+            .replace('P', PLUGIN)
+            .replace('S', SERVER)
+            .replace('T', TENANT);
+        add_preconditions(&mut document["paths"][path][method]);
+    }
     for (path, item) in document["paths"].as_object_mut().into_iter().flatten() {
         for operation in item
             .as_object_mut()

@@ -10,12 +10,13 @@ use utoipa_axum::routes;
 use super::{
     ApiError, Result, Routes,
     authority::TenantScope,
-    input::{JsonBody, Page, Paging, QueryParams},
+    etag::Tagged,
+    input::{Filtered, JsonBody, Page, Paging, QueryParams, Search},
     views::{PluginView, VersionView},
 };
 use crate::{
     catalog::PluginSettings,
-    changes::ChangeError,
+    changes::{ChangeError, Rollback, State},
     sandbox::{LoadError, unpack},
     scheduler::Work,
     store::VersionRow,
@@ -40,22 +41,22 @@ pub fn routes() -> Routes {
 }
 
 /// List a server's plugins.
-#[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/plugins", params(Paging), responses((status = OK, body = Page<PluginView>)))]
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/plugins", params(Paging, Search), responses((status = OK, body = Page<PluginView>)))]
 async fn list_plugins(
     scope: TenantScope,
-    QueryParams(paging): QueryParams<Paging>,
+    Filtered(paging, search): Filtered<Search>,
 ) -> Result<Json<Page<PluginView>>> {
     let mut views = Vec::new();
     for (name, plugin) in scope
         .server()?
         .plugins
         .iter()
-        .filter(|(name, _)| **name > paging.after())
+        .filter(|(name, _)| **name > paging.after() && search.finds(name))
         .take(paging.limit())
     {
         views.push((
             name.clone(),
-            PluginView::of(&scope, plugin.clone()).await?.0,
+            PluginView::of(&scope, plugin.clone()).await?.1,
         ));
     }
     Ok(paging.of_next(views.into_iter()))
@@ -63,7 +64,7 @@ async fn list_plugins(
 
 /// Show a plugin: its active version, what that offers, and warnings.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}", responses((status = OK, body = PluginView)))]
-async fn get_plugin(scope: TenantScope) -> Result<Json<PluginView>> {
+async fn get_plugin(scope: TenantScope) -> Result<Tagged<PluginView>> {
     PluginView::of(&scope, scope.plugin()?.clone()).await
 }
 
@@ -76,8 +77,10 @@ async fn delete_plugin(scope: TenantScope) -> Result<StatusCode> {
 
 /// Show a plugin's settings.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/settings", responses((status = OK, body = PluginSettings)))]
-async fn get_settings(scope: TenantScope) -> Result<Json<PluginSettings>> {
-    Ok(Json(PluginSettings::clone(&scope.plugin()?.settings)))
+async fn get_settings(scope: TenantScope) -> Result<Tagged<PluginSettings>> {
+    let plugin = scope.plugin()?;
+    let etag = State::of_plugin_settings(plugin).etag();
+    Ok(Tagged(etag, PluginSettings::clone(&plugin.settings)))
 }
 
 /// Replace a plugin's settings. They may be set before its first upload.
@@ -85,15 +88,12 @@ async fn get_settings(scope: TenantScope) -> Result<Json<PluginSettings>> {
 async fn put_settings(
     scope: TenantScope,
     JsonBody(settings): JsonBody<PluginSettings>,
-) -> Result<Json<PluginView>> {
-    PluginView::of(
-        &scope,
-        scope
-            .editor()
-            .put_plugin_settings(&scope.plugin_path(), &settings)
-            .await?,
-    )
-    .await
+) -> Result<Tagged<PluginView>> {
+    let path = scope.plugin_path();
+    let plugin = scope.editor().put_plugin_settings(&path, &settings).await?;
+    let etag = State::of_plugin_settings(&plugin).etag();
+    let Tagged(_, view) = PluginView::of(&scope, plugin).await?;
+    Ok(Tagged(etag, view))
 }
 
 /// List a plugin's versions, newest first.
@@ -151,58 +151,55 @@ async fn get_component(scope: TenantScope) -> Result<impl IntoResponse> {
     Ok(([(header::CONTENT_TYPE, "application/wasm")], bytes))
 }
 
-#[derive(Default, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
-struct Rollback {
-    version: Option<i64>,
-}
-
 /// Make a version active. Without one: withdraw the staged version, or else go back by one.
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/rollback", request_body = Rollback, responses((status = OK, body = PluginView)))]
 async fn roll_back(
     scope: TenantScope,
-    JsonBody(Rollback { version }): JsonBody<Rollback>,
-) -> Result<Json<PluginView>> {
-    PluginView::of(
-        &scope,
-        scope
-            .editor()
-            .roll_back(&scope.plugin_path(), version)
-            .await?,
-    )
-    .await
+    JsonBody(rollback): JsonBody<Rollback>,
+) -> Result<Tagged<PluginView>> {
+    let path = scope.plugin_path();
+    let plugin = scope.editor().roll_back(&path, rollback).await?;
+    PluginView::of(&scope, plugin).await
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Stage {
     percent: i64,
+    /// Change it only if this is the staged version.
+    version: Option<i64>,
 }
 
 /// Change the percentage of callers that the staged version takes.
 #[utoipa::path(put, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/stage", request_body = Stage, responses((status = OK, body = PluginView)))]
 async fn restage(
     scope: TenantScope,
-    JsonBody(Stage { percent }): JsonBody<Stage>,
-) -> Result<Json<PluginView>> {
-    PluginView::of(
-        &scope,
-        scope
-            .editor()
-            .restage(&scope.plugin_path(), Some(percent))
-            .await?,
-    )
-    .await
+    JsonBody(Stage { percent, version }): JsonBody<Stage>,
+) -> Result<Tagged<PluginView>> {
+    let path = scope.plugin_path();
+    let plugin = scope
+        .editor()
+        .restage(&path, Some(percent), version)
+        .await?;
+    PluginView::of(&scope, plugin).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Promotion {
+    /// Promote it only if this is the staged version.
+    version: Option<i64>,
 }
 
 /// Make the staged version the active one.
-#[utoipa::path(post, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/promote", responses((status = OK, body = PluginView)))]
-async fn promote(scope: TenantScope) -> Result<Json<PluginView>> {
-    PluginView::of(
-        &scope,
-        scope.editor().restage(&scope.plugin_path(), None).await?,
-    )
-    .await
+#[utoipa::path(post, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/promote", request_body = Option<Promotion>, responses((status = OK, body = PluginView)))]
+async fn promote(
+    scope: TenantScope,
+    JsonBody(Promotion { version }): JsonBody<Promotion>,
+) -> Result<Tagged<PluginView>> {
+    let path = scope.plugin_path();
+    let plugin = scope.editor().restage(&path, None, version).await?;
+    PluginView::of(&scope, plugin).await
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -1,25 +1,23 @@
-//! Servers: their settings, announcements, and trying their tools.
-
-use std::{collections::BTreeMap, sync::Arc};
+//! Servers: their settings and announcements.
 
 use axum::Json;
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json, value::RawValue};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{
     ApiError, Result, Routes,
     authority::TenantScope,
-    input::{JsonBody, Page, Paging, QueryParams, created_or_ok},
+    etag::Tagged,
+    input::{Deletion, Filtered, JsonBody, Page, Paging, QueryParams, Search, created_or_ok},
 };
 use crate::{
-    access::{Permission, Principal},
-    catalog::{Auth, Caller, Server, ServerSettings},
-    changes::forbid,
+    access::Permission,
+    catalog::{Server, ServerSettings},
+    changes::{State, forbid},
     clock::format_time,
-    protocol::{ListKind, Request, RpcError, check_uri},
+    protocol::check_uri,
     store::Topic,
 };
 
@@ -28,8 +26,6 @@ pub fn routes() -> Routes {
         .routes(routes!(list_servers))
         .routes(routes!(get_server, put_server, delete_server))
         .routes(routes!(notify))
-        .routes(routes!(list_tools))
-        .routes(routes!(call_tool))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -38,10 +34,12 @@ struct ServerView {
     /// For MCP clients.
     url: String,
     created_at: String,
+    /// For `If-Match`.
+    etag: String,
     plugins: Vec<String>,
     #[serde(flatten)]
     settings: ServerSettings,
-    /// What of its settings the policy does not permit, and so has no effect.
+    /// What of its settings the policy does not permit, and filters that are missing.
     warnings: Vec<String>,
 }
 
@@ -49,9 +47,12 @@ fn view(scope: &TenantScope, server: &Server) -> ServerView {
     let name = server.name.clone();
     let plugins = server.plugins.keys().cloned().collect();
     let settings = server.settings.clone();
+    let mut warnings = scope.tenant.policy.breaches_of_server(&settings);
+    warnings.extend(missing_filters(&settings, Some(server)));
     ServerView {
         name,
-        warnings: scope.tenant.policy.breaches_of_server(&settings),
+        warnings,
+        etag: State::of_server(server.created_at, &settings).etag(),
         url: scope.admin().url_of(&server.tenant, &server.name),
         created_at: format_time(server.created_at),
         plugins,
@@ -59,11 +60,23 @@ fn view(scope: &TenantScope, server: &Server) -> ServerView {
     }
 }
 
+/// Naming one before it is uploaded is allowed, so that a new server is never open without it.
+fn missing_filters(settings: &ServerSettings, server: Option<&Server>) -> Vec<String> {
+    let is_missing = |name: &&String| {
+        let plugin = server.and_then(|server| server.plugins.get(*name));
+        plugin.is_none_or(|plugin| plugin.active.is_none())
+    };
+    let missing = settings.filters.iter().filter(is_missing);
+    missing
+        .map(|name| format!("the filter {name} is not among its plugins, so every call fails"))
+        .collect()
+}
+
 /// List a tenant's servers.
-#[utoipa::path(get, path = "/v1/tenants/{tenant}/servers", params(Paging), responses((status = OK, body = Page<ServerView>)))]
+#[utoipa::path(get, path = "/v1/tenants/{tenant}/servers", params(Paging, Search), responses((status = OK, body = Page<ServerView>)))]
 async fn list_servers(
     scope: TenantScope,
-    QueryParams(paging): QueryParams<Paging>,
+    Filtered(paging, search): Filtered<Search>,
 ) -> Json<Page<ServerView>> {
     let identity = &scope.administrator.identity;
     let is_in_reach =
@@ -72,14 +85,15 @@ async fn list_servers(
         .tenant
         .servers
         .iter()
-        .filter(|(name, _)| is_in_reach(name));
+        .filter(|(name, _)| is_in_reach(name) && search.finds(name));
     paging.of_all(servers, |_, server| view(&scope, server))
 }
 
 /// Show a server.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}", responses((status = OK, body = ServerView)))]
-async fn get_server(scope: TenantScope) -> Result<Json<ServerView>> {
-    Ok(Json(view(&scope, scope.server()?)))
+async fn get_server(scope: TenantScope) -> Result<Tagged<ServerView>> {
+    let view = view(&scope, scope.server()?);
+    Ok(Tagged(view.etag.clone(), view))
 }
 
 /// Create a server, or replace its settings.
@@ -87,7 +101,7 @@ async fn get_server(scope: TenantScope) -> Result<Json<ServerView>> {
 async fn put_server(
     scope: TenantScope,
     JsonBody(settings): JsonBody<ServerSettings>,
-) -> Result<(StatusCode, Json<ServerView>)> {
+) -> Result<(StatusCode, Tagged<ServerView>)> {
     // A breach is named first, since curing anything else would not help.
     let breaches = scope.tenant.policy.breaches_of_server(&settings);
     forbid(breaches)?;
@@ -122,18 +136,22 @@ async fn put_server(
         url: scope.admin().url_of(&tenant.name, name),
         created_at: format_time(put.at),
         plugins: plugins.cloned().collect(),
-        warnings: Vec::new(),
+        warnings: missing_filters(&settings, earlier.map(|server| &**server)),
+        etag: State::of_server(put.at, &settings).etag(),
         settings,
     };
-    Ok((created_or_ok(put.is_new), Json(view)))
+    Ok((created_or_ok(put.is_new), Tagged(view.etag.clone(), view)))
 }
 
 /// Delete a server, with its plugins, their state and its tasks.
-#[utoipa::path(delete, path = "/v1/tenants/{tenant}/servers/{server}", responses((status = NO_CONTENT)))]
-async fn delete_server(scope: TenantScope) -> Result<StatusCode> {
+#[utoipa::path(delete, path = "/v1/tenants/{tenant}/servers/{server}", params(Deletion), responses((status = NO_CONTENT)))]
+async fn delete_server(
+    scope: TenantScope,
+    QueryParams(deletion): QueryParams<Deletion>,
+) -> Result<StatusCode> {
     scope
         .editor()
-        .delete_server(&scope.tenant.name, scope.part("server"))
+        .delete_server(&scope.tenant.name, scope.part("server"), deletion.if_empty)
         .await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -157,61 +175,4 @@ async fn notify(
         .announce(scope.server()?.id, Topic::Resource(uri), None)
         .await?;
     Ok(StatusCode::NO_CONTENT)
-}
-
-fn as_caller(scope: &TenantScope) -> Result<Caller> {
-    let actor = scope.actor().name.unwrap_or_default();
-    let principal = Arc::new(Principal::administrator(&actor));
-    Ok(Caller {
-        tenant: scope.tenant.clone(),
-        server: scope.server()?.clone(),
-        principal,
-    })
-}
-
-/// List a server's tools, as MCP defines them.
-#[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/tools", params(Paging), responses((status = OK, body = Page<Value>)))]
-async fn list_tools(
-    scope: TenantScope,
-    QueryParams(paging): QueryParams<Paging>,
-) -> Result<Json<Page<Value>>> {
-    let caller = as_caller(&scope)?;
-    let tools = caller.index().await?.definitions(ListKind::Tools);
-    Ok(paging.of_all(tools, |_, tool| json!(tool)))
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct ToolCall {
-    name: String,
-    #[serde(default)]
-    #[schema(value_type = Object)]
-    arguments: Map<String, Value>,
-}
-
-/// Call a tool, past the server's rules but through its filters and limits. The answer is MCP's `CallToolResult`.
-#[utoipa::path(post, path = "/v1/tenants/{tenant}/servers/{server}/call", request_body = ToolCall, responses((status = OK, body = Value)))]
-async fn call_tool(
-    scope: TenantScope,
-    JsonBody(call): JsonBody<ToolCall>,
-) -> Result<Json<Box<RawValue>>> {
-    let scope = scope.current()?;
-    let policy = &scope.tenant.policy;
-    policy.check_not_suspended().map_err(RpcError::from)?;
-    let member = scope.administrator.identity.member.as_ref();
-    if member.is_some_and(|member| member.principal.key.is_some()) {
-        policy.check_mode(Auth::Key).map_err(RpcError::from)?;
-    }
-    let request = Request::plain_tool_call(call.name, json!(call.arguments).to_string());
-    let answer = scope
-        .admin()
-        .dispatcher
-        .answer(as_caller(&scope)?, request.into(), None)
-        .await;
-    if let Some(error) = answer.error {
-        return Err(error.into());
-    }
-    let mut response: BTreeMap<&str, Box<RawValue>> =
-        serde_json::from_str(&answer.text).expect("berth wrote it");
-    Ok(Json(response.remove("result").expect("it is no error")))
 }

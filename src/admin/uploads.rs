@@ -15,6 +15,7 @@ use utoipa_axum::routes;
 use super::{
     Admin, ApiError, Result, Routes,
     authority::{Administrator, TenantScope, current_tenant},
+    etag::Tagged,
     input::QueryParams,
     views::{Offers, PluginView},
 };
@@ -56,7 +57,7 @@ pub(super) async fn upload_plugin(
     Extension(peer): Extension<Peer>,
     headers: HeaderMap,
     body: Body,
-) -> Result<Json<PluginView>> {
+) -> Result<Tagged<PluginView>> {
     scope.server()?;
     let signature = headers
         .get("berth-signature")
@@ -70,6 +71,7 @@ pub(super) async fn upload_plugin(
         stage: options.stage,
     };
     let editor = scope.editor();
+    editor.check_upload_is_expected(&scope.tenant, &scope.plugin_path())?;
     let compiled = editor.compile_upload(&scope.tenant, upload).await?;
     // A client that leaves stops the compiler. But what follows goes to its end, so that a version
     // which is committed also has its code kept.
@@ -157,7 +159,9 @@ async fn inspect_component(
     Extension(peer): Extension<Peer>,
     body: Body,
 ) -> Result<Json<Inspection>> {
-    let Administrator { admin, identity } = &administrator;
+    let Administrator {
+        admin, identity, ..
+    } = &administrator;
     let is_operator = identity.permits_everywhere(Permission::Release);
     let mut tenant = admin.editor.unstored_tenant()?;
     let mut authority = None;

@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use axum::Json;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Result, authority::TenantScope};
+use super::{Result, authority::TenantScope, etag::Tagged};
 use crate::{
     catalog::{Plugin, PluginSettings, Release},
+    changes::State,
     clock::format_time,
     manifest::Manifest,
     scheduler::Work,
@@ -20,6 +20,10 @@ pub struct PluginView {
     name: String,
     /// Its server's, for MCP clients.
     url: String,
+    /// For `If-Match`. It changes with its settings, its versions and their staging.
+    etag: String,
+    /// For `If-Match` on its settings. It changes only with them.
+    settings_etag: String,
     /// The active version. `null` until the first upload.
     version: Option<i64>,
     digest: Option<String>,
@@ -84,7 +88,7 @@ impl Offers {
 }
 
 impl PluginView {
-    pub async fn of(scope: &TenantScope, plugin: Arc<Plugin>) -> Result<Json<Self>> {
+    pub async fn of(scope: &TenantScope, plugin: Arc<Plugin>) -> Result<Tagged<Self>> {
         let catalog = &scope.admin().catalog;
         let newest = plugin.releases().last().cloned();
         let prefix = plugin.settings.prefix.clone();
@@ -119,24 +123,30 @@ impl PluginView {
                 )
             });
         let active = plugin.active.as_ref().map(|release| &release.row);
-        Ok(Json(Self {
-            name: plugin.name.clone(),
-            url: scope
-                .admin()
-                .url_of(&scope.tenant.name, &scope.server()?.name),
-            version: active.map(|row| row.version),
-            digest: active.map(|row| row.digest.clone()),
-            signature: active.and_then(|row| row.signature.clone()),
-            staged: plugin.staged.as_ref().map(|staged| StagedView {
-                version: staged.release.row.version,
-                digest: staged.release.row.digest.clone(),
-                percent: staged.percent,
-            }),
-            settings: PluginSettings::clone(&plugin.settings),
-            offers,
-            warnings,
-            redirect_urls: redirect_urls.collect(),
-        }))
+        let etag = State::of_plugin(&plugin).etag();
+        Ok(Tagged(
+            etag.clone(),
+            Self {
+                etag,
+                settings_etag: State::of_plugin_settings(&plugin).etag(),
+                name: plugin.name.clone(),
+                url: scope
+                    .admin()
+                    .url_of(&scope.tenant.name, &scope.server()?.name),
+                version: active.map(|row| row.version),
+                digest: active.map(|row| row.digest.clone()),
+                signature: active.and_then(|row| row.signature.clone()),
+                staged: plugin.staged.as_ref().map(|staged| StagedView {
+                    version: staged.release.row.version,
+                    digest: staged.release.row.digest.clone(),
+                    percent: staged.percent,
+                }),
+                settings: PluginSettings::clone(&plugin.settings),
+                offers,
+                warnings,
+                redirect_urls: redirect_urls.collect(),
+            },
+        ))
     }
 }
 

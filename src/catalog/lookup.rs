@@ -80,6 +80,11 @@ impl Catalog {
         self.handles.get(&tenant_id).map(|handle| handle.clone())
     }
 
+    pub fn tenant_by_id(&self, id: i64) -> Option<Arc<Tenant>> {
+        let found = self.tenant(self.handle_of(id)?.tenant_name());
+        found.filter(|tenant| tenant.id == id)
+    }
+
     /// All tenants, in no order.
     pub fn tenants(&self) -> Vec<Arc<Tenant>> {
         self.shards

@@ -37,5 +37,5 @@ pub use policy::{FilterPath, Policy};
 pub use release::{Release, Subject, Target};
 pub use rollout::Track;
 pub use settings::{PluginSettings, ServerSettings, TenantSettings, check_name};
-pub use snapshot::{NotFound, Plugin, Secret, Server, Tenant};
+pub use snapshot::{NotFound, Plugin, Server, Tenant};
 pub use user_credentials::{Grant, UserCredential};

@@ -47,6 +47,9 @@ impl Rollout {
 
     /// A principal keeps its number from 0 to 99, so raising the percentage only adds callers.
     fn includes(&self, principal: &Principal) -> bool {
+        if let Some(wants_staged) = principal.wants_staged {
+            return wants_staged;
+        }
         let [high, low, ..] = sha256(format!("{} {}", self.plugin_id, principal.id).as_bytes());
         i64::from(u16::from_be_bytes([high, low]) % 100) < self.percent
     }

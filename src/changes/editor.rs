@@ -4,17 +4,22 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
+    actor::Actor,
+    differences,
     error::{ChangeError, Result},
     locks::{ChangeKind, ChangeLocks},
+    precondition::Precondition,
+    resource::{Resource, State},
 };
 use crate::{
-    access::{Permission, Sealer, random},
-    catalog::{Catalog, Follower, Member, SnapshotBuilder, Tenant},
+    access::{Sealer, random},
+    catalog::{Catalog, Follower, NoTenant, SnapshotBuilder, Tenant},
     sandbox::CodeCache,
     store::{AuditRecord, Change, ChangedTenant, Edit, Store, StoreError},
 };
 
 const MAX_ATTEMPTS: u64 = 20;
+const SMALL_RECORD_BYTES: usize = 512;
 
 /// Makes changes to the catalog. The other files of this module add a method for each.
 #[derive(Clone)]
@@ -30,71 +35,8 @@ pub struct Editor {
     /// Until this time, in milliseconds since 1970, nodes that cannot read parts may be running.
     pub stores_whole_until: i64,
     pub actor: Actor,
-}
-
-/// In whose name changes are made.
-#[derive(Clone, Default)]
-pub struct Actor {
-    /// The name in the audit record. What a plugin does itself has none, and is not audited.
-    pub name: Option<String>,
-    /// What a person would know it by.
-    pub known_as: Option<String>,
-    pub authority: Option<Authority>,
-}
-
-/// The tenant that a request was authorised for. It is checked again at the commit, since a body
-/// can arrive long after the tenant or the key has gone.
-#[derive(Clone)]
-pub struct Authority {
-    pub tenant_id: i64,
-    /// `None` for the operator, and for a plugin.
-    pub request: Option<MemberRequest>,
-}
-
-/// What one of a tenant's administrators has asked to do.
-#[derive(Clone)]
-pub struct MemberRequest {
-    pub member: Member,
-    pub permission: Permission,
-    pub server: Option<String>,
-}
-
-impl Actor {
-    pub fn audit_record(&self, action: &str, subject: &str) -> Option<AuditRecord> {
-        Some(AuditRecord {
-            actor: self.name.clone()?,
-            actor_name: self.known_as.clone(),
-            action: action.to_owned(),
-            subject: subject.to_owned(),
-        })
-    }
-}
-
-impl Authority {
-    pub fn check(&self, tenant: &Tenant) -> Result {
-        if self.tenant_id != tenant.id {
-            return Err(ChangeError::Conflict(
-                "the tenant was deleted meanwhile".into(),
-            ));
-        }
-        let Some(request) = &self.request else {
-            return Ok(());
-        };
-        if !tenant.permits(
-            &request.member,
-            request.permission,
-            request.server.as_deref(),
-        ) {
-            return Err(ChangeError::Forbidden(
-                "the key was revoked or has expired, or the role was taken away".into(),
-            ));
-        }
-        if !request.permission.is_left_when_suspended() {
-            let suspension = tenant.policy.check_not_suspended();
-            suspension.map_err(|refusal| ChangeError::Forbidden(refusal.to_string()))?;
-        }
-        Ok(())
-    }
+    /// What the client expects of the thing that it changes.
+    pub precondition: Precondition,
 }
 
 /// What the audit record says of a change, and which lock it takes.
@@ -102,14 +44,16 @@ impl Authority {
 pub(super) struct Action<'a> {
     pub name: &'static str,
     pub subject: &'a str,
+    pub resource: Resource<'a>,
     pub kind: ChangeKind,
 }
 
 impl<'a> Action<'a> {
-    pub fn quick(name: &'static str, subject: &'a str) -> Self {
+    pub fn quick(name: &'static str, subject: &'a str, resource: Resource<'a>) -> Self {
         Self {
             name,
             subject,
+            resource,
             kind: ChangeKind::Quick,
         }
     }
@@ -118,20 +62,40 @@ impl<'a> Action<'a> {
 /// The edits that make a change, and what the change answers once they are committed.
 pub(super) struct Plan<T = ()> {
     pub edits: Vec<Edit>,
+    /// The resource's state afterwards. `None` if it is deleted.
+    pub after: Option<State>,
     pub output: T,
+}
+
+/// A change to what all tenants share.
+pub(super) struct SharedPlan {
+    /// Its name in an error.
+    pub what: &'static str,
+    pub edit: Edit,
+    pub before: Option<State>,
+    pub after: Option<State>,
 }
 
 impl Plan {
     pub fn of(edits: impl Into<Vec<Edit>>) -> Self {
         Self {
             edits: edits.into(),
+            after: None,
             output: (),
+        }
+    }
+
+    pub fn leaving(self, state: State) -> Self {
+        Self {
+            after: Some(state),
+            ..self
         }
     }
 
     pub fn answering<T>(self, output: T) -> Plan<T> {
         Plan {
             edits: self.edits,
+            after: self.after,
             output,
         }
     }
@@ -142,6 +106,13 @@ impl Editor {
         Self {
             actor,
             ..self.clone()
+        }
+    }
+
+    pub fn expecting(self, precondition: Precondition) -> Self {
+        Self {
+            precondition,
+            ..self
         }
     }
 
@@ -156,12 +127,17 @@ impl Editor {
         Planning: Future<Output = Result<Plan<T>>>,
     {
         self.follower.sync().await?;
-        let tenant_id = self.catalog.find_tenant(tenant)?.id;
+        let tenant_id = self.tenant_to_change(tenant, action.resource)?.id;
         let lock = self.locks.lock(tenant_id, action.kind).await?;
         for attempt in 0..MAX_ATTEMPTS {
-            let current = self.catalog.find_tenant(tenant)?;
+            let current = self.tenant_to_change(tenant, action.resource)?;
             self.check_authority(&current)?;
-            let Plan { edits, output } = plan(current.clone()).await?;
+            let before = self.check_precondition(&current, action.resource)?;
+            let Plan {
+                edits,
+                after,
+                output,
+            } = plan(current.clone()).await?;
             check_growth(&current, &edits)?;
             let change = Change {
                 tenant: Some(ChangedTenant {
@@ -170,7 +146,7 @@ impl Editor {
                 }),
                 based_on: Some(current.revision),
                 edits,
-                audit: self.audit_record(&action),
+                audit: self.audit_record(action.name, action.subject, before, after),
             };
             match current.handle.reserved_store().commit(change).await {
                 Ok(leftovers) => {
@@ -185,9 +161,7 @@ impl Editor {
                     return Ok(output);
                 }
                 Err(StoreError::Outdated) => {
-                    let [jitter] = random();
-                    let pause = Duration::from_micros(attempt * 20 * u64::from(jitter));
-                    tokio::time::sleep(pause).await;
+                    back_off(attempt).await;
                     self.follower.sync().await?;
                 }
                 Err(error) => return Err(error.into()),
@@ -198,23 +172,90 @@ impl Editor {
         ))
     }
 
-    /// Commits an edit that rests on no snapshot: one that creates a tenant, or changes a block or
-    /// the default policy.
-    pub(super) async fn commit_unplanned(
+    /// Fails as `Outdated` if someone else has just created it.
+    pub(super) async fn create_tenant(
         &self,
-        new_tenant: Option<ChangedTenant>,
-        edit: Edit,
+        tenant: ChangedTenant,
         action: Action<'_>,
+        plan: Plan,
     ) -> Result {
+        self.precondition
+            .check(&action.resource.to_string(), None)?;
         let change = Change {
-            tenant: new_tenant,
+            tenant: Some(tenant),
             based_on: None,
-            edits: vec![edit],
-            audit: self.audit_record(&action),
+            edits: plan.edits,
+            audit: self.audit_record(action.name, action.subject, None, plan.after),
         };
         self.store.commit(change).await?;
         self.follow_commit().await;
         Ok(())
+    }
+
+    /// Changes a block or the default policy.
+    pub(super) async fn change_shared(
+        &self,
+        action: &str,
+        subject: &str,
+        plan: impl Fn() -> Result<SharedPlan>,
+    ) -> Result {
+        for attempt in 0..MAX_ATTEMPTS {
+            // It is read first, so the catalog is at least as new.
+            let based_on = self.store.shared_revision().await?;
+            self.follower.sync().await?;
+            let SharedPlan {
+                what,
+                edit,
+                before,
+                after,
+            } = plan()?;
+            let etag = before.as_ref().map(State::etag);
+            self.precondition.check(what, etag.as_deref())?;
+            let change = Change {
+                tenant: None,
+                based_on,
+                edits: vec![edit],
+                audit: self.audit_record(action, subject, before, after),
+            };
+            match self.store.commit(change).await {
+                Ok(()) => {
+                    self.follow_commit().await;
+                    return Ok(());
+                }
+                Err(StoreError::Outdated) => back_off(attempt).await,
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Err(ChangeError::Busy("it keeps changing; try again".into()))
+    }
+
+    fn tenant_to_change(&self, name: &str, resource: Resource) -> Result<Arc<Tenant>> {
+        let found = self.catalog.find_tenant(name);
+        if let (Err(NoTenant::NotFound(_)), Resource::Tenant) = (&found, resource) {
+            self.precondition.check(&resource.to_string(), None)?;
+        }
+        Ok(found?)
+    }
+
+    /// Returns the resource's state, if the client may change it from there.
+    pub(super) fn check_precondition(
+        &self,
+        tenant: &Tenant,
+        resource: Resource,
+    ) -> Result<Option<State>> {
+        let state = resource.state_in(tenant);
+        let mut etag = state.as_ref().map(State::etag);
+        // Settings may come before the first upload, which still creates the plugin.
+        let has_no_version = |state: &State| state.values.get("version").is_none();
+        if matches!(resource, Resource::Plugin(_))
+            && self.precondition.if_match.is_none()
+            && state.as_ref().is_some_and(has_no_version)
+        {
+            etag = None;
+        }
+        self.precondition
+            .check(&resource.to_string(), etag.as_deref())?;
+        Ok(state)
     }
 
     /// Puts a committed change in force on this node. If the store has just failed, the change is
@@ -230,9 +271,34 @@ impl Editor {
         authority.map_or(Ok(()), |authority| authority.check(tenant))
     }
 
-    fn audit_record(&self, action: &Action) -> Option<AuditRecord> {
-        self.actor.audit_record(action.name, action.subject)
+    fn audit_record(
+        &self,
+        action: &str,
+        subject: &str,
+        before: Option<State>,
+        after: Option<State>,
+    ) -> Option<AuditRecord> {
+        let mut record = self.actor.audit_record(action, subject)?;
+        let describe = |room| differences::describe(before.as_ref(), after.as_ref(), room);
+        let changes = describe(differences::FULL);
+        // Records are kept for long, so a tenant must not be able to fill the store with large ones.
+        let is_tenants = self
+            .actor
+            .authority
+            .as_ref()
+            .is_some_and(|one| one.request.is_some());
+        if is_tenants && changes.len() > SMALL_RECORD_BYTES {
+            record.brief_changes = Some(describe(differences::BRIEF));
+        }
+        record.changes = Some(changes);
+        Some(record)
     }
+}
+
+async fn back_off(attempt: u64) {
+    let [jitter] = random();
+    let pause = Duration::from_micros(attempt * 20 * u64::from(jitter));
+    tokio::time::sleep(pause).await;
 }
 
 fn check_growth(tenant: &Tenant, edits: &[Edit]) -> Result {

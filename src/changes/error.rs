@@ -25,6 +25,9 @@ pub enum ChangeError {
     /// It does not fit the present state.
     #[error("{0}")]
     Conflict(String),
+    /// It is not as the client expects it.
+    #[error("{0}")]
+    PreconditionFailed(String),
     /// A limit, a signing rule or a revocation forbids it.
     #[error("{0}")]
     Forbidden(String),

@@ -1,18 +1,27 @@
 //! Changes to the catalog. Each is planned against a snapshot, and committed only if that snapshot
 //! is still the current one.
 
+mod actor;
+mod blocks;
+mod differences;
 mod editor;
 mod error;
 mod inspection;
 mod locks;
 mod plugins;
 mod policy;
+mod precondition;
+mod resource;
 mod tenants;
 mod trial;
 mod uploads;
 
-pub use editor::{Actor, Authority, Editor, MemberRequest};
+pub use actor::{Actor, Authority, MemberRequest};
+pub use differences::Difference;
+pub use editor::Editor;
 pub use error::ChangeError;
-pub use plugins::PluginPath;
+pub use plugins::Rollback;
 pub use policy::forbid;
+pub use precondition::Precondition;
+pub use resource::{PluginPath, State};
 pub use uploads::Upload;

@@ -2,11 +2,15 @@
 
 use std::{sync::Arc, time::Duration};
 
+use serde::Deserialize;
+use utoipa::ToSchema;
+
 use super::{
     editor::{Action, Editor, Plan},
     error::{ChangeError, Result, check_room},
     locks::ChangeKind,
     policy::forbid,
+    resource::{PluginPath, Resource},
     trial::Draft,
 };
 use crate::{
@@ -19,10 +23,49 @@ use crate::{
 /// How long a change waits for the code of a version that it must run.
 const LOAD_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub struct PluginPath {
-    pub tenant: String,
-    pub server: String,
-    pub plugin: String,
+/// Without any of these, the staged version is withdrawn, or else the plugin goes back by one.
+#[derive(Clone, Copy, Default, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rollback {
+    /// The version to make active.
+    version: Option<i64>,
+    /// Go back only if this version is the active one.
+    from: Option<i64>,
+    /// Only withdraw the staged version, and only if it is this one.
+    withdraw: Option<i64>,
+}
+
+impl Rollback {
+    fn check(self, plugin: &PluginRow) -> Result {
+        if self.withdraw.is_some() && self.version.or(self.from).is_some() {
+            return Err(ChangeError::Invalid(
+                "withdraw goes without version and from".into(),
+            ));
+        }
+        check_staged(plugin, self.withdraw)?;
+        let Some(from) = self.from else { return Ok(()) };
+        if plugin.active.as_ref().map(|row| row.version) != Some(from) {
+            return Err(conflict(&format!("version {from} is not the active one")));
+        }
+        if self.version.is_none() && plugin.staged.is_some() {
+            return Err(conflict("a version is staged; withdraw it first"));
+        }
+        Ok(())
+    }
+}
+
+fn check_staged(plugin: &PluginRow, expected: Option<i64>) -> Result {
+    let Some(expected) = expected else {
+        return Ok(());
+    };
+    let instead = match &plugin.staged {
+        Some(staged) if staged.version.version == expected => return Ok(()),
+        Some(staged) => format!("version {} is", staged.version.version),
+        None => "none is".into(),
+    };
+    Err(conflict(&format!(
+        "version {expected} is not staged; {instead}"
+    )))
 }
 
 impl Editor {
@@ -41,17 +84,23 @@ impl Editor {
             let live: Vec<_> = plugin.live_versions().map(|row| row.version).collect();
             Ok(Draft::new(plugin, live))
         };
-        self.change_plugin(path, "plugin.settings", "", draft).await
+        self.change_plugin(
+            path,
+            Resource::PluginSettings(path),
+            "plugin.settings",
+            "",
+            draft,
+        )
+        .await
     }
 
-    /// Makes a version the active one. Without a version, this withdraws the staged one if there
-    /// is one, and otherwise goes to the one before the active.
-    pub async fn roll_back(&self, path: &PluginPath, version: Option<i64>) -> Result<Arc<Plugin>> {
+    pub async fn roll_back(&self, path: &PluginPath, rollback: Rollback) -> Result<Arc<Plugin>> {
         let draft = |tenant: Arc<Tenant>, server: Arc<Server>| async move {
             let store = tenant.handle.reserved_store();
             let mut plugin = row_of(server.find_plugin(&path.plugin)?);
+            rollback.check(&plugin)?;
             let was_staged = plugin.staged.take().is_some();
-            let version = match version {
+            let version = match rollback.version {
                 Some(version) => version,
                 None if was_staged => return Ok(Draft::new(plugin, [])),
                 None => {
@@ -66,11 +115,18 @@ impl Editor {
             plugin.active = Some(row.ok_or_else(|| NotFound(format!("version {version}")))?);
             Ok(Draft::new(plugin, [version]))
         };
-        self.change_plugin(path, "plugin.rollback", "", draft).await
+        self.change_plugin(path, Resource::Plugin(path), "plugin.rollback", "", draft)
+            .await
     }
 
     /// Gives the staged version another percentage, or with `None` makes it the active one.
-    pub async fn restage(&self, path: &PluginPath, percent: Option<i64>) -> Result<Arc<Plugin>> {
+    /// `expected` is the version that the client takes for the staged one.
+    pub async fn restage(
+        &self,
+        path: &PluginPath,
+        percent: Option<i64>,
+        expected: Option<i64>,
+    ) -> Result<Arc<Plugin>> {
         percent.map(check_percent).transpose()?;
         let action = match percent {
             Some(_) => "plugin.stage",
@@ -78,6 +134,7 @@ impl Editor {
         };
         let draft = |_, server: Arc<Server>| async move {
             let mut plugin = row_of(server.find_plugin(&path.plugin)?);
+            check_staged(&plugin, expected)?;
             let Some(StagedRow { version, .. }) = plugin.staged.take() else {
                 return Err(conflict("the plugin has no staged version"));
             };
@@ -87,7 +144,8 @@ impl Editor {
             }
             Ok(Draft::new(plugin, []))
         };
-        self.change_plugin(path, action, "", draft).await
+        self.change_plugin(path, Resource::Plugin(path), action, "", draft)
+            .await
     }
 
     /// Stores a version's manifest again, after one of its steps has said that it changed.
@@ -96,7 +154,7 @@ impl Editor {
             let plugin = row_of(server.find_plugin(&path.plugin)?);
             Ok(Draft::new(plugin, [version]))
         };
-        self.change_plugin(path, "plugin.describe", "", draft)
+        self.change_plugin(path, Resource::Plugin(path), "plugin.describe", "", draft)
             .await
             .map(drop)
     }
@@ -118,14 +176,15 @@ impl Editor {
             };
             Ok(Plan::of([delete, announce]))
         };
-        self.change(&path.tenant, Action::quick("plugin.delete", &subject), plan)
-            .await
+        let action = Action::quick("plugin.delete", &subject, Resource::Plugin(path));
+        self.change(&path.tenant, action, plan).await
     }
 
     /// `detail` follows the plugin's name in the audit record.
     pub(super) async fn change_plugin<Drafting>(
         &self,
         path: &PluginPath,
+        resource: Resource<'_>,
         action: &'static str,
         detail: &str,
         draft: impl Fn(Arc<Tenant>, Arc<Server>) -> Drafting,
@@ -136,13 +195,16 @@ impl Editor {
         let action = Action {
             name: action,
             subject: &format!("{}/{}{detail}", path.server, path.plugin),
+            resource,
             kind: ChangeKind::RunsPlugin,
         };
         let draft = &draft;
         let plan = |tenant: Arc<Tenant>| async move {
             let server = tenant.find_server(&path.server)?;
             let draft = draft(tenant.clone(), server.clone()).await?;
-            self.try_draft(&tenant, server, draft).await
+            let mut plan = self.try_draft(&tenant, server, draft).await?;
+            plan.after = Some(resource.state_as(&plan.output));
+            Ok(plan)
         };
         // Held here, since an earlier version's code may have no other holder yet.
         let mut loaded = Vec::new();

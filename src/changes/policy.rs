@@ -1,8 +1,9 @@
 //! Changes to the policy, and what it forbids of other changes.
 
 use super::{
-    editor::{Action, Editor},
+    editor::{Editor, SharedPlan},
     error::{ChangeError, Result},
+    resource::State,
 };
 use crate::{
     access::KeyRole,
@@ -17,9 +18,17 @@ impl Editor {
         policy.check_as_default()?;
         self.follower.sync().await?;
         self.check_filters_exist(policy).await?;
-        let edit = Edit::PutDefaultPolicy(to_text(policy));
-        self.commit_unplanned(None, edit, Action::quick("policy.put", "default"))
-            .await
+        let plan = || {
+            // One that this node cannot read can still be replaced.
+            let before = self.builder.default_policy.get().ok();
+            Ok(SharedPlan {
+                what: "the default policy",
+                edit: Edit::PutDefaultPolicy(to_text(policy)),
+                before: before.as_deref().map(State::of_policy),
+                after: Some(State::of_policy(policy)),
+            })
+        };
+        self.change_shared("policy.put", "default", plan).await
     }
 
     pub(super) async fn check_tenant_policy(&self, tenant: &str, policy: &Policy) -> Result {

@@ -1,15 +1,17 @@
-//! Changes to tenants, their keys, secrets and servers, and to the blocked digests.
+//! Changes to tenants, their keys, secrets and servers.
 
 use std::sync::Arc;
 
 use super::{
     editor::{Action, Editor, Plan},
     error::{ChangeError, Result, check_room},
+    plugins::conflict,
     policy::forbid,
+    resource::{Resource, State},
 };
 use crate::{
     access::{ApiKey, KeySettings, Purpose, random_id, secret_binding},
-    catalog::{NotFound, ServerSettings, Tenant, TenantSettings, check_name},
+    catalog::{ServerSettings, Tenant, TenantSettings, check_name},
     clock::now_ms,
     protocol::{Kind, json::to_text},
     store::{ChangedTenant, Edit, SecretRow, StoreError, Topic},
@@ -47,11 +49,14 @@ impl Editor {
         check_name(name)?;
         settings.check()?;
         let now = now_ms();
-        let edit = || Edit::PutTenant {
-            created_at: now,
-            settings: to_text(settings),
+        let put_at = |created_at| {
+            let edit = Edit::PutTenant {
+                created_at,
+                settings: to_text(settings),
+            };
+            Plan::of([edit]).leaving(State::of_tenant(created_at, settings))
         };
-        let action = || Action::quick("tenant.put", name);
+        let action = Action::quick("tenant.put", name, Resource::Tenant);
         self.follower.sync().await?;
         self.check_tenant_policy(name, &settings.policy).await?;
         if self.catalog.tenant(name).is_none() {
@@ -59,16 +64,16 @@ impl Editor {
                 id: random_id(),
                 name: name.to_owned(),
             };
-            match self.commit_unplanned(Some(tenant), edit(), action()).await {
+            match self.create_tenant(tenant, action, put_at(now)).await {
                 // Someone else has just created it.
                 Err(ChangeError::Store(StoreError::Outdated)) => {}
                 created => return created.map(|()| Put::new_at(now)),
             }
         }
         let plan = |tenant: Arc<Tenant>| async move {
-            Ok(Plan::of([edit()]).answering(Put::replacing(tenant.created_at)))
+            Ok(put_at(tenant.created_at).answering(Put::replacing(tenant.created_at)))
         };
-        let put = self.change(name, action(), plan).await?;
+        let put = self.change(name, action, plan).await?;
         // The sweep goes on with this, and makes up for a failure here.
         if let Some(tenant) = self
             .catalog
@@ -80,13 +85,17 @@ impl Editor {
         Ok(put)
     }
 
-    pub async fn delete_tenant(&self, name: &str) -> Result {
-        let plan = |_| async {
+    pub async fn delete_tenant(&self, name: &str, only_if_empty: bool) -> Result {
+        let plan = |tenant: Arc<Tenant>| async move {
+            let held = tenant.servers.len() + tenant.keys.len() + tenant.secrets.len();
+            if only_if_empty && held > 0 {
+                return Err(conflict("the tenant has servers, keys or secrets"));
+            }
             self.check_no_policy_names(&[name])?;
             Ok(Plan::of([Edit::DeleteTenant]))
         };
-        self.change(name, Action::quick("tenant.delete", name), plan)
-            .await
+        let action = Action::quick("tenant.delete", name, Resource::Tenant);
+        self.change(name, action, plan).await
     }
 
     pub async fn create_key(
@@ -99,9 +108,11 @@ impl Editor {
         let plan = |tenant: Arc<Tenant>| async move {
             check_room("keys", tenant.keys.len(), tenant.limits.keys)?;
             let row = self.within_key_lifetime(&tenant, settings.role, asked.clone())?;
-            Ok(Plan::of([Edit::PutKey(row.clone())]).answering(row))
+            let state = State::of_key(settings, row.expires_at);
+            let plan = Plan::of([Edit::PutKey(row.clone())]);
+            Ok(plan.leaving(state).answering(row))
         };
-        let action = Action::quick("key.create", &asked.id);
+        let action = Action::quick("key.create", &asked.id, Resource::Key(&asked.id));
         let row = self.change(tenant, action, plan).await?;
         let (_, key) = ApiKey::from_row(row, None).expect("the row was just made");
         Ok(CreatedKey {
@@ -115,8 +126,8 @@ impl Editor {
             let key = tenant.key(id)?;
             Ok(Plan::of([Edit::DeleteKey(key.id.clone())]))
         };
-        self.change(tenant, Action::quick("key.revoke", id), plan)
-            .await
+        let action = Action::quick("key.revoke", id, Resource::Key(id));
+        self.change(tenant, action, plan).await
     }
 
     pub async fn put_secret(&self, tenant: &str, name: &str, value: &str) -> Result<Put> {
@@ -126,7 +137,10 @@ impl Editor {
             return Err(ChangeError::Invalid(reason.into()));
         }
         let plan = |tenant: Arc<Tenant>| async move {
-            let is_new = !tenant.secrets.contains_key(name);
+            let previous = tenant.secrets.get(name);
+            let is_new = previous.is_none();
+            // Its entity tag is made of this time, so each value has a later one.
+            let at = now_ms().max(previous.map_or(0, |secret| secret.updated_at + 1));
             if is_new {
                 check_room("secrets", tenant.secrets.len(), tenant.limits.secrets)?;
             }
@@ -134,13 +148,13 @@ impl Editor {
             let row = SecretRow {
                 name: name.to_owned(),
                 sealed: self.sealer.seal(Purpose::Secret, &binding, &value),
-                updated_at: now_ms(),
+                updated_at: at,
             };
-            let at = row.updated_at;
-            Ok(Plan::of([Edit::PutSecret(row)]).answering(Put { is_new, at }))
+            let plan = Plan::of([Edit::PutSecret(row)]).leaving(State::of_secret(at));
+            Ok(plan.answering(Put { is_new, at }))
         };
-        self.change(tenant, Action::quick("secret.put", name), plan)
-            .await
+        let action = Action::quick("secret.put", name, Resource::Secret(name));
+        self.change(tenant, action, plan).await
     }
 
     pub async fn delete_secret(&self, tenant: &str, name: &str) -> Result {
@@ -148,8 +162,8 @@ impl Editor {
             tenant.secret(name)?;
             Ok(Plan::of([Edit::DeleteSecret(name.to_owned())]))
         };
-        self.change(tenant, Action::quick("secret.delete", name), plan)
-            .await
+        let action = Action::quick("secret.delete", name, Resource::Secret(name));
+        self.change(tenant, action, plan).await
     }
 
     pub async fn put_server(
@@ -184,50 +198,23 @@ impl Editor {
                     topics: Kind::ALL.map(Topic::List).into(),
                 });
             }
-            Ok(Plan::of(edits).answering(put))
+            let state = State::of_server(put.at, settings);
+            Ok(Plan::of(edits).leaving(state).answering(put))
         };
-        self.change(tenant, Action::quick("server.put", name), plan)
-            .await
+        let action = Action::quick("server.put", name, Resource::Server(name));
+        self.change(tenant, action, plan).await
     }
 
-    pub async fn delete_server(&self, tenant: &str, name: &str) -> Result {
+    pub async fn delete_server(&self, tenant: &str, name: &str, only_if_empty: bool) -> Result {
         let plan = |tenant: Arc<Tenant>| async move {
             let server = tenant.find_server(name)?;
+            if only_if_empty && !server.plugins.is_empty() {
+                return Err(conflict("the server has plugins"));
+            }
             self.check_no_policy_names(&[&tenant.name, name])?;
             Ok(Plan::of([Edit::DeleteServer(server.id)]))
         };
-        self.change(tenant, Action::quick("server.delete", name), plan)
-            .await
-    }
-
-    pub async fn block(&self, digest: &str, reason: &str) -> Result {
-        let is_hex = |hex: &str| {
-            hex.len() == 64
-                && hex
-                    .bytes()
-                    .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
-        };
-        if !digest.strip_prefix("sha256:").is_some_and(is_hex) || reason.contains(char::is_control)
-        {
-            return Err(ChangeError::Invalid(
-                "a digest is sha256: and 64 lower-case hex digits, and a reason is one line".into(),
-            ));
-        }
-        let edit = Edit::Block {
-            digest: digest.to_owned(),
-            reason: reason.to_owned(),
-        };
-        self.commit_unplanned(None, edit, Action::quick("digest.block", digest))
-            .await
-    }
-
-    pub async fn unblock(&self, digest: &str) -> Result {
-        self.follower.sync().await?;
-        if self.catalog.check_not_blocked(digest).is_ok() {
-            return Err(NotFound(format!("block on {digest}")).into());
-        }
-        let edit = Edit::Unblock(digest.to_owned());
-        self.commit_unplanned(None, edit, Action::quick("digest.unblock", digest))
-            .await
+        let action = Action::quick("server.delete", name, Resource::Server(name));
+        self.change(tenant, action, plan).await
     }
 }

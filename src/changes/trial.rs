@@ -95,6 +95,7 @@ impl Editor {
         });
         Ok(Plan {
             edits,
+            after: None,
             output: plugin,
         })
     }

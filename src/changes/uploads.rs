@@ -7,7 +7,8 @@ use bytes::Bytes;
 use super::{
     editor::Editor,
     error::{ChangeError, Result},
-    plugins::{PluginPath, check_percent, conflict, existing_or_new},
+    plugins::{check_percent, conflict, existing_or_new},
+    resource::{PluginPath, Resource},
     trial::{Draft, NewVersion},
 };
 use crate::{
@@ -38,6 +39,12 @@ pub struct CompiledUpload {
 }
 
 impl Editor {
+    /// Spares an upload its compilation, if its precondition has failed already.
+    pub fn check_upload_is_expected(&self, tenant: &Tenant, path: &PluginPath) -> Result {
+        self.check_precondition(tenant, Resource::Plugin(path))
+            .map(drop)
+    }
+
     /// The first half of an upload. Dropping the future stops the compiler, and leaves nothing.
     pub async fn compile_upload(&self, tenant: &Tenant, upload: Upload) -> Result<CompiledUpload> {
         upload.stage.map(check_percent).transpose()?;
@@ -157,7 +164,13 @@ impl Editor {
             })
         };
         let plugin = self
-            .change_plugin(path, "plugin.upload", &detail, draft)
+            .change_plugin(
+                path,
+                Resource::Plugin(path),
+                "plugin.upload",
+                &detail,
+                draft,
+            )
             .await?;
         self.code_cache.keep(&code).await;
         Ok(plugin)

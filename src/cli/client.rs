@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use http::{Method, StatusCode};
+use http::{Method, StatusCode, header};
 use reqwest::RequestBuilder;
 use serde_json::Value;
 
@@ -11,11 +11,14 @@ use super::{
     credential::{Credential, GitHubActions},
     logins::Logins,
     output::{say, write_raw},
+    paths::Query,
+    precondition::{Precondition, Tagged},
 };
 use crate::{access::read_trimmed, daemon::DataDir};
 
 /// Covers a wait for an upload permit and the largest compilation.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(900);
+const MAX_PAGE_ITEMS: usize = 1000;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reaching the daemon")]
@@ -121,6 +124,27 @@ pub struct Refused {
     pub detail: String,
     /// The problem's `type`, if it has one.
     pub kind: Option<String>,
+    /// The id of the record of a tool call that failed.
+    pub call_id: Option<String>,
+}
+
+pub fn is_refusal(error: &anyhow::Error, status: StatusCode) -> bool {
+    let refused = error.downcast_ref::<Refused>();
+    refused.is_some_and(|refused| refused.status == status)
+}
+
+/// Makes `None` of a refusal with this status.
+pub fn unless<T>(status: StatusCode, result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if is_refusal(&error, status) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The items of a collection, as far as they were read.
+pub struct Listing {
+    pub items: Vec<Value>,
+    pub may_have_more: bool,
 }
 
 pub struct Client {
@@ -181,7 +205,15 @@ impl Client {
         self.http.request(method, format!("{}{route}", self.url))
     }
 
-    pub async fn fetch(&self, mut request: RequestBuilder) -> Result<bytes::Bytes> {
+    pub async fn fetch(&self, request: RequestBuilder) -> Result<bytes::Bytes> {
+        let (_, body) = self.exchange(request).await?;
+        Ok(body)
+    }
+
+    async fn exchange(
+        &self,
+        mut request: RequestBuilder,
+    ) -> Result<(http::HeaderMap, bytes::Bytes)> {
         if let Some(token) = self.credential.token(self).await? {
             request = request.bearer_auth(token);
         }
@@ -194,9 +226,10 @@ impl Client {
         };
         let response = request.send().await.map_err(unreachable)?;
         let status = response.status();
+        let headers = response.headers().clone();
         let body = response.bytes().await.map_err(unreachable)?;
         if status.is_success() {
-            return Ok(body);
+            return Ok((headers, body));
         }
         let problem: Value = serde_json::from_slice(&body).unwrap_or_default();
         Err(Refused {
@@ -206,17 +239,27 @@ impl Client {
                 .unwrap_or("the answer is not from berth's admin API")
                 .into(),
             kind: problem["type"].as_str().map(str::to_owned),
+            call_id: problem["call_id"].as_str().map(str::to_owned),
         }
         .into())
     }
 
     pub async fn answer(&self, request: RequestBuilder) -> Result<Value> {
-        let body = self.fetch(request).await?;
-        if body.is_empty() {
-            Ok(Value::Null)
+        Ok(self.tagged_answer(request).await?.view)
+    }
+
+    async fn tagged_answer(&self, request: RequestBuilder) -> Result<Tagged> {
+        let (headers, body) = self.exchange(request).await?;
+        let view = if body.is_empty() {
+            Value::Null
         } else {
-            serde_json::from_slice(&body).context("the answer is not from berth's admin API")
-        }
+            serde_json::from_slice(&body).context("the answer is not from berth's admin API")?
+        };
+        let tag = headers.get(header::ETAG).and_then(|tag| tag.to_str().ok());
+        Ok(Tagged {
+            view,
+            unchanged: Precondition::unchanged(tag),
+        })
     }
 
     pub async fn send(
@@ -236,34 +279,55 @@ impl Client {
         self.answer(self.request(Method::DELETE, route)).await
     }
 
-    pub async fn exists(&self, route: &str) -> Result<bool> {
-        match self.get(route).await {
-            Err(error)
-                if error
-                    .downcast_ref::<Refused>()
-                    .is_some_and(|refused| refused.status == StatusCode::NOT_FOUND) =>
-            {
-                Ok(false)
-            }
-            found => found.map(|_| true),
-        }
+    pub async fn get_tagged(&self, route: &str) -> Result<Tagged> {
+        self.tagged_answer(self.request(Method::GET, route)).await
+    }
+
+    /// `None` if there is no such thing.
+    pub async fn find(&self, route: &str) -> Result<Option<Tagged>> {
+        unless(StatusCode::NOT_FOUND, self.get_tagged(route).await)
+    }
+
+    pub async fn put_if(
+        &self,
+        precondition: &Precondition,
+        route: &str,
+        body: &impl serde::Serialize,
+    ) -> Result<Tagged> {
+        let request = self.request(Method::PUT, route).json(body);
+        self.tagged_answer(precondition.add_to(request)).await
+    }
+
+    pub async fn delete_if(&self, precondition: &Precondition, route: &str) -> Result<Value> {
+        let request = self.request(Method::DELETE, route);
+        self.answer(precondition.add_to(request)).await
     }
 
     /// Every page of a collection.
     pub async fn list(&self, route: &str) -> Result<Vec<Value>> {
+        let listing = self.search(route, &Query::default(), usize::MAX).await?;
+        Ok(listing.items)
+    }
+
+    /// Reads pages until it has `limit` items. A page may be short, or empty, and not be the last.
+    pub async fn search(&self, route: &str, filters: &Query, limit: usize) -> Result<Listing> {
         let mut items = Vec::new();
-        let mut query = String::new();
+        let mut after = None;
         loop {
-            let mut page = self.get(&format!("{route}?limit=1000{query}")).await?;
-            items.append(
-                page["items"]
-                    .as_array_mut()
-                    .context("the answer is not a page")?,
-            );
-            let Some(next) = page["next"].as_str() else {
-                return Ok(items);
-            };
-            query = format!("&after={}", super::paths::segment(next));
+            let query = filters
+                .clone()
+                .with("limit", Some(MAX_PAGE_ITEMS.min(limit - items.len())))
+                .with("after", after);
+            let mut page = self.get(&format!("{route}{query}")).await?;
+            let found = page["items"].as_array_mut();
+            items.append(found.context("the answer is not a page")?);
+            after = page["next"].as_str().map(str::to_owned);
+            if after.is_none() || items.len() >= limit {
+                return Ok(Listing {
+                    items,
+                    may_have_more: after.is_some(),
+                });
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::{client::Client, logins::Logins};
@@ -24,11 +24,16 @@ impl Credential {
     pub async fn token(&self, client: &Client) -> Result<Option<String>> {
         let token = match self {
             Self::None => return Ok(None),
-            Self::Fixed(token) => token.trim().to_owned(),
+            Self::Fixed(token) => token.trim_start_matches('\u{feff}').trim().to_owned(),
             Self::File(file) => read_trimmed(file)?,
             Self::Login => Box::pin(Logins::current_token(client)).await?,
             Self::GitHubActions(job) => job.token().await.context("cannot get the job's token")?,
         };
+        ensure!(!token.is_empty(), "the admin token is empty");
+        ensure!(
+            !token.contains(char::is_control),
+            "the admin token has a line break or another control character in it"
+        );
         Ok(Some(token))
     }
 }

@@ -2,22 +2,27 @@
 
 mod authoring;
 mod client;
+mod component;
+mod confirm;
 mod credential;
 mod gitops;
 mod login;
 mod logins;
 mod manage;
+mod migrate;
 mod oci;
 mod output;
 mod paths;
-mod plugin_options;
+mod precondition;
 mod push;
+mod reports;
+mod signature;
 
 use std::{ffi::OsString, path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, ensure};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use client::Connection;
+use client::{Client, Connection};
 use output::say;
 
 use crate::{
@@ -49,7 +54,9 @@ enum Command {
     Push(Remote<push::Push>),
     #[command(flatten)]
     Manage(manage::Command),
-    /// Bring tenants, servers and plugins in line with a file.
+    #[command(flatten)]
+    Report(reports::Command),
+    /// Bring tenants, servers and plugins in line with files.
     Apply(Remote<gitops::Apply>),
     /// Write the file that `apply` reads, and the plugins' components beside it.
     Export(Remote<gitops::Export>),
@@ -65,6 +72,8 @@ enum Command {
         )]
         data_dir: PathBuf,
     },
+    /// Copy a stopped daemon's SQLite store into an empty Postgres database, and verify the copy.
+    Migrate(migrate::Migrate),
     /// Start a plugin project.
     New(authoring::New),
     /// Build a plugin project, or an existing Python or Node MCP server, into plugin.wasm.
@@ -89,6 +98,15 @@ struct Remote<T: clap::Args> {
     connection: Connection,
 }
 
+impl<T: clap::Args> Remote<T> {
+    async fn run(
+        self,
+        command: impl AsyncFnOnce(T, &Client) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        command(self.arguments, &self.connection.open()?).await
+    }
+}
+
 /// Runs the program. The first of `arguments` is its name.
 pub fn run(arguments: &[OsString], clock: Box<dyn Clock>) -> ExitCode {
     clock::install(clock);
@@ -111,6 +129,10 @@ pub fn run(arguments: &[OsString], clock: Box<dyn Clock>) -> ExitCode {
     });
     match ran {
         Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.is::<gitops::Drift>() => {
+            eprintln!("{error}");
+            ExitCode::from(gitops::Drift::EXIT_STATUS)
+        }
         Err(error) => {
             eprintln!("error: {}", output::printable(&format!("{error:#}")));
             ExitCode::FAILURE
@@ -161,11 +183,13 @@ async fn run_command(command: Command) -> anyhow::Result<()> {
         }
         Command::Logout(connection) => login::log_out(&connection.open_anonymously()?),
         Command::Whoami(connection) => login::who_am_i(&connection.open()?).await,
-        Command::Push(remote) => remote.arguments.run(&remote.connection.open()?).await,
+        Command::Push(remote) => remote.run(push::Push::run).await,
         Command::Manage(command) => command.run().await,
-        Command::Apply(remote) => remote.arguments.run(&remote.connection.open()?).await,
-        Command::Export(remote) => remote.arguments.run(&remote.connection.open()?).await,
+        Command::Report(command) => command.run().await,
+        Command::Apply(remote) => remote.run(gitops::Apply::run).await,
+        Command::Export(remote) => remote.run(gitops::Export::run).await,
         Command::Backup { file, data_dir } => back_up(&DataDir(data_dir), file).await,
+        Command::Migrate(migrate) => migrate.run().await,
         Command::Compile { job } => crate::sandbox::run_compiler(&job),
         Command::New(new) => new.run(),
         Command::Build(build) => build.run().await,

@@ -27,6 +27,15 @@ pub fn say(text: impl AsRef<str>) {
     write_raw(format!("{}\n", printable(text.as_ref())).as_bytes());
 }
 
+pub fn warn(text: impl AsRef<str>) {
+    eprintln!("warning: {}", printable(text.as_ref()));
+}
+
+/// The items of a list in an answer. Anything else has none.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
 /// A value on one line, without JSON's quotes.
 pub fn plain(value: &Value) -> String {
     match value {
@@ -105,5 +114,23 @@ pub fn log_line(line: &Value) -> String {
         plain(&line["time"]),
         plain(&line["level"]),
         plain(&line["source"])
+    )
+}
+
+/// Which versions of a plugin are live.
+pub fn headline(names: &[String], plugin: &Value) -> String {
+    let staged = &plugin["staged"];
+    let staged = if staged.is_null() {
+        String::new()
+    } else {
+        format!(
+            ", and version {} is staged for {}% of callers",
+            staged["version"], staged["percent"]
+        )
+    };
+    format!(
+        "{} version {} is active{staged}",
+        names.join("/"),
+        plugin["version"]
     )
 }

@@ -52,3 +52,25 @@ pub fn route(names: &[impl AsRef<str>]) -> String {
 pub fn segment(text: &str) -> String {
     percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string()
 }
+
+/// The query of a route. As text it is empty, or starts with `?`.
+#[derive(Clone, Default)]
+pub struct Query(Vec<(&'static str, String)>);
+
+impl Query {
+    /// Adds the parameter, if it has a value.
+    pub fn with(mut self, name: &'static str, value: Option<impl ToString>) -> Self {
+        self.0.extend(value.map(|value| (name, value.to_string())));
+        self
+    }
+}
+
+impl std::fmt::Display for Query {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        for (index, (name, value)) in self.0.iter().enumerate() {
+            let separator = if index == 0 { '?' } else { '&' };
+            write!(out, "{separator}{name}={}", segment(value))?;
+        }
+        Ok(())
+    }
+}

@@ -8,7 +8,7 @@ use tracing_subscriber::filter::Targets;
 use url::Url;
 
 use super::values::{
-    any_size, duration, duration_or_zero, levels, memory_size, origin, size, web_url,
+    any_size, duration, duration_or_zero, levels, memory_size, node_name, origin, size, web_url,
 };
 use crate::{
     access::{IssuerConfig, MasterKey},
@@ -25,6 +25,9 @@ pub struct Config {
     /// Add the open server /mcp/demo/tools, with the demo plugin.
     #[arg(long, value_parser = BoolishValueParser::new())]
     pub demo: bool,
+    /// What call records and spans call this node [default: the host's name].
+    #[arg(long, value_name = "NAME", value_parser = node_name)]
+    pub node_name: Option<String>,
     /// I/O threads, and as many compute threads [default: one for each core].
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     pub workers: Option<u16>,
@@ -125,6 +128,9 @@ pub struct Config {
     /// How long the record of admin changes is kept.
     #[arg(long, value_name = "TIME", default_value = "400d", value_parser = duration, help_heading = "State")]
     pub audit_retention: Duration,
+    /// How long usage by day is kept.
+    #[arg(long, value_name = "TIME", default_value = "800d", value_parser = duration, help_heading = "State")]
+    pub usage_retention: Duration,
     /// How long after Postgres is migrated nodes of the previous release may still be running.
     #[arg(long, value_name = "TIME", default_value = "24h", value_parser = duration_or_zero, help_heading = "State")]
     pub upgrade_window: Duration,
@@ -299,6 +305,16 @@ pub struct ProcessConfig {
 }
 
 impl Config {
+    pub(super) fn name_of_node(&self) -> String {
+        let of_host = || {
+            rustix::system::uname()
+                .nodename()
+                .to_string_lossy()
+                .into_owned()
+        };
+        self.node_name.clone().unwrap_or_else(of_host)
+    }
+
     pub(super) fn worker_count(&self) -> usize {
         worker_count(self.workers)
     }

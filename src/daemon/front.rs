@@ -13,6 +13,7 @@ use super::{capacity::Capacity, process::Process, sockets::Sockets};
 use crate::{
     budget::{Budget, Budgets, Party},
     scheduler::{Lifecycle, Workers, start_runtime},
+    telemetry::Metrics,
     transport::{
         ConnectionShares, Gate, GateConfig, Handler, Http3Body, Http3Listener, IncomingBody,
         Listener, Peer, Probes, Threads, Tls,
@@ -136,9 +137,9 @@ impl Front {
             tls: None,
             ..self.listener(Threads::Runtime(self.runtime.clone()), gate)
         };
-        let answer = move |request: Request<IncomingBody>, _: Peer| {
+        let answer = move |request: Request<IncomingBody>, peer: Peer| {
             let probes = probes.clone();
-            async move { probes.answer(request.uri().path()).await }
+            async move { probes.answer(request.into_parts().0, peer.address()).await }
         };
         let accepting = self.accept(listener, socket, answer)?;
         self.accepting.probes.spawn_on(accepting, &self.runtime);
@@ -185,9 +186,10 @@ pub(super) fn load_tls(
     certificate: Option<&Path>,
     key: Option<&Path>,
     has_http3: bool,
+    metrics: &Metrics,
 ) -> anyhow::Result<Option<Arc<Tls>>> {
     match (certificate, key) {
-        (Some(certificate), Some(key)) => Tls::load(certificate, key).map(Some),
+        (Some(certificate), Some(key)) => Tls::load(certificate, key, metrics).map(Some),
         (None, None) if !has_http3 => Ok(None),
         _ => bail!("--tls-cert and --tls-key go together, and --http3 needs both"),
     }

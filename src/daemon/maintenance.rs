@@ -5,18 +5,20 @@ use std::{sync::Arc, time::Duration};
 
 use super::Config;
 use crate::{
+    accounting::Accounting,
     catalog::Catalog,
     clock,
     delegation::Delegation,
     manifest::ManifestCache,
     sandbox::{CodeCache, Journals, Sandbox},
     scheduler::Lifecycle,
-    store::Store,
+    store::{Ages, Store},
     tasks::Tasks,
     vital,
 };
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
+const BACKLOG_INTERVAL: Duration = Duration::from_secs(5);
 const PRUNE_INTERVAL: Duration = Duration::from_secs(60);
 
 pub(super) struct Maintenance {
@@ -26,6 +28,7 @@ pub(super) struct Maintenance {
     pub sandbox: Arc<Sandbox>,
     pub code_cache: Arc<CodeCache>,
     pub journals: Arc<Journals>,
+    pub accounting: Arc<Accounting>,
     pub tasks: Arc<Tasks>,
     pub delegation: Arc<Delegation>,
     pub lifecycle: Lifecycle,
@@ -40,8 +43,13 @@ impl Maintenance {
         // Changes are kept for a subscription's lifetime plus three grace periods. Its cursor can
         // lag its last renewal by two, and a stream can outlast that renewal by one.
         let topic_age = config.subscription_ttl + 3 * config.subscription_grace;
-        let audit_age = config.audit_retention;
-        maintenance.every(SWEEP_INTERVAL, move |this| this.sweep(topic_age, audit_age));
+        let ages = Ages {
+            topic_ms: topic_age.as_millis() as i64,
+            audit_ms: config.audit_retention.as_millis() as i64,
+            usage_ms: config.usage_retention.as_millis() as i64,
+        };
+        maintenance.every(SWEEP_INTERVAL, move |this| this.sweep(ages));
+        maintenance.every(BACKLOG_INTERVAL, Self::measure_backlog);
         maintenance.every(PRUNE_INTERVAL, Self::prune_caches);
     }
 
@@ -50,21 +58,30 @@ impl Maintenance {
         Ok(())
     }
 
-    async fn sweep(
-        self: Arc<Self>,
-        topic_age: Duration,
-        audit_age: Duration,
-    ) -> anyhow::Result<()> {
+    async fn sweep(self: Arc<Self>, ages: Ages) -> anyhow::Result<()> {
         self.journals.flush(|_| true).await;
-        let topic_age = topic_age.as_millis() as i64;
-        let audit_age = audit_age.as_millis() as i64;
         for tenant in self.catalog.suspended_tenants() {
             let store = tenant.handle.reserved_store();
             // Its rows have hours left, so the next sweep makes up for a failure.
             let _ = store.put_off_expiry().await;
-            let _ = store.keep_topics(topic_age / 2).await;
+            let _ = store.keep_topics(ages.topic_ms / 2).await;
         }
-        while !self.lifecycle.is_leaving() && self.store.sweep(topic_age, audit_age).await? {}
+        while !self.lifecycle.is_leaving() {
+            let expired = self.store.delete_expired_tasks().await?;
+            expired.iter().for_each(|row| self.tasks.note_expiry(row));
+            if !self.store.sweep(ages).await? && expired.is_empty() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// A suspended tenant's tasks are meant to wait.
+    async fn measure_backlog(self: Arc<Self>) -> anyhow::Result<()> {
+        let suspended = self.catalog.suspended_tenants();
+        let left_out = suspended.iter().map(|tenant| tenant.id).collect();
+        self.tasks
+            .show_backlog(self.store.task_backlog(left_out).await?);
         Ok(())
     }
 
@@ -72,6 +89,8 @@ impl Maintenance {
         self.manifests.forget_unused();
         self.tasks.forget_unused();
         self.delegation.forget_unused();
+        let is_gone = |tenant_id| self.catalog.handle_of(tenant_id).is_none();
+        self.accounting.forget_unused(is_gone).await;
         for tenant in self.catalog.tenants() {
             tenant.forget_unused();
         }

@@ -32,11 +32,19 @@ use process::{Departure, Process};
 pub use relay::{RelayConfig, RelayDaemon};
 pub use signals::ignore_hangups;
 use sockets::{Addresses, Sockets};
+use tokio::time::timeout;
 
-use crate::{access::random_token, scheduler::Phase, telemetry::Tracer, vital};
+use crate::{
+    access::random_token,
+    scheduler::Phase,
+    telemetry::{Metrics, Tracer},
+    vital,
+};
 
 const MIN_TOKEN_BYTES: usize = 16;
 const JOURNAL_FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
+/// With the default drain, this stays within the 30 s that Kubernetes gives.
+const ACCOUNTING_FLUSH_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// The base URLs of the three listeners.
 pub struct Urls {
@@ -62,16 +70,17 @@ impl Daemon {
     /// Binds only when everything else has worked, so that nothing is ever answered from a
     /// half-loaded node.
     pub async fn start(config: Config) -> anyhow::Result<Self> {
-        let tracer = Tracer::from_environment()?;
-        let mut process = Process::begin(&config.process, &tracer)?;
+        let metrics = Metrics::default();
+        let tracer = Tracer::from_environment(&metrics)?;
+        let mut process = Process::begin(&config.process, &tracer, metrics.clone())?;
         let tls = load_tls(
             config.tls_cert.as_deref(),
             config.tls_key.as_deref(),
             config.http3,
+            &metrics,
         )?;
         let data = DataDir::create(&config.data_dir)?;
         let admin_token = admin_token(&config, &data)?;
-        let metrics = process.metrics.clone();
         let lifecycle = process.lifecycle.clone();
         let has_predecessor = process.has_predecessor();
         let starting = async {
@@ -103,6 +112,7 @@ impl Daemon {
         };
         let ownership = Ownership::claim(&data, &urls.admin, &mut process.inherited)?;
         let accepting = listeners::start(&config, &process, &node, &sockets, tls, &admin_token)?;
+        node.accounting.start();
         node.maintenance().start(&config);
         Ok(Self {
             urls,
@@ -158,8 +168,13 @@ impl Daemon {
             .leave(departure, self.sockets, self.accepting)
             .await;
 
-        let flushing = self.node.journals.flush(|_| true);
-        let _ = tokio::time::timeout(JOURNAL_FLUSH_TIMEOUT, flushing).await;
+        let (_, accounted) = tokio::join!(
+            timeout(JOURNAL_FLUSH_TIMEOUT, self.node.journals.flush(|_| true)),
+            timeout(ACCOUNTING_FLUSH_TIMEOUT, self.node.accounting.flush())
+        );
+        if !matches!(accounted, Ok(Ok(()))) {
+            tracing::warn!("the last usage or call records could not be written");
+        }
         data_dir::remove_own_pid(&self.data.0.join(DataDir::PID));
         tokio::task::block_in_place(|| {
             self.node.tracer.flush();
@@ -194,7 +209,8 @@ impl Daemon {
 
 fn admin_token(config: &Config, data: &DataDir) -> anyhow::Result<String> {
     let token = match &config.admin_token {
-        Some(token) => token.clone(),
+        // One that comes from a file often ends in a line break, which no header can.
+        Some(token) => token.trim_start_matches('\u{feff}').trim().to_owned(),
         None => data.read_or_generate(DataDir::ADMIN_TOKEN, random_token)?,
     };
     ensure!(

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     access::{AccessConfig, Issuers, KeyHash, Sealer},
+    accounting::Accounting,
     admin::{Admin, AdminConfig},
     budget::Budgets,
     catalog::{self, BuilderConfig, Catalog, Follower, SnapshotBuilder},
@@ -50,6 +51,7 @@ pub(super) struct Node {
     pub tracer: Arc<Tracer>,
     pub audit: Option<Arc<AuditLog>>,
     pub journals: Arc<Journals>,
+    pub accounting: Arc<Accounting>,
     pub catalog: Arc<Catalog>,
     pub editor: Editor,
     pub warmup: Warmup,
@@ -113,6 +115,7 @@ impl Node {
             store: store.clone(),
             stores_whole_until: stores_whole_until(config, &store).await?,
             actor: Actor::default(),
+            precondition: Default::default(),
         };
         let delegation =
             Delegation::new(sealer.clone(), issuers.clone(), lifecycle.clone(), &metrics);
@@ -125,6 +128,21 @@ impl Node {
             builder: builder.clone(),
             editor: editor.clone(),
         };
+        let accounting = Accounting::new(
+            store.clone(),
+            config.name_of_node(),
+            lifecycle.clone(),
+            &metrics,
+        )
+        .await
+        .context("cannot read the quotas' counts")?;
+        let tasks = Tasks::new(
+            config.task_ttl,
+            delegation.clone(),
+            catalog.clone(),
+            accounting.clone(),
+            &metrics,
+        );
         let retention = Retention {
             grace: config.subscription_grace,
             ttl: config.subscription_ttl,
@@ -135,7 +153,8 @@ impl Node {
             tracer: Arc::new(tracer),
             issuers,
             step_services: Arc::new(step_services),
-            tasks: Tasks::new(config.task_ttl, delegation.clone(), &metrics),
+            tasks,
+            accounting,
             delegation,
             feeds: Feeds::start(store.clone(), follower.clone(), retention),
             metrics,
@@ -176,6 +195,8 @@ impl Node {
         let recorder = Arc::new(Recorder {
             tracer: self.tracer.clone(),
             audit: self.audit.clone(),
+            accounting: self.accounting.clone(),
+            catalog: self.catalog.clone(),
             unknown_server: self.builder.request_meters.server("", ""),
         });
         let calls = CallHandler {
@@ -194,6 +215,7 @@ impl Node {
             tasks: self.tasks.clone(),
             sessions: sessions.clone(),
             recorder: recorder.clone(),
+            lifecycle: self.lifecycle.clone(),
             lists: ListConfig {
                 page_size: config.page_size.get(),
                 ttl: config.list_ttl,
@@ -238,6 +260,7 @@ impl Node {
             journals: self.journals.clone(),
             issuers: self.issuers.clone(),
             delegation: self.delegation.clone(),
+            accounting: self.accounting.clone(),
             refusal_log: Default::default(),
             store: self.store.clone(),
             metrics: self.metrics.clone(),
@@ -281,6 +304,7 @@ impl Node {
         Maintenance {
             store: self.store.clone(),
             catalog: self.catalog.clone(),
+            accounting: self.accounting.clone(),
             manifests: self.builder.manifests.clone(),
             sandbox: self.builder.sandbox.clone(),
             code_cache: self.builder.code_cache.clone(),

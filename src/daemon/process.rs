@@ -1,6 +1,6 @@
 //! The life of a listening process, be it a node or a relay: it serves, hands over or not, and drains.
 
-use std::os::fd::OwnedFd;
+use std::{os::fd::OwnedFd, time::Duration};
 
 use anyhow::bail;
 use prometheus::IntCounter;
@@ -31,6 +31,9 @@ pub(super) struct Process {
     failed_restarts: IntCounter,
 }
 
+/// For the calls that are cut off to end.
+const CUT_OFF_TIMEOUT: Duration = Duration::from_millis(300);
+
 /// Why a process stops accepting.
 #[derive(Clone, Copy)]
 pub(super) enum Departure {
@@ -39,11 +42,14 @@ pub(super) enum Departure {
 }
 
 impl Process {
-    pub fn begin(config: &ProcessConfig, tracer: &Tracer) -> anyhow::Result<Self> {
+    pub fn begin(
+        config: &ProcessConfig,
+        tracer: &Tracer,
+        metrics: Metrics,
+    ) -> anyhow::Result<Self> {
         let signals = Signals::install()?;
         keep_memory_small();
         let mut inherited = Inherited::from_environment()?;
-        let metrics = Metrics::default();
         metrics.sample(|| vec![build_info()]);
         let levels = config.log_level.clone();
         let help = "Hot restarts whose new process did not become ready.";
@@ -128,6 +134,8 @@ impl Process {
             },
             () = self.signals.stop() => {}
         }
+        self.lifecycle.cut_calls_off();
+        let _ = tokio::time::timeout(CUT_OFF_TIMEOUT, self.lifecycle.idle()).await;
     }
 
     /// Blocks until the log is written.

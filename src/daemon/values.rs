@@ -74,3 +74,10 @@ pub(super) fn levels(text: &str) -> Result<Targets, Invalid> {
     text.split(',').try_for_each(level).map_err(Invalid::new)?;
     text.parse().map_err(Invalid::new)
 }
+
+pub(super) fn node_name(text: &str) -> Result<String, Invalid> {
+    if !(1..=253).contains(&text.len()) || text.contains(char::is_control) {
+        return Err("it must be one line of up to 253 bytes".into());
+    }
+    Ok(text.to_owned())
+}

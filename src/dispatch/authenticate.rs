@@ -18,6 +18,8 @@ pub struct Authenticator {
 pub struct AuthError {
     /// The server that was asked for, if it exists.
     pub server: Option<Arc<Server>>,
+    /// Whose the credential is, if that is known.
+    pub principal: Option<Arc<Principal>>,
     pub refusal: Refusal,
 }
 
@@ -35,6 +37,7 @@ impl Authenticator {
         if self.follower.is_stale() {
             return Err(AuthError {
                 server: None,
+                principal: None,
                 refusal: Unavailable::StaleCatalog.into(),
             });
         }
@@ -70,8 +73,10 @@ impl Authenticator {
                 Ok(()) => Refusal::UnknownServer,
                 Err(unreadable) => unreadable.into(),
             };
+            let tenant = self.catalog.tenant(tenant);
             return Err(AuthError {
                 server: None,
+                principal: tenant.and_then(|tenant| owner_of_key(&tenant, token?)),
                 refusal,
             });
         };
@@ -110,10 +115,28 @@ impl Authenticator {
                 principal,
             }),
             Err(refusal) => Err(AuthError {
+                principal: token
+                    .and_then(|token| self.bearer_of(&tenant, &server, token, &refusal)),
                 server: Some(server),
                 refusal,
             }),
         }
+    }
+
+    /// A tenant learns of no user whose issuer its server does not accept.
+    fn bearer_of(
+        &self,
+        tenant: &Tenant,
+        server: &Server,
+        token: &str,
+        refusal: &Refusal,
+    ) -> Option<Arc<Principal>> {
+        if ApiKey::looks_like_one(token) || !server.settings.auth.takes_tokens() {
+            return owner_of_key(tenant, token);
+        }
+        let token = self.issuers.authentic(token, refusal)?;
+        let is_accepted = tenant.accepts_issuer(server, &token.issuer.config);
+        is_accepted.then(|| token.principal.clone())
     }
 
     /// The server, if it takes OAuth tokens. Another node may have just made it do so.
@@ -136,6 +159,11 @@ impl Authenticator {
     pub fn issuers_of(&self, tenant: &Tenant, server: &Server) -> Vec<&Arc<Issuer>> {
         tenant.accepted_issuers(server, &self.issuers)
     }
+}
+
+/// Also of a key that has expired.
+fn owner_of_key(tenant: &Tenant, key: &str) -> Option<Arc<Principal>> {
+    Some(tenant.keys.get(&KeyHash::of(key))?.principal.clone())
 }
 
 fn holder_of(tenant: &Tenant, key: &str) -> Result<Arc<Principal>, Refusal> {

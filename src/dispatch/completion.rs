@@ -15,7 +15,7 @@ impl CallHandler {
         requester: Requester<'_>,
         completion: Completion,
         meta: Meta,
-        record: &Record<'_>,
+        record: &mut Record<'_>,
     ) -> Result<Reply, RpcError> {
         let Completion {
             kind,
@@ -28,10 +28,9 @@ impl CallHandler {
             .target(kind, &name)
             .filter(|_| caller.access().allows(kind, &name));
         let target = target.ok_or_else(|| {
-            RpcError::invalid_params(
-                "params.ref names no prompt or resource template of this server",
-            )
+            RpcError::not_found("params.ref names no prompt or resource template of this server")
         })?;
+        record.set_target(target, &name);
         let Some(completer) = index.completer(target) else {
             let payload = Payload::parse(PayloadKind::Completion, NO_VALUES);
             return Ok(Reply::Payload(payload.expect("it is a completion")));
@@ -40,7 +39,7 @@ impl CallHandler {
             step_services: &self.step_services,
             caller,
             index,
-            context: requester.call_context(meta, &record.trace),
+            context: requester.call_context(meta, record),
             kind: PayloadKind::Completion,
             name: &name,
         };

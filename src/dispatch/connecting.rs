@@ -62,18 +62,17 @@ impl<T: Into<RpcError>> From<T> for Halt {
 
 impl Halt {
     /// `seal` makes the `requestState` of a call that is to go on.
-    pub fn reply(
-        self,
-        kind: PayloadKind,
-        seal: impl FnOnce(Asked) -> String,
-    ) -> Result<Reply, RpcError> {
+    pub fn reply(self, call: &Call, seal: impl FnOnce(Asked) -> String) -> Result<Reply, RpcError> {
+        if let Self::Failed(_) = self {
+            call.note_missing_user_token();
+        }
         match self {
             Self::NeedsRetry(requests, asked) => Ok(Reply::InputRequired {
                 requests,
                 sealed_state: seal(asked),
             }),
             // A tool's failure is a result, so that the model can read it.
-            Self::Failed(text) if kind == PayloadKind::Tool => {
+            Self::Failed(text) if call.kind == PayloadKind::Tool => {
                 Ok(Reply::Payload(Payload::tool_error(&text)))
             }
             Self::Failed(text) => Err(RpcError::invalid_params(text)),
@@ -115,7 +114,7 @@ impl CallHandler {
         let Err(halt) = connected else {
             return ControlFlow::Continue(responses);
         };
-        ControlFlow::Break(halt.reply(call.kind, |asked| {
+        ControlFlow::Break(halt.reply(call, |asked| {
             let mut rest = Continuation::new(target, start.variables.clone(), start.state.clone());
             rest.connecting = Some(Connecting { asked, responses });
             let binding = binding(

@@ -15,14 +15,14 @@ use super::{
     task_methods::list_tasks,
 };
 use crate::{
+    accounting::ClusterLimits,
     catalog::{Auth, Caller},
     protocol::{
-        Encoder, Method, Operation, Outbox, Refusal, Reply, Request, RequestId, RpcError, Version,
-        error_message,
+        Encoder, Method, Operation, Outbox, OverLimit, Refusal, Reply, Request, RequestId,
+        RpcError, Version, error_message,
     },
-    scheduler::{Work, leaves_worker},
+    scheduler::{Lifecycle, Work, leaves_worker},
     tasks::Tasks,
-    telemetry::Outcome,
     tenancy::TenantHandle,
 };
 
@@ -39,6 +39,7 @@ pub struct Dispatcher {
     pub tasks: Arc<Tasks>,
     pub sessions: Arc<Sessions>,
     pub recorder: Arc<Recorder>,
+    pub lifecycle: Lifecycle,
     pub lists: ListConfig,
 }
 
@@ -51,6 +52,14 @@ pub struct Answer {
 }
 
 impl Answer {
+    fn success(text: String, session_id: Option<String>) -> Self {
+        Self {
+            text,
+            error: None,
+            session_id,
+        }
+    }
+
     pub fn failure(id: Option<&RequestId>, version: Version, error: RpcError) -> Self {
         Self {
             text: error_message(id, version, &error),
@@ -80,31 +89,53 @@ impl Dispatcher {
         let session_id = is_initialize.then(|| self.sessions.start(&caller, &request.client));
         let tenant = caller.tenant.handle.clone();
         let span = record.trace.span.clone();
-        let reply = self
-            .route(caller, request, outbox, &mut record)
-            .instrument(span)
-            .await;
-
-        let outcome = match &reply {
-            Ok(Reply::Payload(payload)) if payload.is_error() => Outcome::ToolError,
-            _ => Outcome::Ok,
-        };
-        let encoded = match reply {
-            Ok(reply) if leaves_worker(copying(&reply)) => {
-                Box::pin(encoding.clone().encode_large(&tenant, reply)).await
+        let is_call = request.method.is_call();
+        let routing = self.route(caller, request, outbox, &mut record);
+        let mut reply = tokio::select! {
+            biased;
+            reply = routing.instrument(span) => reply,
+            () = self.lifecycle.calls_cut_off(), if is_call => {
+                Err(RpcError::internal("the node stopped before the call had ended"))
             }
-            Ok(reply) => encoding.encode(&reply),
-            Err(error) => Err(error),
         };
-        record.end(encoded.as_ref().map(|_| outcome));
-        match encoded {
-            Ok(text) => Answer {
-                text,
-                error: None,
-                session_id,
-            },
-            Err(error) => Answer::failure(Some(&encoding.id), encoding.version, error),
+
+        if let Some(error) = reply
+            .as_ref()
+            .ok()
+            .and_then(|reply| reply.error_in(encoding.version))
+        {
+            reply = Err(error);
         }
+        record.end(&mut reply);
+        let answer = match reply {
+            Ok(reply) if leaves_worker(copying(&reply)) => {
+                let text = Box::pin(encoding.encode_large(&tenant, reply)).await;
+                Answer::success(text, session_id)
+            }
+            Ok(reply) => Answer::success(encoding.encode(&reply), session_id),
+            Err(error) => Answer::failure(Some(&encoding.id), encoding.version, error),
+        };
+        record.bytes_out = answer.text.len();
+        answer
+    }
+
+    /// Applies the rates of this node and of the cluster, and takes a call from the quotas.
+    async fn admit(
+        &self,
+        caller: &Caller,
+        method: Method,
+        record: &mut Record<'_>,
+    ) -> Result<(), OverLimit> {
+        let Caller {
+            tenant, principal, ..
+        } = caller;
+        let cluster = &self.recorder.accounting.cluster_limits;
+        tenant.handle.check_request_limits(principal)?;
+        cluster.check_rates(tenant, principal)?;
+        if method.is_call() && ClusterLimits::has_quota(tenant) {
+            record.quota = Some(Box::pin(cluster.take_from_quotas(tenant)).await?);
+        }
+        Ok(())
     }
 
     /// The larger paths are boxed, since a stream holds this future for as long as it is open.
@@ -115,10 +146,12 @@ impl Dispatcher {
         outbox: Option<&Outbox>,
         record: &mut Record<'_>,
     ) -> Result<Reply, RpcError> {
-        caller
-            .tenant
-            .handle
-            .check_request_limits(&caller.principal)?;
+        if let Err(limit) = self.admit(&caller, request.method, record).await {
+            if let Operation::Invoke(invocation) = &request.operation {
+                record.set_name(&invocation.name);
+            }
+            return Err(limit.into());
+        }
         let Request {
             id,
             client,
@@ -192,7 +225,6 @@ impl Dispatcher {
 
 /// What encoding a request's reply needs. It holds no snapshot, which a long stream would keep
 /// alive.
-#[derive(Clone)]
 struct Encoding {
     id: RequestId,
     version: Version,
@@ -202,7 +234,7 @@ struct Encoding {
 }
 
 impl Encoding {
-    fn encode(&self, reply: &Reply) -> Result<String, RpcError> {
+    fn encode(&self, reply: &Reply) -> String {
         let encoder = Encoder {
             id: &self.id,
             version: self.version,
@@ -213,7 +245,7 @@ impl Encoding {
         encoder.result(reply)
     }
 
-    async fn encode_large(self, tenant: &TenantHandle, reply: Reply) -> Result<String, RpcError> {
+    async fn encode_large(self, tenant: &TenantHandle, reply: Reply) -> String {
         let work = copying(&reply);
         tenant.run(work, async move { self.encode(&reply) }).await
     }

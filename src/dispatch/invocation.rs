@@ -49,14 +49,15 @@ impl CallHandler {
             Some(sealed) => Some(Box::pin(self.resume(caller, &invocation, sealed)).await?),
         };
         let name = std::mem::take(&mut invocation.name);
-        if let Some(resolved) = &resolved {
-            record.set_target(&resolved.target, &name);
+        match &resolved {
+            Some(resolved) => record.set_target(&resolved.target, &name),
+            None => record.set_name(&name),
         }
         let call = Call {
             step_services: &self.step_services,
             caller,
             index,
-            context: requester.call_context(meta, &record.trace),
+            context: requester.call_context(meta, record),
             kind: invocation.kind.payload(),
             name: &name,
         };

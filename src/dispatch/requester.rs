@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 
+use super::record::Record;
 use crate::{
     catalog::Caller,
     protocol::{Client, LogLevel, Meta, Outbox, Refusal},
     sandbox::{CallContext, Reporter},
     subscriptions::Interests,
-    telemetry::Trace,
 };
 
 #[derive(Clone, Copy)]
@@ -25,21 +25,23 @@ impl<'a> Requester<'a> {
         self.outbox.ok_or(Refusal::NeedsStream)
     }
 
-    pub fn call_context(self, meta: Meta, trace: &Trace) -> Arc<CallContext> {
+    pub fn call_context(self, meta: Meta, record: &mut Record) -> Arc<CallContext> {
         let reporter = self.outbox.map(|outbox| Reporter {
             outbox: outbox.clone(),
             progress_token: meta.progress_token,
             log_level: self.log_level(meta.log_level).boxed().shared(),
             last_progress: None.into(),
         });
-        Arc::new(CallContext {
+        let context = Arc::new(CallContext {
             identity: Some(self.caller.principal.identity.clone()),
             client_capabilities: self.client.capabilities.clone(),
             meta: meta.json,
             reporter,
-            trace: trace.clone(),
+            trace: record.trace.clone(),
             ..CallContext::default()
-        })
+        });
+        record.notes = Some(context.notes.clone());
+        context
     }
 
     /// A session keeps its level in the store. Without a session, each request names its own.

@@ -60,6 +60,7 @@ impl Unfinished<'_> {
     fn out_of_time(&self) -> Reply {
         let fault = Fault::Deadline(self.target.runner.program.limits().timeout);
         let message = format!("{fault}; a client that supports tasks can wait longer");
+        self.call.context.notes.fail(fault.failure());
         Reply::Payload(Payload::tool_error(&message))
     }
 }
@@ -155,7 +156,7 @@ impl CallHandler {
                 let state = rest.step.state.take();
                 let responses = rest.step.responses.take();
                 let seal = |asked| self.seal(rest, state, Some(Connecting { asked, responses }));
-                return halt.reply(call.kind, seal);
+                return halt.reply(call, seal);
             }
             rest.deadline += connecting_since.elapsed();
             let time_left = rest.deadline.saturating_duration_since(Instant::now());

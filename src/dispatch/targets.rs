@@ -115,8 +115,8 @@ pub(super) fn authorise(
 
 fn unknown(kind: Kind, name: &str) -> RpcError {
     match kind {
-        Kind::Tool => RpcError::invalid_params(format!("unknown tool: {name}")),
-        Kind::Prompt => RpcError::invalid_params(format!("unknown prompt: {name}")),
+        Kind::Tool => RpcError::not_found(format!("unknown tool: {name}")),
+        Kind::Prompt => RpcError::not_found(format!("unknown prompt: {name}")),
         Kind::Resource => RpcError::resource_not_found(name),
     }
 }

@@ -91,7 +91,7 @@ impl TokenCheck<'_> {
         } else if !self.is_for_server(token, resource) {
             "is for another audience"
         } else if token.principal.has_expired() {
-            "has expired"
+            return Err(Refusal::ExpiredToken);
         } else if !token.has_required_claims {
             "lacks a claim that its issuer's required_claims ask for"
         } else {

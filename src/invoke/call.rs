@@ -15,7 +15,7 @@ use crate::{
     protocol::{Invalid, Kind, Payload, PayloadKind, Refusal, RpcError, Unavailable},
     sandbox::{CallContext, Fault, StepError, StepInput, StepResult},
     scheduler::{Permit, Timed},
-    telemetry::{Outcome, child_span},
+    telemetry::{Outcome, Reason, child_span},
 };
 
 /// What running steps needs of the node.
@@ -103,6 +103,15 @@ impl Call<'_> {
         Box::pin(delegation.attach(self.caller, target, &self.context)).await
     }
 
+    /// For a call that ends since its user has not connected an account. What the user is told can
+    /// hold a link that is theirs alone, so the record does not get it.
+    pub fn note_missing_user_token(&self) {
+        let detail = "the user has no usable connection for one of the plugin's user_credentials";
+        self.context
+            .notes
+            .fail(Reason::Unauthenticated.because(detail));
+    }
+
     /// Takes one of the tenant's call permits, and refuses a blocked plugin or a revoked caller.
     pub async fn admit(&self, target: &Target) -> Result<Permit, StepError> {
         let permit = self.caller.tenant.handle.call_permit().await;
@@ -133,6 +142,7 @@ impl Call<'_> {
     ) -> Timed<Result<StepResult, StepError>> {
         // The work may move to another thread, so it owns its inputs, and gives the step back.
         let lent = std::mem::take(step);
+        self.context.notes.follow(target.runner.plugin_id);
         let running = target.clone();
         let context = self.context.clone();
         let kind = self.kind;
@@ -147,7 +157,7 @@ impl Call<'_> {
             .caller
             .tenant
             .handle
-            .run_step(&target.history, work)
+            .run_step(&target.history, self.context.notes.clone(), work)
             .await;
         let (returned, output) = ran.output;
         *step = returned;
@@ -190,6 +200,7 @@ impl Call<'_> {
     /// A tool's fault becomes a result, so that the model can read it.
     fn answer_fault(&self, target: &Target, fault: Fault) -> Result<StepResult, StepError> {
         target.runner.program.report(&fault, &self.context);
+        self.context.notes.fail(fault.failure());
         match fault {
             Fault::NoInstance => Err(StepError::Refused(Unavailable::NoInstance.into())),
             Fault::NoRoom(resource) => Err(StepError::Refused(Unavailable::Short(resource).into())),

@@ -12,6 +12,7 @@ use crate::{
     },
     sandbox::{Fault, StepError, StepInput, StepResult},
     scheduler::{Timed, Work, leave_worker_for},
+    telemetry::Reason,
 };
 
 const MAX_ARGUMENT_DEPTH: usize = 120;
@@ -120,18 +121,26 @@ impl Call<'_> {
             }
         });
         let handle = &self.caller.tenant.handle;
-        let Timed { output, spent } = handle.run_step(&filter.history, work).await;
+        let notes = self.context.notes.clone();
+        let Timed { output, spent } = handle.run_step(&filter.history, notes, work).await;
         let is_fault = matches!(output, Err(StepError::Fault(_)));
         filter.runner.program.journal().count(spent, true, is_fault);
         output.map_err(|error| match error {
             StepError::Fault(fault) => self.refuse_for_fault(filter, fault),
-            refused_by_filter => refused_by_filter.into(),
+            refused_by_filter => {
+                let detail = format!("the filter {} refused it", filter.runner.plugin);
+                self.context.notes.fail(Reason::Forbidden.because(&detail));
+                refused_by_filter.into()
+            }
         })
     }
 
     fn refuse_for_fault(&self, filter: &Target, fault: Fault) -> RpcError {
         filter.runner.program.report(&fault, &self.context);
         let failure = Unavailable::Filter(filter.runner.plugin.clone());
+        let cause = fault.failure();
+        let detail = format!("{failure}: {}", cause.detail);
+        self.context.notes.fail(cause.reason.because(&detail));
         match fault {
             Fault::NoInstance | Fault::NoRoom(_) | Fault::Shed(_) | Fault::NotReady => {
                 RpcError::from(failure).caused_by(fault)

@@ -11,6 +11,7 @@ use crate::{
     protocol::{Invalid, Payload, PayloadKind, RpcError},
     sandbox::{CallContext, Fault, StepError, StepInput, StepResult},
     scheduler::{Work, leave_worker_for},
+    telemetry::Reason,
     tenancy::UNCOUNTED_BYTES,
 };
 
@@ -38,6 +39,9 @@ pub(super) async fn run_validated(
     let step = loosened.as_deref().unwrap_or(step);
     if let Err(invalid) = checked {
         let message = format!("invalid arguments: {invalid}");
+        context
+            .notes
+            .fail(Reason::BadArguments.because(&invalid.to_string()));
         // For a tool, MCP wants a result that the model can read and correct itself by.
         return match kind {
             PayloadKind::Tool => Ok(StepResult::Complete(Payload::tool_error(&message))),

@@ -30,6 +30,13 @@ impl ClientCapabilities {
         }
     }
 
+    /// Those of a person who can fill in forms and wait for tasks.
+    pub fn of_person() -> Self {
+        let object =
+            json!({"elicitation": {"form": {}, "url": {}}, "extensions": {TASKS_EXTENSION: {}}});
+        Self::new(&object.to_string())
+    }
+
     pub fn as_json(&self) -> &str {
         &self.0
     }

@@ -20,7 +20,7 @@ pub struct Encoder<'a> {
 }
 
 impl Encoder<'_> {
-    pub fn result(&self, reply: &Reply) -> Result<String, RpcError> {
+    pub fn result(&self, reply: &Reply) -> String {
         let body_bytes = match reply {
             Reply::Listing(members) => members.len(),
             other => other.payload_bytes(),
@@ -31,13 +31,18 @@ impl Encoder<'_> {
         out.push_str(r#","result":{"#);
         if self.version.is_modern() {
             modern::result(self, reply, &mut out);
-        } else if let Some(error) = handshake::error_of(reply) {
-            return Err(error);
         } else {
             handshake::result(self.version, reply, &mut out);
         }
         out.push_str("}}");
-        Ok(out)
+        out
+    }
+}
+
+impl Reply {
+    /// The error that it is in this revision, if it is one. Such a reply must not be encoded.
+    pub fn error_in(&self, version: Version) -> Option<RpcError> {
+        handshake::error_of(self).filter(|_| !version.is_modern())
     }
 }
 

@@ -5,7 +5,7 @@ use std::{error::Error, sync::Arc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Blocked, OverLimit, Refusal, Unavailable, json::clip};
+use super::{Blocked, OverLimit, Refusal, Unavailable, json::clip, meta::CALL_ID};
 use crate::telemetry::Outcome;
 
 pub mod code {
@@ -30,16 +30,29 @@ pub struct RpcError {
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data: Option<Box<Value>>,
+    /// Where the call's id goes if `data` is taken.
+    #[serde(rename = "_meta", default, skip_serializing_if = "Option::is_none")]
+    meta: Option<Box<Value>>,
     /// Kept beside the code, so that a plugin's error cannot pose as a refusal.
     #[serde(skip)]
     refusal: Option<Box<Refusal>>,
-    /// Whether it says that something does not exist, when in truth the rules forbid it.
     #[serde(skip)]
-    hides_denial: bool,
+    pub(super) nature: Nature,
     /// What went wrong underneath. It may describe the operator's systems, so no client sees it.
     #[serde(skip)]
     #[source]
     cause: Option<Arc<dyn Error + Send + Sync>>,
+}
+
+/// What an error's code does not tell.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Nature {
+    #[default]
+    Other,
+    NotFound,
+    /// It says that something does not exist, when in truth the rules forbid it.
+    HiddenDenial,
+    FromPlugin,
 }
 
 impl RpcError {
@@ -48,8 +61,9 @@ impl RpcError {
             code,
             message: message.into(),
             data: None,
+            meta: None,
             refusal: None,
-            hides_denial: false,
+            nature: Nature::Other,
             cause: None,
         }
     }
@@ -64,7 +78,7 @@ impl RpcError {
     /// Makes the error count as a denial in the metrics and the audit log.
     pub fn hiding_a_denial(self) -> Self {
         Self {
-            hides_denial: true,
+            nature: Nature::HiddenDenial,
             ..self
         }
     }
@@ -100,7 +114,33 @@ impl RpcError {
     }
 
     pub fn resource_not_found(uri: &str) -> Self {
-        Self::new(code::RESOURCE_NOT_FOUND, "resource not found").with_data(json!({"uri": uri}))
+        let error = Self::new(code::RESOURCE_NOT_FOUND, "resource not found");
+        Self {
+            nature: Nature::NotFound,
+            ..error.with_data(json!({"uri": uri}))
+        }
+    }
+
+    /// For a tool, a prompt or a task.
+    pub fn not_found(message: impl Into<String>) -> Self {
+        Self {
+            nature: Nature::NotFound,
+            ..Self::invalid_params(message)
+        }
+    }
+
+    /// Clients' SDKs show `data`, so it goes there. But `data` that the error has already stays as
+    /// it is, since programs may depend on its shape.
+    pub fn add_call_id(&mut self, id: &str) {
+        let place = match self.data {
+            None => &mut self.data,
+            Some(_) => &mut self.meta,
+        };
+        *place = Some(Box::new(json!({CALL_ID: id})));
+    }
+
+    pub fn call_id(&self) -> Option<&str> {
+        self.meta.as_ref().or(self.data.as_ref())?[CALL_ID].as_str()
     }
 
     pub fn missing_capability(required: Value) -> Self {
@@ -126,7 +166,7 @@ impl RpcError {
     pub fn outcome(&self) -> Outcome {
         match self.refusal() {
             Some(refusal) => refusal.codes().outcome,
-            None if self.hides_denial => Outcome::Denied,
+            None if self.nature == Nature::HiddenDenial => Outcome::Denied,
             None if self.code == code::INTERNAL => Outcome::Internal,
             None => Outcome::Error,
         }
@@ -149,6 +189,7 @@ impl RpcError {
         };
         Self {
             data,
+            nature: Nature::FromPlugin,
             ..Self::new(
                 if allowed { code } else { code::INTERNAL },
                 clip(message, 4096),

@@ -248,10 +248,16 @@ pub(super) fn server_request(id: &str, request: &InputRequest, task: Option<&str
 }
 
 pub(super) fn error(error: &RpcError, version: Version) -> Value {
+    let instead = |mut other: RpcError| {
+        if let Some(id) = error.call_id() {
+            other.add_call_id(id);
+        }
+        json!(other)
+    };
     match error.code {
-        code::MISSING_CAPABILITY => json!(RpcError::invalid_params(&error.message)),
+        code::MISSING_CAPABILITY => instead(RpcError::invalid_params(&error.message)),
         code::URL_ELICITATION_REQUIRED if version < Version::V2025_11_25 => {
-            json!(RpcError::internal(&error.message))
+            instead(RpcError::internal(&error.message))
         }
         _ => json!(error),
     }

@@ -62,6 +62,14 @@ methods! {
 }
 
 impl Method {
+    /// Whether it runs a plugin.
+    pub fn is_call(self) -> bool {
+        matches!(
+            self,
+            Self::CallTool | Self::GetPrompt | Self::ReadResource | Self::Complete
+        )
+    }
+
     /// The request method of that name, if the revision has one.
     pub fn request(name: &str, version: Version) -> Option<Self> {
         Self::parse(name)

@@ -5,6 +5,7 @@ mod decode;
 pub mod downgrade;
 mod encode;
 mod error;
+mod failure;
 mod handshake;
 pub mod headers;
 mod input;

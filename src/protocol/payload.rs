@@ -106,7 +106,8 @@ impl Payload {
         }
         if let Some(own) = result.given("_meta") {
             let own = object(own, "_meta is not an object")?;
-            for (key, value) in own.iter().filter(|(key, _)| !meta::is_reserved(key)) {
+            let is_plugins = |key: &str| !meta::is_reserved(key) && key != meta::CALL_ID;
+            for (key, value) in own.iter().filter(|(key, _)| is_plugins(key)) {
                 push_members(
                     &mut payload.meta_members,
                     &[&json::to_text(key), ":", value.get()],
@@ -239,6 +240,11 @@ impl Payload {
 
     pub fn structured_content(&self) -> Option<&str> {
         self.structured_at.map(|start| &self.members[start..])
+    }
+
+    pub fn add_call_id(&mut self, id: &str) {
+        let member = json::to_members(&serde_json::json!({meta::CALL_ID: id}));
+        push_members(&mut self.meta_members, &[&member]);
     }
 
     /// Tells clients not to cache this result.

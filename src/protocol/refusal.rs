@@ -2,7 +2,11 @@
 
 use http::StatusCode;
 
-use crate::{budget::Denied, telemetry::Outcome};
+use crate::{
+    budget::Denied,
+    clock::{format_time, now_ms},
+    telemetry::Outcome,
+};
 
 /// Why a request was not served. The text is for the client.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -17,6 +21,8 @@ pub enum Refusal {
     UnknownKey,
     #[error("the token {0}")]
     InvalidToken(&'static str),
+    #[error("the token has expired")]
+    ExpiredToken,
     #[error("the credential was revoked or has expired")]
     CredentialEnded,
     /// It holds the OAuth scopes that would have allowed the request.
@@ -85,6 +91,16 @@ pub enum OverLimit {
     TenantRate(u64),
     #[error("the principal_requests_per_second limit is {0}")]
     PrincipalRate(u64),
+    #[error("the tenant's cluster_requests_per_second limit is {0}")]
+    ClusterRate(u64),
+    #[error("the cluster_principal_requests_per_second limit is {0}")]
+    ClusterPrincipalRate(u64),
+    #[error("the tenant has used its {name} quota of {limit}, until {}", format_time(*.ends_at))]
+    Quota {
+        name: &'static str,
+        limit: u64,
+        ends_at: i64,
+    },
     #[error("the tool {0} is at its limit of calls per second")]
     ToolRate(String),
     #[error("the tenant's streams limit is {0}")]
@@ -195,6 +211,7 @@ impl Refusal {
             Self::NoCredential
             | Self::UnknownKey
             | Self::InvalidToken(_)
+            | Self::ExpiredToken
             | Self::CredentialEnded => (401, Outcome::Denied),
             Self::InsufficientScope(_)
             | Self::Suspended
@@ -235,6 +252,16 @@ impl Refusal {
             self,
             Self::Unavailable(Unavailable::Unreadable(Stored::Manifest | Stored::Task))
         )
+    }
+
+    /// The value of `Retry-After`, for a refusal that is temporary.
+    pub fn retry_after_seconds(&self) -> i64 {
+        match self {
+            Self::OverLimit(OverLimit::Quota { ends_at, .. }) => {
+                (ends_at - now_ms()).max(0) / 1000 + 1
+            }
+            _ => 1,
+        }
     }
 
     /// Whether the same request may succeed in a moment.

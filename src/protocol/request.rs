@@ -59,21 +59,18 @@ pub struct Request {
 }
 
 impl Request {
-    /// A call by a client that has no capabilities. `arguments` is a JSON object.
-    pub fn plain_tool_call(name: String, arguments: String) -> Self {
+    /// A request of berth's own, in the modern era.
+    pub fn local(method: Method, operation: Operation, capabilities: ClientCapabilities) -> Self {
         Self {
             id: RequestId("1".into()),
-            method: Method::CallTool,
+            method,
             client: Client {
                 version: Version::V2026_07_28,
-                capabilities: ClientCapabilities::default(),
+                capabilities,
                 session: None,
             },
             meta: Meta::default(),
-            operation: Operation::Invoke(Invocation {
-                task: TaskMode::ServerDecides,
-                ..Invocation::new(Kind::Tool, name, arguments)
-            }),
+            operation,
         }
     }
 
@@ -202,6 +199,14 @@ pub struct Invocation {
 }
 
 impl Invocation {
+    /// As the modern era has it. `arguments` is a JSON object.
+    pub fn of_tool(name: String, arguments: String) -> Self {
+        Self {
+            task: TaskMode::ServerDecides,
+            ..Self::new(Kind::Tool, name, arguments)
+        }
+    }
+
     pub(super) fn new(kind: Kind, name: String, arguments: String) -> Self {
         Self {
             kind,

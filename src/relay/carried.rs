@@ -81,6 +81,6 @@ impl Carried {
             public: false,
             list_ttl_ms: 0,
         };
-        encoder.result(&Reply::ListenEnded).ok()
+        Some(encoder.result(&Reply::ListenEnded))
     }
 }

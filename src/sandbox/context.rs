@@ -4,7 +4,7 @@ use std::sync::{Arc, atomic::AtomicBool};
 
 use futures_util::future::{BoxFuture, Shared};
 
-use super::{fault::Fault, user_tokens::UserTokens};
+use super::{fault::Fault, notes::CallNotes, user_tokens::UserTokens};
 use crate::{
     protocol::{ClientCapabilities, LogLevel, Outbox, Outgoing, RequestId, json::clip},
     store::Lease,
@@ -25,6 +25,7 @@ pub struct CallContext {
     pub lease: Option<Lease>,
     pub reporter: Option<Reporter>,
     pub trace: Trace,
+    pub notes: Arc<CallNotes>,
     /// Set by a plugin whose manifest has changed during the step.
     pub manifest_changed: AtomicBool,
     /// Set before each step of a plugin that has user credentials.

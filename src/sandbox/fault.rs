@@ -9,6 +9,7 @@ use crate::{
     budget::Denied,
     protocol::{Invalid, Unavailable, json::clip},
     store::StoreError,
+    telemetry::{Failure, Reason},
 };
 
 /// The text is for the caller and for the plugin's log, which also gets the backtrace.
@@ -82,6 +83,26 @@ impl Fault {
             Self::Unloadable(_) => "unloadable",
             Self::Store(_) => "store",
         }
+    }
+
+    /// What it means for the record of its call.
+    pub fn failure(&self) -> Failure {
+        let reason = match self {
+            Self::Trap(_) | Self::Stopped(_) => Reason::Exception,
+            Self::Deadline(_)
+            | Self::Memory(_)
+            | Self::TenantMemory(_)
+            | Self::TooLarge(_)
+            | Self::Unresumable(_) => Reason::Limit,
+            Self::Invalid(_) => Reason::InvalidResult,
+            Self::NoInstance
+            | Self::NoRoom(_)
+            | Self::Shed(_)
+            | Self::NotReady
+            | Self::Unloadable(_)
+            | Self::Store(_) => Reason::Unavailable,
+        };
+        reason.because(&self.to_string())
     }
 
     /// A traceback says most at its end, so that is what is kept of a long text.

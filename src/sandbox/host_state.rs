@@ -94,12 +94,14 @@ impl HostState {
 
     pub fn begin_step(&mut self, call: &Arc<CallContext>) {
         self.call = Some(call.clone());
+        self.logs.set_call(Some(call.clone()));
         self.http.set_call(Some(call.clone()));
     }
 
     /// Lets go of the call, since an idle instance must not keep its last caller's stream open.
     pub fn end_step(&mut self) {
         self.call = None;
+        self.logs.set_call(None);
         self.http.set_call(None);
     }
 

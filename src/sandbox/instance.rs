@@ -189,11 +189,11 @@ impl Instance {
 
 fn fault(state: &HostState, error: &wasmtime::Error) -> Fault {
     if let Some(backtrace) = error.downcast_ref::<wasmtime::WasmBacktrace>() {
-        state.config.owner.journal.log(
+        state.config.owner.journal.log_for_call(
             LogLevel::Error,
             "backtrace",
             &backtrace.to_string(),
-            &state.call().trace,
+            state.call(),
         );
     }
     let read = || Fault::from_wasmtime(error, state.config.limits.result_bytes);

@@ -5,8 +5,12 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
+use thread_local::ThreadLocal;
 use tokio::sync::watch;
-use tokio_util::task::{TaskTracker, task_tracker::TaskTrackerToken};
+use tokio_util::{
+    sync::CancellationToken,
+    task::{TaskTracker, task_tracker::TaskTrackerToken},
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
@@ -29,6 +33,9 @@ struct Shared {
     /// lock.
     leaving: AtomicBool,
     unfinished: TaskTracker,
+    cut_off: CancellationToken,
+    /// Its children, so that no thread takes a lock that others take.
+    cut_off_by_thread: ThreadLocal<CancellationToken>,
 }
 
 impl Lifecycle {
@@ -55,6 +62,16 @@ impl Lifecycle {
         // Closing only lets `wait` resolve. Tokens can still be taken afterwards.
         self.0.unfinished.close();
         self.0.unfinished.wait().await;
+    }
+
+    /// Ends the calls that a drain has left, so that they are answered and counted before the exit.
+    pub fn cut_calls_off(&self) {
+        self.0.cut_off.cancel();
+    }
+
+    pub async fn calls_cut_off(&self) {
+        let new = || self.0.cut_off.child_token();
+        self.0.cut_off_by_thread.get_or(new).cancelled().await;
     }
 
     /// Resolves at that phase or any later one.

@@ -4,7 +4,10 @@ use std::{
     cell::Cell,
     future::poll_fn,
     pin::Pin,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     task::{Context, Poll},
     time::{Duration, Instant},
 };
@@ -27,11 +30,23 @@ pub struct Timed<T> {
     pub spent: Duration,
 }
 
+/// The time of all the steps of one call. It grows as they run, so an abandoned step counts too.
+#[derive(Default)]
+pub struct CallTime(AtomicU64);
+
+impl CallTime {
+    /// It is rounded, so that many short calls add up rightly.
+    pub fn micros(&self) -> i64 {
+        (self.0.load(Relaxed) as i64 + 500) / 1000
+    }
+}
+
 /// A future that charges its tenant for the time that it is polled.
 struct Metered<F> {
     step: Pin<Box<F>>,
     account: Arc<CpuAccount>,
     spent: Duration,
+    call: Option<Arc<dyn AsRef<CallTime> + Send + Sync>>,
 }
 
 impl<F: Future> Future for Metered<F> {
@@ -44,6 +59,10 @@ impl<F: Future> Future for Metered<F> {
         let elapsed = now - started;
         self.spent += elapsed;
         self.account.charge(elapsed);
+        if let Some(call) = &self.call {
+            let time: &CallTime = (**call).as_ref();
+            time.0.fetch_add(elapsed.as_nanos() as u64, Relaxed);
+        }
         if current_worker().is_some() {
             charge_worker(self.account.tenant.id, elapsed, now);
         }
@@ -76,6 +95,7 @@ pub async fn run_metered<F>(
     compute: &ComputePool,
     account: &Arc<CpuAccount>,
     history: &RunHistory,
+    call: Arc<dyn AsRef<CallTime> + Send + Sync>,
     step: Pin<Box<F>>,
 ) -> Timed<F::Output>
 where
@@ -83,6 +103,7 @@ where
 {
     let mut step = Metered {
         step,
+        call: Some(call),
         account: account.clone(),
         spent: Duration::ZERO,
     };
@@ -110,6 +131,7 @@ pub async fn run_on_compute<T: Send + 'static>(
 ) -> T {
     let job = Metered {
         step: Box::pin(job),
+        call: None,
         account: account.clone(),
         spent: Duration::ZERO,
     };

@@ -23,7 +23,7 @@ pub use background::{BackgroundError, BackgroundPool};
 pub use compilers::{Compilers, SHORT_COMPILATION, TenantCompilers};
 pub use compute::ComputePool;
 pub use lifecycle::{Lifecycle, Phase};
-pub use metered::{Timed, leave_worker_for, run_metered, run_on_compute};
+pub use metered::{CallTime, Timed, leave_worker_for, run_metered, run_on_compute};
 pub use placement::{RunHistory, Work, charge_request, is_worker_shared, leaves_worker};
 pub use quota::{Quota, Reservation};
 pub use semaphore::{Permit, QueuedSemaphore};

@@ -58,7 +58,19 @@ pub(super) const USER_CONNECTIONS: Table = Table {
     ..small("user_connections", "id")
 };
 pub(super) const USED_STATES: Table = small("used_states", "id");
-pub(super) const AUDIT: Table = small("audit", "revision");
+pub(super) const AUDIT: Table = Table {
+    size: "coalesce(octet_length(changes), 0)",
+    ..small("audit", "revision")
+};
+pub(super) const CALL_RECORDS: Table = small("call_records", "id");
+pub(super) const USAGE_DAYS: Table = small(
+    "usage_days",
+    "tenant, day, tenant_id, server, tool, principal",
+);
+pub(super) const TENANT_DAYS: Table = small("tenant_days", "day, tenant_id");
+pub(super) const TENANT_MINUTES: Table = small("tenant_minutes", "minute, tenant_id");
+pub(super) const SHARED_COUNTERS: Table = small("shared_counters", "tenant_id, name");
+pub(super) const NODES: Table = small("nodes", "id");
 
 impl Table {
     /// A statement that deletes one batch of the rows that meet `condition`. `None` if there are
@@ -111,11 +123,14 @@ impl Table {
     pub async fn delete_some(
         self,
         pool: &PoolClient,
-        condition: &'static str,
-        value: i64,
+        condition: impl AsRef<str> + Send + 'static,
+        value: impl ToParam + Send + 'static,
     ) -> Result<bool> {
         let deleting = pool.write(async move |tx| {
-            match self.batch_deletion(tx, condition, &[&value]).await? {
+            match self
+                .batch_deletion(tx, condition.as_ref(), &[&value])
+                .await?
+            {
                 Some(sql) => tx.execute(&sql, &[&value]).await.map(|_| true),
                 None => Ok(false),
             }

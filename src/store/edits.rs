@@ -9,7 +9,7 @@ use super::{
     deletion::{Detached, detach_plugin, detach_servers},
     error::{Result, StoreError},
     handles::{Store, TenantStore},
-    revisions::{BLOCKLIST, mark_changed, next_revision},
+    revisions::{BLOCKLIST, mark_changed, next_revision, revision_of},
     topics::{self, Topic},
     usage,
     versions::{NewComponent, VersionRow, add_version},
@@ -88,7 +88,7 @@ impl Edit {
 pub struct Change {
     /// `None` for a change of the blocked digests or the default policy.
     pub tenant: Option<ChangedTenant>,
-    /// The revision that the edits were planned against; `None` if the tenant did not exist.
+    /// The revision that the edits were planned against; `None` if there was none.
     pub based_on: Option<i64>,
     pub edits: Vec<Edit>,
     /// `None` for what a plugin does itself.
@@ -104,6 +104,13 @@ pub struct ChangedTenant {
 pub struct Leftovers(Vec<Detached>);
 
 impl Store {
+    /// The revision of the blocked digests and the default policy.
+    pub async fn shared_revision(&self) -> Result<Option<i64>> {
+        self.pool
+            .read(async |tx| revision_of(tx, BLOCKLIST).await)
+            .await
+    }
+
     /// Commits a change that is no existing tenant's: a new tenant, a block or the default policy.
     pub async fn commit(&self, change: Change) -> Result<()> {
         self.pool
@@ -146,10 +153,7 @@ async fn commit(tx: &mut Tx, change: Change, task_bytes: i64) -> Result<Leftover
         .tenant
         .as_ref()
         .map_or(BLOCKLIST, |tenant| &tenant.name);
-    let sql = "SELECT c.revision FROM catalog_changes c JOIN tenants t ON t.name = c.tenant
-               WHERE c.tenant = $1";
-    let current: Option<i64> = tx.column(sql, &[&tenant]).await?.pop();
-    if current != change.based_on {
+    if revision_of(tx, tenant).await? != change.based_on {
         return Err(StoreError::Outdated);
     }
     let mut scope = Scope {

@@ -26,6 +26,12 @@ pub struct Store {
     pub(super) pool: PoolClient,
     /// For journals, expiry and compiled code. It takes its turn like a tenant.
     pub(super) upkeep: PoolClient,
+    /// For the operator's searches and reports. This and the next two take their turns too.
+    pub(super) reports: PoolClient,
+    /// For writing call records, which can be many.
+    pub(super) records: PoolClient,
+    /// For usage and shared counters, which must not wait behind those.
+    pub(super) counts: PoolClient,
     batches: Arc<OpenBatches>,
 }
 
@@ -72,6 +78,9 @@ impl Store {
         let store = Self {
             pool: client(None),
             upkeep: client(Some(Party::new(0, "upkeep"))),
+            reports: client(Some(Party::new(0, "reports"))),
+            records: client(Some(Party::new(0, "records"))),
+            counts: client(Some(Party::new(0, "counts"))),
             batches: Arc::default(),
         };
         let (report, opened) = oneshot::channel();

@@ -7,13 +7,26 @@ use sqlx::FromRow;
 use super::{
     connection::Location,
     deletion::{
-        self, AUDIT, EXCHANGES, SUBSCRIPTIONS, TASKS, TOPICS, USED_STATES, USER_CONNECTIONS,
+        self, AUDIT, CALL_RECORDS, EXCHANGES, NODES, SHARED_COUNTERS, SUBSCRIPTIONS, TENANT_DAYS,
+        TENANT_MINUTES, TOPICS, USAGE_DAYS, USED_STATES, USER_CONNECTIONS,
     },
     error::Result,
     handles::Store,
     kv, revisions,
+    traffic::TRAFFIC_MINUTES,
 };
-use crate::clock::now_ms;
+use crate::clock::{DAY_MS, MINUTE_MS, now_ms};
+
+/// A node that comes back within this time still has none of its usage added twice.
+const SILENT_NODE_AGE_MS: i64 = 7 * DAY_MS;
+
+/// For how long things are kept that have no expiry of their own.
+#[derive(Clone, Copy)]
+pub struct Ages {
+    pub topic_ms: i64,
+    pub audit_ms: i64,
+    pub usage_ms: i64,
+}
 
 #[derive(FromRow)]
 struct SealedSecret {
@@ -24,26 +37,33 @@ struct SealedSecret {
 }
 
 impl Store {
-    /// Deletes some of what has expired, and returns whether more may be left.
-    pub async fn sweep(&self, topic_age_ms: i64, audit_age_ms: i64) -> Result<bool> {
+    /// Deletes some of what has expired, apart from tasks, and returns whether more may be left.
+    pub async fn sweep(&self, ages: Ages) -> Result<bool> {
         let now = now_ms();
         let mut more = deletion::purge_leftover(&self.upkeep).await?;
-        for table in [
-            TASKS,
-            EXCHANGES,
-            SUBSCRIPTIONS,
-            USER_CONNECTIONS,
-            USED_STATES,
+        let expired = "expires_at <= $1";
+        let first_day = (now - ages.usage_ms) / DAY_MS;
+        for (table, condition, value) in [
+            (EXCHANGES, expired, now),
+            (SUBSCRIPTIONS, expired, now),
+            (USER_CONNECTIONS, expired, now),
+            (USED_STATES, expired, now),
+            (CALL_RECORDS, expired, now),
+            (SHARED_COUNTERS, expired, now),
+            (AUDIT, "at <= $1", now - ages.audit_ms),
+            (USAGE_DAYS, "day < $1", first_day),
+            (TENANT_DAYS, "day < $1", first_day),
+            (
+                TENANT_MINUTES,
+                "minute < $1",
+                now / MINUTE_MS - TRAFFIC_MINUTES,
+            ),
+            (NODES, "seen_at <= $1", now - SILENT_NODE_AGE_MS),
         ] {
-            more |= table
-                .delete_some(&self.upkeep, "expires_at <= $1", now)
-                .await?;
+            more |= table.delete_some(&self.upkeep, condition, value).await?;
         }
-        more |= AUDIT
-            .delete_some(&self.upkeep, "at <= $1", now - audit_age_ms)
-            .await?;
         let sql = "SELECT DISTINCT server_id FROM topics WHERE changed_at <= $1 LIMIT 100";
-        let before = now - topic_age_ms;
+        let before = now - ages.topic_ms;
         for server_id in self
             .upkeep
             .read(async move |tx| tx.column::<i64>(sql, &[&before]).await)

@@ -36,6 +36,11 @@ const MIGRATIONS: &[Scripts] = &[
         sqlite: include_str!("../../migrations/sqlite/0004_user_connections.sql"),
         postgres: include_str!("../../migrations/postgres/0004_user_connections.sql"),
     },
+    Scripts {
+        description: "calls and usage",
+        sqlite: include_str!("../../migrations/sqlite/0005_calls_and_usage.sql"),
+        postgres: include_str!("../../migrations/postgres/0005_calls_and_usage.sql"),
+    },
 ];
 
 /// The lock's number is "berth" in ASCII.

@@ -11,6 +11,13 @@ pub(super) async fn next_revision(tx: &mut Tx) -> Result<i64> {
     tx.value(sql, &[]).await
 }
 
+/// That of a tenant's last change, or of `BLOCKLIST`'s. A deleted tenant has none.
+pub(super) async fn revision_of(tx: &mut Tx, tenant: &str) -> Result<Option<i64>> {
+    let sql = "SELECT revision FROM catalog_changes
+               WHERE tenant = $1 AND ($1 = $2 OR EXISTS (SELECT 1 FROM tenants WHERE name = $1))";
+    Ok(tx.column(sql, &[&tenant, &BLOCKLIST]).await?.pop())
+}
+
 /// Makes every node read this tenant again.
 pub(super) async fn mark_changed(tx: &mut Tx, tenant: &str, revision: i64) -> Result<()> {
     tx.hints.push(Hint::Catalog);

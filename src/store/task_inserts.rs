@@ -51,6 +51,7 @@ async fn insert(tx: &mut Tx, rows: &[NewRow]) -> Result<()> {
             &task.plugin_id,
             &task.plugin_version,
             &task.owner,
+            &task.owner_name,
             &task.session,
             &task.tool,
             &task.message,
@@ -68,9 +69,9 @@ async fn insert(tx: &mut Tx, rows: &[NewRow]) -> Result<()> {
     let first_due = rows.iter().filter_map(|row| row.task.due_at).min();
     tx.hints.extend(first_due.map(Hint::TaskDue));
     let sql = format!(
-        "INSERT INTO tasks (id, tenant_id, server_id, plugin_id, plugin_version, owner, session,
-           tool, message, due_at, created_at, updated_at, expires_at, checkpoint, call, size,
-           status, is_error, leased, fence, change)
+        "INSERT INTO tasks (id, tenant_id, server_id, plugin_id, plugin_version, owner,
+           owner_name, session, tool, message, due_at, created_at, updated_at, expires_at,
+           checkpoint, call, size, status, is_error, leased, fence, change)
          VALUES {}",
         tuples.join(", ")
     );

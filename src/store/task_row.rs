@@ -9,8 +9,8 @@ const ROW_BYTES: i64 = 1024;
 
 /// All but the checkpoint, the call and the outcome, which can be large.
 pub(super) const COLUMNS: &str = "id, tenant_id, server_id, plugin_id, plugin_version, owner,
-    session, tool, status, is_error, message, due_at, leased, fence, change, created_at,
-    updated_at, expires_at";
+    owner_name, session, tool, status, is_error, message, due_at, leased, fence, change,
+    created_at, updated_at, expires_at";
 
 #[derive(Clone, Debug, FromRow)]
 pub struct TaskRow {
@@ -20,6 +20,8 @@ pub struct TaskRow {
     pub plugin_id: i64,
     pub plugin_version: i64,
     pub owner: String,
+    /// For the record of how it ends.
+    pub owner_name: Option<String>,
     pub session: Option<String>,
     pub tool: String,
     #[sqlx(try_from = "String")]

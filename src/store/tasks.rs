@@ -2,6 +2,7 @@
 
 use super::{
     audit::{self, AuditRecord},
+    conditions::Conditions,
     connection::Tx,
     error::Result,
     handles::TenantStore,
@@ -16,19 +17,18 @@ const BY_ID: &str = "id = $1 AND server_id = $2 AND expires_at > $3";
 
 /// Which of a server's tasks to list.
 pub enum TaskSelection {
+    /// By id, from the one after `after` on, or with `newest_first` from the one before it.
+    Matching {
+        after: Option<String>,
+        newest_first: bool,
+        status: Option<TaskStatus>,
+        /// Text in its id, tool or owner.
+        search: Option<String>,
+    },
     /// By id, after this one.
-    All {
-        after: String,
-    },
-    Owned {
-        owner: String,
-        after: String,
-    },
+    Owned { owner: String, after: String },
     /// By change number, after this one.
-    Changed {
-        session: String,
-        after: i64,
-    },
+    Changed { session: String, after: i64 },
 }
 
 pub struct EditedTask {
@@ -60,28 +60,43 @@ impl TenantStore {
         selection: TaskSelection,
         limit: i64,
     ) -> Result<Vec<TaskRow>> {
-        let select = move |rest| {
-            format!(
-                "SELECT {COLUMNS}, '{{}}' AS checkpoint FROM tasks
-                 WHERE server_id = $1 AND expires_at > $2 AND {rest} LIMIT {limit}"
-            )
+        let mut conditions = Conditions::default();
+        conditions.add("server_id = ?", server_id);
+        conditions.add("expires_at > ?", now_ms());
+        let order = match selection {
+            TaskSelection::Matching {
+                after,
+                newest_first,
+                status,
+                search,
+            } => {
+                let (follows, order) = if newest_first {
+                    ("id < ?", "id DESC")
+                } else {
+                    ("id > ?", "id")
+                };
+                conditions.add_if_given(follows, after);
+                conditions.add_if_given("status = ?", status.map(TaskStatus::as_str));
+                conditions.add_search(&["id", "tool", "owner"], search);
+                order
+            }
+            TaskSelection::Owned { owner, after } => {
+                conditions.add("owner = ?", owner);
+                conditions.add("id > ?", after);
+                "id"
+            }
+            TaskSelection::Changed { session, after } => {
+                conditions.add("session = ?", session);
+                conditions.add("change > ?", after);
+                "change"
+            }
         };
+        let sql = format!(
+            "SELECT {COLUMNS}, '{{}}' AS checkpoint FROM tasks WHERE {} ORDER BY {order} LIMIT {limit}",
+            conditions.sql()
+        );
         self.pool
-            .read(async move |tx| match selection {
-                TaskSelection::All { after } => {
-                    let sql = select("id > $3 ORDER BY id");
-                    tx.all(&sql, &[&server_id, &now_ms(), &after]).await
-                }
-                TaskSelection::Owned { owner, after } => {
-                    let sql = select("owner = $3 AND id > $4 ORDER BY id");
-                    tx.all(&sql, &[&server_id, &now_ms(), &owner, &after]).await
-                }
-                TaskSelection::Changed { session, after } => {
-                    let sql = select("session = $3 AND change > $4 ORDER BY change");
-                    tx.all(&sql, &[&server_id, &now_ms(), &session, &after])
-                        .await
-                }
-            })
+            .read(async move |tx| tx.all(&sql, &conditions.params()).await)
             .await
     }
 

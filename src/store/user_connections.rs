@@ -4,6 +4,7 @@ use sqlx::FromRow;
 
 use super::{
     audit::{self, AuditRecord},
+    conditions::{Conditions, search_clause},
     connection::{Params, id_list},
     deletion::BATCH_ROWS,
     error::Result,
@@ -35,7 +36,14 @@ pub struct ConnectionRow {
 
 pub enum ConnectionSelection {
     /// The tenant's, in the order of their ids.
-    Page { after: String, limit: i64 },
+    Page {
+        after: String,
+        limit: i64,
+        /// Text in its user or principal.
+        search: Option<String>,
+        /// The plugins whose connections match that search anyway.
+        matching_plugins: Vec<i64>,
+    },
     /// One principal's at some plugins.
     Own {
         principal: String,
@@ -58,9 +66,22 @@ impl TenantStore {
         &self,
         selection: ConnectionSelection,
     ) -> Result<Vec<ConnectionRow>> {
-        let (condition, text) = match selection {
-            ConnectionSelection::Page { after, limit } => {
-                (format!("id > $1 ORDER BY id LIMIT {limit}"), after)
+        let mut conditions = Conditions::default();
+        conditions.add("tenant_id = ?", self.tenant_id);
+        let order = match selection {
+            ConnectionSelection::Page {
+                after,
+                limit,
+                search,
+                matching_plugins,
+            } => {
+                conditions.add("id > ?", after);
+                let mut matches = search_clause(&["user_name", "principal"]);
+                if !matching_plugins.is_empty() {
+                    matches += &format!(" OR plugin_id IN ({})", id_list(matching_plugins));
+                }
+                conditions.add_if_given(&matches, search.filter(|text| !text.is_empty()));
+                format!("id LIMIT {limit}")
             }
             ConnectionSelection::Own { plugin_ids, .. } if plugin_ids.is_empty() => {
                 return Ok(Vec::new());
@@ -70,17 +91,19 @@ impl TenantStore {
                 plugin_ids,
             } => {
                 let ids = id_list(plugin_ids);
-                let own = format!("principal = $1 AND plugin_id IN ({ids}) ORDER BY connected_at");
-                (own, principal)
+                conditions.add(
+                    &format!("principal = ? AND plugin_id IN ({ids})"),
+                    principal,
+                );
+                "connected_at".into()
             }
         };
         let sql = format!(
-            "SELECT {DESCRIPTION}, '' AS sealed FROM user_connections
-             WHERE tenant_id = {} AND {condition}",
-            self.tenant_id
+            "SELECT {DESCRIPTION}, '' AS sealed FROM user_connections WHERE {} ORDER BY {order}",
+            conditions.sql()
         );
         self.pool
-            .read(async move |tx| tx.all(&sql, &[&text]).await)
+            .read(async move |tx| tx.all(&sql, &conditions.params()).await)
             .await
     }
 

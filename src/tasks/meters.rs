@@ -8,6 +8,8 @@ pub(super) struct TaskMeters {
     pub created: IntCounter,
     pub running: IntGauge,
     pub leases_lost: IntCounter,
+    pub due: IntGauge,
+    pub overdue_seconds: IntGauge,
     completed: IntCounter,
     failed: IntCounter,
     cancelled: IntCounter,
@@ -30,6 +32,14 @@ impl TaskMeters {
             leases_lost: metrics.counter(
                 "berth_task_leases_lost_total",
                 "Steps whose task was cancelled or taken over meanwhile.",
+            ),
+            due: metrics.gauge(
+                "berth_tasks_due",
+                "Task steps in the whole store that are due and that no node has claimed.",
+            ),
+            overdue_seconds: metrics.gauge(
+                "berth_tasks_overdue_seconds",
+                "Time for which the oldest of those has been due.",
             ),
             completed,
             failed,

@@ -1,6 +1,7 @@
 //! Durable tasks: rows in the store, whose steps any node may claim and run.
 
 mod connecting;
+mod endings;
 mod meters;
 mod quotas;
 mod record;

@@ -3,19 +3,26 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
+    endings::LastStep,
     meters::TaskMeters,
     quotas::{Growth, TaskQuotas},
     record::{self, Checkpoint, StoredCall},
 };
 use crate::{
     access::random_token,
-    catalog::{Caller, Target},
+    accounting::Accounting,
+    catalog::{Caller, Catalog, Target},
     clock::now_ms,
     delegation::Delegation,
-    protocol::{Client, InputResponses, RpcError, Task, TaskStatus, Unavailable, json::to_text},
+    protocol::{
+        Client, InputResponses, RpcError, Task, TaskStatus, Unavailable,
+        json::{clip, to_text},
+    },
     sandbox::CallContext,
     scheduler::Work,
-    store::{AuditRecord, EditedTask, StoreError, TaskRow, TaskSelection, TenantStore},
+    store::{
+        AuditRecord, Backlog, CallRow, EditedTask, StoreError, TaskRow, TaskSelection, TenantStore,
+    },
     telemetry::Metrics,
     tenancy::UNCOUNTED_BYTES,
 };
@@ -26,6 +33,8 @@ pub struct Tasks {
     /// How long a task is kept, from its creation, unless its client asks for less.
     ttl: Duration,
     delegation: Arc<Delegation>,
+    pub(super) catalog: Arc<Catalog>,
+    pub(super) accounting: Arc<Accounting>,
     pub(super) quotas: TaskQuotas,
     pub(super) meters: TaskMeters,
 }
@@ -55,10 +64,18 @@ pub struct NewTask<'a> {
 }
 
 impl Tasks {
-    pub fn new(ttl: Duration, delegation: Arc<Delegation>, metrics: &Metrics) -> Arc<Self> {
+    pub fn new(
+        ttl: Duration,
+        delegation: Arc<Delegation>,
+        catalog: Arc<Catalog>,
+        accounting: Arc<Accounting>,
+        metrics: &Metrics,
+    ) -> Arc<Self> {
         Arc::new(Self {
             ttl,
             delegation,
+            catalog,
+            accounting,
             quotas: TaskQuotas::default(),
             meters: TaskMeters::new(metrics),
         })
@@ -74,12 +91,16 @@ impl Tasks {
         let row = TaskRow {
             // The id starts with the time, so that inserts stay together in the index and tasks are
             // listed in order of creation. The random rest makes it unguessable.
-            id: format!("{now:012x}{}", random_token()),
+            id: CallRow::id_prefix(now) + &random_token(),
             tenant_id: caller.tenant.id,
             server_id: caller.server.id,
             plugin_id: pin.plugin_id,
             plugin_version: pin.version,
             owner: caller.principal.id.clone(),
+            owner_name: caller
+                .principal
+                .name()
+                .map(|name| clip(name, 256).replace('\0', "")),
             session: new.client.session.clone(),
             tool: new.target.listed_name.clone(),
             status: TaskStatus::Working,
@@ -241,6 +262,12 @@ impl Tasks {
         rows.into_iter().map(listed).collect()
     }
 
+    pub fn show_backlog(&self, backlog: Backlog) {
+        let overdue_ms = backlog.oldest_due_at.map_or(0, |at| now_ms() - at);
+        self.meters.due.set(backlog.steps);
+        self.meters.overdue_seconds.set(overdue_ms / 1000);
+    }
+
     pub fn forget_unused(&self) {
         self.quotas.forget_unused();
     }
@@ -266,7 +293,7 @@ impl Tasks {
 
     fn count(&self, edited: &EditedTask) {
         if edited.was_saved {
-            self.meters.count_if_final(edited.row.status);
+            self.note_if_ended(&edited.row, &LastStep::default());
         }
     }
 }
@@ -281,5 +308,5 @@ fn cancel(row: &mut TaskRow) -> bool {
 }
 
 fn unknown_task() -> RpcError {
-    RpcError::invalid_params("unknown task: it has expired, or never existed")
+    RpcError::not_found("unknown task: it has expired, or never existed")
 }

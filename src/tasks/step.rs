@@ -3,9 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use tracing::Instrument;
+use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 use super::{
     connecting::{Attempt, wait_for_tokens},
+    endings::LastStep,
     quotas::Growth,
     record::{self, Checkpoint, StoredCall},
     runner::TaskRunner,
@@ -16,10 +18,10 @@ use crate::{
     catalog::{Caller, Target},
     invoke::Call,
     protocol::{Kind, Method, PayloadKind, Refusal, RpcError, Unavailable, json::to_text},
-    sandbox::{CallContext, StepError, StepInput, StepResult},
+    sandbox::{CallContext, CallNotes, StepError, StepInput, StepResult},
     scheduler::Work,
     store::{ClaimedTask, Lease, StoreError, TaskRow},
-    telemetry::SPAN_TARGET,
+    telemetry::{SPAN_TARGET, Trace},
     tenancy::TenantHandle,
 };
 
@@ -46,6 +48,7 @@ struct Step {
     lease: Lease,
     memory: Holding,
     revocation: Arc<Revocation>,
+    last: LastStep,
 }
 
 impl TaskRunner {
@@ -65,7 +68,11 @@ impl TaskRunner {
             .keep(tenant, lease.clone(), row.stored_size(&call) as usize);
         let revocation = Arc::<Revocation>::default();
         let _slot = slot.revocable(&revocation);
+        let last = LastStep::default();
+        let notes = last.notes.clone();
+        let owner = self.tasks.owner_of(&row);
         let step = Step {
+            last,
             row,
             call,
             lease: lease.clone(),
@@ -75,17 +82,24 @@ impl TaskRunner {
         // A task's record can be megabytes, so all of its handling is on the tenant's time.
         let advancing = tenant.run(Work::Unbounded, self.clone().advance(step));
         let step = tokio::select! {
-            step = advancing => step,
-            () = kept.lost() => return self.tasks.meters.leases_lost.inc(),
+            step = advancing => Some(step),
+            () = kept.lost() => None,
+        };
+        if let Some(owner) = owner {
+            self.tasks.count_time(&owner, &notes);
+        }
+        let Some(step) = step else {
+            return self.tasks.meters.leases_lost.inc();
         };
         // The save itself ends the lease, so losing the lease must not cut the save short.
-        self.save(tenant, step.row, lease.fence).await;
+        self.save(tenant, step.row, lease.fence, &step.last).await;
     }
 
     /// Runs the step, and puts its row where that has left the task.
     async fn advance(self: Arc<Self>, mut step: Step) -> Step {
         let short = |resource| RpcError::from(Unavailable::Short(resource));
         let call = std::mem::take(&mut step.call);
+        let mut trace = Trace::default();
         let result = match step
             .memory
             .try_grow(COPIES * (call.len() + step.row.checkpoint.len()))
@@ -93,7 +107,7 @@ impl TaskRunner {
             Err(Denied(resource)) => Err(StepError::Refused(short(resource))),
             Ok(()) => tokio::select! {
                 biased;
-                result = self.attempt(&step.row, call, &step.lease) => result,
+                result = self.attempt(&step.row, call, &step.lease, &step.last.notes, &mut trace) => result,
                 resource = step.revocation.revoked() => Err(StepError::Interrupted(short(resource))),
             },
         };
@@ -120,28 +134,40 @@ impl TaskRunner {
                 row.leased = true;
                 record::retry_after(row, RETRY_AFTER);
             }
-            Err(error) => record::fail(row, &error.into()),
+            Err(error) => record::fail(row, step.last.error.insert(error.into())),
+        }
+        if row.status.is_final() {
+            step.last.trace_id = trace.id();
+            if let Some(failure) = step.last.failure(row) {
+                trace
+                    .span
+                    .set_attribute("berth.reason", failure.reason.as_str());
+                trace.span.set_attribute("berth.call.id", row.id.clone());
+            }
         }
         step
     }
 
-    async fn save(&self, tenant: &TenantHandle, next: TaskRow, fence: i64) {
+    async fn save(&self, tenant: &TenantHandle, next: TaskRow, fence: i64, step: &LastStep) {
         let meters = &self.tasks.meters;
         let next = Arc::new(next);
         for _ in 0..SAVE_ATTEMPTS {
             match tenant.store().save_step(next.clone(), fence).await {
-                Ok(true) => return meters.count_if_final(next.status),
+                Ok(true) => return self.tasks.note_if_ended(&next, step),
                 Ok(false) | Err(StoreError::Outdated) => return meters.leases_lost.inc(),
                 Err(_) => tokio::time::sleep(RETRY_AFTER).await,
             }
         }
     }
 
+    /// It leaves the step's trace in `trace`.
     async fn attempt(
         &self,
         row: &TaskRow,
         text: String,
         lease: &Lease,
+        notes: &Arc<CallNotes>,
+        trace: &mut Trace,
     ) -> Result<Attempt, StepError> {
         let call: StoredCall = record::read(&text).map_err(left_or_failed)?;
         let mut checkpoint = Checkpoint::of(row).map_err(left_or_failed)?;
@@ -160,7 +186,7 @@ impl TaskRunner {
                  readOnlyHint, so it was not run again",
             ));
         }
-        let trace = self.tracer.start(call.trace, || {
+        *trace = self.tracer.start(call.trace, || {
             tracing::info_span!(
                 target: SPAN_TARGET,
                 parent: None,
@@ -169,6 +195,8 @@ impl TaskRunner {
                 gen_ai.tool.name = row.tool,
                 berth.tenant = call.tenant,
                 berth.server = call.server,
+                berth.principal = row.owner,
+                berth.node = self.tasks.accounting.node_name,
             )
         });
         let span = trace.span.clone();
@@ -177,7 +205,8 @@ impl TaskRunner {
             client_capabilities: call.client.capabilities.clone(),
             meta: call.meta,
             lease: Some(lease.clone()),
-            trace,
+            trace: trace.clone(),
+            notes: notes.clone(),
             ..CallContext::default()
         };
         let mut step = StepInput {
@@ -197,6 +226,9 @@ impl TaskRunner {
         };
         let waiting = wait_for_tokens(&running, &target, &call.client, waits_for, answer);
         if let Some(instead) = waiting.await? {
+            if let Attempt::Ran(_) = instead {
+                running.note_missing_user_token();
+            }
             return Ok(instead);
         }
         let timeout = target.runner.program.limits().timeout;

@@ -60,10 +60,14 @@ impl Folder {
         let tenants: HashSet<_> = named.iter().map(|named| named.series.labels[0]).collect();
         others.retain(|tenant, _| tenant == OTHER || tenants.contains(tenant.as_str()));
         for (index, candidate) in candidates.into_iter().enumerate() {
-            let Candidate { series, totals, .. } = candidate;
+            let Candidate {
+                series, mut totals, ..
+            } = candidate;
             let mut last_scrape = series.meter.last_scrape.lock();
             let last_scrape = last_scrape.get_or_insert_default();
             last_scrape.was_named = index < self.limit;
+            last_scrape.was_folded |= !last_scrape.was_named;
+            totals.was_folded = last_scrape.was_folded;
             if last_scrape.was_named {
                 export(series.labels, &totals);
             } else {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use crate::clock::now_ms;
 
 /// Allows `PER_SECOND` lines in each second. It holds the number of the next free place.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct LogLimit<const PER_SECOND: i64>(AtomicI64);
 
 impl<const PER_SECOND: i64> LogLimit<PER_SECOND> {

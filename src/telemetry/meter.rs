@@ -7,11 +7,11 @@ use std::{
 
 use parking_lot::Mutex;
 use prometheus::proto;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Family, metrics::BUCKETS};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Ok,
@@ -39,6 +39,11 @@ impl Outcome {
         "cancelled",
     ];
 
+    /// Whether berth would not serve the request, or could not.
+    pub fn is_refusal(self) -> bool {
+        matches!(self, Self::Denied | Self::Limited | Self::Unavailable)
+    }
+
     pub fn as_str(self) -> &'static str {
         Self::NAMES[self as usize]
     }
@@ -59,6 +64,8 @@ pub(super) struct Scraped {
     /// Its requests, with the older ones counting for less.
     pub activity: f64,
     pub was_named: bool,
+    /// Whether some of its counts have ever gone to an `(other)`.
+    pub was_folded: bool,
 }
 
 /// A meter's numbers at one moment.
@@ -67,6 +74,8 @@ pub struct Totals {
     outcomes: [u64; Outcome::NAMES.len()],
     buckets: [u64; BUCKETS.len() + 1],
     micros: u64,
+    /// Whether some of this has been exported under other labels.
+    pub(super) was_folded: bool,
 }
 
 impl Meter {
@@ -89,6 +98,7 @@ impl Meter {
             outcomes: self.outcomes.each_ref().map(read),
             buckets: self.buckets.each_ref().map(read),
             micros: read(&self.total_micros),
+            was_folded: false,
         }
     }
 }
@@ -124,6 +134,19 @@ impl Totals {
     pub fn count_into(&self, family: &mut Family, labels: &[(&str, &str)]) {
         for (name, count) in self.outcomes() {
             family.add(&[labels, &[("outcome", name)]].concat(), count as f64);
+            self.mark_last_series(family);
+        }
+    }
+
+    pub(super) fn time_into(&self, family: &mut Family, labels: &[(&str, &str)]) {
+        family.series(labels).set_histogram(self.histogram());
+        self.mark_last_series(family);
+    }
+
+    fn mark_last_series(&self, family: &mut Family) {
+        if !self.was_folded {
+            let last = family.proto.get_metric().len() - 1;
+            family.counted_from_zero.push(last);
         }
     }
 

@@ -1,6 +1,6 @@
 //! The registry in which each module declares its own metrics.
 
-use std::sync::Arc;
+use std::{net::IpAddr, sync::Arc};
 
 use parking_lot::Mutex;
 use prometheus::{
@@ -10,7 +10,7 @@ use prometheus::{
     proto::{self, MetricFamily, MetricType},
 };
 
-use super::{QueueMeter, QueueStatus};
+use super::{QueueMeter, QueueStatus, scrapers::Scrapers};
 
 /// In seconds, from a warm call to a compilation.
 pub(super) const BUCKETS: [f64; 13] = [
@@ -23,6 +23,7 @@ type Sampler = Box<dyn Fn() -> Vec<Family> + Send + Sync>;
 pub struct Metrics {
     registry: Registry,
     samplers: Arc<Mutex<Vec<Sampler>>>,
+    scrapers: Arc<Mutex<Scrapers>>,
     queue_depth: IntGaugeVec,
     queue_capacity: IntGaugeVec,
     queue_wait: HistogramVec,
@@ -56,6 +57,7 @@ impl Default for Metrics {
             ),
             queue_rejected: register(&registry, IntCounterVec::new(rejected, &["queue"])),
             samplers: Arc::default(),
+            scrapers: Arc::default(),
             registry,
         }
     }
@@ -139,18 +141,22 @@ impl Metrics {
         self.samplers.lock().push(Box::new(sampler));
     }
 
-    pub fn render(&self) -> String {
+    /// `scraper` is the address of a Prometheus, if it is one that asks.
+    pub fn render(&self, scraper: Option<IpAddr>) -> String {
         let mut families = self.registry.gather();
-        let sampled: Vec<_> = self
+        let mut sampled: Vec<_> = self
             .samplers
             .lock()
             .iter()
             .flat_map(|sampler| sampler())
             .collect();
+        if let Some(scraper) = scraper {
+            self.scrapers.lock().zero_unseen(scraper, &mut sampled);
+        }
         families.extend(
             sampled
                 .into_iter()
-                .map(|family| family.0)
+                .map(|family| family.proto)
                 .filter(|family| !family.get_metric().is_empty()),
         );
         TextEncoder::new()
@@ -181,7 +187,11 @@ fn register<C: Collector + Clone + 'static>(
 }
 
 /// The series of one metric, as sampled for one scrape.
-pub struct Family(MetricFamily);
+pub struct Family {
+    pub(super) proto: MetricFamily,
+    /// The indexes of the series that were at zero before they first appeared.
+    pub(super) counted_from_zero: Vec<usize>,
+}
 
 impl Family {
     pub fn counter(name: &str, help: &str) -> Self {
@@ -197,7 +207,10 @@ impl Family {
         family.set_name(name.to_owned());
         family.set_help(help.to_owned());
         family.set_field_type(kind);
-        Self(family)
+        Self {
+            proto: family,
+            counted_from_zero: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, labels: &[(&str, &str)], value: f64) {
@@ -223,7 +236,7 @@ impl Family {
             pair.set_value((*value).to_owned());
             pair
         });
-        self.0
+        self.proto
             .mut_metric()
             .push_mut(proto::Metric::from_label(pairs.collect()))
     }

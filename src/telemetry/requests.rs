@@ -120,7 +120,7 @@ fn collect(servers: &[Arc<ServerMeters>], folder: &Folder) -> Vec<Family> {
             ("tool", tool),
         ];
         totals.count_into(&mut counts, &labels);
-        durations.series(&labels).set_histogram(totals.histogram());
+        totals.time_into(&mut durations, &labels);
     });
     vec![counts, durations]
 }

@@ -20,6 +20,11 @@ use serde::{Deserialize, Serialize};
 use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
+use super::{
+    Metrics,
+    export::{CountingProcessor, otlp_setting, variable},
+};
+
 /// Spans of this target are exported; no others are.
 pub const SPAN_TARGET: &str = "berth::span";
 
@@ -195,12 +200,11 @@ impl Tracer {
     }
 
     /// Exports if the `OTEL_*` variables name an endpoint or the `otlp` exporter. Needs a runtime.
-    pub fn from_environment() -> anyhow::Result<Self> {
-        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    pub fn from_environment(metrics: &Metrics) -> anyhow::Result<Self> {
+        let help = "Spans that were lost to a full queue or a failed export.";
+        let dropped = metrics.counter("berth_spans_dropped_total", help);
         let wanted = match variable("OTEL_TRACES_EXPORTER").as_deref() {
-            None => variable("OTEL_EXPORTER_OTLP_ENDPOINT")
-                .or(variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"))
-                .is_some(),
+            None => otlp_setting("ENDPOINT").is_some(),
             Some("otlp") => true,
             Some("none") => false,
             Some(other) => {
@@ -221,7 +225,7 @@ impl Tracer {
             Resource::builder().with_service_name("berth")
         };
         let provider = SdkTracerProvider::builder()
-            .with_batch_exporter(opentelemetry_otlp::SpanExporter::builder().build()?)
+            .with_span_processor(CountingProcessor::from_environment(dropped)?)
             .with_resource(resource.build())
             // `start` asks the configured sampler first, so that an unsampled call builds no span.
             .with_sampler(Sampler::AlwaysOn)

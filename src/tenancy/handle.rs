@@ -21,7 +21,7 @@ use crate::{
     budget::{Budget, Holding, KeyedShares, Party, Share, Standing},
     protocol::OverLimit,
     scheduler::{
-        BackgroundError, CpuAccount, Pacer, Permit, QueuedSemaphore, Quota, Reservation,
+        BackgroundError, CallTime, CpuAccount, Pacer, Permit, QueuedSemaphore, Quota, Reservation,
         RunHistory, Sliced, TenantCompilers, Timed, Work, charge_request, leaves_worker,
         run_metered, run_on_compute,
     },
@@ -103,6 +103,10 @@ impl TenantHandle {
 
     pub fn tenant_id(&self) -> i64 {
         self.cpu.tenant.id
+    }
+
+    pub fn tenant_name(&self) -> &str {
+        self.cpu.tenant.name()
     }
 
     pub fn mark_deleted(&self) {
@@ -277,12 +281,13 @@ impl TenantHandle {
     pub fn run_step<F>(
         &self,
         history: &RunHistory,
+        call: Arc<impl AsRef<CallTime> + Send + Sync + 'static>,
         step: Pin<Box<F>>,
     ) -> impl Future<Output = Timed<F::Output>>
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        run_metered(&self.pools.compute, &self.cpu, history, step)
+        run_metered(&self.pools.compute, &self.cpu, history, call, step)
     }
 
     /// Runs `job` on this thread if `work` is light, and in the tenant's turn on a compute thread

@@ -62,8 +62,16 @@ limits! {
     queued_calls = 512, 0..=1_000_000;
     /// Requests a second on one node; 0 is no limit.
     requests_per_second = 0, 0..=100_000_000;
-    /// The same for each principal.
+    /// Each principal's requests a second on one node; 0 is no limit.
     principal_requests_per_second = 0, 0..=100_000_000;
+    /// Requests a second on all nodes together; 0 is no limit.
+    cluster_requests_per_second = 0, 0..=1_000_000;
+    /// Each principal's requests a second on all nodes together; 0 is no limit.
+    cluster_principal_requests_per_second = 0, 0..=1_000_000;
+    /// Calls in a day (UTC) on all nodes together; 0 is no limit.
+    calls_per_day = 0, 0..=1_000_000_000_000_u64;
+    /// Calls in a calendar month on all nodes together; 0 is no limit.
+    calls_per_month = 0, 0..=1_000_000_000_000_u64;
     /// The memory of all its instances on one node.
     memory_bytes = GIB, MIB..=1024 * GIB;
     /// The memory of one instance.
@@ -72,7 +80,7 @@ limits! {
     call_timeout_ms = 30_000, 1..=3_600_000;
     /// Open streams on one node.
     streams = 1000, 0..=1_000_000;
-    /// The same for each principal.
+    /// Each principal's open streams on one node.
     streams_per_principal = 100, 0..=1_000_000;
     /// Uploads being checked at once on one node.
     compilations = 2, 1..=16;
@@ -94,6 +102,14 @@ limits! {
     secrets = 100, 0..=10_000;
     /// Users' connections to its plugins' providers.
     user_connections = 10_000, 0..=10_000_000;
+    /// The call records that are kept; 0 keeps none.
+    call_records = 10_000, 0..=10_000_000;
+    /// The days for which a call record is kept.
+    call_record_days = 7, 1..=3650;
+    /// The successful calls, of a million, that are recorded too.
+    sampled_calls_per_million = 0, 0..=1_000_000;
+    /// Combinations of server, tool and principal whose usage a node keeps apart in a day.
+    usage_rows = 10_000, 1..=1_000_000;
 }
 
 /// Reads one limit, written as `NAME=VALUE`.

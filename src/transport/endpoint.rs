@@ -18,9 +18,11 @@ use super::{
 };
 use crate::{
     access::credential,
-    catalog::{Caller, Server},
+    catalog::Caller,
     delegation::BrowserFlows,
-    dispatch::{AuthError, Authenticator, Conversations, Dispatcher, Recorder, Sessions, Streams},
+    dispatch::{
+        AuthError, Authenticator, Conversations, Dispatcher, Recorder, Rejected, Sessions, Streams,
+    },
     protocol::{
         Decoder, Outbox, Refusal, RpcError, Unavailable, error_message,
         headers::{self, McpHeaders},
@@ -77,7 +79,7 @@ impl Endpoint {
             Ok(origin) => origin,
             Err(refusal) => {
                 Box::pin(peer.delay_if_flooding(&head.headers)).await;
-                return self.refuse(&head, None, refusal.into());
+                return self.refuse(&head, Rejected::default(), refusal.into());
             }
         };
         let path = ServerPath::parse(head.uri.path());
@@ -104,9 +106,13 @@ impl Endpoint {
                     Ok((caller, buffers)) => {
                         Box::pin(self.other_method(&head, caller, buffers)).await
                     }
-                    Err(AuthError { server, refusal }) => {
-                        let is_unavailable = matches!(refusal, Refusal::Unavailable(_));
-                        let mut response = self.refuse(&head, server.as_deref(), refusal.into());
+                    Err(error) => {
+                        let is_unavailable = matches!(error.refusal, Refusal::Unavailable(_));
+                        let mut response = self.refuse(
+                            &head,
+                            Rejected::from(&error),
+                            error.refusal.clone().into(),
+                        );
                         if is_unavailable {
                             response.headers_mut().insert(response::NOT_RUN, 1.into());
                         }
@@ -157,6 +163,7 @@ impl Endpoint {
         if let Err(denied) = peer.admit_for(tenant, &head.headers) {
             return Err(AuthError {
                 server: Some(caller.server),
+                principal: Some(caller.principal),
                 refusal: Unavailable::from(denied).into(),
             });
         }
@@ -165,13 +172,14 @@ impl Endpoint {
     }
 
     /// Turns a request away before any message of it has been read.
-    pub(super) fn refuse(
-        &self,
-        head: &Parts,
-        server: Option<&Server>,
-        error: RpcError,
-    ) -> Response {
-        self.recorder.count_refusal(server, None, None, &error);
+    pub(super) fn refuse(&self, head: &Parts, known: Rejected, mut error: RpcError) -> Response {
+        let path = ServerPath::parse(head.uri.path());
+        let request = Rejected {
+            names: path.map(|path| (path.tenant, path.server)),
+            headers: Some(&head.headers),
+            ..known
+        };
+        self.recorder.reject(request, &mut error);
         let version = McpHeaders::of(&head.headers).claimed_version();
         let status = response::status_of(&error, version, false);
         response::failure(error_message(None, version, &error), status, &error)
@@ -179,18 +187,18 @@ impl Endpoint {
 
     /// GET opens a handshake-era client's stream. Nothing else but POST is allowed.
     async fn other_method(&self, head: &Parts, caller: Caller, buffers: Buffers) -> Response {
-        let server = caller.server.clone();
         let is_handshake = !McpHeaders::of(&head.headers).claimed_version().is_modern()
             && [headers::SESSION_ID, headers::PROTOCOL_VERSION]
                 .iter()
                 .any(|name| head.headers.contains_key(name));
-        let allows_get = is_handshake && server.settings.subscriptions;
+        let allows_get = is_handshake && caller.server.settings.subscriptions;
         if allows_get && head.method == Method::GET {
-            let opened = self.session_stream(head, caller, buffers).await;
-            return opened.unwrap_or_else(|error| self.refuse(head, Some(&server), error));
+            let opened = self.session_stream(head, caller.clone(), buffers).await;
+            return opened
+                .unwrap_or_else(|error| self.refuse(head, Rejected::from(&caller), error));
         }
         let refusal = Refusal::MethodNotAllowed(head.method.clone());
-        let mut response = self.refuse(head, Some(&server), refusal.into());
+        let mut response = self.refuse(head, Rejected::from(&caller), refusal.into());
         let allowed = if allows_get {
             "GET, POST, OPTIONS"
         } else {

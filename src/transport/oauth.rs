@@ -32,7 +32,7 @@ impl Endpoint {
             .filter(|_| head.method == Method::GET);
         match metadata {
             Some(metadata) => response::json(metadata),
-            None => self.refuse(head, None, Refusal::UnknownRoute.into()),
+            None => self.refuse(head, Default::default(), Refusal::UnknownRoute.into()),
         }
     }
 

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     catalog::Caller,
-    dispatch::{Answer, Sessions},
+    dispatch::{Answer, Rejected, Sessions},
     protocol::{
         DecodeError, Decoder, Frame, Incoming, Message, Operation, Outbox, Refusal, Request,
         RpcError, Version,
@@ -46,7 +46,7 @@ impl Endpoint {
         let accepted = Accepted::by(&head.headers);
         let (decoded, buffer) = match self.read(head, body, &mut caller, accepted, &buffers).await {
             Ok(read) => read,
-            Err(error) => return self.refuse(head, Some(&caller.server), error),
+            Err(error) => return self.refuse(head, Rejected::from(&caller), error),
         };
         match decoded {
             DecodedBody::One(Ok(Message::Request(request))) if request.may_stream() => {
@@ -68,7 +68,7 @@ impl Endpoint {
             DecodedBody::One(Ok(message)) => {
                 match Box::pin(self.conversations.receive(&caller, message)).await {
                     Err(error) if error.refusal().is_some() => {
-                        self.refuse(head, Some(&caller.server), error)
+                        self.refuse(head, Rejected::from(&caller), error)
                     }
                     _ => response::empty(StatusCode::ACCEPTED),
                 }
@@ -131,15 +131,14 @@ impl Endpoint {
             id,
             method,
             version,
-            error,
+            mut error,
         }: DecodeError,
     ) -> Answer {
-        self.recorder.count_refusal(
-            Some(&caller.server),
-            Some(&caller.principal.id),
+        let request = Rejected {
             method,
-            &error,
-        );
+            ..caller.into()
+        };
+        self.recorder.reject(request, &mut error);
         Answer::failure(id.as_ref(), version, error)
     }
 

@@ -1,12 +1,13 @@
 //! The metrics listener's routes, and the readiness that a node also reports on its MCP listener.
 
 use std::{
+    net::IpAddr,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use bytes::Bytes;
-use http::{HeaderName, StatusCode};
+use http::{HeaderName, StatusCode, request::Parts};
 use tokio::{runtime::Handle, sync::Mutex};
 
 use super::response::{self, Response};
@@ -20,6 +21,9 @@ use crate::{
 /// has worked.
 const REST_FACTOR: u32 = 9;
 const LONGEST_REST: Duration = Duration::from_secs(2);
+
+/// Prometheus sends this, and so do the agents that scrape in its place.
+const SCRAPE_TIMEOUT: &str = "x-prometheus-scrape-timeout-seconds";
 
 pub const READINESS_PATH: &str = "/readyz";
 /// Tells a relay that a ready node hears of no changes just now.
@@ -40,6 +44,7 @@ pub struct Probes {
 
 struct Scrape {
     began: Instant,
+    scraper: Option<IpAddr>,
     rest_until: Instant,
     text: Bytes,
 }
@@ -67,20 +72,23 @@ impl Probes {
         Self::new(metrics, lifecycle, move || obstacle_of_node(&follower))
     }
 
-    pub async fn answer(self, path: &str) -> Response {
-        match path {
-            "/metrics" => response::whole(prometheus::TEXT_FORMAT, self.scrape().await),
+    pub async fn answer(self, head: Parts, address: IpAddr) -> Response {
+        let scraper = head.headers.contains_key(SCRAPE_TIMEOUT).then_some(address);
+        match head.uri.path() {
+            "/metrics" => response::whole(prometheus::TEXT_FORMAT, self.scrape(scraper).await),
             "/healthz" => text(StatusCode::OK, "ok\n"),
             READINESS_PATH => readiness(&self.lifecycle, (self.obstacle)()),
             _ => text(StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n"),
         }
     }
 
-    /// Scrapes that wait together share one rendering, which began after they all arrived.
-    async fn scrape(self) -> Bytes {
+    /// Scrapes that wait together share one rendering, which began after they all arrived. Each
+    /// Prometheus has one of its own, since new series depend on what it has seen.
+    async fn scrape(self, scraper: Option<IpAddr>) -> Bytes {
         let asked = Instant::now();
         let mut latest = self.latest_scrape.lock_owned().await;
-        if let Some(scrape) = latest.as_ref().filter(|scrape| scrape.began >= asked) {
+        let is_fit = |scrape: &&Scrape| scrape.began >= asked && scrape.scraper == scraper;
+        if let Some(scrape) = latest.as_ref().filter(is_fit) {
             return scrape.text.clone();
         }
         if let Some(scrape) = latest.as_ref() {
@@ -88,12 +96,13 @@ impl Probes {
         }
         let rendering = self.renderer.spawn(async move {
             let began = Instant::now();
-            let text = Bytes::from(self.metrics.render());
+            let text = Bytes::from(self.metrics.render(scraper));
             let rest = LONGEST_REST.min(began.elapsed() * REST_FACTOR);
             let rest_until = Instant::now() + rest;
             latest
                 .insert(Scrape {
                     began,
+                    scraper,
                     rest_until,
                     text,
                 })

@@ -72,7 +72,10 @@ pub fn failure(text: impl Into<Bytes>, status: StatusCode, error: &RpcError) -> 
     *response.status_mut() = status;
     if let Some(refusal) = error.refusal() {
         if refusal.is_temporary() {
-            response.headers_mut().insert(header::RETRY_AFTER, 1.into());
+            let seconds = refusal.retry_after_seconds();
+            response
+                .headers_mut()
+                .insert(header::RETRY_AFTER, seconds.into());
         }
         if refusal.leaves_request_to_others() {
             response.headers_mut().insert(NOT_RUN, 1.into());

@@ -15,7 +15,10 @@ use rustls::{
     sign::CertifiedKey,
 };
 
-use crate::access::tls_provider;
+use crate::{
+    access::tls_provider,
+    telemetry::{Family, Metrics},
+};
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -27,13 +30,32 @@ pub struct Tls {
 }
 
 impl Tls {
-    pub fn load(certificate_file: &Path, key_file: &Path) -> anyhow::Result<Arc<Self>> {
+    pub fn load(
+        certificate_file: &Path,
+        key_file: &Path,
+        metrics: &Metrics,
+    ) -> anyhow::Result<Arc<Self>> {
         let current = ArcSwap::from_pointee(read(certificate_file, key_file)?);
-        Ok(Arc::new(Self {
+        let tls = Arc::new(Self {
             certificate_file: certificate_file.into(),
             key_file: key_file.into(),
             current,
-        }))
+        });
+        let sampled = tls.clone();
+        metrics.sample(move || {
+            let name = "berth_tls_certificate_expiry_timestamp_seconds";
+            let family = Family::gauge(name, "When the certificate that is being served expires.");
+            Vec::from_iter(sampled.expires_at().map(|at| family.with(at as f64)))
+        });
+        Ok(tls)
+    }
+
+    /// In seconds since 1970. It is the first certificate's, since a chain may hold a
+    /// cross-signature that has expired and that no client needs.
+    fn expires_at(&self) -> Option<i64> {
+        let current = self.current.load();
+        let (_, certificate) = x509_parser::parse_x509_certificate(current.cert.first()?).ok()?;
+        Some(certificate.validity().not_after.timestamp())
     }
 
     /// Early data stays off, since a call must not be replayed.

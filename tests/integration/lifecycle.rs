@@ -36,13 +36,14 @@ async fn the_drain_has_a_deadline() {
     let mut berth = Setup::sqlite().with("drain_timeout", "200ms").start().await;
     let client = berth.host(&["hostile"]).await;
     berth.limit(json!({"call_timeout_ms": 600_000})).await;
-    let call = tokio::spawn(client.calling("spin", json!({})).send());
+    let call = tokio::spawn(Answer::of(client.calling("spin", json!({}))));
     until("the call to run", async || {
         berth.metric("berth_instances", &["running"]).await == 1.0
     })
     .await;
     berth.signal(Signal::TERM);
-    assert!(berth.exited().await && call.await.unwrap().is_err());
+    assert!(berth.exited().await);
+    assert_has(&call.await.unwrap().error(200, -32603), "the node stopped");
     assert_has(&berth.log(), "deadline has passed");
 }
 

@@ -30,6 +30,7 @@ mod mixed_releases;
 mod modern;
 mod oauth;
 mod offerings;
+mod operations;
 mod outage;
 mod plain_components;
 mod relay;

@@ -150,6 +150,24 @@ async fn a_call_joins_its_callers_trace_and_passes_it_on() {
 }
 
 #[tokio::test]
+async fn a_failed_calls_span_names_its_principal_node_reason_and_record() {
+    let collector = Mock::saying("").await;
+    let berth = exporting_to(&collector.url)
+        .with("node_name", "one")
+        .start()
+        .await;
+    let client = berth.host(&["demo"]).await;
+    let result = client.call("echo", json!({})).await.result();
+    let span = span(&collector, "tools/call echo").await;
+    let keys = ["berth.node", "berth.reason", "berth.call.id"];
+    assert_eq!(
+        json!(keys.map(|key| attribute(&span, key))),
+        json!(["one", "bad_arguments", result["_meta"]["berth/callId"]])
+    );
+    assert_has(&attribute(&span, "berth.principal"), "key:");
+}
+
+#[tokio::test]
 async fn a_tasks_steps_stay_on_its_trace_after_a_restart() {
     let collector = Mock::saying("").await;
     let berth = exporting_to(&collector.url)

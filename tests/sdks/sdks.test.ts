@@ -10,6 +10,7 @@ import { catalog } from "./behaviours/catalog.ts";
 import { credentials } from "./behaviours/credentials.ts";
 import { host } from "./behaviours/host.ts";
 import { http } from "./behaviours/http.ts";
+import { records } from "./behaviours/records.ts";
 import { runtime } from "./behaviours/runtime.ts";
 import { steps } from "./behaviours/steps.ts";
 import { Subject } from "./behaviours/subject.ts";
@@ -71,7 +72,8 @@ for (const language of LANGUAGES) {
       });
       after(() => subject.client.close());
 
-      for (const behaviours of [tools, catalog, steps, host, http, credentials, runtime, budgets]) behaviours(subject);
+      const all = [tools, catalog, steps, host, http, records, credentials, runtime, budgets];
+      for (const behaviours of all) behaviours(subject);
 
       it("shares the first plugin's interpreter, if it has one", () => {
         // Rust's code is a module, and so is the mount of Python's source files.

@@ -44,7 +44,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
                     public: false,
                     list_ttl_ms: 0,
                 };
-                encoder.result(&Reply::Empty).unwrap()
+                encoder.result(&Reply::Empty)
             }
             Ok(_) => continue,
             Err(fault) => error_message(fault.id.as_ref(), fault.version, &fault.error),

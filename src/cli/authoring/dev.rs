@@ -15,10 +15,11 @@ use crate::{
     catalog::PluginSettings,
     cli::{
         client::Client,
+        component::upload,
         manage::new_log_lines,
         output::{log_line, offers, plain, printable, say},
         paths::route,
-        push::upload,
+        precondition::Precondition,
     },
 };
 
@@ -131,6 +132,7 @@ impl Dev {
             component.into(),
             None,
             None,
+            &Precondition::None,
         )
         .await?;
         say(format!(

@@ -8,8 +8,8 @@ use http::Method;
 
 use crate::cli::{
     client::{Client, Refused},
+    component::load,
     output::{offers, plain},
-    push::load,
 };
 
 #[derive(clap::Args)]

@@ -2,19 +2,30 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use http::Method;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::state::{self, Plugin, differences};
+use super::{
+    part::Part,
+    policy::fetch_default,
+    selection::Selection,
+    state::{self, Plugin, differences, has_selection},
+};
 use crate::{
     access::digest,
-    cli::{client::Client, output::write_raw, paths::route},
+    cli::{
+        client::Client,
+        output::write_raw,
+        paths::{Names, route},
+    },
 };
 
 #[derive(clap::Args)]
 pub struct Export {
+    /// TENANT or TENANT/SERVER [default: all that the credential reaches].
+    part: Option<Names<1, 2>>,
     /// Where to write [default: standard output]. Components go into plugins/ beside it.
     #[arg(long, short, short_alias = 'o', alias = "output")]
     file: Option<PathBuf>,
@@ -27,15 +38,29 @@ impl Export {
             .as_deref()
             .and_then(Path::parent)
             .unwrap_or(Path::new(""));
+        let part = Part::of(client, Selection::new(self.part)).await?;
+        let selection = &part.selection;
+        let tenants = state::fetch(client, selection, |_| true).await?;
+        ensure!(
+            has_selection(&tenants, selection),
+            "there is no {selection}"
+        );
         let mut document = json!({});
-        let default_policy = super::policy::fetch_default(client).await?;
-        if !default_policy.is_empty() {
-            document["policy"] = json!(default_policy);
+        if part.is_whole()
+            && let Some(default) = fetch_default(client).await?
+            && !default.policy.is_empty()
+        {
+            document["policy"] = json!(default.policy);
         }
         document["tenants"] = json!({});
-        for (tenant_name, tenant) in state::fetch(client, |_| true).await? {
+        for (tenant_name, tenant) in tenants {
             let tenant_table = &mut document["tenants"][&tenant_name];
-            *tenant_table = unusual(&tenant.settings);
+            // With these in it, a team's file would be refused once the operator changed them.
+            *tenant_table = if part.is_teams || selection.server().is_some() {
+                json!({})
+            } else {
+                unusual(&tenant.settings)
+            };
             for (server_name, server) in tenant.servers {
                 let server_table = &mut tenant_table["servers"][&server_name];
                 *server_table = unusual(&server.settings);

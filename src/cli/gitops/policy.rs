@@ -12,37 +12,34 @@ use super::{
 };
 use crate::{
     catalog::{FilterPath, Policy},
-    cli::client::{Client, Refused},
+    cli::{
+        client::{Client, unless},
+        precondition::Precondition,
+    },
 };
 
-/// It is empty for whoever may not read it, and for a daemon of a release without policies.
-pub async fn fetch_default(client: &Client) -> Result<Policy> {
-    let is_out_of_reach = |refused: &Refused| {
-        matches!(
-            refused.status,
-            StatusCode::FORBIDDEN | StatusCode::NOT_FOUND
-        )
-    };
-    match client.get("/v1/policy").await {
-        Ok(view) => settings_in(&view),
-        Err(error) if error.downcast_ref().is_some_and(is_out_of_reach) => Ok(Policy::default()),
-        Err(error) => Err(error),
-    }
+pub struct DefaultPolicy {
+    pub policy: Policy,
+    pub unchanged: Precondition,
 }
 
-/// A scheduled `apply` must not undo `berth suspend`, unless its file says so.
-pub fn keep_suspensions(current: &Tenants, wanted: &mut Tenants) {
-    for (name, tenant) in wanted.iter_mut().filter(|(_, one)| !one.states_suspension) {
-        let existing = current.get(name);
-        tenant.settings.policy.suspended =
-            existing.is_some_and(|one| one.settings.policy.suspended);
-    }
+/// `None` for whoever may not read it, and for a daemon of a release without policies.
+pub async fn fetch_default(client: &Client) -> Result<Option<DefaultPolicy>> {
+    let found = unless(StatusCode::FORBIDDEN, client.find("/v1/policy").await)?;
+    let Some(found) = found.flatten() else {
+        return Ok(None);
+    };
+    Ok(Some(DefaultPolicy {
+        policy: settings_in(&found.view)?,
+        unchanged: found.unchanged,
+    }))
 }
 
 pub struct Policies<'a> {
     pub current: &'a Tenants,
     pub wanted: &'a Tenants,
-    pub current_default: Policy,
+    /// `None` if it cannot be read.
+    pub current_default: Option<Policy>,
     pub wanted_default: Option<Policy>,
 }
 
@@ -54,15 +51,24 @@ fn filters_of<'a>(default: &'a Policy, tenants: &'a Tenants) -> Vec<&'a FilterPa
 }
 
 impl Policies<'_> {
-    fn default_afterwards(&self) -> &Policy {
+    fn default_afterwards(&self) -> Option<&Policy> {
         self.wanted_default
             .as_ref()
-            .unwrap_or(&self.current_default)
+            .or(self.current_default.as_ref())
+    }
+
+    /// A team cannot read the default, but can see what it comes to in its own tenant.
+    fn of_tenant(&self, name: &str) -> Result<Arc<Policy>> {
+        let default = match (self.default_afterwards(), self.current.get(name)) {
+            (Some(default), _) => default.clone(),
+            (None, Some(tenant)) => settings_in(&tenant.view["effective_policy"])?,
+            (None, None) => Policy::default(),
+        };
+        Ok(self.wanted[name].settings.policy.over(Arc::new(default)))
     }
 
     /// Fails if a step would be refused for a breach.
     pub fn check(&self, steps: &[Step]) -> Result<()> {
-        let default = Arc::new(self.default_afterwards().clone());
         for step in steps
             .iter()
             .filter(|step| matches!(step.action, Action::Put(_)))
@@ -70,9 +76,8 @@ impl Policies<'_> {
             let [tenant, server, plugin @ ..] = &step.names[..] else {
                 continue;
             };
-            let tenant = &self.wanted[tenant];
-            let server = &tenant.servers[server];
-            let policy = tenant.settings.policy.over(default.clone());
+            let server = &self.wanted[tenant].servers[server];
+            let policy = self.of_tenant(tenant)?;
             let breaches = match plugin.first() {
                 Some(plugin) => policy.breaches_of_plugin(&server.plugins[plugin].settings),
                 None => policy.breaches_of_server(&server.settings),
@@ -86,17 +91,20 @@ impl Policies<'_> {
 
     /// Adds the default's step. A filter is uploaded before a policy names it, and deleted after none does.
     pub fn arrange(&self, steps: &mut Vec<Step>) {
-        let details = describe_changes(&self.current_default, self.default_afterwards());
+        let empty = Policy::default();
+        let before = self.current_default.as_ref().unwrap_or(&empty);
+        let after = self.default_afterwards().unwrap_or(&empty);
+        let details = describe_changes(before, after);
         if !details.is_empty() {
             steps.push(Step {
                 verb: "update",
                 names: Vec::new(),
                 details,
-                action: Action::PutDefaultPolicy(json!(self.default_afterwards())),
+                action: Action::PutDefaultPolicy(json!(after)),
             });
         }
-        let named_now = filters_of(&self.current_default, self.current);
-        let mut newly_named = filters_of(self.default_afterwards(), self.wanted);
+        let named_now = filters_of(before, self.current);
+        let mut newly_named = filters_of(after, self.wanted);
         newly_named.retain(|path| !named_now.contains(path));
         steps.sort_by_key(|step| {
             let names: Vec<_> = step.names.iter().map(String::as_str).collect();

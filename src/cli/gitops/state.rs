@@ -1,4 +1,4 @@
-//! Tenants, servers and plugins, as a file wants them or as a daemon has them.
+//! Tenants, servers and plugins, as files want them or as a daemon has them.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +8,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use utoipa::PartialSchema;
 
+use super::selection::Selection;
 use crate::{
     catalog::{PluginSettings, ServerSettings, TenantSettings},
     cli::{client::Client, output::plain, paths::route},
@@ -18,15 +19,28 @@ pub type Tenants = BTreeMap<String, Tenant>;
 #[derive(Default)]
 pub struct Tenant {
     pub settings: TenantSettings,
-    /// In a file: whether it says if the tenant is suspended.
-    pub states_suspension: bool,
+    pub stated: Stated,
     pub servers: BTreeMap<String, Server>,
+    /// In a daemon: what the API shows of it.
+    pub view: Value,
+}
+
+/// What the files say of a tenant's settings, as against what they leave out.
+#[derive(Default)]
+pub struct Stated {
+    /// Of the settings, or else of the tenant's first table.
+    pub place: String,
+    pub keys: Vec<String>,
+    /// Whether they say if the tenant is suspended.
+    pub suspension: bool,
 }
 
 #[derive(Default)]
 pub struct Server {
     pub settings: ServerSettings,
     pub plugins: BTreeMap<String, Plugin>,
+    /// In a daemon: what the API shows of it.
+    pub view: Value,
 }
 
 #[derive(Default)]
@@ -40,49 +54,74 @@ pub struct Plugin {
     pub view: Value,
 }
 
-/// Goes into only the tenants that are `wanted`.
-pub async fn fetch(client: &Client, wanted: impl Fn(&str) -> bool) -> Result<Tenants> {
+pub fn has_selection(tenants: &Tenants, selection: &Selection) -> bool {
+    let Some(name) = selection.tenant() else {
+        return true;
+    };
+    let Some(tenant) = tenants.get(name) else {
+        return false;
+    };
+    let server = selection.server();
+    server.is_none_or(|server| tenant.servers.contains_key(server))
+}
+
+/// Reads the selected tenants, and goes into only those that are `wanted`.
+pub async fn fetch(
+    client: &Client,
+    selection: &Selection,
+    wanted: impl Fn(&str) -> bool,
+) -> Result<Tenants> {
     let mut tenants = Tenants::new();
-    for view in client.list("/v1/tenants").await? {
+    for view in one_or_all(client, "/v1/tenants", selection.tenant()).await? {
         let name = plain(&view["name"]);
-        let mut tenant = Tenant {
-            settings: settings_in(&view)?,
-            ..Tenant::default()
-        };
-        let servers = if wanted(&name) {
-            client.list(&format!("{}/servers", route(&[&name]))).await?
-        } else {
-            Vec::new()
-        };
-        for view in servers {
-            let server_name = plain(&view["name"]);
-            let mut server = Server {
-                settings: settings_in(&view)?,
-                ..Server::default()
-            };
-            for view in client
-                .list(&format!("{}/plugins", route(&[&name, &server_name])))
-                .await?
-            {
-                let [digest, signature] =
-                    ["digest", "signature"].map(|key| view[key].as_str().map(str::to_owned));
-                let settings = settings_in(&view["settings"])?;
-                server.plugins.insert(
-                    plain(&view["name"]),
-                    Plugin {
-                        settings,
-                        digest,
-                        signature,
-                        component: None,
-                        view,
-                    },
-                );
+        let mut servers = BTreeMap::new();
+        if wanted(&name) {
+            let collection = format!("{}/servers", route(&[&name]));
+            for view in one_or_all(client, &collection, selection.server()).await? {
+                servers.insert(plain(&view["name"]), server(client, &name, view).await?);
             }
-            tenant.servers.insert(server_name, server);
         }
+        let tenant = Tenant {
+            settings: settings_in(&view)?,
+            stated: Stated::default(),
+            servers,
+            view,
+        };
         tenants.insert(name, tenant);
     }
     Ok(tenants)
+}
+
+async fn one_or_all(
+    client: &Client,
+    collection: &str,
+    name: Option<&String>,
+) -> Result<Vec<Value>> {
+    let Some(name) = name else {
+        return client.list(collection).await;
+    };
+    let found = client.find(&format!("{collection}/{name}")).await?;
+    Ok(found.map(|found| found.view).into_iter().collect())
+}
+
+async fn server(client: &Client, tenant: &str, view: Value) -> Result<Server> {
+    let collection = format!("{}/plugins", route(&[tenant, &plain(&view["name"])]));
+    let mut plugins = BTreeMap::new();
+    for view in client.list(&collection).await? {
+        let plugin = Plugin {
+            settings: settings_in(&view["settings"])?,
+            digest: view["digest"].as_str().map(str::to_owned),
+            signature: view["signature"].as_str().map(str::to_owned),
+            component: None,
+            view,
+        };
+        plugins.insert(plain(&plugin.view["name"]), plugin);
+    }
+    Ok(Server {
+        settings: settings_in(&view)?,
+        plugins,
+        view,
+    })
 }
 
 /// The members of a view that are settings. Their schema names them all, also those that are left

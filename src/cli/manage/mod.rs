@@ -1,26 +1,32 @@
 //! The small commands that look at and change a running daemon.
 
+mod block;
+mod call;
 mod connections;
 mod credentials;
+mod delete;
+mod list;
 mod logs;
+mod releases;
 mod suspend;
+mod tasks;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::{Args, Subcommand};
-use http::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{
-    Remote,
-    client::Client,
-    output::{plain, table},
-    paths::{Names, PluginName, ServerName, TenantName, route, segment},
-};
-use crate::protocol::Invalid;
+use super::{Remote, client::Client, output::table};
+use block::Block;
+use call::Call;
 use connections::UserConnection;
 use credentials::{Key, Secret};
+use delete::Delete;
+use list::{List, Subscriptions};
 use logs::Logs;
 pub use logs::new_log_lines;
+use releases::{Promote, Rollback, Stage};
+use suspend::Suspend;
+use tasks::Task;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -30,13 +36,13 @@ pub enum Command {
     #[command(visible_alias = "ls")]
     List(Remote<List>),
     /// Delete a tenant, a server or a plugin, with all that it holds.
-    Delete(Remote<On<Names<1, 3>>>),
+    Delete(Remote<Delete>),
     /// Withdraw a plugin's staged version, or go back to an earlier one.
     Rollback(Remote<Rollback>),
     /// Change the percentage of callers that a staged version takes.
     Stage(Remote<Stage>),
     /// Make a staged version the active one.
-    Promote(Remote<On<PluginName>>),
+    Promote(Remote<Promote>),
     /// Make, list and revoke API keys.
     Key(Remote<Group<Key>>),
     /// Set, list and delete secrets.
@@ -45,24 +51,16 @@ pub enum Command {
     #[command(alias = "tasks")]
     Task(Remote<Group<Task>>),
     /// List a server's stored subscriptions.
-    Subscriptions(Remote<On<ServerName>>),
+    Subscriptions(Remote<Subscriptions>),
     /// Show the recent log of a plugin, or of a server's plugins.
     Logs(Remote<Logs>),
-    /// Show the calls, errors and CPU time of a tenant's plugins.
-    Usage(Remote<On<TenantName>>),
     /// Refuse a component in every tenant.
     Block(Remote<Block>),
     /// Stop a tenant's calls and tasks, and keep all that it has.
-    Suspend(Remote<suspend::Suspend>),
+    Suspend(Remote<Suspend>),
     /// List and revoke users' connections to plugins' providers.
     #[command(alias = "connections")]
     Connection(Remote<Group<UserConnection>>),
-}
-
-#[derive(Args)]
-pub struct On<Path: std::str::FromStr<Err = Invalid> + Clone + Send + Sync + 'static> {
-    /// Names joined by `/`, like acme/tools/demo.
-    path: Path,
 }
 
 #[derive(Args)]
@@ -71,161 +69,29 @@ pub struct Group<Action: Subcommand> {
     action: Action,
 }
 
-#[derive(Args)]
-pub struct Call {
-    /// TENANT/SERVER.
-    server: ServerName,
-    tool: String,
-    /// A JSON object.
-    #[arg(default_value = "{}")]
-    arguments: String,
-}
-
-#[derive(Args)]
-pub struct List {
-    /// TENANT, TENANT/SERVER or TENANT/SERVER/PLUGIN.
-    path: Option<Names<1, 3>>,
-}
-
-#[derive(Args)]
-pub struct Rollback {
-    /// TENANT/SERVER/PLUGIN.
-    plugin: PluginName,
-    /// The version to make active.
-    #[arg(long, value_name = "VERSION")]
-    to: Option<i64>,
-}
-
-#[derive(Args)]
-pub struct Stage {
-    /// TENANT/SERVER/PLUGIN.
-    plugin: PluginName,
-    percent: u8,
-}
-
-#[derive(Args)]
-pub struct Block {
-    /// sha256:...
-    digest: String,
-    #[arg(long, default_value = "no reason given")]
-    reason: String,
-    /// Lift the block.
-    #[arg(long, conflicts_with = "reason")]
-    undo: bool,
-}
-
-#[derive(Subcommand)]
-pub enum Task {
-    /// List a server's tasks.
-    List { server: ServerName },
-    /// Cancel a task.
-    Cancel { server: ServerName, id: String },
+impl<Action: Subcommand> Remote<Group<Action>> {
+    async fn run_action(self, run: impl AsyncFnOnce(Action, &Client) -> Result<()>) -> Result<()> {
+        run(self.arguments.action, &self.connection.open()?).await
+    }
 }
 
 impl Command {
     pub async fn run(self) -> Result<()> {
         match self {
-            Self::Call(Remote {
-                arguments,
-                connection,
-            }) => arguments.run(&connection.open()?).await,
-            Self::List(Remote {
-                arguments,
-                connection,
-            }) => arguments.run(&connection.open()?).await,
-            Self::Key(Remote {
-                arguments,
-                connection,
-            }) => arguments.action.run(&connection.open()?).await,
-            Self::Secret(Remote {
-                arguments,
-                connection,
-            }) => arguments.action.run(&connection.open()?).await,
-            Self::Task(Remote {
-                arguments,
-                connection,
-            }) => arguments.action.run(&connection.open()?).await,
-            Self::Connection(remote) => {
-                remote
-                    .arguments
-                    .action
-                    .run(&remote.connection.open()?)
-                    .await
-            }
-            Self::Suspend(remote) => remote.arguments.run(&remote.connection.open()?).await,
-            Self::Logs(Remote {
-                arguments,
-                connection,
-            }) => arguments.run(&connection.open()?).await,
-            Self::Delete(Remote {
-                arguments: On { path },
-                connection,
-            }) => {
-                remove(
-                    &connection.open()?,
-                    &path.route(),
-                    &format!("deleted {}", path.0.join("/")),
-                )
-                .await
-            }
-            Self::Rollback(Remote {
-                arguments: Rollback { plugin, to },
-                connection,
-            }) => {
-                release(
-                    &connection.open()?,
-                    Method::POST,
-                    &plugin,
-                    "rollback",
-                    json!({"version": to}),
-                )
-                .await
-            }
-            Self::Stage(Remote {
-                arguments: Stage { plugin, percent },
-                connection,
-            }) => {
-                release(
-                    &connection.open()?,
-                    Method::PUT,
-                    &plugin,
-                    "stage",
-                    json!({"percent": percent}),
-                )
-                .await
-            }
-            Self::Promote(Remote {
-                arguments: On { path },
-                connection,
-            }) => {
-                release(
-                    &connection.open()?,
-                    Method::POST,
-                    &path,
-                    "promote",
-                    json!({}),
-                )
-                .await
-            }
-            Self::Subscriptions(Remote {
-                arguments: On { path },
-                connection,
-            }) => {
-                show(
-                    &connection.open()?,
-                    &format!("{}/subscriptions", path.route()),
-                    &["principal", "caught_up_to", "expires_at", "interests"],
-                )
-                .await
-            }
-            Self::Usage(Remote {
-                arguments: On { path },
-                connection,
-            }) => usage(&connection.open()?, &path).await,
-            Self::Block(Remote {
-                arguments,
-                connection,
-            }) => arguments.run(&connection.open()?).await,
+            Self::Call(remote) => remote.run(Call::run).await,
+            Self::List(remote) => remote.run(List::run).await,
+            Self::Delete(remote) => remote.run(Delete::run).await,
+            Self::Rollback(remote) => remote.run(Rollback::run).await,
+            Self::Stage(remote) => remote.run(Stage::run).await,
+            Self::Promote(remote) => remote.run(Promote::run).await,
+            Self::Subscriptions(remote) => remote.run(Subscriptions::run).await,
+            Self::Logs(remote) => remote.run(Logs::run).await,
+            Self::Block(remote) => remote.run(Block::run).await,
+            Self::Suspend(remote) => remote.run(Suspend::run).await,
+            Self::Key(remote) => remote.run_action(Key::run).await,
+            Self::Secret(remote) => remote.run_action(Secret::run).await,
+            Self::Task(remote) => remote.run_action(Task::run).await,
+            Self::Connection(remote) => remote.run_action(UserConnection::run).await,
         }
     }
 }
@@ -240,142 +106,4 @@ async fn remove(client: &Client, route: &str, done: &str) -> Result<()> {
     client.delete(route).await?;
     client.print(&json!({}), done);
     Ok(())
-}
-
-async fn release(
-    client: &Client,
-    method: Method,
-    plugin: &PluginName,
-    action: &str,
-    body: Value,
-) -> Result<()> {
-    let answer = client
-        .send(method, &format!("{}/{action}", plugin.route()), &body)
-        .await?;
-    client.print(&answer, super::push::headline(&plugin.0, &answer));
-    Ok(())
-}
-
-async fn usage(client: &Client, tenant: &TenantName) -> Result<()> {
-    let usage = client.get(&format!("{}/usage", tenant.route())).await?;
-    let plugins = table(
-        usage["plugins"]
-            .as_array()
-            .context("the answer has no plugins")?,
-        &[
-            "server",
-            "plugin",
-            "calls",
-            "errors",
-            "cpu_seconds",
-            "kv_bytes",
-        ],
-    );
-    client.print(
-        &usage,
-        format!(
-            "{plugins}\n{} bytes stored, {} unfinished tasks",
-            usage["stored_bytes"], usage["unfinished_tasks"]
-        ),
-    );
-    Ok(())
-}
-
-impl Call {
-    async fn run(self, client: &Client) -> Result<()> {
-        let arguments: serde_json::Map<_, _> =
-            serde_json::from_str(&self.arguments).context("the arguments are not a JSON object")?;
-        let result = client
-            .send(
-                Method::POST,
-                &format!("{}/call", self.server.route()),
-                &json!({"name": self.tool, "arguments": arguments}),
-            )
-            .await?;
-        let blocks = result["content"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(|block| {
-                block["text"]
-                    .as_str()
-                    .map_or_else(|| block.to_string(), str::to_owned)
-            });
-        let text = blocks
-            .reduce(|text, block| format!("{text}\n{block}"))
-            .unwrap_or_else(|| plain(&result["structuredContent"]));
-        client.print(&result, text);
-        ensure!(result["isError"] != true, "the tool reported an error");
-        Ok(())
-    }
-}
-
-impl List {
-    async fn run(self, client: &Client) -> Result<()> {
-        let names = self.path.map(|path| path.0).unwrap_or_default();
-        let (collection, columns): (_, &[_]) = match names.len() {
-            0 => ("tenants", &["name", "created_at"]),
-            1 => ("servers", &["name", "auth", "url", "plugins"]),
-            2 => (
-                "plugins",
-                &[
-                    "name",
-                    "version",
-                    "staged/version",
-                    "staged/percent",
-                    "offers/tools",
-                ],
-            ),
-            _ => (
-                "versions",
-                &[
-                    "version",
-                    "active",
-                    "staged",
-                    "size",
-                    "created_at",
-                    "digest",
-                ],
-            ),
-        };
-        show(client, &format!("{}/{collection}", route(&names)), columns).await
-    }
-}
-
-impl Task {
-    async fn run(self, client: &Client) -> Result<()> {
-        match self {
-            Self::List { server } => {
-                show(
-                    client,
-                    &format!("{}/tasks", server.route()),
-                    &["id", "tool", "status", "owner", "updated_at", "message"],
-                )
-                .await
-            }
-            Self::Cancel { server, id } => {
-                let task = client
-                    .delete(&format!("{}/tasks/{}", server.route(), segment(&id)))
-                    .await?;
-                client.print(&task, format!("the task is {}", plain(&task["status"])));
-                Ok(())
-            }
-        }
-    }
-}
-
-impl Block {
-    async fn run(self, client: &Client) -> Result<()> {
-        let route = format!("/v1/blocked-digests/{}", segment(&self.digest));
-        if self.undo {
-            return remove(client, &route, &format!("unblocked {}", self.digest)).await;
-        }
-        client.print(
-            &client
-                .send(Method::PUT, &route, &json!({"reason": self.reason}))
-                .await?,
-            format!("blocked {}", self.digest),
-        );
-        Ok(())
-    }
 }

@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use clap::Args;
-use http::Method;
 
 use crate::{
     catalog::TenantSettings,
-    cli::{client::Client, gitops::settings_in, paths::TenantName},
+    cli::{
+        client::Client, gitops::settings_in, paths::TenantName, precondition::retry_on_conflict,
+    },
 };
 
 #[derive(Args)]
@@ -20,11 +21,15 @@ pub struct Suspend {
 impl Suspend {
     pub(super) async fn run(self, client: &Client) -> Result<()> {
         let route = self.tenant.route();
-        let mut settings: TenantSettings = settings_in(&client.get(&route).await?)?;
-        settings.policy.suspended = !self.undo;
-        let view = client.send(Method::PUT, &route, &settings).await?;
+        let tenant = retry_on_conflict(async || {
+            let tenant = client.get_tagged(&route).await?;
+            let mut settings: TenantSettings = settings_in(&tenant.view)?;
+            settings.policy.suspended = !self.undo;
+            client.put_if(&tenant.unchanged, &route, &settings).await
+        })
+        .await?;
         let done = if self.undo { "resumed" } else { "suspended" };
-        client.print(&view, format!("{done} {}", self.tenant.0[0]));
+        client.print(&tenant.view, format!("{done} {}", self.tenant.0[0]));
         Ok(())
     }
 }

@@ -43,11 +43,12 @@ impl RelayDaemon {
             !config.upstream.is_empty(),
             "give at least one --upstream, like http://127.0.0.1:7400"
         );
-        let mut process = Process::begin(&config.process, &Tracer::off())?;
+        let mut process = Process::begin(&config.process, &Tracer::off(), Default::default())?;
         let tls = load_tls(
             config.tls_cert.as_deref(),
             config.tls_key.as_deref(),
             config.http3,
+            &process.metrics,
         )?;
         let nodes = Nodes::start(&config.upstream, &process.metrics)?;
         let _ = tokio::time::timeout(FIRST_PROBE_WAIT, nodes.any_usable()).await;

@@ -21,6 +21,7 @@ use super::{host_state::HostState, step::StepInput};
 use crate::{
     protocol::{Invalid, Payload},
     scheduler::{Work, leave_worker_for},
+    telemetry::Reason,
 };
 
 const MAX_CONVERTED_BYTES: usize = 64 << 20;
@@ -134,7 +135,10 @@ impl Functions {
         let converted_bytes =
             step.arguments.len() + step.arguments.matches('{').count() * function.record_bytes;
         if converted_bytes > MAX_CONVERTED_BYTES {
-            return Ok(invalid_arguments("they hold too many records".into()));
+            return Ok(invalid_arguments(
+                store.data(),
+                "they hold too many records".into(),
+            ));
         }
         // Arguments and results are converted value by value, which cannot yield.
         leave_worker_for(Work::BuildValues {
@@ -149,7 +153,7 @@ impl Functions {
                 .into_iter()
                 .map(|(_, value)| value)
                 .collect::<Vec<_>>(),
-            Err(reason) => return Ok(invalid_arguments(reason)),
+            Err(reason) => return Ok(invalid_arguments(store.data(), reason)),
         };
         let mut results = Vec::from_iter(function.result.as_ref().map(|_| Val::Bool(false)));
         let export = instance
@@ -234,7 +238,9 @@ fn is_generated(interface: Option<&str>, name: &str) -> bool {
     }
 }
 
-fn invalid_arguments(reason: Invalid) -> String {
+fn invalid_arguments(host: &HostState, reason: Invalid) -> String {
+    let detail = "they do not fit the function's parameters";
+    host.call().notes.fail(Reason::BadArguments.because(detail));
     Payload::tool_error(&format!("invalid arguments: {reason}")).to_json()
 }
 

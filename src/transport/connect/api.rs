@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::{
     catalog::Caller,
-    dispatch::AuthError,
+    dispatch::Rejected,
     protocol::{Refusal, RpcError},
     transport::{
         endpoint::{Endpoint, ServerPath},
@@ -25,11 +25,9 @@ impl Endpoint {
         let mut response = match self.admit(path, head, peer).await {
             Ok((caller, _)) => match self.list_or_revoke(&caller, &head.method, id).await {
                 Ok(response) => response,
-                Err(error) => self.refuse(head, Some(&caller.server), error),
+                Err(error) => self.refuse(head, Rejected::from(&caller), error),
             },
-            Err(AuthError { server, refusal }) => {
-                self.refuse(head, server.as_deref(), refusal.into())
-            }
+            Err(error) => self.refuse(head, Rejected::from(&error), error.refusal.clone().into()),
         };
         self.add_challenge(head, path, &mut response);
         response

@@ -6,6 +6,7 @@ mod cli;
 mod connecting;
 mod connections;
 mod exchange;
+mod migrate;
 mod policy;
 mod providers;
 mod renewal;

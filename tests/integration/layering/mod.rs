@@ -20,10 +20,15 @@ const OWNERS_OF_POOLS: [&str; 5] = ["budget/", "store/", "scheduler/", "tenancy/
 
 /// What works for the node as a whole, and for no single tenant.
 const NODE_WORK_ON_THE_STORE: &[&str] = &[
-    // The operator's audit list and status.
+    // Batches of all tenants' records and counts.
+    "accounting/",
+    // The operator's searches, reports and status.
+    "admin/audit.rs",
+    "admin/calls.rs",
     "admin/mod.rs",
     "admin/node.rs",
-    "admin/tenants.rs",
+    "admin/traffic.rs",
+    "admin/usage_report.rs",
     "catalog/follower.rs",
     // New tenants, and blocks.
     "changes/editor.rs",

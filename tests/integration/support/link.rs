@@ -23,6 +23,7 @@ struct Shared {
     /// Fires for the connections that are to lose all that is sent on them.
     dropping: Mutex<CancellationToken>,
     /// The texts of `fail_after`.
+    loses_answer: Mutex<bool>,
     fuse: Mutex<Option<Vec<&'static str>>>,
 }
 
@@ -77,6 +78,12 @@ impl Link {
     pub fn fail_after(&self, texts: &[&'static str]) {
         *self.shared.fuse.lock() = Some(texts.to_vec());
     }
+
+    /// The same, but the client never gets that answer.
+    pub fn fail_before_answering(&self, texts: &[&'static str]) {
+        *self.shared.loses_answer.lock() = true;
+        self.fail_after(texts);
+    }
 }
 
 impl Drop for Link {
@@ -98,11 +105,20 @@ impl Shared {
         let texts_seen = Mutex::new(0);
         let sent = |bytes: &[u8]| self.note_sent(bytes, &mut texts_seen.lock());
         let answered = |_: &[u8]| self.note_answered(*texts_seen.lock());
+        let is_lost = || {
+            let seen = *texts_seen.lock();
+            let is_last = self
+                .fuse
+                .lock()
+                .as_ref()
+                .is_some_and(|texts| texts.len() == seen);
+            is_last && *self.loses_answer.lock()
+        };
         tokio::select! {
             biased;
             () = dropping.cancelled() => {}
-            _ = copy(from_client, to_server, sent) => return,
-            _ = copy(from_server, to_client, answered) => return,
+            _ = copy(from_client, to_server, || false, sent) => return,
+            _ = copy(from_server, to_client, is_lost, answered) => return,
         }
         std::future::pending().await
     }
@@ -131,11 +147,14 @@ impl Shared {
 async fn copy(
     mut from: tcp::ReadHalf<'_>,
     mut to: tcp::WriteHalf<'_>,
+    is_lost: impl Fn() -> bool,
     passed: impl Fn(&[u8]),
 ) -> std::io::Result<()> {
     let mut buffer = vec![0; 16 << 10];
     while let count @ 1.. = from.read(&mut buffer).await? {
-        to.write_all(&buffer[..count]).await?;
+        if !is_lost() {
+            to.write_all(&buffer[..count]).await?;
+        }
         passed(&buffer[..count]);
     }
     Ok(())

@@ -53,6 +53,8 @@ export class Site {
         return response.write("begun");
       case "/cut":
         return response.write("begun", () => response.socket?.end());
+      case "/broken":
+        return response.writeHead(503).write("begun", () => response.socket?.end());
       case "/gather":
         // Answers only when `size` requests are waiting at once.
         if (this.#gathered.push(response) >= size) for (const waiting of this.#gathered.splice(0)) waiting.end("met");

@@ -53,6 +53,8 @@ export function published(rig: Rig): void {
       const observe = async (client: Client, tool: string, args: Record<string, unknown>) => {
         internet.received = [];
         const result = await client.callTool({ name: tool, arguments: args }).catch((error: Error) => error.message);
+        // Only berth gives a failure an id.
+        if (typeof result === "object" && result.isError) delete result._meta;
         return { result, requests: internet.received };
       };
       let made = 0;

@@ -10,13 +10,19 @@ use wasmtime_wasi_http::{Error, WasiBody};
 
 use super::{
     connections::{Connections, WhenFull},
-    errors::explain,
+    errors::{explain, origin_of},
     grant::HttpGrant,
 };
 use crate::{
     protocol::LogLevel,
-    sandbox::{capabilities::logs::Journal, context::CallContext, user_tokens::UserTokens},
-    telemetry::{Trace, child_span},
+    sandbox::{
+        bindings::http::{self as wit, Cause},
+        capabilities::logs::Journal,
+        context::CallContext,
+        notes::CallNotes,
+        user_tokens::UserTokens,
+    },
+    telemetry::{Reason, Trace, child_span},
     tenancy::TenantHandle,
 };
 
@@ -40,6 +46,7 @@ pub struct HttpConfig {
 pub struct HttpClient {
     pub(super) config: Arc<HttpConfig>,
     trace: Trace,
+    notes: Arc<CallNotes>,
     parent: Span,
     user: Option<Arc<UserTokens>>,
 }
@@ -50,6 +57,7 @@ impl HttpClient {
             user: call.user_tokens_for(config.plugin_id),
             config,
             trace: call.trace.clone(),
+            notes: call.notes.clone(),
             parent: Span::current(),
         }
     }
@@ -62,6 +70,7 @@ impl HttpClient {
         when_full: WhenFull,
     ) -> Result<Response<WasiBody>, Error> {
         let uri = request.uri().clone();
+        let method = request.method().clone();
         let span = self.parent.in_scope(|| child_span("HTTP", "client"));
         span.set_attribute("http.request.method", request.method().to_string());
         span.set_attribute("server.address", uri.host().unwrap_or_default().to_owned());
@@ -72,18 +81,27 @@ impl HttpClient {
             .or_insert(HeaderValue::from_static(DEFAULT_USER_AGENT));
         let sending = self.send_if_granted(request, timeout, when_full);
         let sent = sending.instrument(span.clone()).await;
-        match &sent {
+        let failure = match &sent {
             Ok(response) => {
-                let status = i64::from(response.status().as_u16());
-                span.set_attribute("http.response.status_code", status);
+                let status = response.status();
+                span.set_attribute("http.response.status_code", i64::from(status.as_u16()));
+                (status.as_u16() >= 400).then(|| {
+                    let detail = format!("{} answered a {method} with {status}", origin_of(&uri));
+                    Reason::UpstreamStatus.because(&detail)
+                })
             }
             Err(error) => {
-                let message = explain(error, &uri).message;
+                let wit::Error { cause, message } = explain(error, &uri);
                 let journal = &self.config.journal;
                 journal.log(LogLevel::Warning, "host", &message, &self.trace);
                 span.set_status(Status::error(error.to_string()));
+                Some(match cause {
+                    Cause::Denied => Reason::DeniedHost.because(&message),
+                    _ => Reason::UpstreamUnreachable.because(&message),
+                })
             }
-        }
+        };
+        self.notes.note_request(self.config.plugin_id, failure);
         sent
     }
 

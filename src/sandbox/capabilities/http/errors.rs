@@ -74,14 +74,18 @@ pub(super) fn explain(error: &Error, uri: &Uri) -> wit::Error {
     failed(cause, uri, reason)
 }
 
-/// It names only the origin, since a path or a query may hold a secret.
-pub(super) fn failed(cause: Cause, uri: &Uri, reason: &str) -> wit::Error {
+/// Messages name only this of a URL, since a path or a query may hold a secret.
+pub(super) fn origin_of(uri: &Uri) -> String {
     let scheme = clip(uri.scheme_str().unwrap_or_default(), 16);
     let host = clip(uri.host().unwrap_or_default(), 256);
     let port = uri.port().map_or(String::new(), |port| format!(":{port}"));
+    format!("{scheme}://{host}{port}")
+}
+
+pub(super) fn failed(cause: Cause, uri: &Uri, reason: &str) -> wit::Error {
     wit::Error {
         cause,
-        message: format!("a request to {scheme}://{host}{port} failed: {reason}"),
+        message: format!("a request to {} failed: {reason}", origin_of(uri)),
     }
 }
 

@@ -19,11 +19,13 @@ use serde_json::json;
 use crate::{
     clock::{format_time, now_ms},
     protocol::{LogLevel, json::clip},
+    sandbox::context::CallContext,
     store::{JournalEntry, Store},
     telemetry::Trace,
 };
 
 pub(super) const MAX_LINE_BYTES: usize = 2048;
+const MAX_SOURCE_BYTES: usize = 64;
 
 type Unwritten = Arc<Mutex<Vec<Arc<Journal>>>>;
 
@@ -109,8 +111,22 @@ impl Line {
 }
 
 impl Journal {
+    /// Also keeps the line for the record of the call that it belongs to.
+    pub fn log_for_call(
+        self: &Arc<Self>,
+        level: LogLevel,
+        source: &str,
+        message: &str,
+        call: &CallContext,
+    ) {
+        let source = clip(source, MAX_SOURCE_BYTES);
+        let message = clip(message, MAX_LINE_BYTES);
+        call.notes.note_line(self.plugin_id, level, source, message);
+        self.log(level, source, message, &call.trace);
+    }
+
     pub fn log(self: &Arc<Self>, level: LogLevel, source: &str, message: &str, trace: &Trace) {
-        let source = clip(source, 64).to_owned();
+        let source = clip(source, MAX_SOURCE_BYTES).to_owned();
         let message = clip(message, MAX_LINE_BYTES).to_owned();
         let line = Line {
             at: now_ms(),

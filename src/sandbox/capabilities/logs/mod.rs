@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 pub use journal::{Journal, Journals};
 use serde_json::Value;
-use stdio::Output;
+use stdio::{CurrentCall, Output};
 use wasmtime_wasi::WasiCtxBuilder;
 
 use crate::{
@@ -27,6 +27,7 @@ const MAX_LOGGER_BYTES: usize = 256;
 /// One instance's ways into its plugin's log.
 pub struct Logs {
     journal: Arc<Journal>,
+    call: CurrentCall,
     stdout: Output,
     stderr: Output,
 }
@@ -34,14 +35,21 @@ pub struct Logs {
 impl Logs {
     /// Also makes the log the instance's standard output and error.
     pub fn new(journal: &Arc<Journal>, wasi: &mut WasiCtxBuilder) -> Self {
-        let stdout = Output::new(journal.clone(), "stdout");
-        let stderr = Output::new(journal.clone(), "stderr");
+        let call = CurrentCall::default();
+        let stdout = Output::new(journal.clone(), "stdout", call.clone());
+        let stderr = Output::new(journal.clone(), "stderr", call.clone());
         wasi.stdout(stdout.clone()).stderr(stderr.clone());
         Self {
             journal: journal.clone(),
+            call,
             stdout,
             stderr,
         }
+    }
+
+    /// Names the call to which what is printed belongs.
+    pub fn set_call(&self, call: Option<Arc<CallContext>>) {
+        *self.call.lock() = call;
     }
 
     /// Keeps a message, and also sends it to the client if that has asked for its level.
@@ -59,7 +67,7 @@ impl Logs {
         let data = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
         let message = data.as_str().unwrap_or(text);
         self.journal
-            .log(level, logger.unwrap_or("log"), message, &call.trace);
+            .log_for_call(level, logger.unwrap_or("log"), message, call);
         if let Some(reporter) = &call.reporter
             && reporter
                 .log_level

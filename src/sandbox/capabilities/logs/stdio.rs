@@ -10,10 +10,12 @@ use wasmtime_wasi::{
 };
 
 use super::journal::{Journal, MAX_LINE_BYTES};
-use crate::{protocol::LogLevel, telemetry::Trace};
+use crate::{protocol::LogLevel, sandbox::context::CallContext, telemetry::Trace};
 
 const MAX_WRITE_BYTES: usize = 4096;
 const REMEMBERED_LINES: usize = 12;
+
+pub(super) type CurrentCall = Arc<Mutex<Option<Arc<CallContext>>>>;
 
 #[derive(Clone)]
 pub(super) struct Output(Arc<Line>);
@@ -21,16 +23,18 @@ pub(super) struct Output(Arc<Line>);
 struct Line {
     journal: Arc<Journal>,
     source: &'static str,
+    call: CurrentCall,
     unfinished: Mutex<Vec<u8>>,
     /// `None` unless they are being remembered.
     last_lines: Mutex<Option<VecDeque<String>>>,
 }
 
 impl Output {
-    pub fn new(journal: Arc<Journal>, source: &'static str) -> Self {
+    pub fn new(journal: Arc<Journal>, source: &'static str, call: CurrentCall) -> Self {
         Self(Arc::new(Line {
             journal,
             source,
+            call,
             unfinished: Mutex::default(),
             last_lines: Mutex::default(),
         }))
@@ -52,9 +56,15 @@ impl Output {
         }
         let line = String::from_utf8_lossy(line.trim_ascii_end());
         let Line {
-            journal, source, ..
+            journal,
+            source,
+            call,
+            ..
         } = &*self.0;
-        journal.log(LogLevel::Info, source, &line, &Trace::default());
+        match &*call.lock() {
+            Some(call) => journal.log_for_call(LogLevel::Info, source, &line, call),
+            None => journal.log(LogLevel::Info, source, &line, &Trace::default()),
+        }
         if let Some(lines) = &mut *self.0.last_lines.lock() {
             if lines.len() == REMEMBERED_LINES {
                 lines.pop_front();

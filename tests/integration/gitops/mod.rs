@@ -1,5 +1,9 @@
 //! `berth apply` and `berth export`.
 
+mod conflicts;
+mod folders;
+mod teams;
+
 use crate::support::*;
 
 const FILE: &str = r#"
@@ -193,4 +197,47 @@ async fn a_plugin_that_may_need_its_config_to_start_is_judged_by_its_upload() {
         let tenants = berth.get("/v1/tenants").await;
         assert_eq!(each(&tenants["items"], "name").len(), tenants_made);
     }
+}
+
+#[tokio::test]
+async fn check_exits_with_2_on_drift_and_changes_nothing() {
+    let berth = Setup::sqlite().start().await;
+    apply(&berth, FILE, &[]).await.ok();
+    let file = berth.setup.file("apply.toml");
+    let status_with = async |flag: &str| {
+        let mut command = berth.setup.command(&["apply", flag, "-f"]);
+        command.arg(&file).output().await.unwrap().status.code()
+    };
+    assert_eq!(status_with("--check").await, Some(0));
+    berth.put(SERVER, json!({"auth": "key"})).await;
+    assert_eq!(status_with("--check").await, Some(2));
+    assert_eq!(status_with("--dry-run").await, Some(0));
+    assert_eq!(berth.get(SERVER).await["auth"], "key");
+    std::fs::write(&file, "not TOML").unwrap();
+    assert_eq!(status_with("--check").await, Some(1));
+}
+
+#[tokio::test]
+async fn line_endings_make_no_difference_in_a_text_of_several_lines() {
+    let berth = Setup::sqlite().start().await;
+    let file = "[tenants.acme.servers.tools]\ninstructions = '''\nOne.\nTwo.'''\n";
+    apply(&berth, &file.replace('\n', "\r\n"), &[]).await.ok();
+    assert_eq!(berth.get(SERVER).await["instructions"], "One.\nTwo.");
+}
+
+#[tokio::test]
+async fn a_secret_that_is_not_set_is_a_warning() {
+    let berth = Setup::sqlite().start().await;
+    let warning = "acme/tools/two: the secret token is not set";
+    for flags in [&["--dry-run"][..], &[], &["--check"]] {
+        let ran = apply(&berth, FILE, flags).await;
+        assert_has(&ran.stderr, warning);
+        ran.ok();
+    }
+    let answer = apply(&berth, FILE, &["--json"]).await.ok();
+    let answer: Value = serde_json::from_str(&answer).unwrap();
+    assert_has(answer["warnings"][0].as_str().unwrap(), warning);
+    let secret = format!("{TENANT}/secrets/token");
+    berth.put(&secret, json!({"value": "set"})).await;
+    assert_eq!(apply(&berth, FILE, &[]).await.stderr, "");
 }

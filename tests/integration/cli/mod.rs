@@ -1,18 +1,67 @@
 //! The command line.
 
+pub mod migrate;
+mod migrate_refusals;
+pub mod proxy;
+mod push;
+mod releases;
+mod reports;
+mod signatures;
+mod terminal;
+
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::support::*;
 
 const DEMO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/plugins/dist/demo.wasm");
 
+/// Writes a file under the daemon's data directory, and returns its path.
+pub fn write_file(berth: &Berth, name: &str, contents: impl AsRef<[u8]>) -> String {
+    let file = berth.setup.file(name);
+    std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+    std::fs::write(&file, contents).unwrap();
+    file.to_str().unwrap().to_owned()
+}
+
+/// A key of acme with this role.
+pub async fn key_of(berth: &Berth, role: &str) -> String {
+    let settings = json!({"name": role, "role": role});
+    let key = berth.post(&format!("{TENANT}/keys"), settings).await;
+    key["key"].as_str().unwrap().to_owned()
+}
+
+pub async fn cli_as(berth: &Berth, token: &str, arguments: &[&str]) -> Ran {
+    let mut command = berth.setup.command(arguments);
+    run(command.env("BERTH_ADMIN_TOKEN", token)).await
+}
+
+pub async fn json_of(berth: &Berth, arguments: &[&str]) -> Value {
+    let printed = berth.cli(&[arguments, &["--json"]].concat()).await.ok();
+    serde_json::from_str(&printed).unwrap()
+}
+
+pub async fn names_in(berth: &Berth, collection: &str) -> Vec<String> {
+    each(&berth.get(collection).await["items"], "name")
+}
+
+#[tokio::test]
+async fn a_token_may_have_the_ends_that_a_file_gives_it() {
+    let berth = Setup::sqlite().start().await;
+    for token in [
+        format!("{ADMIN_TOKEN}\n"),
+        format!("\u{feff}{ADMIN_TOKEN}\r\n"),
+    ] {
+        assert_has(&cli_as(&berth, &token, &["whoami"]).await.ok(), "operator");
+    }
+    for (token, fault) in [("two\nlines", "has a line break"), ("\n", "is empty")] {
+        assert_has(&cli_as(&berth, token, &["whoami"]).await.failed(), fault);
+    }
+}
+
 #[tokio::test]
 async fn push_call_list_rollback_and_delete() {
     let berth = Setup::sqlite().start().await;
-    let json = async |arguments: &[&str]| {
-        serde_json::from_str::<Value>(&berth.cli(&[arguments, &["--json"]].concat()).await.ok())
-            .unwrap()
-    };
+    let json = async |arguments: &[&str]| json_of(&berth, arguments).await;
     assert_has(
         &berth.cli(&["push", "acme/tools", DEMO]).await.ok(),
         &format!("{}/mcp/acme/tools", berth.mcp_url),

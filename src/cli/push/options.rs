@@ -4,8 +4,15 @@ use anyhow::{Context, Result};
 use http::Method;
 use serde_json::{Value, json};
 
-use super::{client::Client, paths::route};
-use crate::sandbox::Origin;
+use super::created::Created;
+use crate::{
+    cli::{
+        client::Client,
+        paths::route,
+        precondition::{Precondition, retry_on_conflict},
+    },
+    sandbox::Origin,
+};
 
 /// A server may need these in order to start, and so to be uploaded. They add to what is set.
 #[derive(clap::Args, Default, PartialEq)]
@@ -46,21 +53,37 @@ impl PluginOptions {
     }
 
     /// `names` are those of the tenant, the server and the plugin.
-    pub async fn apply(&self, client: &Client, names: &[String]) -> Result<()> {
+    pub async fn apply(
+        &self,
+        client: &Client,
+        names: &[String],
+        created: &mut Created,
+    ) -> Result<()> {
         if *self == Self::default() {
             return Ok(());
         }
         for (name, value) in self.secret_values()? {
             let route = format!("{}/secrets/{name}", route(&names[..1]));
             let secret = json!({"value": value});
-            client.send(Method::PUT, &route, &secret).await?;
+            let stored = client.send(Method::PUT, &route, &secret).await?;
+            created.secrets.push(stored);
         }
         let route = format!("{}/settings", route(names));
-        let mut settings = if client.exists(&route).await? {
-            client.get(&route).await?
-        } else {
-            json!({})
-        };
+        created.plugin = retry_on_conflict(async || {
+            let (mut settings, precondition) = match client.find(&route).await? {
+                Some(found) => (found.view, found.unchanged),
+                None => (json!({}), Precondition::Absent),
+            };
+            self.add_to(&mut settings);
+            let plugin = client.put_if(&precondition, &route, &settings).await?.view;
+            let is_new = precondition == Precondition::Absent;
+            Ok(is_new.then(|| Precondition::unchanged(plugin["etag"].as_str())))
+        })
+        .await?;
+        Ok(())
+    }
+
+    fn add_to(&self, settings: &mut Value) {
         if let Some(prefix) = &self.prefix {
             settings["prefix"] = prefix.as_str().into();
         }
@@ -73,8 +96,6 @@ impl PluginOptions {
         for origin in &self.allow_host {
             add_once(&mut settings["allowed_hosts"], json!(origin));
         }
-        client.send(Method::PUT, &route, &settings).await?;
-        Ok(())
     }
 }
 
