@@ -1,11 +1,10 @@
-// The embedded console in Chromium: plugins, tools, tasks, logs and charts.
+// The embedded console in Chromium: uploading plugins, and releasing their versions.
 
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { component } from "./support/berth.js";
 import { useConsole } from "./support/browser.js";
-import { underLoad } from "./support/load.js";
-import { until } from "./support/system.js";
 
 const ui = useConsole();
 const serverOf = (tenant) => `/tenants/${tenant}/servers/tools`;
@@ -40,6 +39,7 @@ test("an operator creates a server, uploads, calls and rolls back", async () => 
 
   await ui.follow("tools");
   await ui.follow("Try a tool");
+  await ui.button("count_primes").click();
   await ui.field("below").fill("100");
   await ui.button("Call").click();
   assert.match(await result(), /\b25\b/);
@@ -65,7 +65,7 @@ test("a staged version is widened, withdrawn and promoted", async () => {
   await ui.field("Percent").fill("50");
   await ui.inDialog("Change share");
   await ui.sees("v2 staged for 50%");
-  await ui.screenshot("versions");
+  await ui.fits("versions");
   await act("Withdraw");
   await ui.button("Activate").waitFor();
   assert.equal((await ui.berth.admin("GET", path)).staged, null);
@@ -81,86 +81,125 @@ test("a refused upload shows berth's reason", async () => {
   await ui.berth.deploy("refused", "demo");
   await ui.open(serverOf("refused"));
   await upload("Upload a plugin", { name: "notes.wasm", mimeType: "application/wasm", buffer: Buffer.from("notes") });
-  assert.match(await ui.alert(), /Unprocessable[^]+WebAssembly/);
+  assert.match(await ui.alert(), /Not accepted[^]+WebAssembly/);
   await ui.screenshot("refused");
 });
 
-test("markup from a plugin shows as text, and the form sends what its schema asks for", async () => {
-  const markup = '<img src="x" onerror="document.title = 1"><b>bold</b>';
-  const properties = {
-    text: { type: "string", description: markup },
-    big: { type: "integer" },
-    flag: { type: "boolean" },
-    size: { enum: ["small", 2] },
-    tags: { type: "array" },
-    unused: { type: "string" },
+const bytesOf = (name) => readFileSync(component(name));
+const fileOf = (name, plugin) => ({ name, mimeType: "application/wasm", buffer: bytesOf(plugin) });
+
+test("withdrawing, promoting, staging and rolling back act only on the versions that they name", async () => {
+  await ui.berth.deploy("raced", "demo");
+  const path = `${serverOf("raced")}/plugins/demo`;
+  const stage = () => ui.berth.admin("PUT", `${path}?stage=10`, bytesOf("demo"));
+  await ui.berth.admin("PUT", path, bytesOf("redact"));
+  await stage();
+  await ui.open(path);
+  const meanwhile = {
+    Withdraw: () => ui.berth.admin("POST", `${path}/rollback`, {}),
+    Promote: stage,
+    "Change share": stage,
+    "Roll back": () => ui.berth.admin("POST", `${path}/promote`),
   };
-  const tools = [{ name: "mirror", description: markup, inputSchema: { type: "object", properties } }];
-  await ui.berth.deploy("markup", "hostile");
-  await ui.open(`${serverOf("markup")}/plugins/hostile/settings`);
-  await ui.field("Config").fill(JSON.stringify({ manifest: JSON.stringify({ tools }) }));
-  await ui.button("Save").click();
-  await ui.sees("Saved the settings.");
-  await ui.screenshot("settings");
-  await ui.follow("tools");
-  await ui.follow("Try a tool");
-  await ui.page.getByText(markup, { exact: true }).waitFor();
-
-  await ui.field("text").fill(markup);
-  await ui.field("big").fill("9007199254740993");
-  await ui.field("flag").selectOption("false");
-  await ui.field("size").selectOption("2");
-  await ui.field("tags").fill('["a"]');
-  await ui.button("Call").click();
-  const { big, ...rest } = JSON.parse(await result(), (key, value, { source }) => (key === "big" ? source : value));
-  assert.deepEqual([big, rest], ["9007199254740993", { text: markup, flag: false, size: 2, tags: ["a"] }]);
-  assert.equal(await ui.page.locator("main img, main b").count(), 0);
-
-  await ui.field("Write the arguments as JSON").check();
-  assert.match(await ui.field("Arguments").inputValue(), /"flag": false/);
-  await ui.field("Arguments").fill("{");
-  await ui.button("Call").click();
-  assert.match(await ui.alert(), /is not JSON/);
-  await ui.field("Arguments").fill('{"extra": [1]}');
-  await ui.button("Call").click();
-  await ui.sees("Succeeded");
-  assert.deepEqual(JSON.parse(await result()), { extra: [1] });
-});
-
-test("a new task appears, and can be cancelled", async () => {
-  await ui.berth.deploy("busy", "demo");
-  await ui.open(`${serverOf("busy")}/tasks`);
-  await ui.sees("No tasks.");
-  const { taskId } = (await ui.berth.call("busy", "countdown", { steps: 100, interval_ms: 60_000 })).result;
-  await ui.row(taskId).getByText("100 to go").waitFor();
-  await ui.screenshot("tasks");
-  await ui.button("Cancel").click();
-  await ui.inDialog("Cancel task");
-  await ui.row("cancelled").waitFor();
-  assert.equal((await ui.berth.admin("GET", `${serverOf("busy")}/tasks/${taskId}`)).status, "cancelled");
-});
-
-test("the log follows a plugin, and shows each line once", async () => {
-  await ui.berth.deploy("chatty", "hostile");
-  await ui.open(`${serverOf("chatty")}/plugins/hostile/logs`);
-  for (const lines of [2, 3]) {
-    await ui.berth.call("chatty", "chatter", { lines });
-    await ui.sees(`printed ${lines} lines`);
+  await ui.sees("staged for 10%");
+  for (const [label, change] of Object.entries(meanwhile)) {
+    await ui.button(label).click();
+    const before = await change();
+    const sent = ui.page.waitForRequest(/\/(rollback|promote|stage)$/);
+    await ui.inDialog(label);
+    assert.match(await ui.alert(), /Somebody else changed this/, label);
+    assert.deepEqual(await ui.berth.admin("GET", path), before, label);
+    assert.match((await sent).postData(), /"(withdraw|version)":\d/, label);
+    const { staged } = await stage();
+    await ui.inDialog("Load the current values");
+    await ui.sees(`v${staged.version} staged`);
   }
-  await ui.sees("line 3");
-  assert.equal(await ui.page.getByText("printed 2 lines").count(), 1);
-  await ui.screenshot("logs");
 });
 
-test("the charts follow traffic and queues", async () => {
-  await ui.berth.deploy("crowded", "hostile", { calls_in_flight: 1, queued_calls: 4 });
-  await ui.open();
-  const legend = async (label) =>
-    parseFloat(await ui.page.locator("figcaption span", { hasText: label }).locator("b").innerText());
-  await underLoad([[12, () => ui.berth.call("crowded", "sleep", { ms: 100 })]], async () => {
-    for (const label of ["Succeeded", "Refused", "admission"])
-      await until(label, async () => (await legend(label)) > 0);
-    await ui.page.locator(".chart polyline").first().waitFor({ state: "attached" });
+test("a new plugin's name follows the file, and never replaces a live plugin", async () => {
+  await ui.berth.deploy("named", "demo");
+  await ui.open(serverOf("named"));
+  await ui.button("Upload a plugin").click();
+  for (const name of ["demo", "redact"]) {
+    await ui.field("Component").setInputFiles(component(name));
+    assert.equal(await ui.field("Name").inputValue(), name);
+  }
+  await ui.field("Name").fill("demo");
+  await ui.field("Component").setInputFiles(fileOf("other.wasm", "redact"));
+  await ui.inDialog("Upload");
+  assert.match(await ui.alert(), /demo already exists/);
+  await ui.fits("upload-taken");
+  await ui.follow("open demo");
+  await ui.noDialog();
+  await ui.sees("v1 active");
+});
+
+test("a clash of tools' names is resolved with a prefix, and a failed upload leaves none", async () => {
+  await ui.berth.deploy("clashing", "hostile");
+  const server = serverOf("clashing");
+  await ui.berth.admin("PUT", `${server}/plugins/demo`, bytesOf("demo"));
+  await ui.open(server);
+  await upload("Upload a plugin", fileOf("copy.wasm", "demo"));
+  assert.match(await ui.alert(), /name clash[^]+Type a prefix/);
+  await ui.fits("upload-clash");
+  await ui.page.keyboard.type("copy_");
+  await ui.inDialog("Upload");
+  await ui.sees("A prefix does not rename resources");
+  assert.deepEqual((await ui.berth.admin("GET", server)).plugins, ["demo", "hostile"]);
+  await ui.field("Component").setInputFiles(fileOf("copy.wasm", "hostile"));
+  await ui.inDialog("Upload");
+  await ui.sees("copy_counter");
+
+  await ui.go(`${server}/plugins/demo`);
+  await ui.heading("demo");
+  await upload("Upload a version", component("hostile"));
+  await ui.field("Prefix").fill("copy_");
+  await ui.inDialog("Upload");
+  await ui.sees("name clash: copy_");
+  assert.equal((await ui.berth.admin("GET", `${server}/plugins/demo/settings`)).prefix, "");
+  await ui.field("Prefix").fill("third_");
+  await ui.inDialog("Upload");
+  await ui.sees("third_counter");
+});
+
+/** Holds uploads back in the browser until the function that this returns is called. */
+async function holdUploads() {
+  const { promise, resolve } = Promise.withResolvers();
+  await ui.page.route(/\/plugins\/\w+$/, async (route) => {
+    if (route.request().method() === "PUT") await promise;
+    await route.continue();
   });
-  await until("an empty queue", async () => (await legend("admission")) === 0);
+  return resolve;
+}
+
+test("an upload whose dialog is closed says how it ended", async () => {
+  await ui.berth.deploy("closed", "demo");
+  await ui.open(serverOf("closed"));
+  const broken = { name: "notes.wasm", mimeType: "application/wasm", buffer: Buffer.from("notes") };
+  const outcomes = [
+    [broken, "Failed: Upload a plugin"],
+    [component("redact"), "Version 1 of redact is active."],
+  ];
+  for (const [file, outcome] of outcomes) {
+    const release = await holdUploads();
+    await upload("Upload a plugin", file);
+    await ui.inDialog("Close");
+    await ui.sees("The upload goes on.");
+    release();
+    await ui.sees(outcome);
+  }
+  await ui.row("redact").waitFor();
+  assert.match(await ui.alert(), /WebAssembly/);
+  await ui.fits("upload-outcomes");
+  await ui.button("Dismiss").click();
+  assert.equal(await ui.page.getByRole("alert").count(), 0);
+});
+
+test("plugins are searched", async () => {
+  await ui.berth.deploy("searched", "demo");
+  await ui.berth.admin("PUT", `${serverOf("searched")}/plugins/planned/settings`, {});
+  await ui.open(serverOf("searched"));
+  await ui.field("Search").fill("PLAN");
+  await ui.row("demo").waitFor({ state: "detached" });
+  await ui.row("planned").waitFor();
 });

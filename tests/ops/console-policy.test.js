@@ -9,11 +9,6 @@ afterEach(() => ui.berth.admin("PUT", "/policy", {}));
 
 const fact = (label) => ui.page.locator(`dt:text-is("${label}") + dd`).innerText();
 
-async function save(done) {
-  await ui.button("Save").click();
-  await ui.sees(done);
-}
-
 test("the default policy tells a list that is empty from one that is not set", async () => {
   await ui.berth.admin("PUT", "/policy", { issuers: ["https://*.example.com"], audiences: ["mcp"] });
   await ui.open("/policy");
@@ -22,13 +17,13 @@ test("the default policy tells a list that is empty from one that is not set", a
   await ui.field("OAuth tokens").check();
   await ui.field("Set Allowed hosts").check();
   await ui.field("Set Longest life of a key").check();
-  await ui.field("Longest life of a key").fill("86400");
+  await ui.field("Longest life of a key").fill("1 day");
   await ui.field("Set Private networks").check();
   await ui.field("Private networks").fill("not a network");
   await ui.button("Save").click();
-  assert.match(await ui.alert(), /Unprocessable/);
+  assert.match(await ui.alert(), /Not accepted/);
   await ui.field("Private networks").fill("10.20.0.0/16");
-  await save("Saved the default policy.");
+  await ui.save("Saved the default policy.");
   await ui.fits("default-policy");
   assert.deepEqual(await ui.berth.admin("GET", "/policy"), {
     auth: ["oauth"],
@@ -46,7 +41,7 @@ test("a tenant's policy replaces the default's settings, and a server in breach 
   await ui.open("/tenants/bounded/policy");
   await ui.field("Set Access modes").check();
   await ui.field("OAuth tokens").check();
-  await save("Saved the policy.");
+  await ui.save("Saved the policy.");
   assert.deepEqual((await ui.berth.admin("GET", "/tenants/bounded")).policy, { auth: ["oauth"] });
   assert.deepEqual(await Promise.all(["Access modes", "Longest life of a key", "Allowed hosts", "Issuers"].map(fact)), [
     "OAuth tokens (its own)",
@@ -97,10 +92,10 @@ test("role bindings are added, edited and removed", async () => {
   await ui.field("Role").selectOption("Deployer: releases plugins");
   await ui.field("Issuer").fill(ui.provider.url);
   await ui.field("Servers").fill("tools");
-  await ui.field("Claims").fill("{}");
+  await ui.entry("claim 1").getByRole("button", { name: "Remove" }).click();
   await ui.inDialog("Save");
   assert.match(await ui.alert(), /claims/);
-  await ui.field("Claims").fill('{"groups": "<b>ci</b>"}');
+  await ui.add("claim", { Claim: "groups", Value: "<b>ci</b>" });
   await ui.fits("binding");
   await ui.inDialog("Save");
   await ui.row("groups = <b>ci</b>").waitFor();
@@ -119,25 +114,26 @@ test("role bindings are added, edited and removed", async () => {
   await ui.berth.admin("PUT", path, { roles: [second, third] });
   await ui.row("staff").getByRole("button", { name: "Remove" }).click();
   await ui.inDialog("Remove");
-  assert.match(await ui.alert(), /changed this meanwhile/);
-  await ui.inDialog("Close");
-  await ui.row("admin").getByRole("button", { name: "Remove" }).click();
+  assert.match(await ui.alert(), /Somebody else changed this/);
+  await ui.inDialog("Load the current values");
+  await ui.row("leads").waitFor();
+  await ui.row("<b>ci</b>").getByRole("button", { name: "Remove" }).click();
   await ui.inDialog("Remove");
   await ui.sees("Removed the binding.");
   assert.deepEqual(await stored(), [third]);
 });
 
-test("a tenant's forms keep what they do not edit, even a suspension that came after the page", async () => {
+test("a tenant's forms keep what they do not edit", async () => {
   const path = "/tenants/whole";
   const settings = { limits: { weight: 3, user_connections: 9 }, roles: [ui.provider.binding("viewer", "staff")] };
+  const policy = { auth: ["none", "key"], filters: [], max_key_lifetime_seconds: 90_001, suspended: true };
+  const before = await ui.berth.admin("PUT", path, { ...settings, policy });
   await ui.open();
   await ui.heading("Overview");
   for (const tab of ["limits", "policy"]) {
-    await ui.berth.admin("PUT", path, { ...settings, policy: { filters: [] } });
-    await ui.page.goto(`${ui.berth.urls.admin}/#${path}/${tab}`);
+    await ui.go(`${path}/${tab}`);
     await ui.page.locator(`.tabs [aria-current][href$=${tab}]`).waitFor();
-    const before = await ui.berth.admin("PUT", path, { ...settings, policy: { filters: [], suspended: true } });
-    await save(`Saved the ${tab}.`);
+    await ui.save(`Saved the ${tab}.`);
     assert.deepEqual(await ui.berth.admin("GET", path), before);
   }
 });
@@ -153,7 +149,7 @@ test("a server takes keys and OAuth, and keeps its OAuth settings while they are
   await ui.field("Required scopes").fill("use");
   await ui.field("Advertised scopes").fill("api://tools/use");
   await ui.field("Groups claim").fill("realm_access.roles");
-  await save("Saved the settings.");
+  await ui.save("Saved the settings.");
   await ui.fits("server-settings");
   const oauth = {
     issuers: [ui.provider.url],
@@ -162,11 +158,13 @@ test("a server takes keys and OAuth, and keeps its OAuth settings while they are
     advertised_scopes: ["api://tools/use"],
     claims: { groups: "realm_access.roles" },
   };
-  assert.deepEqual(await ui.berth.admin("GET", path), { ...before, auth: "key_or_oauth", oauth });
+  const saved = await ui.berth.admin("GET", path);
+  assert.deepEqual(saved, { ...before, auth: "key_or_oauth", oauth, etag: saved.etag });
 
   await ui.page.reload();
   await ui.field("Access").selectOption("API key");
   assert.ok(await ui.field("Audiences").isHidden());
-  await save("Saved the settings.");
-  assert.deepEqual(await ui.berth.admin("GET", path), { ...before, oauth });
+  await ui.save("Saved the settings.");
+  const after = await ui.berth.admin("GET", path);
+  assert.deepEqual(after, { ...before, oauth, etag: after.etag });
 });

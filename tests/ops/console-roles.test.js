@@ -15,7 +15,7 @@ const [TENANT, SERVER, PLUGIN] = [
 const OTHER_SERVER = `${TENANT}/servers/other`;
 
 /** Buttons that change nothing. */
-const HARMLESS = ["Copy", "Previous", "Next"];
+const HARMLESS = ["Copy", "Previous", "Next", "Download CSV", "Refresh"];
 
 const bindings = () => [
   ui.provider.binding("admin", "tenant-admin"),
@@ -52,7 +52,7 @@ async function offeredOn(...paths) {
       const tab = ui.page.getByRole("navigation", { name: "Sections" }).getByRole("link", { name, exact: true });
       await tab.click();
       await tab.and(ui.page.locator("[aria-current]")).waitFor();
-      const buttons = await ui.page.locator("main button:not(.choices button)").allTextContents();
+      const buttons = await ui.page.locator("main button:not(.choices button, form .group button)").allTextContents();
       buttons.filter((label) => !HARMLESS.includes(label)).forEach((label) => labels.add(label));
     }
   }
@@ -71,7 +71,7 @@ async function signIn(account) {
 test("a viewer reads everything, and is offered no change", async () => {
   const refused = await signIn("viewer");
   assert.deepEqual(await signedInAs(), ["viewer@example.com", "Viewer of everything"]);
-  assert.deepEqual(await linksIn("Main"), ["Overview", "Tenants", "Default policy", "Changes"]);
+  assert.deepEqual(await linksIn("Main"), ["Overview", "Tenants", "Calls", "Usage", "Default policy", "Changes"]);
   for (const name of ["Tenants", "Default policy", "Changes"]) {
     await ui.follow(name);
     await ui.heading(name);
@@ -80,6 +80,7 @@ test("a viewer reads everything, and is offered no change", async () => {
   assert.deepEqual(await offeredOn(TENANT, SERVER, PLUGIN), []);
   await ui.follow("Settings");
   assert.equal(await ui.field("Prefix").isEditable(), false);
+  assert.equal(await ui.page.locator("main .card button").count(), 0);
   await ui.fits("viewer-settings");
   assert.deepEqual(refused, []);
 });
@@ -90,7 +91,7 @@ test("a tenant's viewer reads that tenant alone", ONLY_IN_FULL, async () => {
   assert.deepEqual(await offeredOn(TENANT, SERVER, PLUGIN), []);
   assert.deepEqual(refused, []);
   await ui.page.goto(`${ui.berth.urls.admin}/#/tenants/foreign`);
-  assert.match(await ui.alert(), /Forbidden/);
+  assert.match(await ui.alert(), /Not allowed/);
 });
 
 test("a tenant's admin manages it, but not its limits, policy or roles, and is named in its changes", async () => {
@@ -128,8 +129,7 @@ test("an operator is offered what a tenant's admin is not", async () => {
   await ui.heading("founded");
   await ui.navigate("Changes");
   await ui.row("operator@example.com").filter({ hasText: "founded" }).waitFor();
-  // The console makes sure that the name is free.
-  assert.deepEqual(refused, [`${ui.berth.urls.admin}/v1/tenants/founded`]);
+  assert.deepEqual(refused, []);
 });
 
 test("in a suspended tenant an admin is told so, and can only revoke", async (t) => {

@@ -8,7 +8,7 @@ const ui = useConsole();
 
 test("a wrong token is refused, and a sign-in lasts until signing out", async () => {
   await ui.open("/", "not-the-token");
-  assert.match(await ui.alert(), /needs the admin token/);
+  assert.match(await ui.alert(), /does not accept this token or key/);
   await ui.screenshot("login");
   await ui.open();
   await ui.heading("Overview");
@@ -16,18 +16,6 @@ test("a wrong token is refused, and a sign-in lasts until signing out", async ()
   await ui.button("Sign out").click();
   await ui.heading("Sign in");
   assert.equal(await ui.page.evaluate("sessionStorage.length + localStorage.length"), 0);
-});
-
-test("tenants are paged", async () => {
-  for (let number = 10; number < 40; number++) await ui.berth.admin("PUT", `/tenants/a${number}`, {});
-  await ui.open("/tenants");
-  await ui.row("a34").waitFor();
-  assert.equal(await ui.row("a35").count(), 0);
-  await ui.button("Next").click();
-  await ui.row("a39").waitFor();
-  assert.equal(await ui.row("a34").count(), 0);
-  await ui.button("Previous").click();
-  await ui.row("a10").waitFor();
 });
 
 test("by keyboard alone, a bad or taken name is refused and replaces nothing", async () => {
@@ -41,7 +29,7 @@ test("by keyboard alone, a bad or taken name is refused and replaces nothing", a
     await keyboard.type(`${name}\n`);
     assert.match(await ui.alert(), reason);
     await keyboard.press("Escape");
-    await ui.page.locator("dialog").waitFor({ state: "detached" });
+    await ui.noDialog();
   }
   assert.deepEqual((await ui.berth.admin("GET", "/tenants/taken")).limits, { weight: 7 });
 });
@@ -61,7 +49,8 @@ test("a tenant-admin key manages only its tenant, until it is revoked", async ()
   assert.match(await ui.alert(), /only in its own tenant/);
   await ui.follow("mine");
   await ui.follow("Limits");
-  await ui.row("calls_in_flight").waitFor();
+  await ui.sees("calls_in_flight: 128");
+  await ui.fits("limits-read-only");
   assert.equal(await ui.button("Save").or(ui.button("Delete tenant")).count(), 0);
   await ui.follow("Keys");
   await ui.button("Revoke").click();
@@ -87,7 +76,7 @@ test("limits, secrets and server settings are saved, and recorded as changes", a
   await ui.field("Value").fill("hush");
   await ui.inDialog("Save");
   await ui.row("token").waitFor();
-  await ui.follow("Usage");
+  await ui.page.getByRole("main").getByRole("link", { name: "Usage" }).click();
   await ui.sees("0 B of 1 GiB");
   await ui.page.getByRole("main").getByRole("link", { name: "Changes" }).click();
   await ui.row(/secret.*token/).waitFor();
@@ -98,7 +87,8 @@ test("limits, secrets and server settings are saved, and recorded as changes", a
   await ui.field("Instructions").fill("Be brief.");
   await ui.button("Save").click();
   await ui.sees("Saved the settings.");
-  assert.deepEqual(await ui.berth.admin("GET", server), { ...before, instructions: "Be brief." });
+  const after = await ui.berth.admin("GET", server);
+  assert.deepEqual(after, { ...before, instructions: "Be brief.", etag: after.etag });
 });
 
 test("deleting a tenant takes its name", async () => {

@@ -1,26 +1,65 @@
 // One request to the admin listener, with its failures as problems.
 
+import { parseExactly } from "./json.js";
+
+/** These take the place of HTTP's phrases, like "Unprocessable Entity". */
+const TITLES = {
+  400: "Not accepted",
+  401: "Not signed in",
+  403: "Not allowed",
+  404: "Not found",
+  409: "Conflict",
+  412: "Changed by somebody else",
+  413: "Too large",
+  422: "Not accepted",
+  429: "Over a limit",
+  507: "The store is full",
+};
+
+/** A place in JSON that the console wrote means nothing to whoever filled in a form. */
+const JSON_POSITION = / at line \d+ column \d+$/;
+
 export class Problem extends Error {
-  constructor({ title, status, detail }) {
+  constructor({ title, status, detail, callId }) {
     super(detail);
-    Object.assign(this, { title, status });
+    Object.assign(this, { title, status, callId });
   }
 }
 
-/** `url` is relative to the console's. A string or Blob is sent as it is, and any other body as JSON. */
-export async function send(method, url, body, headers = {}) {
+async function problemOf(response) {
+  const { status } = response;
+  // A proxy's error page is not a problem document.
+  const problem = await response.json().catch(() => null);
+  const detail = problem?.detail ?? `The answer had the status ${status}, and gave no reason.`;
+  return new Problem({
+    title: TITLES[status] ?? "berth could not do this",
+    status,
+    detail: String(detail).replace(JSON_POSITION, ""),
+    callId: problem?.call_id,
+  });
+}
+
+/** Throws unless it succeeds. `url` is relative to the console's. A body that is not a Blob is sent as JSON. */
+export async function exchange(method, url, body, { headers, signal } = {}) {
   const isFile = body instanceof Blob;
-  const type = isFile ? "application/wasm" : "application/json";
   const response = await fetch(url, {
     method,
-    headers: new Headers({ ...headers, "content-type": type }),
-    body: isFile || typeof body === "string" ? body : JSON.stringify(body),
+    headers: new Headers({ ...headers, "content-type": isFile ? "application/wasm" : "application/json" }),
+    body: isFile ? body : JSON.stringify(body),
     cache: "no-store",
+    signal,
   }).catch(() => {
     throw new Problem({ title: "No answer", detail: "berth cannot be reached." });
   });
-  if (response.ok) return response.status === 204 ? null : response.json();
-  // A proxy's error page is not a problem document.
-  const otherwise = { title: `HTTP ${response.status}`, status: response.status, detail: response.statusText };
-  throw new Problem({ ...otherwise, ...(await response.json().catch(() => ({}))) });
+  if (!response.ok) throw await problemOf(response);
+  return response;
 }
+
+/** As JSON, whose numbers keep their digits if it is `exact`, or else `asBlob`. */
+export async function readBody(response, { exact, asBlob } = {}) {
+  if (asBlob) return response.blob();
+  if (response.status === 204) return null;
+  return exact ? parseExactly(await response.text()) : response.json();
+}
+
+export const send = async (method, url, body) => readBody(await exchange(method, url, body));

@@ -24,7 +24,8 @@ function clearScreen() {
 
 function showConsole(status) {
   const signal = clearScreen();
-  const [roles, live] = [new Roles(status.roles), new Live(status, signal)];
+  const roles = new Roles(status.roles);
+  const live = new Live(status, signal);
   const shell = shellView(status, roles, () => signOut());
   app.replaceChildren(shell.node);
   startRouter(shell, { live, roles }, signal);
@@ -35,6 +36,7 @@ function showConsole(status) {
     else if (JSON.stringify(live.status.roles) !== JSON.stringify(status.roles)) showConsole(live.status);
   }
   live.addEventListener("sample", followRoles, { signal });
+  live.addEventListener("sample", () => shell.showLiveness(live.error === null), { signal });
 }
 
 function showLogin(error) {
@@ -54,8 +56,8 @@ function signOutWithoutRole({ message }) {
 }
 
 function signOutAsRefused({ detail: problem }) {
-  const ended = new Problem({ title: "Your sign-in has ended", detail: problem.message });
-  signOut(credential.isFromIssuer() ? ended : problem);
+  const detail = credential.isFromIssuer() ? problem.message : "Your token or key has expired, or was revoked.";
+  signOut(new Problem({ title: "Your sign-in has ended", detail }));
 }
 
 async function start() {

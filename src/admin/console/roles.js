@@ -1,12 +1,15 @@
 // What the roles in /v1/status allow. berth decides; this only keeps the console from offering what it would refuse.
 
+const tenantsOf = (roles) => [...new Set(roles.map(({ tenant }) => tenant).filter(Boolean))].sort();
+
 export class Roles {
   constructor(roles) {
     this.all = roles;
     const nodeWide = roles.filter(({ tenant }) => tenant === null);
     this.isOperator = nodeWide.some(({ role }) => role === "operator");
     this.readsEverything = nodeWide.length > 0;
-    this.tenants = [...new Set(roles.map(({ tenant }) => tenant).filter(Boolean))].sort();
+    this.tenants = tenantsOf(roles);
+    this.readableTenants = tenantsOf(roles.filter(({ role }) => role !== "deployer"));
   }
 
   /** What may be done in a tenant, as the API shows it, and perhaps in one of its servers. */

@@ -1,20 +1,27 @@
 // Maps the URL's fragment to a view. A fragment is an item's API path, and then perhaps a tab.
 
+import { currentPath } from "./address.js";
 import { get, segment } from "./api.js";
 import { h } from "./ui/dom.js";
 import { errorNotice } from "./ui/feedback.js";
-import { page } from "./ui/page.js";
+import { given, page } from "./ui/page.js";
 import { auditView } from "./views/audit.js";
+import { callView } from "./views/call.js";
+import { callsView } from "./views/calls.js";
 import { overviewView } from "./views/overview.js";
 import { pluginView } from "./views/plugin.js";
 import { defaultPolicyView } from "./views/policy.js";
 import { serverView } from "./views/server.js";
 import { tenantView } from "./views/tenant.js";
 import { tenantsView } from "./views/tenants.js";
+import { usageView } from "./views/usage.js";
 
 const ROUTES = [
   [/^\/?$/, overviewView],
   [/^\/audit$/, auditView],
+  [/^\/calls$/, callsView],
+  [/^(\/tenants\/(?<tenant>[^/]+))?\/calls\/(?<call>[^/]+)$/, callView],
+  [/^\/usage$/, usageView],
   [/^\/policy$/, defaultPolicyView],
   [/^\/tenants$/, tenantsView],
   [/^\/tenants\/(?<tenant>[^/]+)(\/(?<tab>\w+))?$/, tenantView],
@@ -26,7 +33,7 @@ async function build(fragment, context) {
   const [pattern, view] = ROUTES.find(([pattern]) => pattern.test(fragment)) ?? [];
   if (!view) throw new Error("There is no such page.");
   const { tab, ...groups } = pattern.exec(fragment).groups ?? {};
-  const names = Object.entries(groups).map(([kind, name]) => [kind, decodeURIComponent(name)]);
+  const names = given(groups).map(([kind, name]) => [kind, decodeURIComponent(name)]);
   const path = names.map(([kind, name]) => `/${kind}s/${segment(name)}`).join("");
   const route = Object.fromEntries(names);
   const owner = route.tenant && (await get(`/tenants/${segment(route.tenant)}`));
@@ -45,13 +52,14 @@ export function startRouter(shell, context, signedIn) {
     shown.abort();
     shown = new AbortController();
     const signal = AbortSignal.any([shown.signal, signedIn]);
-    const fragment = location.hash.slice(1);
+    const fragment = currentPath();
     const node = await build(fragment, { ...context, signal, refresh }).catch((error) =>
       page({ title: "This page cannot be shown" }, errorNotice(error), h("a", { href: "#/" }, "Go to the overview")),
     );
     if (!signal.aborted) shell.show(fragment, node);
   }
 
+  addEventListener("hashchange", shell.leave, { signal: signedIn });
   addEventListener("hashchange", refresh, { signal: signedIn });
   refresh();
 }

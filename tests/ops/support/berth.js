@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { run, scratch, start, until } from "./system.js";
+import { read, run, scratch, start, until } from "./system.js";
 
 export const TOKEN = "the-operator's-test-token";
 
@@ -12,15 +12,16 @@ const urlsIn = (output) =>
 
 export const component = (name) => `plugins/dist/${name}.wasm`;
 
-export async function startBerth(flags = [], env = {}) {
-  const args = ["serve", ...LISTENERS, "--data-dir", scratch(), ...flags];
+/** Daemons with the same `dataDir` are nodes of one store. */
+export async function startBerth(flags = [], env = {}, dataDir = scratch()) {
+  const args = ["serve", ...LISTENERS, "--data-dir", dataDir, ...flags];
   const { output, stop } = await start(process.env.BERTH, args, /berth is ready/, { BERTH_ADMIN_TOKEN: TOKEN, ...env });
   const urls = urlsIn(output);
 
-  async function admin(method, path, body) {
+  async function admin(method, path, body, token = TOKEN) {
     const response = await fetch(`${urls.admin}/v1${path}`, {
       method,
-      headers: { authorization: `Bearer ${TOKEN}` },
+      headers: { authorization: `Bearer ${token}` },
       body: Buffer.isBuffer(body) ? body : JSON.stringify(body),
     });
     const text = await response.text();
@@ -50,7 +51,10 @@ export async function startBerth(flags = [], env = {}) {
     return { status: response.status, ...(await response.json()) };
   }
 
-  return { urls, admin, deploy, call, stop };
+  /** Of several daemons on one data directory, the first gets it. */
+  const signal = (name) => process.kill(Number(read(`${dataDir}/berth.pid`)), name);
+
+  return { urls, dataDir, admin, deploy, call, signal, stop };
 }
 
 /** Its flags replace the addresses in `env` or a file, so that it meets nothing but the test's own node. */

@@ -21,9 +21,10 @@ const [DESKTOP, PHONE] = [
 
 /**
  * Gives a file's tests one daemon, `withProvider` an issuer too, and each a new tab. `prepare` runs once they are up.
+ * `flags` are the daemon's, or a function that returns them, and `pageOptions` are each tab's.
  * A script error or a breach of the content security policy fails the test.
  */
-export function useConsole({ withProvider = false, prepare } = {}) {
+export function useConsole({ withProvider = false, flags = [], pageOptions, prepare } = {}) {
   let browser, faults;
   const ui = {
     button: (name) => ui.page.getByRole("button", { name, exact: true }),
@@ -35,6 +36,24 @@ export function useConsole({ withProvider = false, prepare } = {}) {
     sees: (text) => ui.page.getByText(text).first().waitFor(),
     alert: () => ui.page.getByRole("alert").innerText(),
     inDialog: (name) => ui.page.getByRole("dialog").getByRole("button", { name, exact: true }).click(),
+    noDialog: () => ui.page.locator("dialog").waitFor({ state: "detached" }),
+    /** An entry of a list in a form, like "rule 2". */
+    entry: (name) => ui.page.getByRole("group", { name, exact: true }),
+
+    /** Adds an entry to a list in a form, and fills in `values` by their labels. */
+    async add(noun, values) {
+      await ui.button(`Add ${noun}`).click();
+      const entry = ui.page.getByRole("group", { name: new RegExp(`^${noun} \\d+$`) }).last();
+      for (const [label, value] of Object.entries(values)) await entry.getByLabel(label, { exact: true }).fill(value);
+    },
+
+    async save(done) {
+      await ui.button("Save").click();
+      await ui.sees(done);
+    },
+
+    /** Goes to another page without signing in again. */
+    go: (path) => ui.page.goto(`${ui.berth.urls.admin}/#${path}`),
 
     async open(path = "/", token = TOKEN) {
       await ui.page.goto(`${ui.berth.urls.admin}/#${path}`);
@@ -65,21 +84,26 @@ export function useConsole({ withProvider = false, prepare } = {}) {
       for (const [suffix, viewport] of Object.entries({ "-phone": PHONE, "": DESKTOP })) {
         await ui.page.setViewportSize(viewport);
         await ui.screenshot(name + suffix);
-        assert.deepEqual(await ui.page.locator("html, .scroll, dialog").evaluateAll(tooWide), [], name + suffix);
+        assert.deepEqual(
+          await ui.page.locator("html, .scroll, .choices, dialog").evaluateAll(tooWide),
+          [],
+          name + suffix,
+        );
       }
     },
   };
 
   before(async () => {
     if (withProvider) ui.provider = await startProvider();
-    ui.berth = await startBerth(ui.provider?.flags());
+    const ownFlags = typeof flags === "function" ? await flags() : flags;
+    ui.berth = await startBerth([...(ui.provider?.flags() ?? []), ...ownFlags]);
     await ui.provider?.allowRedirect(`${ui.berth.urls.admin}/`);
     await prepare?.();
     const executablePath = process.env.CHROMIUM ?? run("sh", ["-c", "command -v chromium"]).trim();
     browser = await chromium.launch({ executablePath, args: BROWSER_FLAGS });
   });
   beforeEach(async () => {
-    ui.page = await browser.newPage({ viewport: DESKTOP, locale: "en-GB" });
+    ui.page = await browser.newPage({ viewport: DESKTOP, locale: "en-GB", ...pageOptions });
     ui.page.setDefaultTimeout(TIMEOUT_MS);
     faults = [];
     ui.page.on("pageerror", (error) => faults.push(error.message));

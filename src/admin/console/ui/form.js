@@ -1,87 +1,24 @@
-// Forms, and fields that each have a `node` and a `read` function.
+// Forms, and the fields that are made of other fields.
 
 import { h, put } from "./dom.js";
-import { errorNotice, outlet } from "./feedback.js";
-import { pretty } from "./format.js";
+import { errorNotice, outlet, staleNotice } from "./feedback.js";
+import { checkbox, FieldError } from "./fields.js";
 import { row } from "./page.js";
 
-let fieldCount = 0;
+export * from "./fields.js";
 
-export function field(label, hint, control, read) {
-  control.id = `field-${++fieldCount}`;
-  const note = hint ? h("small", { id: `${control.id}-hint`, class: "prose" }, hint) : null;
-  if (note) control.setAttribute("aria-describedby", note.id);
-  return { node: h("div", { class: "field" }, h("label", { for: control.id }, label), control, note), control, read };
-}
+/** The statuses of a change to something that is no longer as the page shows it. */
+const STALE = [404, 412];
 
-export function textField(label, { hint, ...attributes } = {}) {
-  const input = h("input", { autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...attributes });
-  return field(label, hint, input, () => input.value.trim());
-}
+export const nodesOf = (fields) => Object.values(fields).map((each) => each.node);
 
-/** Reads as `undefined` while it is empty. */
-export function numberField(label, options) {
-  const { control, node } = textField(label, { type: "number", min: 0, ...options });
-  return { node, control, read: () => (control.value === "" ? undefined : control.valueAsNumber) };
-}
-
-export function areaField(label, { hint, value = "", ...attributes } = {}) {
-  const area = h("textarea", { spellcheck: "false", ...attributes }, value);
-  return field(label, hint, area, () => area.value);
-}
-
-export function listField(label, { hint = "", value = [], placeholder } = {}) {
-  const area = areaField(label, {
-    hint: `${hint} One to a line.`.trim(),
-    value: value.join("\n"),
-    placeholder,
-    class: "mono",
-  });
-  return {
-    ...area,
-    read: () =>
-      area
-        .read()
-        .split("\n")
-        .map((line) => line.trim())
-        .filter(Boolean),
-  };
-}
-
-export function parseJson(label, text) {
-  try {
-    return JSON.parse(text);
-  } catch (error) {
-    throw new Error(`${label} is not JSON: ${error.message}`, { cause: error });
-  }
-}
-
-/** Reads as `undefined` while it is empty. */
-export function jsonField(label, { hint, value, required }) {
-  const area = areaField(label, { hint, required, value: pretty(value), class: "mono" });
-  return { ...area, read: () => (area.read().trim() ? parseJson(label, area.read()) : undefined) };
-}
-
-/** `options` is a list of values with their labels. */
-export function selectField(label, options, { hint, value, required } = {}) {
-  const choices = options.map(([option, text]) => h("option", { selected: option === value }, text));
-  const select = h("select", { required }, choices);
-  return field(label, hint, select, () => options[select.selectedIndex][0]);
-}
-
-const checkbox = (checked, attributes) => h("input", { type: "checkbox", checked, ...attributes });
-
-/** Reads as the list of the `options` that are ticked. */
-export function checksField(label, options, { value = [] } = {}) {
-  const boxes = options.map(([option]) => checkbox(value.includes(option)));
-  const labels = options.map(([, text], index) => h("label", { class: "check" }, boxes[index], text));
-  const read = () => options.filter((_, index) => boxes[index].checked).map(([option]) => option);
-  return { node: h("div", { class: "row", role: "group", "aria-label": label }, labels), read };
-}
+export const readAll = (fields) =>
+  Object.fromEntries(Object.entries(fields).map(([name, each]) => [name, each.read()]));
 
 /** Puts `inner` behind a checkbox. Without a tick it shows the text `otherwise`, and reads as `undefined`. */
 export function optionalField(label, inner, { isSet, otherwise }) {
-  const [box, body] = [checkbox(isSet, { "aria-label": `Set ${label}`, onchange: draw }), h("div")];
+  const box = checkbox(isSet, { "aria-label": `Set ${label}`, onchange: draw });
+  const body = h("div");
   function draw() {
     put(body, box.checked ? inner.node : h("p", { class: "muted prose" }, otherwise));
   }
@@ -90,11 +27,15 @@ export function optionalField(label, inner, { isSet, otherwise }) {
   return { node, read: () => (box.checked ? inner.read() : undefined) };
 }
 
+/** A part of a form under a heading, as wide as the form. */
+export function group(title, hint, ...content) {
+  const heading = h("div", {}, h("h3", {}, title), hint && h("small", {}, hint));
+  return h("div", { class: "group", role: "group", "aria-label": title }, heading, content);
+}
+
 /** Fields under a heading, which read as one object. */
 export function groupField(title, fields, { hint } = {}) {
-  const nodes = Object.values(fields).map((each) => each.node);
-  const body = [h("h3", {}, title), hint && h("small", {}, hint), h("div", { class: "columns" }, nodes)];
-  return { node: h("div", { class: "group", role: "group", "aria-label": title }, body), read: () => readAll(fields) };
+  return { node: group(title, hint, h("div", { class: "columns" }, nodesOf(fields))), read: () => readAll(fields) };
 }
 
 /** Hides `dependent` unless what `chooser` reads passes `test`. A hidden field still reads as it did. */
@@ -104,12 +45,30 @@ export function showWhen(chooser, test, dependent) {
   draw();
 }
 
-export const readAll = (fields) =>
-  Object.fromEntries(Object.entries(fields).map(([name, each]) => [name, each.read()]));
+function pointAt(control) {
+  control.ariaInvalid = "true";
+  control.addEventListener("input", () => (control.ariaInvalid = null), { once: true });
+  control.focus();
+  control.scrollIntoView({ block: "center" });
+}
 
-/** `onSubmit` gets the fields' values by name. What it throws is shown in the form. */
-export function form({ fields = {}, layout = "stack", submit, busy = submit, kind = "primary", aside, onSubmit }) {
-  const [errors, go] = [outlet(), h("button", { class: kind }, submit)];
+/**
+ * `onSubmit` gets the fields' values by name. What it throws is shown in the form, which keeps what was typed.
+ * If somebody else's change came first, the form offers to `reload`.
+ */
+export function form({ fields = {}, layout = "stack", submit, busy = submit, kind = "primary", ...options }) {
+  const { aside, reload, onSubmit } = options;
+  const errors = outlet();
+  const go = h("button", { class: kind }, submit);
+  const footer = h("footer", { class: "stack" }, errors, row(go, aside));
+  const hasFields = Object.keys(fields).length > 0;
+
+  function report(error) {
+    const isStale = reload && STALE.includes(error.status);
+    put(errors, isStale ? staleNotice(error, { reload, hasFields }) : errorNotice(error));
+    footer.scrollIntoView({ block: "nearest" });
+    if (error instanceof FieldError) pointAt(error.control);
+  }
   async function onsubmit(event) {
     event.preventDefault();
     if (go.ariaDisabled === "true") return;
@@ -119,20 +78,19 @@ export function form({ fields = {}, layout = "stack", submit, busy = submit, kin
     try {
       await onSubmit(readAll(fields));
     } catch (error) {
-      put(errors, errorNotice(error)).scrollIntoView({ block: "nearest" });
+      report(error);
     }
     put(go, submit).ariaDisabled = null;
   }
-  const nodes = Object.values(fields).map((each) => each.node);
-  const body = nodes.length > 0 && h("div", { class: layout }, nodes);
-  return h("form", { class: "stack", onsubmit }, body, errors, row(go, aside));
+  const body = hasFields && h("div", { class: layout }, nodesOf(fields));
+  return h("form", { class: "stack", onsubmit }, body, footer);
 }
 
 /** The fields of a form, for someone who may only read them. */
 export function readOnlyForm({ fields, layout = "stack" }) {
-  const nodes = Object.values(fields).map((each) => each.node);
-  const body = h("div", { class: layout }, nodes);
+  const body = h("div", { class: layout }, nodesOf(fields));
   body.querySelectorAll("input, textarea").forEach((control) => (control.readOnly = true));
-  body.querySelectorAll("select").forEach((control) => (control.disabled = true));
+  body.querySelectorAll("select, [type=checkbox]").forEach((control) => (control.disabled = true));
+  body.querySelectorAll("button").forEach((control) => control.remove());
   return body;
 }

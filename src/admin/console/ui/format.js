@@ -21,9 +21,23 @@ export function duration(seconds) {
   return counted(seconds / size, unit);
 }
 
+export const minute = (when) => new Date(when).toLocaleTimeString(undefined, { timeStyle: "short" });
+export const second = (when) => new Date(when).toLocaleTimeString(undefined, { timeStyle: "medium" });
+
+/** In local time. A line can break only after the date. */
 export function time(text) {
-  const local = new Date(text).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
-  return h("time", { datetime: text, title: text }, local);
+  const date = new Date(text).toLocaleDateString(undefined, { dateStyle: "medium" });
+  const parts = [h("span", { class: "whole" }, `${date},`), " ", h("span", { class: "whole" }, second(text))];
+  return h("time", { datetime: text, title: text }, parts);
+}
+
+export function seconds(amount) {
+  return `${amount.toLocaleString(undefined, { minimumFractionDigits: 2, maximumFractionDigits: 2 })} s`;
+}
+
+export function milliseconds(amount) {
+  if (amount >= 1000) return seconds(amount / 1000);
+  return `${amount.toLocaleString(undefined, { maximumFractionDigits: amount < 10 ? 1 : 0 })} ms`;
 }
 
 export const digest = (text) => h("code", { title: text }, text.replace("sha256:", "").slice(0, 12));
@@ -34,6 +48,11 @@ export function named(name, id) {
     "div",
     { class: "named" },
     name && h("div", { class: "prose" }, name),
-    h("code", { class: name && "muted" }, id),
+    h("code", { class: name && "muted excerpt", title: id }, id),
   );
+}
+
+/** Of a call record or a row of usage. Somebody without a valid credential has no principal. */
+export function callerOf({ principal, principal_name: name }) {
+  return principal ? named(name, principal) : h("span", { class: "muted" }, "Unknown");
 }

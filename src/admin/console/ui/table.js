@@ -1,60 +1,67 @@
-import { getPage } from "../api.js";
-import { h, put } from "./dom.js";
-import { errorNotice, outlet } from "./feedback.js";
-import { actions, button, empty, given, stack } from "./page.js";
+import { withQuery } from "../address.js";
+import { get } from "../api.js";
+import { h } from "./dom.js";
+import { textFilter } from "./filters.js";
+import { List, PAGE_SIZE } from "./list.js";
+import { empty, given } from "./page.js";
 
-const PAGE_SIZE = 25;
+/** A cell with more characters than this may wrap. A shorter one is never squeezed. */
+const SHORT_TEXT = 16;
 
-/** `columns` maps a heading to a function from an item to its cell. A column that is `false` is left out. */
-export function table(columns, items, whenEmpty) {
-  if (items.length === 0) return empty(whenEmpty);
-  const shown = given(columns);
-  const heading = ([name]) => h("th", { scope: "col" }, h("span", { class: name === "Actions" && "unseen" }, name));
-  function line(item) {
-    // On a narrow screen each cell shows its own heading.
-    const cells = shown.map(([name, cell]) => h("td", { "data-heading": name }, h("div", {}, cell(item))));
-    return h("tr", {}, cells);
-  }
-  const head = h("thead", {}, h("tr", {}, shown.map(heading)));
-  return h("div", { class: "scroll" }, h("table", {}, head, h("tbody", {}, items.map(line))));
+/** A column of figures, which line up on the right. */
+export const numeric = (cell) => ({ cell, kind: "numeric" });
+
+function headingOf({ name, kind }) {
+  return h("th", { scope: "col", class: kind }, h("span", { class: name === "Actions" && "unseen" }, name));
 }
 
-/** A table of an API collection, a page at a time. `reload` reads the current page again. */
-export async function pagedTable(path, columns, whenEmpty) {
-  const [body, errors, position] = [h("div", { tabindex: -1 }), outlet(), h("small")];
-  const previous = button("Previous", () => turn(cursors.slice(0, -1)));
-  const next = button("Next", () => turn([...cursors, shown.next]));
-  const pager = actions(position, previous, next);
-  let [cursors, shown, latest] = [[], null, 0];
+function cellOf({ name, kind, cell }, item) {
+  const content = h("div", {}, cell(item));
+  if (content.textContent.length > SHORT_TEXT) content.className = "long";
+  // On a narrow screen each cell shows its own heading.
+  return h("td", { "data-heading": name, class: kind }, content);
+}
 
-  async function load(wanted) {
-    const attempt = ++latest;
-    const page = await getPage(path, PAGE_SIZE, wanted.at(-1));
-    if (attempt !== latest) return;
-    // Redrawing an unchanged page would take the focus from its buttons.
-    if (JSON.stringify(page) !== JSON.stringify(shown)) {
-      const hadFocus = body.contains(document.activeElement);
-      put(body, table(columns, page.items, wanted.length ? "There are no more." : whenEmpty));
-      if (hadFocus) body.focus();
-    }
-    [cursors, shown] = [wanted, page];
-    [previous.disabled, next.disabled] = [cursors.length === 0, !page.next];
-    pager.hidden = previous.disabled && next.disabled;
-    put(position, `Page ${cursors.length + 1}`);
-    put(errors);
+/**
+ * `columns` maps a heading to a function from an item to its cell. A column that is `false` is left out.
+ * `keyOf` tells the items apart when the table is redrawn. A table that `isNarrow` keeps its columns on a phone.
+ */
+export function table(columns, items, whenEmpty, { keyOf = (item) => item.id, isNarrow = false } = {}) {
+  if (items.length === 0) return empty(whenEmpty);
+  const shown = given(columns).map(([name, column]) => (column.cell ? { name, ...column } : { name, cell: column }));
+  function rowOf(item) {
+    const cells = shown.map((column) => cellOf(column, item));
+    return h("tr", { "data-key": keyOf(item) }, cells);
   }
+  const head = h("thead", {}, h("tr", {}, shown.map(headingOf)));
+  const body = h("tbody", {}, items.map(rowOf));
+  return h("div", { class: "scroll" }, h("table", { class: !isNarrow && "stacks" }, head, body));
+}
 
-  const report = (error) => put(errors, errorNotice(error));
-  let turning = null;
-  async function turn(wanted) {
-    await (turning = load(wanted).catch(report));
-    body.focus();
-  }
-  async function reload() {
-    await turning;
-    await load(cursors).catch(report);
-  }
+/** A search gives up after some records, and answers with a short page. So this asks on until the page is full. */
+export async function readPage(path, query, after, signal) {
+  const items = [];
+  let next = after;
+  do {
+    const url = withQuery(path, { ...query, limit: PAGE_SIZE - items.length, after: next });
+    const page = await get(url, { signal });
+    items.push(...page.items);
+    next = page.next;
+  } while (next && items.length < PAGE_SIZE);
+  return { items, next };
+}
 
-  await load([]);
-  return { node: stack(errors, body, pager), reload };
+/**
+ * A `List` of the API's collection at `path`. `search` adds a search box, and is the hint in it. `filters` are
+ * further ones, and `query` is sent with each request.
+ */
+export async function pagedTable(path, columns, whenEmpty, { search, filters, query } = {}) {
+  const list = new List({
+    filters: { search: search && textFilter("Search", search), ...filters },
+    read: (values, after, signal) => readPage(path, { ...values, ...query }, after, signal),
+    draw: (page, emptyText) => table(columns, page.items, emptyText),
+    whenEmpty,
+  });
+  await list.reload();
+  return list;
 }

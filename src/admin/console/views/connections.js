@@ -30,7 +30,7 @@ export async function connectionsTab({ path, may }) {
     Actions: may.revoke && ((each) => actions(button("Revoke", () => revoke(each), "danger"))),
   };
   const whenEmpty = "No connections. A user makes one when a plugin needs their own credential.";
-  const connections = await pagedTable(`${path}/connections`, columns, whenEmpty);
+  const connections = await pagedTable(`${path}/connections`, columns, whenEmpty, { search: "User, server or plugin" });
   return card(
     { title: "Users' connections", aside: h("small", {}, "Their tokens are never shown.") },
     connections.node,

@@ -1,9 +1,8 @@
 import { request, segment } from "../api.js";
 import { ask, openDialog } from "../ui/dialog.js";
-import { h } from "../ui/dom.js";
 import { badge, copyable, notice, toast } from "../ui/feedback.js";
 import { listField, numberField, selectField, textField } from "../ui/form.js";
-import { duration, time } from "../ui/format.js";
+import { duration, named, time } from "../ui/format.js";
 import { actions, button, card, row } from "../ui/page.js";
 import { pagedTable } from "../ui/table.js";
 
@@ -57,17 +56,23 @@ function revoke({ path, refresh }, { id, name }) {
   });
 }
 
+function expiry({ expires_at: expiresAt }) {
+  if (!expiresAt) return "Never";
+  const hasExpired = Date.parse(expiresAt) <= Date.now();
+  return row(hasExpired && badge("bad", "expired"), time(expiresAt));
+}
+
 export async function keysTab(context) {
   const columns = {
-    Name: (key) => key.name,
-    Id: (key) => h("code", {}, key.id),
+    Key: (key) => named(key.name, key.id),
     Role: (key) => roleBadge(key.role),
     "Scopes and groups": (key) => [...key.scopes, ...key.groups].join(", "),
     Created: (key) => time(key.created_at),
-    Expires: (key) => (key.expires_at ? time(key.expires_at) : "Never"),
+    Expires: expiry,
     Actions: context.may.revoke && ((key) => actions(button("Revoke", () => revoke(context, key), "danger"))),
   };
-  const keys = await pagedTable(`${context.path}/keys`, columns, "No keys yet. Clients send one as a bearer token.");
+  const whenEmpty = "No keys yet. Clients send one as a bearer token.";
+  const keys = await pagedTable(`${context.path}/keys`, columns, whenEmpty, { search: "Name or id" });
   const aside = context.may.manage && button("New key", () => newKey(context), "primary");
   return card({ title: "API keys", aside }, keys.node);
 }

@@ -1,5 +1,6 @@
 import { request } from "../api.js";
 import { credential } from "../credential.js";
+import { Problem } from "../http.js";
 import { beginSignIn, listIssuers } from "../sign-in.js";
 import { h, put } from "../ui/dom.js";
 import { errorNotice, notice, outlet } from "../ui/feedback.js";
@@ -8,6 +9,8 @@ import { button, stack } from "../ui/page.js";
 import { brand } from "./shell.js";
 
 const INSECURE = "Signing in at an issuer needs HTTPS or localhost. Open the console at such an address.";
+const UNKNOWN_TOKEN = "It may be mistyped, expired or revoked. A key with the role client cannot sign in here.";
+const JWT = /^eyJ[\w-]+\.[\w-]+\.[\w-]+$/;
 
 const unreachableNotice = ({ name }) => notice("warn", `berth cannot reach ${name} to sign you in. Its log says why.`);
 
@@ -20,9 +23,21 @@ function issuerButtons(issuers, report) {
   return stack(buttons, !isSecureContext && notice("warn", INSECURE), h("p", { class: "or" }, "or"));
 }
 
+async function statusFor(token) {
+  try {
+    return await request("GET", "/status", undefined, { token });
+  } catch (error) {
+    if (error.status !== 401) throw error;
+    // berth says what is wrong with an issuer's token. Of any other it knows only that it is none of its own.
+    const hint = JWT.test(token) ? `The reason: ${error.message}.` : UNKNOWN_TOKEN;
+    throw new Problem({ title: "berth does not accept this token or key.", detail: hint });
+  }
+}
+
 /** `error` says why the last sign-in ended. */
 export function loginView(error, onSignedIn) {
-  const [reason, choices] = [put(outlet(), error && errorNotice(error)), outlet()];
+  const reason = put(outlet(), error && errorNotice(error));
+  const choices = outlet();
   const report = (failure) => put(reason, errorNotice(failure));
   // The form does not wait for these, so that the admin token works while an issuer is down.
   listIssuers().then(
@@ -40,7 +55,7 @@ export function loginView(error, onSignedIn) {
   async function onSubmit({ token }) {
     put(reason);
     if (/[^ -~]/.test(token)) throw new Error("A token or key has only ASCII characters.");
-    const status = await request("GET", "/status", undefined, { token });
+    const status = await statusFor(token);
     credential.set(token);
     onSignedIn(status);
   }

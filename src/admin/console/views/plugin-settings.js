@@ -1,40 +1,48 @@
-import { updatePlugin } from "../settings.js";
+import { getPage, segment } from "../api.js";
+import { savePlugin } from "../settings.js";
 import { toast } from "../ui/feedback.js";
-import { form, jsonField, listField, readOnlyForm, selectField, textField } from "../ui/form.js";
+import { form, readOnlyForm, selectField, suggestions, textField } from "../ui/form.js";
 import { card } from "../ui/page.js";
+import { grantFields, limitsField } from "./plugin-grants.js";
 
 const ISOLATION = [
   ["plugin", "Reuse instances between calls"],
   ["call", "A new instance for each call"],
 ];
 
-const ARGUMENTS = [
-  ["strict", "Must match the schema"],
-  ["loose", 'Also take "5" for 5, and JSON in a string'],
+const LOOSE_ARGUMENTS = [
+  [false, "Must match the schema"],
+  [true, 'Also take "5" for 5, and JSON in a string'],
 ];
 
-export function pluginSettingsTab({ path, item: { settings }, may, refresh }) {
+const MAX_SUGGESTIONS = 1000;
+
+async function secretNames(tenant) {
+  const { items } = await getPage(`/tenants/${segment(tenant)}/secrets`, MAX_SUGGESTIONS);
+  return items.map(({ name }) => name);
+}
+
+function ownToolNames({ offers, settings }) {
+  return offers.tools.slice(0, MAX_SUGGESTIONS).map((name) => name.slice(settings.prefix.length));
+}
+
+export async function pluginSettingsTab({ path, tenant, item, owner, may, refresh }) {
+  const { settings } = item;
+  const secrets = suggestions(may.manage ? await secretNames(tenant) : []);
+  const tools = suggestions(["*", ...ownToolNames(item)]);
   const fields = {
     prefix: textField("Prefix", { value: settings.prefix, hint: "Put before the names of its tools and prompts." }),
     isolation: selectField("Isolation", ISOLATION, { value: settings.isolation }),
-    strictness: selectField("Arguments", ARGUMENTS, { value: settings.loose_arguments ? "loose" : "strict" }),
-    allowed_hosts: listField("Allowed hosts", {
-      value: settings.allowed_hosts,
-      hint: "Origins that it may call, like https://*.example.com.",
-    }),
-    secrets: listField("Secrets", { value: settings.secrets, hint: "The tenant's secrets that it may read." }),
-    config: jsonField("Config", { value: settings.config, hint: "A JSON object of strings." }),
-    limits: jsonField("Limits", { value: settings.limits, hint: "The tenant's limits hold as well." }),
-    secret_headers: jsonField("Secret headers", {
-      value: settings.secret_headers,
-      hint: "Secrets that berth adds to its requests, and that it never sees.",
-    }),
+    loose_arguments: selectField("Arguments", LOOSE_ARGUMENTS, { value: settings.loose_arguments }),
+    ...grantFields(settings, secrets.id),
+    limits: limitsField(settings.limits, owner.effective_limits, tools.id),
   };
-  async function onSubmit({ strictness, ...values }) {
-    await updatePlugin(path, () => ({ ...values, loose_arguments: strictness === "loose" }));
+  async function onSubmit(values) {
+    await savePlugin(path, item, values);
     await refresh();
     toast("Saved the settings.");
   }
-  const options = { fields, layout: "columns", submit: "Save", onSubmit };
-  return card({ title: "Plugin settings" }, may.manage ? form(options) : readOnlyForm(options));
+  const options = { fields, layout: "columns", submit: "Save", reload: refresh, onSubmit };
+  const body = may.manage ? form(options) : readOnlyForm(options);
+  return card({ title: "Plugin settings" }, body, secrets.node, tools.node);
 }

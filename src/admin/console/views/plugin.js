@@ -17,12 +17,13 @@ const TABS = {
 };
 
 export async function pluginView(context) {
-  const { path, plugin: name, may } = context;
+  const { path, plugin: name, may, refresh } = context;
   const item = await get(path);
   const serverPath = path.slice(0, path.lastIndexOf("/plugins/"));
   const text = "Its versions and its key-value state go with it.";
+  const deletion = { kind: "plugin", name, path, text, parent: serverPath, etag: item.etag, refresh };
   return page(
-    { title: name, path, aside: may.manage && deleteButton({ kind: "plugin", name, path, text, parent: serverPath }) },
+    { title: name, path, aside: may.manage && deleteButton(deletion) },
     row(releaseBadges(item)),
     suspensionNotice(context),
     warningNotices(item),

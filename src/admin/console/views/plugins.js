@@ -3,7 +3,7 @@ import { badge, warningsBadge } from "../ui/feedback.js";
 import { counted, digest } from "../ui/format.js";
 import { button, card, link, row } from "../ui/page.js";
 import { pagedTable } from "../ui/table.js";
-import { askForUpload } from "./upload.js";
+import { askForPlugin } from "./upload.js";
 
 const NOUNS = {
   tools: "tool",
@@ -33,7 +33,9 @@ export async function pluginsTab({ path, may, refresh }) {
     Digest: (plugin) => plugin.digest && digest(plugin.digest),
     Offers: ({ offers }) => summary(offers),
   };
-  const plugins = await pagedTable(`${path}/plugins`, columns, "No plugins yet. Upload a WebAssembly component.");
-  const upload = button("Upload a plugin", () => askForUpload({ serverPath: path, refresh }), "primary");
+  const plugins = await pagedTable(`${path}/plugins`, columns, "No plugins yet. Upload a WebAssembly component.", {
+    search: "Name",
+  });
+  const upload = button("Upload a plugin", () => askForPlugin({ serverPath: path, may, refresh }), "primary");
   return card({ title: "Plugins", aside: may.deploy && upload }, plugins.node);
 }

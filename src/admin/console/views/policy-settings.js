@@ -1,9 +1,10 @@
-// A policy's settings, as a form and as a table. A list that is empty permits nothing, and so differs from an unset one.
+// A policy's settings, as a form and as a table. An empty list permits nothing, and so differs from an unset one.
 
 import { h } from "../ui/dom.js";
-import { checksField, form, listField, numberField, optionalField } from "../ui/form.js";
+import { checksField, form, listField, optionalField } from "../ui/form.js";
 import { duration } from "../ui/format.js";
 import { facts } from "../ui/page.js";
+import { inSeconds } from "../ui/units.js";
 
 const MODES = [
   ["key", "API keys"],
@@ -37,8 +38,7 @@ const SETTINGS = {
   max_key_lifetime_seconds: {
     label: "Longest life of a key",
     unset: "No limit",
-    field: (label, value) =>
-      numberField(label, { value, min: 1, required: true, hint: "In seconds. A day has 86400." }),
+    field: (label, value) => inSeconds.field(label, { value, required: true, hint: "Like 12 h or 90 days." }),
     show: (seconds) => [duration(seconds)],
   },
 };
@@ -48,13 +48,13 @@ function describe({ unset, show = (entries) => entries }, value) {
 }
 
 /** `defaults` is the default policy, if `policy` is a tenant's. `onSubmit` gets an unset setting as `undefined`. */
-export function policyForm({ policy, defaults, onSubmit }) {
+export function policyForm({ policy, defaults, reload, onSubmit }) {
   const fields = Object.entries(SETTINGS).map(([name, setting]) => {
     const otherwise = `${defaults ? "The default" : "Not set"}: ${describe(setting, defaults?.[name])}`;
     const field = setting.field(setting.label, policy[name] ?? defaults?.[name]);
     return [name, optionalField(setting.label, field, { isSet: name in policy, otherwise })];
   });
-  return form({ fields: Object.fromEntries(fields), layout: "columns", submit: "Save", onSubmit });
+  return form({ fields: Object.fromEntries(fields), layout: "columns", submit: "Save", reload, onSubmit });
 }
 
 /** With a tenant's `own` policy, it says where each setting comes from. */

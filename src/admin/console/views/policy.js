@@ -1,6 +1,6 @@
-import { get } from "../api.js";
+import { get, getWithTag } from "../api.js";
 import { isSuspended } from "../roles.js";
-import { updateDefaultPolicy, updateTenant } from "../settings.js";
+import { saveDefaultPolicy, saveTenant } from "../settings.js";
 import { ask } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { notice, toast } from "../ui/feedback.js";
@@ -18,15 +18,19 @@ const SUSPEND = {
 const RESUME = { label: "Resume", kind: "primary", text: "Its servers answer again, and its tasks go on." };
 
 export async function defaultPolicyView({ roles, refresh }) {
-  const policy = await get("/policy");
+  const shown = await getWithTag("/policy");
+  const policy = shown.value;
   async function onSubmit(values) {
-    await updateDefaultPolicy(() => values);
+    await saveDefaultPolicy(shown, values);
     await refresh();
     toast("Saved the default policy.");
   }
   const about = "It bounds what tenants' administrators can set. A tenant's own policy replaces it setting by setting.";
   const body = roles.isOperator
-    ? card({ title: "For all tenants", aside: h("small", {}, TIGHTENING) }, policyForm({ policy, onSubmit }))
+    ? card(
+        { title: "For all tenants", aside: h("small", {}, TIGHTENING) },
+        policyForm({ policy, reload: refresh, onSubmit }),
+      )
     : card({ title: "For all tenants" }, policyFacts(policy));
   return page({ title: "Default policy" }, h("p", { class: "muted" }, about), body);
 }
@@ -37,21 +41,21 @@ export async function policyTab({ path, item, roles, refresh }) {
   if (!roles.isOperator) return card({ title: "Policy, set by the operator" }, effective);
 
   async function save(values, done) {
-    await updateTenant(path, ({ policy }) => ({ policy: { ...policy, ...values } }));
+    await saveTenant(path, item, { policy: { ...own, ...values } });
     await refresh();
     toast(done);
   }
   const { label, kind, text, suspended } = isSuspended(item) ? RESUME : SUSPEND;
   function confirm() {
     const onSubmit = () => save({ suspended }, `${suspended ? "Suspended" : "Resumed"} ${item.name}.`);
-    ask({ title: `${label} ${item.name}?`, text, submit: label, kind, onSubmit });
+    ask({ title: `${label} ${item.name}?`, text, submit: label, kind, reload: refresh, onSubmit });
   }
   const onSubmit = (values) => save(values, "Saved the policy.");
   return [
     card({ title: "Policy in effect", aside: button(label, confirm, kind) }, effective),
     card(
       { title: "Its own policy", aside: h("small", {}, TIGHTENING) },
-      policyForm({ policy: own, defaults: await get("/policy"), onSubmit }),
+      policyForm({ policy: own, defaults: await get("/policy"), reload: refresh, onSubmit }),
     ),
   ];
 }

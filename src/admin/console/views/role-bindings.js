@@ -1,9 +1,10 @@
-import { replaceEntry, updateTenant } from "../settings.js";
+import { replaceEntry, saveTenant } from "../settings.js";
 import { ask } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { toast } from "../ui/feedback.js";
-import { jsonField, listField, selectField, showWhen, textField } from "../ui/form.js";
+import { listField, selectField, showWhen, textField } from "../ui/form.js";
 import { actions, button, card } from "../ui/page.js";
+import { pairsField } from "../ui/rows.js";
 import { table } from "../ui/table.js";
 import { ADMIN_ROLES, roleBadge } from "./keys.js";
 
@@ -11,12 +12,15 @@ function bindingFields({ role = "viewer", issuer, claims, servers }) {
   const fields = {
     role: selectField("Role", ADMIN_ROLES, { value: role }),
     issuer: textField("Issuer", { value: issuer, required: true, hint: "The URL of one that is trusted for admins." }),
-    claims: jsonField("Claims", {
-      value: claims,
-      required: true,
-      hint: 'A token needs them all, like {"groups": "acme-leads"}. * stands for any text.',
-    }),
     servers: listField("Servers", { value: servers, hint: "None means all." }),
+    claims: pairsField("Claims", {
+      value: claims ?? { groups: undefined },
+      noun: "claim",
+      labels: ["Claim", "Value"],
+      valueField: (label, value) => textField(label, { value, required: value !== "", class: "mono" }),
+      hint: "A token needs them all. In a value, * stands for any text.",
+      none: "A binding needs at least one.",
+    }),
   };
   showWhen(fields.role, (chosen) => chosen === "deployer", fields.servers);
   return fields;
@@ -26,7 +30,7 @@ const claimLine = ([name, value]) => h("div", {}, h("code", {}, `${name} = ${val
 
 export function roleBindingsTab({ path, item, roles, refresh }) {
   async function replace(before, after, done) {
-    await updateTenant(path, (stored) => ({ roles: replaceEntry(stored.roles, before, after) }));
+    await saveTenant(path, item, { roles: replaceEntry(item.roles, before, after) });
     await refresh();
     toast(done);
   }
@@ -35,6 +39,7 @@ export function roleBindingsTab({ path, item, roles, refresh }) {
       title: before ? "Edit the binding" : "New binding",
       fields: bindingFields(before ?? {}),
       submit: "Save",
+      reload: refresh,
       onSubmit({ servers, ...values }) {
         const isNarrowed = values.role === "deployer" && servers.length > 0;
         return replace(
@@ -51,6 +56,7 @@ export function roleBindingsTab({ path, item, roles, refresh }) {
       text: "Whoever has the role only through it loses the role at once.",
       submit: "Remove",
       kind: "danger",
+      reload: refresh,
       onSubmit: () => replace(binding, undefined, "Removed the binding."),
     });
   }

@@ -6,10 +6,10 @@ import { groupField, listField, textField } from "../ui/form.js";
 const CLAIMS = { groups: "Groups", scopes: "Scopes", email: "E-mail address", username: "User name", name: "Name" };
 
 function claimsField(claims = {}) {
-  const fields = Object.entries(CLAIMS).map(([name, label]) => {
-    const field = textField(`${label} claim`, { value: claims[name], placeholder: "As for the issuer" });
-    return [name, { ...field, read: () => field.read() || undefined }];
-  });
+  const fields = Object.entries(CLAIMS).map(([name, label]) => [
+    name,
+    textField(`${label} claim`, { value: claims[name], optional: true, placeholder: "As for the issuer" }),
+  ]);
   const hint = "A claim's name, or a path like realm_access.roles.";
   return groupField("Where tokens have their claims", Object.fromEntries(fields), { hint });
 }

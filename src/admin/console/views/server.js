@@ -2,6 +2,8 @@ import { get, segment } from "../api.js";
 import { deleteButton } from "../ui/dialog.js";
 import { copyable, warningNotices } from "../ui/feedback.js";
 import { page, row, tabs } from "../ui/page.js";
+import { callsTab } from "./calls.js";
+import { connectTab } from "./connect.js";
 import { pluginsTab } from "./plugins.js";
 import { suspensionNotice } from "./policy.js";
 import { serverSettingsTab } from "./server-settings.js";
@@ -11,16 +13,19 @@ import { toolsTab } from "./tools.js";
 
 const tabsFor = (may) => ({
   plugins: ["Plugins", pluginsTab],
+  connect: ["Connect", connectTab],
   tools: may.read && [may.call ? "Try a tool" : "Tools", toolsTab],
+  calls: may.read && ["Calls", callsTab],
   tasks: may.read && ["Tasks", tasksTab],
   settings: ["Settings", serverSettingsTab],
 });
 
 export async function serverView(context) {
-  const { path, server: name, tenant, may } = context;
+  const { path, server: name, tenant, may, refresh } = context;
   const item = await get(path);
   const text = "Its plugins, their state and its tasks go with it.";
-  const aside = may.manage && deleteButton({ kind: "server", name, path, text, parent: `/tenants/${segment(tenant)}` });
+  const parent = `/tenants/${segment(tenant)}`;
+  const aside = may.manage && deleteButton({ kind: "server", name, path, text, parent, etag: item.etag, refresh });
   return page(
     { title: name, path, aside },
     row(authBadge(item), copyable(item.url)),

@@ -38,6 +38,6 @@ export async function serversTab({ path, item, may }) {
     Access: (server) => row(authBadge(server), warningsBadge(server)),
     Plugins: ({ plugins }) => plugins.join(", ") || "None",
   };
-  const servers = await pagedTable(`${path}/servers`, columns, "No servers yet.");
+  const servers = await pagedTable(`${path}/servers`, columns, "No servers yet.", { search: "Name" });
   return card({ title: "Servers", aside: may.manage && button("New server", newServer, "primary") }, servers.node);
 }

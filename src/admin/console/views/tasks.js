@@ -3,16 +3,20 @@ import { poll } from "../poll.js";
 import { ask } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { badge, toast } from "../ui/feedback.js";
-import { time } from "../ui/format.js";
+import { choiceFilter } from "../ui/filters.js";
+import { named, time } from "../ui/format.js";
 import { actions, button, card } from "../ui/page.js";
 import { pagedTable } from "../ui/table.js";
 
 const TONES = { working: "info", input_required: "warn", completed: "good", failed: "bad", cancelled: "plain" };
 const UNFINISHED = ["working", "input_required"];
 
+const inWords = (status) => status.replace("_", " ");
+const STATUSES = Object.keys(TONES).map((status) => [status, inWords(status)]);
+
 function status(task) {
   if (task.status === "completed" && task.is_error) return badge("bad", "completed with an error");
-  return badge(TONES[task.status], task.status.replace("_", " "));
+  return badge(TONES[task.status], inWords(task.status));
 }
 
 export async function tasksTab({ path, may, signal }) {
@@ -32,14 +36,18 @@ export async function tasksTab({ path, may, signal }) {
   const cancelButton = (task) =>
     UNFINISHED.includes(task.status) && actions(button("Cancel", () => cancel(task), "danger"));
   const columns = {
-    Task: (task) => [`${task.tool} (v${task.plugin_version})`, h("br"), h("code", { class: "muted" }, task.id)],
+    Task: (task) => named(`${task.tool} (v${task.plugin_version})`, task.id),
     Status: status,
     Message: (task) => h("span", { class: "prose" }, task.message),
     Owner: (task) => h("code", {}, task.owner),
-    Updated: (task) => time(task.updated_at),
+    Created: (task) => time(task.created_at),
     Actions: may.manage && cancelButton,
   };
-  const tasks = await pagedTable(`${path}/tasks`, columns, "No tasks. A client's long call becomes one.");
-  poll(signal, 2000, tasks.reload);
-  return card({ title: "Tasks, oldest first" }, tasks.node);
+  const tasks = await pagedTable(`${path}/tasks`, columns, "No tasks. A client's long call becomes one.", {
+    search: "Id, tool or owner",
+    filters: { status: choiceFilter("Status", STATUSES) },
+    query: { order: "newest" },
+  });
+  poll(signal, 2000, tasks.update);
+  return card({ title: "Tasks, newest first" }, tasks.node);
 }

@@ -1,6 +1,7 @@
 import { deleteButton } from "../ui/dialog.js";
 import { page, tabs } from "../ui/page.js";
 import { auditTab } from "./audit.js";
+import { callsTab } from "./calls.js";
 import { connectionsTab } from "./connections.js";
 import { keysTab } from "./keys.js";
 import { limitsTab } from "./limits.js";
@@ -15,6 +16,7 @@ const tabsFor = (may) => ({
   keys: may.read && ["Keys", keysTab],
   secrets: may.read && ["Secrets", secretsTab],
   connections: may.read && ["Connections", connectionsTab],
+  calls: may.read && ["Calls", callsTab],
   usage: may.read && ["Usage", usageTab],
   limits: ["Limits", limitsTab],
   policy: ["Policy", policyTab],
@@ -23,8 +25,9 @@ const tabsFor = (may) => ({
 });
 
 export async function tenantView(context) {
-  const { path, tenant: name, owner: item, roles, may } = context;
+  const { path, tenant: name, owner: item, roles, may, refresh } = context;
   const text = "Its servers, plugins, tasks, keys and secrets go with it.";
-  const aside = roles.isOperator && deleteButton({ kind: "tenant", name, path, text, parent: "/tenants" });
+  const deletion = { kind: "tenant", name, path, text, parent: "/tenants", etag: item.etag, refresh };
+  const aside = roles.isOperator && deleteButton(deletion);
   return page({ title: name, path, aside }, suspensionNotice(context), await tabs({ ...context, item }, tabsFor(may)));
 }

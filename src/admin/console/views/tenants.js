@@ -29,7 +29,8 @@ export async function tenantsView({ roles }) {
     Memory: (tenant) => bytes(tenant.effective_limits.memory_bytes),
     Created: (tenant) => time(tenant.created_at),
   };
-  const tenants = await pagedTable("/tenants", columns, "No tenants yet. A tenant owns servers, keys and secrets.");
+  const whenEmpty = "No tenants yet. A tenant owns servers, keys and secrets.";
+  const tenants = await pagedTable("/tenants", columns, whenEmpty, { search: "Name" });
   const aside = roles.isOperator && button("New tenant", newTenant, "primary");
   return page({ title: "Tenants", aside }, card({ title: "Tenants and their limits" }, tenants.node));
 }

@@ -1,10 +1,16 @@
-import { getAll, request } from "../api.js";
+// A server's tools: a list to search, beside the chosen one.
+
+import { withQuery } from "../address.js";
+import { getAll, getPage } from "../api.js";
 import { h, put } from "../ui/dom.js";
 import { badge } from "../ui/feedback.js";
-import { form, textField } from "../ui/form.js";
+import { oneOfFilter, textFilter } from "../ui/filters.js";
+import { List } from "../ui/list.js";
 import { card, empty, stack } from "../ui/page.js";
-import { argumentsField, schemaDetails } from "./tool-arguments.js";
-import { resultCard } from "./tool-result.js";
+import { schemaDetails } from "./tool-arguments.js";
+import { toolCall } from "./tool-call.js";
+
+const PAGE_SIZE = 100;
 
 const HINTS = [
   ["readOnlyHint", "good", "read-only"],
@@ -12,46 +18,66 @@ const HINTS = [
   ["destructiveHint", "bad", "destructive"],
 ];
 
+/** One plugin of a server at most has a staged version. Without one there is nothing to choose. */
+async function trackFilter(path) {
+  const plugin = (await getAll(`${path}/plugins`)).find(({ staged }) => staged);
+  if (!plugin) return false;
+  return oneOfFilter(`Version of ${plugin.name}`, [
+    ["active", plugin.version ? `v${plugin.version}, active` : "None is active"],
+    ["staged", `v${plugin.staged.version}, staged`],
+  ]);
+}
+
 function toolCard(tool, content) {
   const hints = HINTS.filter(([hint]) => tool.annotations?.[hint]).map(([, tone, text]) => badge(tone, text));
-  return card({ title: tool.name, aside: hints }, h("p", { class: "prose" }, tool.description), content);
+  const description = tool.description ? h("p", { class: "prose" }, tool.description) : null;
+  return card({ title: tool.name, aside: hints }, description, content);
 }
 
-function callPanel(path, tool) {
-  const result = h("div", { "aria-live": "polite" });
-  async function onSubmit({ json }) {
-    put(result);
-    const started = performance.now();
-    const answer = await request("POST", `${path}/call`, `{"name":${JSON.stringify(tool.name)},"arguments":${json}}`);
-    put(result, resultCard(answer, performance.now() - started));
-  }
-  const aside = h("small", {}, "A real call: past the server's rules, but through its filters and limits.");
-  const call = form({
-    fields: { json: argumentsField(tool.inputSchema) },
-    submit: "Call",
-    busy: "Calling…",
-    aside,
-    onSubmit,
-  });
-  return [toolCard(tool, call), result];
+function toolPanel(tool, context) {
+  if (!context.may.call) return toolCard(tool, schemaDetails(tool.inputSchema));
+  const { form, outcome } = toolCall(tool, context);
+  return [toolCard(tool, form), outcome];
 }
 
-export async function toolsTab({ path, may }) {
-  const tools = await getAll(`${path}/tools`);
-  if (tools.length === 0) return card({ title: "Tools" }, empty("This server offers no tools yet."));
+export async function toolsTab(context) {
   const panel = stack();
-  const choices = tools.map((tool, index) => h("button", { type: "button", onclick: () => choose(index) }, tool.name));
-  function choose(chosen) {
-    choices.forEach((choice, index) => (choice.ariaPressed = String(index === chosen)));
-    const tool = tools[chosen];
-    put(panel, may.call ? callPanel(path, tool) : toolCard(tool, schemaDetails(tool.inputSchema)));
+  let chosen = null;
+
+  function choose(tool, track) {
+    chosen?.left.abort();
+    chosen = { name: tool?.name, track, left: new AbortController() };
+    const signal = AbortSignal.any([context.signal, chosen.left.signal]);
+    put(panel, tool && toolPanel(tool, { ...context, track, signal }));
   }
-  function oninput() {
-    const wanted = filter.read().toLowerCase();
-    choices.forEach((choice) => (choice.hidden = !choice.textContent.toLowerCase().includes(wanted)));
+  function markChosen(choices) {
+    for (const choice of choices.children) choice.ariaPressed = String(choice.textContent === chosen.name);
+    return choices;
   }
-  const filter = textField("Filter", { type: "search", oninput });
-  choose(0);
-  const list = card({ title: "Tools" }, tools.length > 10 && filter.node, h("div", { class: "choices" }, choices));
-  return h("div", { class: "split" }, list, panel);
+  async function read({ search, track = "active" }, after, signal) {
+    const page = await getPage(withQuery(`${context.path}/tools`, { search, track }), PAGE_SIZE, after, {
+      signal,
+      exact: true,
+    });
+    // A search leaves the chosen tool and what is typed for it. Another version may have another schema.
+    if (!chosen?.name || chosen.track !== track) {
+      choose(page.items.find(({ name }) => name === chosen?.name) ?? page.items[0], track);
+    }
+    return { ...page, track };
+  }
+  function draw({ items, track }, whenEmpty) {
+    if (items.length === 0) return empty(whenEmpty);
+    function onChoice(tool) {
+      choose(tool, track);
+      markChosen(choices);
+    }
+    const buttons = items.map((tool) => h("button", { type: "button", onclick: () => onChoice(tool) }, tool.name));
+    const choices = h("div", { class: "choices" }, buttons);
+    return markChosen(choices);
+  }
+
+  const filters = { track: await trackFilter(context.path), search: textFilter("Search", "Name") };
+  const list = new List({ filters, read, draw, whenEmpty: "This server offers no tools yet." });
+  await list.reload();
+  return h("div", { class: "split" }, card({ title: "Tools" }, list.node), panel);
 }

@@ -1,6 +1,7 @@
 // The fields for one entry of a plugin's `user_credentials`.
 
-import { jsonField, listField, selectField, showWhen, textField } from "../ui/form.js";
+import { listField, selectField, showWhen, textField } from "../ui/form.js";
+import { pairsField } from "../ui/rows.js";
 
 export const GRANTS = {
   authorization_code: "Each user connects in a browser",
@@ -22,8 +23,7 @@ export function credentialFields({
   prefix = "Bearer ",
   ...rest
 }) {
-  const text = (label, name, options) => textField(label, { value: rest[name], ...options });
-  const prefixField = textField("Prefix", { value: prefix, hint: "Put before the token, with any space after it." });
+  const text = (label, name, options) => textField(label, { value: rest[name], optional: true, ...options });
   const fields = {
     name: text("Name", "name", { required: true, hint: "What users see it as. It is part of the redirect URL." }),
     origin: text("Origin", "origin", { required: true, hint: "Gets the token. One host among the allowed hosts." }),
@@ -39,18 +39,26 @@ export function credentialFields({
     }),
     client_auth: selectField("Send the secret", CLIENT_AUTH, { value: rest.client_auth }),
     scopes: listField("Scopes", { value: rest.scopes }),
-    parameters: jsonField("Parameters", { value: rest.parameters, hint: 'Further ones, like {"audience": "api"}.' }),
     tools: listField("Tools", { value: rest.tools, hint: "Those that need it. None means everything." }),
     header: textField("Header", { value: header, required: true }),
-    prefix: { ...prefixField, read: () => prefixField.control.value },
+    prefix: textField("Prefix", {
+      value: prefix,
+      keepsSpaces: true,
+      hint: "Put before the token, with any space after it.",
+    }),
+    parameters: pairsField("Parameters", {
+      value: rest.parameters,
+      noun: "parameter",
+      labels: ["Parameter", "Value"],
+      hint: "Further ones for the authorization request or the exchange, like audience.",
+    }),
   };
   for (const name of NOT_FOR_EXCHANGE) showWhen(fields.grant, (chosen) => !isExchange(chosen), fields[name]);
   return fields;
 }
 
-/** The entry for what the fields read. What is empty is unset, but an empty prefix is a prefix. */
-export function credentialFrom({ prefix, ...values }) {
-  if (isExchange(values.grant)) NOT_FOR_EXCHANGE.forEach((name) => (values[name] = ""));
-  const entries = Object.entries(values).map(([name, value]) => [name, value?.length === 0 ? undefined : value]);
-  return { ...Object.fromEntries(entries), prefix };
+/** The entry for what the fields read. The URLs that an exchange cannot have go with their fields. */
+export function credentialFrom(values) {
+  const unset = isExchange(values.grant) ? NOT_FOR_EXCHANGE.map((name) => [name, undefined]) : [];
+  return { ...values, ...Object.fromEntries(unset) };
 }

@@ -1,4 +1,4 @@
-import { replaceEntry, updatePlugin } from "../settings.js";
+import { replaceEntry, savePlugin } from "../settings.js";
 import { ask } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { copyable, toast } from "../ui/feedback.js";
@@ -23,8 +23,9 @@ function credentialFacts(entry, redirectUrl) {
 }
 
 export function userCredentialsTab({ path, item, may, refresh }) {
+  const entries = item.settings.user_credentials ?? [];
   async function replace(before, after, done) {
-    await updatePlugin(path, (stored) => ({ user_credentials: replaceEntry(stored.user_credentials, before, after) }));
+    await savePlugin(path, item, { user_credentials: replaceEntry(entries, before, after) });
     await refresh();
     toast(done);
   }
@@ -35,6 +36,7 @@ export function userCredentialsTab({ path, item, may, refresh }) {
       fields: credentialFields(before ?? {}),
       layout: "columns",
       submit: "Save",
+      reload: refresh,
       onSubmit: (values) => replace(before, { ...before, ...credentialFrom(values) }, `Saved ${values.name}.`),
     });
   }
@@ -44,6 +46,7 @@ export function userCredentialsTab({ path, item, may, refresh }) {
       text: `The plugin's requests to ${entry.origin} go without its users' tokens.`,
       submit: "Remove",
       kind: "danger",
+      reload: refresh,
       onSubmit: () => replace(entry, undefined, `Removed ${entry.name}.`),
     });
   }
@@ -51,7 +54,6 @@ export function userCredentialsTab({ path, item, may, refresh }) {
     const aside = may.manage && [button("Edit", () => edit(entry)), button("Remove", () => remove(entry), "danger")];
     return card({ title: entry.name, aside }, credentialFacts(entry, item.redirect_urls[entry.name]));
   }
-  const entries = item.settings.user_credentials ?? [];
   const about = "berth adds each user's own OAuth token to the plugin's requests for an origin.";
   return [
     card(

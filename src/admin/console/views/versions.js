@@ -1,4 +1,4 @@
-import { request } from "../api.js";
+import { ifMatch, request } from "../api.js";
 import { ask } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { badge, toast } from "../ui/feedback.js";
@@ -6,45 +6,66 @@ import { numberField } from "../ui/form.js";
 import { bytes, digest, time } from "../ui/format.js";
 import { actions, button, card, row } from "../ui/page.js";
 import { pagedTable } from "../ui/table.js";
-import { askForUpload } from "./upload.js";
+import { askForVersion } from "./upload.js";
 
-/** A button that asks first, since each of these changes what callers get at once. */
-function changeButton({ path, refresh }, { label, title, text, method = "POST", route, body, fields }) {
+/**
+ * A button that asks first, since each of these changes what callers get at once. `body` names the versions that the
+ * page shows, and berth refuses it if they have changed.
+ */
+function changeButton({ path, item, refresh }, { label, title, text, method = "POST", route, body, fields }) {
   async function onSubmit(values) {
-    const { version, staged } = await request(method, `${path}/${route}`, body ?? values);
+    const { version, staged } = await request(method, `${path}/${route}`, { ...body, ...values }, ifMatch(item.etag));
     toast(staged ? `Version ${staged.version} takes ${staged.percent}% of callers.` : `Version ${version} is active.`);
     refresh();
   }
-  return button(label, () => ask({ title, text, fields: fields?.(), submit: label, onSubmit }));
+  return button(label, () => ask({ title, text, fields: fields?.(), submit: label, reload: refresh, onSubmit }));
 }
 
-function stagedButtons(context, version) {
-  const { staged, version: active } = context.item;
-  const fields = () => ({ percent: numberField("Percent", { value: staged?.percent, max: 100, required: true }) });
-  return [
-    { label: "Change share", title: `Version ${version}'s share of callers`, method: "PUT", route: "stage", fields },
-    { label: "Promote", title: `Promote version ${version}?`, text: "It takes every caller.", route: "promote" },
-    {
-      label: "Withdraw",
-      title: `Withdraw version ${version}?`,
-      text: `Callers return to version ${active}.`,
-      route: "rollback",
-    },
-  ].map((change) => changeButton(context, change));
-}
-
-function buttons(context, { version, active, staged }) {
-  if (active) return null;
-  if (staged) return stagedButtons(context, version);
-  const [label, verb] = version < context.item.version ? ["Roll back", "Roll back to"] : ["Activate", "Activate"];
-  const text = "New calls go to it at once. Calls and tasks that have begun finish on their own version.";
-  return changeButton(context, {
-    label,
-    title: `${verb} version ${version}?`,
-    text,
-    route: "rollback",
+function stagedButtons(context) {
+  const { version, percent } = context.item.staged;
+  const share = {
+    label: "Change share",
+    title: `Version ${version}'s share of callers`,
+    method: "PUT",
+    route: "stage",
     body: { version },
+    fields: () => ({ percent: numberField("Percent", { value: percent, max: 100, required: true }) }),
+  };
+  const promote = {
+    label: "Promote",
+    title: `Promote version ${version}?`,
+    text: "It takes every caller.",
+    route: "promote",
+    body: { version },
+  };
+  const withdraw = {
+    label: "Withdraw",
+    title: `Withdraw version ${version}?`,
+    text: `Callers return to version ${context.item.version}.`,
+    route: "rollback",
+    body: { withdraw: version },
+  };
+  return [share, promote, withdraw].map((change) => changeButton(context, change));
+}
+
+function activateButton(context, version) {
+  const { version: active, staged } = context.item;
+  const isEarlier = version < active;
+  return changeButton(context, {
+    label: isEarlier ? "Roll back" : "Activate",
+    title: isEarlier ? `Roll back from version ${active} to ${version}?` : `Activate version ${version}?`,
+    text: [
+      "New calls go to it at once. Calls and tasks that have begun finish on their own version.",
+      staged && ` The staged version ${staged.version} is withdrawn.`,
+    ],
+    route: "rollback",
+    body: { version, from: active },
   });
+}
+
+function buttons(context, version) {
+  if (version === context.item.version) return null;
+  return version === context.item.staged?.version ? stagedButtons(context) : activateButton(context, version);
 }
 
 function offersCard({ offers, staged }) {
@@ -57,15 +78,21 @@ function offersCard({ offers, staged }) {
 }
 
 export async function versionsTab(context) {
+  // The list is read later than the plugin, and its marks could disagree with what the buttons send.
+  const { version: active, staged } = context.item;
   const columns = {
-    Version: (each) =>
-      row(`v${each.version}`, each.active && badge("good", "active"), each.staged && badge("info", "staged")),
+    Version: ({ version }) =>
+      row(
+        `v${version}`,
+        version === active && badge("good", "active"),
+        version === staged?.version && badge("info", "staged"),
+      ),
     Digest: (each) => row(digest(each.digest), each.signature && badge("violet", "signed")),
     Size: (each) => bytes(each.size),
     Uploaded: (each) => time(each.created_at),
-    Actions: context.may.deploy && ((each) => actions(buttons(context, each))),
+    Actions: context.may.deploy && ((each) => actions(buttons(context, each.version))),
   };
   const versions = await pagedTable(`${context.path}/versions`, columns, "Nothing has been uploaded yet.");
-  const upload = button("Upload a version", () => askForUpload(context), "primary");
+  const upload = button("Upload a version", () => askForVersion(context), "primary");
   return [card({ title: "Versions", aside: context.may.deploy && upload }, versions.node), offersCard(context.item)];
 }
