@@ -592,3 +592,114 @@ tests:
             exp_annotations:
               summary: "Over 1% of requests through the relay a get no node's answer."
               runbook: docs/runbook.md#berthrelayrequestsfailing
+
+  - name: "one node keeps losing spans, and another only while the collector restarts"
+    interval: 1m
+    input_series:
+      - series: berth_spans_dropped_total{job="berth", instance="a"}
+        values: 0+50x20
+      - series: berth_spans_dropped_total{job="berth", instance="b"}
+        values: 0x7 500 900x12
+    alert_rule_test:
+      - { alertname: BerthSpansDropped, eval_time: 9m, exp_alerts: [] }
+      - alertname: BerthSpansDropped
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: { job: berth, instance: a, severity: warning }
+            exp_annotations:
+              summary: a keeps losing spans.
+              runbook: docs/runbook.md#berthspansdropped
+
+  - name: "one node keeps losing call records, and another only in one burst"
+    interval: 1m
+    input_series:
+      - series: berth_call_records_dropped_total{job="berth", instance="a"}
+        values: 0+50x20
+      - series: berth_call_records_dropped_total{job="berth", instance="b"}
+        values: 0x5 9000x15
+    alert_rule_test:
+      - { alertname: BerthCallRecordsDropped, eval_time: 4m, exp_alerts: [] }
+      - alertname: BerthCallRecordsDropped
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { job: berth, instance: a, severity: warning }
+            exp_annotations:
+              summary: a keeps losing call records.
+              runbook: docs/runbook.md#berthcallrecordsdropped
+
+  - name: "one node cannot write its usage, one is late once, and one writes it as usual"
+    interval: 1m
+    input_series:
+      - series: berth_usage_unwritten_seconds{job="berth", instance="a"}
+        values: 5+60x10
+      - series: berth_usage_unwritten_seconds{job="berth", instance="b"}
+        values: 0 0 0 0 65 0x5
+      - series: berth_usage_unwritten_seconds{job="berth", instance="c"}
+        values: 0x10
+    alert_rule_test:
+      - { alertname: BerthUsageNotWritten, eval_time: 2m, exp_alerts: [] }
+      - alertname: BerthUsageNotWritten
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: { job: berth, instance: a, severity: warning }
+            exp_annotations:
+              summary: a cannot write its usage to the store.
+              runbook: docs/runbook.md#berthusagenotwritten
+
+  # The tests' clock starts at 0, and a day is 86400.
+  - name: "a node's certificate has six days left, a relay's expires, one is renewed, and one has eight days"
+    interval: 1m
+    input_series:
+      - series: berth_tls_certificate_expiry_timestamp_seconds{job="berth", instance="a"}
+        values: 518400x20
+      - series: berth_tls_certificate_expiry_timestamp_seconds{job="berth-relay", instance="r"}
+        values: 300x20
+      - series: berth_tls_certificate_expiry_timestamp_seconds{job="berth", instance="b"}
+        values: 518400x5 7776000x15
+      - series: berth_tls_certificate_expiry_timestamp_seconds{job="berth", instance="c"}
+        values: 691200x20
+    alert_rule_test:
+      - { alertname: BerthCertificateExpiring, eval_time: 9m, exp_alerts: [] }
+      - alertname: BerthCertificateExpiring
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { job: berth, instance: a, severity: warning }
+            exp_annotations:
+              summary: The TLS certificate of a has less than a week left.
+              runbook: docs/runbook.md#berthcertificateexpiring
+          - exp_labels: { job: berth-relay, instance: r, severity: warning }
+            exp_annotations:
+              summary: The TLS certificate of r has less than a week left.
+              runbook: docs/runbook.md#berthcertificateexpiring
+      - alertname: BerthCertificateLastDay
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { job: berth-relay, instance: r, severity: critical }
+            exp_annotations:
+              summary: The TLS certificate of r expires within a day, or has expired.
+              runbook: docs/runbook.md#berthcertificatelastday
+      - alertname: BerthCertificateLastDay
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { job: berth-relay, instance: r, severity: critical }
+            exp_annotations:
+              summary: The TLS certificate of r expires within a day, or has expired.
+              runbook: docs/runbook.md#berthcertificatelastday
+
+  - name: "a backlog of tasks that two nodes report is one alert, and a burst is none"
+    interval: 1m
+    input_series:
+      - series: berth_tasks_overdue_seconds{job="berth", instance="a"}
+        values: 0 60 120 180 0x10 60+60x20
+      - series: berth_tasks_overdue_seconds{job="berth", instance="b"}
+        values: 0 60 120 180 0x10 60+60x20
+    alert_rule_test:
+      - { alertname: BerthTasksOverdue, eval_time: 13m, exp_alerts: [] }
+      - { alertname: BerthTasksOverdue, eval_time: 25m, exp_alerts: [] }
+      - alertname: BerthTasksOverdue
+        eval_time: 27m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Task steps wait over a minute for a node.
+              runbook: docs/runbook.md#berthtasksoverdue

@@ -58,6 +58,46 @@ groups:
           summary: "{{ $labels.instance }} is losing log or audit lines."
           runbook: docs/runbook.md#berthlinesdropped
 
+      - alert: BerthSpansDropped
+        expr: rate(berth_spans_dropped_total[2m]) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} keeps losing spans."
+          runbook: docs/runbook.md#berthspansdropped
+
+      - alert: BerthCallRecordsDropped
+        expr: rate(berth_call_records_dropped_total[2m]) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} keeps losing call records."
+          runbook: docs/runbook.md#berthcallrecordsdropped
+
+      - alert: BerthUsageNotWritten
+        expr: berth_usage_unwritten_seconds > 60
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its usage to the store."
+          runbook: docs/runbook.md#berthusagenotwritten
+
+      - alert: BerthCertificateExpiring
+        expr: (berth_tls_certificate_expiry_timestamp_seconds - time()) / 86400 < 7
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The TLS certificate of {{ $labels.instance }} has less than a week left."
+          runbook: docs/runbook.md#berthcertificateexpiring
+
+      - alert: BerthCertificateLastDay
+        expr: (berth_tls_certificate_expiry_timestamp_seconds - time()) / 86400 < 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The TLS certificate of {{ $labels.instance }} expires within a day, or has expired."
+          runbook: docs/runbook.md#berthcertificatelastday
+
   - name: berth-relays
     rules:
       - alert: BerthRelayDown
@@ -132,6 +172,15 @@ groups:
         annotations:
           summary: "Over a quarter of tasks fail."
           runbook: docs/runbook.md#berthtasksfailing
+
+      # Every node reports the same backlog, that of the whole store.
+      - alert: BerthTasksOverdue
+        expr: max(berth_tasks_overdue_seconds) > 60
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Task steps wait over a minute for a node."
+          runbook: docs/runbook.md#berthtasksoverdue
 
   - name: berth-capacity
     rules:

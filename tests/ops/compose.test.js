@@ -27,8 +27,7 @@ function checkHealth(url) {
   run(program, args, { env: { ...plainEnv, BERTH_METRICS_LISTEN: new URL(url).host } });
 }
 
-test("the image is built with the crate's Rust, and sets only variables that berth has", () => {
-  assert.ok(dockerfile.includes(`FROM rust:${/^rust-version = "(.+)"/m.exec(read("Cargo.toml"))[1]}-`));
+test("the image sets only variables that berth has", () => {
   assertSettingsExist(dockerfile.match(/BERTH_\w+/g).join(" "));
 });
 

@@ -37,7 +37,8 @@ extraEnv: []
 tls:
   # A kubernetes.io/tls Secret for the MCP and admin listeners. A renewal needs no restart.
   secretName: ""
-  # Also serve HTTP/3. The load balancer must pass UDP.
+  # Also serve HTTP/3. The load balancer must pass UDP. Without server-side apply, as with Helm 3, an upgrade that
+  # turns this on first asks for a few kubectl commands. See docs/deployment.md.
   http3: false
 
 # Unless autoscaling is on.

@@ -8,14 +8,14 @@ const DASHBOARDS = "ops/grafana/dashboards";
 export const alerts = parse(read("ops/prometheus/alerts.yml")).groups.flatMap((group) => group.rules);
 export const dashboards = readdirSync(DASHBOARDS).map((file) => JSON.parse(read(`${DASHBOARDS}/${file}`)));
 
-/** Runs the shipped configuration, only faster, and returns once it has scraped a node and a relay. */
-export async function startPrometheus(node, relay) {
+/** Runs the shipped configuration, only faster, and returns once it has scraped each node and relay. */
+export async function startPrometheus(nodes, relays) {
   const folder = scratch();
   cpSync("ops/prometheus", folder, { recursive: true });
   const global = { scrape_interval: "1s", evaluation_interval: "1s" };
   writeFileSync(`${folder}/prometheus.yml`, stringify({ ...parse(read(`${folder}/prometheus.yml`)), global }));
-  writeFileSync(`${folder}/targets.yml`, stringify([{ targets: [node] }]));
-  writeFileSync(`${folder}/relay-targets.yml`, stringify([{ targets: [relay] }]));
+  writeFileSync(`${folder}/targets.yml`, stringify([{ targets: nodes }]));
+  writeFileSync(`${folder}/relay-targets.yml`, stringify([{ targets: relays }]));
   const args = [`--config.file=${folder}/prometheus.yml`, `--storage.tsdb.path=${folder}/data`];
   const ready = /^(?=.*Listening on)(?=.*Server is ready)/s;
   const { output, stop } = await start("prometheus", [...args, "--web.listen-address=127.0.0.1:0"], ready);
@@ -38,7 +38,8 @@ export async function startPrometheus(node, relay) {
     return values.length > 0 ? Math.max(...values) : undefined;
   }
 
-  await until("the first scrapes", async () => (await peak("sum(up)")) === 2).catch(async (error) => {
+  const targets = nodes.length + relays.length;
+  await until("the first scrapes", async () => (await peak("sum(up)")) === targets).catch(async (error) => {
     await stop();
     throw error;
   });

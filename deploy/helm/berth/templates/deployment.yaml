@@ -39,13 +39,7 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args: {{ prepend .Values.extraArgs "serve" | toJson }}
           env: {{- include "berth.env" . | nindent 12 }}
-          ports:
-            - { name: mcp, containerPort: 7400 }
-            - { name: admin, containerPort: 7401 }
-            - { name: metrics, containerPort: 7402 }
-            {{- if .Values.tls.http3 }}
-            - { name: http3, containerPort: 7400, protocol: UDP }
-            {{- end }}
+          ports: {{- include "berth.containerPorts" . | nindent 12 }}
           # berth listens only once it has migrated the store and loaded the catalog.
           startupProbe:
             httpGet: { path: /healthz, port: metrics }

@@ -34,12 +34,7 @@ spec:
           imagePullPolicy: {{ $relay.image.pullPolicy }}
           args: {{ prepend $relay.extraArgs "relay" | toJson }}
           env: {{- include "berth.relay.env" . | nindent 12 }}
-          ports:
-            - { name: mcp, containerPort: 7410 }
-            - { name: metrics, containerPort: 7412 }
-            {{- if .Values.tls.http3 }}
-            - { name: http3, containerPort: 7410, protocol: UDP }
-            {{- end }}
+          ports: {{- include "berth.relay.containerPorts" . | nindent 12 }}
           # A new relay must reach a node before it replaces an old one.
           startupProbe:
             httpGet: { path: /readyz, port: metrics }

@@ -11,11 +11,7 @@ metadata:
 spec:
   type: {{ $service.type }}
   selector: {{- include "berth.relay.selector" . | nindent 4 }}
-  ports:
-    - { name: mcp, port: {{ $service.port }}, targetPort: mcp }
-    {{- if .Values.tls.http3 }}
-    - { name: http3, port: {{ $service.port }}, targetPort: http3, protocol: UDP }
-    {{- end }}
+  ports: {{- include "berth.servicePorts" (dict "port" $service.port "http3" .Values.tls.http3) | nindent 4 }}
 ---
 apiVersion: v1
 kind: Service

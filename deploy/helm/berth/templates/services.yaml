@@ -9,11 +9,7 @@ metadata:
 spec:
   type: {{ .Values.service.type }}
   selector: {{- include "berth.selector" . | nindent 4 }}
-  ports:
-    - { name: mcp, port: {{ .Values.service.port }}, targetPort: mcp }
-    {{- if .Values.tls.http3 }}
-    - { name: http3, port: {{ .Values.service.port }}, targetPort: http3, protocol: UDP }
-    {{- end }}
+  ports: {{- include "berth.servicePorts" (dict "port" .Values.service.port "http3" .Values.tls.http3) | nindent 4 }}
 ---
 # Apart, so that exposing MCP does not expose these.
 apiVersion: v1
