@@ -17,7 +17,7 @@ use crate::{
     servers::{Berth, Launch, Rival},
 };
 
-const TOLERANCE: f64 = 1.05;
+const TOLERANCE: f64 = 1.03;
 const CASE_TOLERANCE: f64 = 1.1;
 
 pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {

@@ -12,6 +12,7 @@ mod interpreters;
 mod latency;
 mod oauth;
 mod overload;
+mod records;
 mod relay;
 mod scaling;
 mod sdks;
@@ -66,6 +67,8 @@ pub enum Scenario {
     Latency,
     /// 10,000 tenants
     Tenants,
+    /// Searches and reports with a million call records, and a flood of failures
+    Records,
     /// 10,000 listen streams
     Streams,
     /// As many through a relay, when their node is killed
@@ -84,7 +87,10 @@ pub enum Scenario {
 
 impl Scenario {
     pub fn is_default(self) -> bool {
-        !matches!(self, Self::Hostile | Self::Soak | Self::Baseline)
+        !matches!(
+            self,
+            Self::Hostile | Self::Records | Self::Soak | Self::Baseline
+        )
     }
 
     pub fn placement(self) -> Placement {
@@ -106,6 +112,7 @@ impl Scenario {
             | Self::Costly
             | Self::Hostile
             | Self::Scaling
+            | Self::Records
             | Self::Streams
             | Self::Relay
             | Self::Tasks
@@ -131,6 +138,7 @@ impl Scenario {
             Self::Scaling => scaling::run(bench).await,
             Self::Latency => latency::run(bench).await,
             Self::Tenants => tenants::run(bench).await,
+            Self::Records => records::run(bench).await,
             Self::Streams => streams::run(bench).await,
             Self::Relay => relay::run(bench).await,
             Self::Tasks => tasks::run(bench).await,

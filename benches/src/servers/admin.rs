@@ -112,6 +112,20 @@ impl Admin {
         .map(drop)
     }
 
+    pub async fn put_tenant(&mut self, tenant: &str) -> Result<()> {
+        self.send_json("PUT", tenant, json!({})).await.map(drop)
+    }
+
+    /// `path` is a whole one, with its query.
+    pub async fn get(&mut self, path: &str) -> Result<Value> {
+        let Response { head, body } = self
+            .exchange_at("GET", path, "application/json", &[])
+            .await?;
+        let answer = serde_json::from_slice(&body)?;
+        ensure!(head.status == 200, "GET {path}: {answer}");
+        Ok(answer)
+    }
+
     pub async fn get_tenant(&mut self, tenant: &str) -> Result<()> {
         self.send("GET", tenant, "application/json", &[])
             .await
@@ -172,11 +186,21 @@ impl Admin {
         body: &[u8],
     ) -> Result<Response> {
         let path = format!("/v1/tenants/{below_tenants}");
+        self.exchange_at(method, &path, content_type, body).await
+    }
+
+    async fn exchange_at(
+        &mut self,
+        method: &str,
+        path: &str,
+        content_type: &str,
+        body: &[u8],
+    ) -> Result<Response> {
         let headers = [
             ("authorization", format!("Bearer {ADMIN_TOKEN}")),
             ("content-type", content_type.to_owned()),
         ];
-        let request = encode(method, self.address, &path, &headers, body);
+        let request = encode(method, self.address, path, &headers, body);
         let response = within(TIME_LIMIT, self.connection.exchange(&request)).await;
         response.with_context(|| format!("{method} {path}"))
     }

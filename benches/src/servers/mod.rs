@@ -2,6 +2,7 @@
 
 mod admin;
 mod berth;
+mod database;
 mod process;
 mod rival;
 mod stdio;
@@ -9,6 +10,7 @@ mod stdio;
 pub use self::{
     admin::{Admin, SERVER},
     berth::{ADMIN_TOKEN, Berth, Launch, start_relay},
+    database::{Database, ScratchDatabase, StoreKind},
     process::Process,
     rival::Rival,
     stdio::StdioServer,

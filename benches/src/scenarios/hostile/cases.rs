@@ -71,6 +71,9 @@ pub const CASES: &[Case] = &[
     }),
     case("pinned-keys", |stage| Box::pin(changes::pinned_keys(stage))),
     case("call-flood", |stage| Box::pin(floods::small_calls(stage))),
+    case("failing-calls", |stage| {
+        Box::pin(floods::failing_calls(stage))
+    }),
     case("hogs", |stage| Box::pin(memory::hogs(stage))),
     case("spinners", |stage| Box::pin(compute::spinners(stage))),
     case("idle-connections", |stage| {

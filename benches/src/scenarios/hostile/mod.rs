@@ -8,7 +8,6 @@ mod load;
 mod loads;
 mod quiet;
 mod stage;
-mod store;
 mod tally;
 mod trial;
 mod upstream;
@@ -23,13 +22,13 @@ use clap::{Args, builder::PossibleValuesParser};
 pub use self::quiet::make_visit;
 use self::{
     cases::{ALL, CASES},
-    store::StoreKind,
     trial::Trial,
 };
 use crate::{
     bench::Bench,
     options::{Options, seconds},
     report::Section,
+    servers::StoreKind,
 };
 
 #[derive(Args)]

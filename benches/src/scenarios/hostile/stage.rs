@@ -9,13 +9,12 @@ use serde_json::{Value, json};
 
 use super::{
     answer::{is_busy, json_of, result_of},
-    store::Database,
     tally::Tally,
     wire::{HOME, admin_request, connect},
 };
 use crate::{
     client::{Connection, Endpoint, Response},
-    servers::{ADMIN_TOKEN, SERVER},
+    servers::{ADMIN_TOKEN, Database, SERVER},
 };
 
 /// Enough requests at once to share the store's commits.

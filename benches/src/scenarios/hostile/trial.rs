@@ -12,13 +12,12 @@ use super::{
     findings::Findings,
     quiet::{QuietTenant, Timings, Visit},
     stage::Stage,
-    store::{Database, ScratchDatabase, StoreKind},
     tally::Tally,
 };
 use crate::{
     bench::Bench,
     load::within,
-    servers::{Berth, Launch, Process},
+    servers::{Berth, Database, Launch, Process, ScratchDatabase, StoreKind},
 };
 
 pub const MAX_MEMORY_MIB: f64 = 1024.0;

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::{cases, findings::Findings, quiet::Work, store::StoreKind};
-use crate::report::{Row, Section, Series, Target};
+use super::{cases, findings::Findings, quiet::Work};
+use crate::{
+    report::{Row, Section, Series, Target},
+    servers::StoreKind,
+};
 
 /// A row and its targets for each case that was measured.
 pub fn section(store: StoreKind, measured: &[Findings]) -> Section {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use serde_json::json;
 use tokio::time::MissedTickBehavior;
 
 use crate::{
@@ -12,7 +13,7 @@ use crate::{
         answer::check_status,
         load::Load,
         stage::{Recipe, Stage},
-        wire::{Channel, STRANGER, connect},
+        wire::{Channel, STRANGER, connect, tool_call},
     },
 };
 
@@ -76,6 +77,25 @@ pub async fn small_calls(stage: &Stage) -> Result<Load> {
         let channel = Channel::default();
         load.repeat(STREAMS, period, async move |stage, _| {
             channel.call(stage, &request).await.map(drop)
+        });
+    }
+    Ok(load)
+}
+
+/// Tenants fail as many calls as that one makes, and so each offers more records than are taken.
+pub async fn failing_calls(stage: &Stage) -> Result<Load> {
+    const TENANTS: usize = 8;
+    const STREAMS: usize = 128;
+    let recipe = Recipe::with_component(stage.demo.clone());
+    let period = Duration::from_secs((TENANTS * STREAMS) as u64) / REQUESTS_PER_SECOND;
+    let mut load = Load::default();
+    for tenant in stage.tenants(TENANTS, &recipe).await? {
+        let request = tool_call(&tenant.endpoint, "echo", json!({}));
+        let channel = Channel::default();
+        load.repeat(STREAMS, period, async move |stage, _| {
+            let mut connection = channel.connection(stage).await?;
+            stage.tally.sent(1);
+            check_status(&connection.exchange(request.to_http2()?).await?)
         });
     }
     Ok(load)

@@ -55,7 +55,16 @@ impl Database {
     }
 
     /// Blocks the thread until the statements have run.
-    fn execute(&self, sql: &str) -> Result<()> {
+    pub fn execute(&self, sql: &str) -> Result<()> {
+        self.output_of(sql).map(drop)
+    }
+
+    /// The one value that a statement selects.
+    pub fn number(&self, sql: &str) -> Result<f64> {
+        Ok(self.output_of(sql)?.trim().parse()?)
+    }
+
+    fn output_of(&self, sql: &str) -> Result<String> {
         let mut command;
         match self {
             Self::Sqlite(file) => {
@@ -67,7 +76,14 @@ impl Database {
             }
             Self::Postgres(url) => {
                 command = Command::new("psql");
-                command.args(["--no-psqlrc", "--dbname", url, "--command", sql]);
+                command.args([
+                    "--no-psqlrc",
+                    "--tuples-only",
+                    "--dbname",
+                    url,
+                    "--command",
+                    sql,
+                ]);
             }
         }
         let output = command.stdin(Stdio::null()).output();
@@ -75,7 +91,7 @@ impl Database {
         let output = output.with_context(|| format!("cannot run {program}"))?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         ensure!(output.status.success(), "{program}: {}", complaint.trim());
-        Ok(())
+        Ok(String::from_utf8(output.stdout)?)
     }
 }
 
