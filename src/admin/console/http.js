@@ -16,7 +16,7 @@ const TITLES = {
   507: "The store is full",
 };
 
-/** A place in JSON that the console wrote means nothing to whoever filled in a form. */
+/** A place in JSON that the console wrote means nothing to whoever filled in a form. One in an upload does. */
 const JSON_POSITION = / at line \d+ column \d+$/;
 
 export class Problem extends Error {
@@ -26,15 +26,15 @@ export class Problem extends Error {
   }
 }
 
-async function problemOf(response) {
+async function problemOf(response, sentJson) {
   const { status } = response;
   // A proxy's error page is not a problem document.
   const problem = await response.json().catch(() => null);
-  const detail = problem?.detail ?? `The answer had the status ${status}, and gave no reason.`;
+  const detail = String(problem?.detail ?? `The answer had the status ${status}, and gave no reason.`);
   return new Problem({
     title: TITLES[status] ?? "berth could not do this",
     status,
-    detail: String(detail).replace(JSON_POSITION, ""),
+    detail: sentJson ? detail.replace(JSON_POSITION, "") : detail,
     callId: problem?.call_id,
   });
 }
@@ -44,14 +44,14 @@ export async function exchange(method, url, body, { headers, signal } = {}) {
   const isFile = body instanceof Blob;
   const response = await fetch(url, {
     method,
-    headers: new Headers({ ...headers, "content-type": isFile ? "application/wasm" : "application/json" }),
+    headers: new Headers({ ...headers, "content-type": isFile ? "application/octet-stream" : "application/json" }),
     body: isFile ? body : JSON.stringify(body),
     cache: "no-store",
     signal,
   }).catch(() => {
     throw new Problem({ title: "No answer", detail: "berth cannot be reached." });
   });
-  if (!response.ok) throw await problemOf(response);
+  if (!response.ok) throw await problemOf(response, !isFile);
   return response;
 }
 

@@ -1,17 +1,14 @@
 import { h } from "./dom.js";
-import { counted } from "./format.js";
 import { button } from "./page.js";
 
 export const badge = (tone, text) => h("span", { class: `badge ${tone}` }, text);
 export const notice = (tone, ...content) => h("div", { class: `notice ${tone}` }, content);
 
-export const warningNotices = ({ warnings }) => warnings.map((warning) => notice("warn prose", warning));
-export const warningsBadge = ({ warnings }) =>
-  warnings.length > 0 && badge("warn", counted(warnings.length, "warning"));
-
 /** An error can have a `title`, and as `advice` text or nodes that say what to do about it. */
 export function errorNotice({ title, message, advice }) {
-  const content = [title && h("strong", {}, title), h("p", { class: "prose" }, message), advice && h("p", {}, advice)];
+  // A message of several lines may quote a document, and point at a column in it.
+  const text = h("p", { class: message.includes("\n") ? "prose mono" : "prose" }, message);
+  const content = [title && h("strong", {}, title), text, advice && h("p", {}, advice)];
   return h("div", { class: "notice bad", role: "alert" }, content);
 }
 

@@ -2,8 +2,8 @@
 
 import { h, put } from "./dom.js";
 import { errorNotice, outlet, staleNotice } from "./feedback.js";
-import { checkbox, FieldError } from "./fields.js";
-import { row } from "./page.js";
+import { checkbox, FieldError, selectField } from "./fields.js";
+import { row, stack } from "./page.js";
 
 export * from "./fields.js";
 
@@ -25,6 +25,21 @@ export function optionalField(label, inner, { isSet, otherwise }) {
   draw();
   const node = h("div", { class: "field optional" }, h("label", { class: "check" }, box, label), body);
   return { node, read: () => (box.checked ? inner.read() : undefined) };
+}
+
+/**
+ * A `chooser`, and under it the field that is `chosen`, as which it reads. `choices` maps a value to its text and
+ * perhaps a field. The other fields are not in the page, so the browser does not require them.
+ */
+export function oneOfField(label, choices, { value } = {}) {
+  const options = Object.entries(choices).map(([choice, [text]]) => [choice, text]);
+  const chooser = selectField(label, options, { value });
+  const chosen = () => choices[chooser.read()][1];
+  const body = outlet();
+  const draw = () => put(body, chosen()?.node);
+  chooser.control.addEventListener("change", draw);
+  draw();
+  return { node: stack(chooser.node, body), chooser, chosen, read: () => chosen()?.read() };
 }
 
 /** A part of a form under a heading, as wide as the form. */

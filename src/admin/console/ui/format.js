@@ -6,7 +6,7 @@ const SECONDS_IN = { day: 86_400, hour: 3600, minute: 60, second: 1 };
 
 export const compact = (number) => COMPACT.format(number);
 export const count = (number) => number.toLocaleString();
-export const counted = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const pretty = (value) => JSON.stringify(value, null, 2);
 export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 

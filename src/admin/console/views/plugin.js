@@ -1,7 +1,7 @@
 import { get } from "../api.js";
 import { deleteButton } from "../ui/dialog.js";
-import { warningNotices } from "../ui/feedback.js";
 import { page, row, tabs } from "../ui/page.js";
+import { warningNotices } from "../ui/warnings.js";
 import { logsTab } from "./logs.js";
 import { pluginSettingsTab } from "./plugin-settings.js";
 import { releaseBadges } from "./plugins.js";

@@ -35,6 +35,11 @@ const SETTINGS = {
     unset: "None",
     field: list("Plugins of another tenant that every call passes, as TENANT/SERVER/PLUGIN."),
   },
+  share_with: {
+    label: "Share with",
+    unset: "All",
+    field: list("The other tenants that servers may be shared with. * stands for any text."),
+  },
   max_key_lifetime_seconds: {
     label: "Longest life of a key",
     unset: "No limit",

@@ -6,11 +6,17 @@ import { card } from "../ui/page.js";
 import { checkNewFilters, filtersField } from "./server-filters.js";
 import { mergeOauth, oauthField } from "./server-oauth.js";
 import { rulesField } from "./server-rules.js";
+import { directoryField, mountsField, sharesField } from "./server-sharing.js";
 import { authField } from "./servers.js";
 
 const SUBSCRIPTIONS = [
   [true, "Offered"],
   [false, "Not offered"],
+];
+
+const TOOL_SEARCH = [
+  [false, "Off: list every tool"],
+  [true, "On: list search_tools and call_tool"],
 ];
 
 async function versionsField(value) {
@@ -31,8 +37,15 @@ export async function serverSettingsTab({ path, item, owner, may, refresh }) {
       value: item.instructions,
       hint: "For the model, ahead of the plugins'.",
     }),
+    tool_search: selectField("Tool search", TOOL_SEARCH, {
+      value: item.tool_search,
+      hint: "With hundreds of tools, a model finds the ones it needs and reads only those.",
+    }),
     rules: rulesField(item.rules),
     filters,
+    mounts: mountsField(item.mounts),
+    shares: sharesField(item.shares),
+    directory: directoryField(item.directory),
     oauth: oauthField(item.oauth),
   };
   showWhen(fields.auth, (auth) => ["oauth", "key_or_oauth"].includes(auth), fields.oauth);

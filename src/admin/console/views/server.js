@@ -1,13 +1,14 @@
 import { get, segment } from "../api.js";
 import { deleteButton } from "../ui/dialog.js";
-import { copyable, warningNotices } from "../ui/feedback.js";
+import { copyable } from "../ui/feedback.js";
 import { page, row, tabs } from "../ui/page.js";
+import { warningNotices } from "../ui/warnings.js";
 import { callsTab } from "./calls.js";
 import { connectTab } from "./connect.js";
 import { pluginsTab } from "./plugins.js";
 import { suspensionNotice } from "./policy.js";
 import { serverSettingsTab } from "./server-settings.js";
-import { authBadge } from "./servers.js";
+import { authBadge, sharingBadges } from "./servers.js";
 import { tasksTab } from "./tasks.js";
 import { toolsTab } from "./tools.js";
 
@@ -28,7 +29,7 @@ export async function serverView(context) {
   const aside = may.manage && deleteButton({ kind: "server", name, path, text, parent, etag: item.etag, refresh });
   return page(
     { title: name, path, aside },
-    row(authBadge(item), copyable(item.url)),
+    row(authBadge(item), sharingBadges(item), copyable(item.url)),
     suspensionNotice(context),
     warningNotices(item),
     await tabs({ ...context, item }, tabsFor(may)),

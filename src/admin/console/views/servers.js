@@ -1,10 +1,12 @@
 import { create, segment } from "../api.js";
 import { ask } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
-import { badge, warningsBadge } from "../ui/feedback.js";
+import { badge } from "../ui/feedback.js";
 import { selectField, textField } from "../ui/form.js";
+import { counted } from "../ui/format.js";
 import { button, card, link, row } from "../ui/page.js";
 import { pagedTable } from "../ui/table.js";
+import { warningsBadge } from "../ui/warnings.js";
 
 const AUTH = { key: "API key", oauth: "OAuth", key_or_oauth: "API key or OAuth", none: "Open to anyone" };
 
@@ -17,6 +19,14 @@ export function authField({ effective_policy: policy }, value) {
 }
 
 export const authBadge = ({ auth }) => badge(auth === "none" ? "warn" : "plain", AUTH[auth]);
+
+export function sharingBadges({ mounts = [], shares = [], directory }) {
+  return [
+    mounts.length > 0 && badge("info", counted(mounts.length, "mount")),
+    shares.length > 0 && badge("violet", counted(shares.length, "share")),
+    directory && badge("plain", "Listed"),
+  ];
+}
 
 export async function serversTab({ path, item, may }) {
   const pathOf = (name) => `${path}/servers/${segment(name)}`;
@@ -35,7 +45,7 @@ export async function serversTab({ path, item, may }) {
   const columns = {
     Name: ({ name }) => link(pathOf(name), name),
     URL: ({ url }) => h("code", {}, url),
-    Access: (server) => row(authBadge(server), warningsBadge(server)),
+    Access: (server) => row(authBadge(server), sharingBadges(server), warningsBadge(server)),
     Plugins: ({ plugins }) => plugins.join(", ") || "None",
   };
   const servers = await pagedTable(`${path}/servers`, columns, "No servers yet.", { search: "Name" });

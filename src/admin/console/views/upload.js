@@ -1,38 +1,17 @@
 // The dialogs that upload a new plugin, and a new version of one.
 
 import { currentPath } from "../address.js";
-import { find, segment } from "../api.js";
+import { create, find, segment } from "../api.js";
 import { ask } from "../ui/dialog.js";
-import { h } from "../ui/dom.js";
-import { toast } from "../ui/feedback.js";
-import { field, numberField, textField } from "../ui/form.js";
-import { link } from "../ui/page.js";
+import { failureToast, toast } from "../ui/feedback.js";
+import { numberField } from "../ui/form.js";
+import { button, link } from "../ui/page.js";
+import { contentField, grantField, isSource, nameField, prefixField, signatureField } from "./upload-fields.js";
 import { upload } from "./upload-request.js";
 
-const CHECKED = "berth checks, compiles and starts it before any caller sees it.";
+const CHECKED = "berth checks it and starts it before any caller sees it.";
 
 const isClash = (error) => error.status === 409 && error.message.startsWith("name clash");
-
-function fileField() {
-  const picker = h("input", { type: "file", accept: ".wasm", required: true });
-  return field("Component", "A .wasm file, from berth build.", picker, () => picker.files[0]);
-}
-
-/** It follows the chosen file, until another name is typed. */
-function nameField(file) {
-  const name = textField("Name", { required: true });
-  let suggested = "";
-  file.control.addEventListener("change", () => {
-    const isTyped = ![suggested, ""].includes(name.read());
-    suggested = file.read()?.name.replace(/\.wasm$/, "") ?? "";
-    if (!isTyped) name.control.value = suggested;
-  });
-  return name;
-}
-
-const prefixField = (hint) => textField("Prefix", { optional: true, hint });
-const signatureField = () =>
-  textField("Signature", { hint: "From cosign sign-blob. Needed if the tenant has signing keys." });
 
 function adviseOnClash(error, prefix) {
   if (error.message.includes("://")) {
@@ -44,6 +23,13 @@ function adviseOnClash(error, prefix) {
   } else {
     error.advice ??= "An administrator of the tenant can give the plugin a prefix.";
   }
+}
+
+function describeUpload({ name, version, staged, granted = [] }) {
+  const release = staged
+    ? `Version ${staged.version} of ${name} is staged.`
+    : `Version ${version} of ${name} is active.`;
+  return granted.length > 0 ? `${release} Added to its allowed hosts: ${granted.join(", ")}` : release;
 }
 
 /** `send` returns the plugin's view, which `follow` gets if the dialog is still open. If not, the upload goes on. */
@@ -62,13 +48,12 @@ function askForUpload({ fields, send, follow, refresh, ...options }) {
     }
   }
   function finish(plugin) {
-    const { name, version, staged } = plugin;
-    toast(staged ? `Version ${staged.version} of ${name} is staged.` : `Version ${version} of ${name} is active.`);
+    toast(describeUpload(plugin));
     if (dialog.open) follow(plugin);
     // Another page may have a form that is half filled in.
     else if (currentPath() === openedAt) refresh();
   }
-  const dialog = ask({ ...options, fields, submit: "Upload", busy: "Compiling…", onSubmit });
+  const dialog = ask({ ...options, fields, submit: "Upload", busy: "Checking…", onSubmit });
 }
 
 function nameIsTaken(path, name) {
@@ -76,10 +61,27 @@ function nameIsTaken(path, name) {
   return Object.assign(new Error(`${name} already exists.`), { title: "The name is taken", advice });
 }
 
+/** A source is read under its plugin's settings, and a plugin has no page for them until it exists. */
+function offerSettingsFirst(path, prefix) {
+  async function prepare() {
+    try {
+      if (!(await find(path))) await create(`${path}/settings`, { prefix });
+      location.hash = `${path}/settings`;
+    } catch (error) {
+      failureToast("Make the plugin", error);
+    }
+  }
+  return [
+    "If it needs a secret or a config value, set that up and then upload it. ",
+    button("Settings first", prepare),
+  ];
+}
+
 export function askForPlugin({ serverPath, may, refresh }) {
   const pathOf = (name) => `${serverPath}/plugins/${segment(name)}`;
-  const file = fileField();
+  const file = contentField();
   const fields = { file, name: nameField(file) };
+  if (may.manage) fields.grant = grantField(file);
   if (may.manage) fields.prefix = prefixField("Put before its tools' names, if another plugin has the same ones.");
   fields.signature = signatureField();
 
@@ -87,7 +89,13 @@ export function askForPlugin({ serverPath, may, refresh }) {
     // A plugin's settings can come before its first version.
     const prepared = await find(pathOf(name));
     if (prepared?.version || prepared?.staged) throw nameIsTaken(pathOf(name), name);
-    return upload(pathOf(name), prepared, values);
+    try {
+      return await upload(pathOf(name), prepared, values);
+    } catch (error) {
+      const mayLackSettings = error.status === 422 && isSource(file.chooser.read());
+      if (mayLackSettings && may.manage) error.advice ??= offerSettingsFirst(pathOf(name), values.prefix);
+      throw error;
+    }
   }
   const follow = ({ name }) => (location.hash = pathOf(name));
   askForUpload({ title: "Upload a plugin", text: CHECKED, fields, send, follow, refresh });
@@ -99,7 +107,8 @@ export function askForVersion({ path, item, may, refresh }) {
     placeholder: "Activate at once",
     hint: "The active version keeps the other callers.",
   });
-  const fields = { file: fileField(), stage, signature: signatureField() };
+  const file = contentField(item.source?.kind);
+  const fields = { file, ...(may.manage && { grant: grantField(file) }), stage, signature: signatureField() };
   if (may.manage) {
     fields.prefix = prefixField("It renames the tools and prompts of the active version too, at once.");
     fields.prefix.node.hidden = true;

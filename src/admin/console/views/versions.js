@@ -1,11 +1,12 @@
 import { ifMatch, request } from "../api.js";
 import { ask } from "../ui/dialog.js";
-import { h } from "../ui/dom.js";
 import { badge, toast } from "../ui/feedback.js";
 import { numberField } from "../ui/form.js";
 import { bytes, digest, time } from "../ui/format.js";
 import { actions, button, card, row } from "../ui/page.js";
 import { pagedTable } from "../ui/table.js";
+import { offersCard } from "./offers.js";
+import { heldCard, heldVersion, sourceCard } from "./source.js";
 import { askForVersion } from "./upload.js";
 
 /**
@@ -64,17 +65,9 @@ function activateButton(context, version) {
 }
 
 function buttons(context, version) {
-  if (version === context.item.version) return null;
+  // A held version is approved beside its changes.
+  if ([context.item.version, heldVersion(context.item)].includes(version)) return null;
   return version === context.item.staged?.version ? stagedButtons(context) : activateButton(context, version);
-}
-
-function offersCard({ offers, staged }) {
-  const lists = Object.entries(offers).filter(([, names]) => names.length > 0);
-  const line = ([kind, names]) =>
-    h("div", {}, h("small", {}, kind.replace("_", " ")), row(names.map((name) => badge("plain", name))));
-  return (
-    lists.length > 0 && card({ title: `What the ${staged ? "staged" : "active"} version offers` }, lists.map(line))
-  );
 }
 
 export async function versionsTab(context) {
@@ -86,13 +79,22 @@ export async function versionsTab(context) {
         `v${version}`,
         version === active && badge("good", "active"),
         version === staged?.version && badge("info", "staged"),
+        version === heldVersion(context.item) && badge("warn", "held"),
       ),
     Digest: (each) => row(digest(each.digest), each.signature && badge("violet", "signed")),
     Size: (each) => bytes(each.size),
     Uploaded: (each) => time(each.created_at),
     Actions: context.may.deploy && ((each) => actions(buttons(context, each.version))),
   };
-  const versions = await pagedTable(`${context.path}/versions`, columns, "Nothing has been uploaded yet.");
+  const [versions, held] = await Promise.all([
+    pagedTable(`${context.path}/versions`, columns, "Nothing has been uploaded yet."),
+    heldCard(context),
+  ]);
   const upload = button("Upload a version", () => askForVersion(context), "primary");
-  return [card({ title: "Versions", aside: context.may.deploy && upload }, versions.node), offersCard(context.item)];
+  return [
+    sourceCard(context),
+    held,
+    card({ title: "Versions", aside: context.may.deploy && upload }, versions.node),
+    offersCard(context.item),
+  ];
 }
