@@ -1,13 +1,13 @@
 //! Sorts the items of a list, and leaves out those for which the host would refuse the manifest.
+//! The host itself leaves out a tool whose schemas it cannot use.
 
 use serde_json::{Map, Value};
 
-use super::{mirrored, schema, template, warnings::Warnings};
+use super::{template, warnings::Warnings};
 use crate::json::{Members, to_text};
 
 const MAX_ITEMS: usize = 10_000;
 const MAX_TEMPLATES: usize = 256;
-const MAX_PATTERNS: usize = 512;
 const MAX_URI_BYTES: usize = 2048;
 /// As a tree of values, a definition takes many times its text.
 const MAX_DEFINITION_BYTES: usize = 1 << 20;
@@ -82,7 +82,6 @@ struct Item {
     name: String,
     /// With the members of every object sorted.
     text: String,
-    patterns: usize,
 }
 
 /// Gives `accept` each item's name or URI and its definition, in sorted order.
@@ -103,18 +102,14 @@ pub fn for_each_accepted(
     items.sort();
     items.dedup();
     let mut count = 0;
-    let mut patterns = 0;
     for same_name in items.chunk_by(|a, b| a.name == b.name) {
         let item = &same_name[0];
         let reason = if same_name.len() > 1 {
             "it is listed twice, with different definitions".to_owned()
         } else if count == kind.max_items() {
             format!("a plugin has at most {count} of them")
-        } else if patterns + item.patterns > MAX_PATTERNS {
-            format!("a plugin's schemas have at most {MAX_PATTERNS} patterns")
         } else {
             count += 1;
-            patterns += item.patterns;
             let definition = serde_json::from_str(&item.text).expect("it was written from one");
             accept(item.name.clone(), definition);
             continue;
@@ -132,9 +127,8 @@ fn read_item(kind: Kind, name: &str, text: &str) -> Result<Item, String> {
     definition.retain(|_, value| !value.is_null());
     check_name(kind, name)?;
     check_members(&definition)?;
-    let mut patterns = 0;
     match kind {
-        Kind::Tool => patterns = check_tool(&mut definition)?,
+        Kind::Tool => complete_schema(&mut definition),
         Kind::Prompt => check_prompt(&definition)?,
         Kind::Template => template::check(name)?,
         Kind::Resource => {}
@@ -144,7 +138,6 @@ fn read_item(kind: Kind, name: &str, text: &str) -> Result<Item, String> {
     Ok(Item {
         name: name.to_owned(),
         text: to_text(&definition),
-        patterns,
     })
 }
 
@@ -185,32 +178,11 @@ fn check_members(definition: &Definition) -> Result<(), String> {
     Ok(())
 }
 
-/// Returns the number of patterns in its schemas.
-fn check_tool(tool: &mut Definition) -> Result<usize, String> {
-    // Arguments are always an object, and some servers leave that unsaid.
-    let input = tool.entry("inputSchema").or_insert(Map::new().into());
-    if let Value::Object(keywords) = input {
-        keywords.entry("type").or_insert("object".into());
+/// Arguments are always an object, and some servers leave that unsaid.
+fn complete_schema(tool: &mut Definition) {
+    if let Value::Object(schema) = tool.entry("inputSchema").or_insert(Map::new().into()) {
+        schema.entry("type").or_insert("object".into());
     }
-    if input["type"] != "object" {
-        return Err("its inputSchema does not have the type object".into());
-    }
-    mirrored::find_all(input)?;
-    let support = &tool.get("execution").unwrap_or(&Value::Null)["taskSupport"];
-    let is_known = matches!(
-        support.as_str(),
-        Some("forbidden" | "optional" | "required")
-    );
-    if !is_known && !support.is_null() {
-        return Err("its taskSupport is not forbidden, optional or required".into());
-    }
-    let mut patterns = 0;
-    for key in ["inputSchema", "outputSchema"] {
-        if let Some(schema) = tool.get(key) {
-            patterns += schema::check(schema).map_err(|reason| format!("its {key} {reason}"))?;
-        }
-    }
-    Ok(patterns)
 }
 
 fn check_prompt(prompt: &Definition) -> Result<(), String> {
@@ -269,7 +241,7 @@ mod tests {
         assert_eq!(texts.len(), MAX_TEMPLATES);
         assert_eq!(
             warnings,
-            [r#"template "t://256/{id}" is left out: a plugin has at most 256 of them"#]
+            [r#"left out template "t://256/{id}": a plugin has at most 256 of them"#]
         );
     }
 }

@@ -5,7 +5,6 @@ mod discovery;
 mod items;
 mod lists;
 mod mirrored;
-mod schema;
 mod template;
 mod warnings;
 
@@ -111,7 +110,7 @@ fn plan_tool<'a>(tool: &mut Definition, server: &Server, general: &Plan<'a>) -> 
                 let execution = serde_json::json!({"taskSupport": "optional"});
                 tool.insert("execution".into(), execution);
             }
-            plan.headers = mirrored::find_all(&tool["inputSchema"]).unwrap_or_default();
+            plan.headers = mirrored::find_all(&tool["inputSchema"]);
             (!plan.headers.is_empty()).then_some(plan)
         }
         Era::Handshake => {

@@ -25,7 +25,7 @@ impl Warnings {
 
     pub fn left_out(&mut self, what: &str, name: &str, reason: &str) {
         let name = clip(name, 128);
-        self.add(format!("{what} {name:?} is left out: {reason}"));
+        self.add(format!("left out {what} {name:?}: {reason}"));
     }
 
     pub fn finish(self) -> Vec<String> {
