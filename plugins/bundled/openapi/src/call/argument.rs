@@ -1,0 +1,60 @@
+//! A call's arguments. They stay JSON text, so a number of any size reaches the API unchanged.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+pub type Members<'a> = IndexMap<String, &'a RawValue>;
+
+/// The outermost level of a value.
+pub enum Shape<'a> {
+    Null,
+    Scalar(String),
+    Array(Vec<&'a RawValue>),
+    Object(Members<'a>),
+}
+
+impl<'a> Shape<'a> {
+    pub fn of(value: &'a RawValue) -> Result<Self, String> {
+        Ok(match value.get().as_bytes().first() {
+            Some(b'n') => Self::Null,
+            Some(b'[') => Self::Array(parse(value.get())?),
+            Some(b'{') => Self::Object(parse(value.get())?),
+            _ => Self::Scalar(text_of(value)?),
+        })
+    }
+}
+
+pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
+    serde_json::from_str(json).map_err(|error| format!("it cannot be read: {error}"))
+}
+
+pub fn is_null(value: &RawValue) -> bool {
+    value.get() == "null"
+}
+
+pub fn is_compound(value: &RawValue) -> bool {
+    value.get().starts_with(['[', '{'])
+}
+
+/// A string's content, or the JSON of anything else.
+pub fn text_of(value: &RawValue) -> Result<String, String> {
+    if value.get().starts_with('"') {
+        return parse(value.get());
+    }
+    Ok(json_of(value))
+}
+
+/// The value's JSON without the white space between its tokens.
+pub fn json_of(value: &RawValue) -> String {
+    let mut is_in_string = false;
+    let mut is_escaped = false;
+    let is_kept = |letter: &char| {
+        if *letter == '"' && !is_escaped {
+            is_in_string = !is_in_string;
+        }
+        is_escaped = *letter == '\\' && !is_escaped;
+        is_in_string || !letter.is_ascii_whitespace()
+    };
+    value.get().chars().filter(is_kept).collect()
+}
