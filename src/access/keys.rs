@@ -132,6 +132,7 @@ impl ApiKey {
             is_administrator: false,
             wants_staged: None,
             stored_name: None,
+            guest: Default::default(),
         };
         let hash = KeyHash::of_row(&row)?;
         Ok((

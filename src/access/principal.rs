@@ -1,8 +1,10 @@
 //! Who is asking: an API key, the subject of an OAuth token, or anonymous.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
-use serde_json::json;
+use serde_json::{Value, json};
+
+use super::issuer::Issuer;
 
 #[derive(Clone, Default)]
 pub struct Principal {
@@ -23,6 +25,8 @@ pub struct Principal {
     pub wants_staged: Option<bool>,
     /// Its name, if it has presented neither a key nor a token here.
     pub stored_name: Option<String>,
+    /// What `as_guest` has made of it.
+    pub guest: OnceLock<Arc<Principal>>,
 }
 
 #[derive(Clone)]
@@ -42,6 +46,9 @@ pub struct User {
     pub audiences: Vec<String>,
     /// Only for exchanging it at its issuer.
     pub token: Arc<str>,
+    pub vouched_by: Arc<Issuer>,
+    /// As JSON text, which is far smaller than its values.
+    pub(super) claims: Arc<str>,
 }
 
 const ANONYMOUS: &str = "anonymous";
@@ -78,6 +85,42 @@ impl Principal {
             stored_name: name,
             ..Self::default()
         }
+    }
+
+    /// A key or an administrator of the tenant `home`, as other tenants know it.
+    ///
+    /// A tenant chooses its keys' names, scopes and groups freely. So each gets that tenant's name in
+    /// front, and passes for none of another's.
+    pub fn as_guest(&self, home: &str) -> &Arc<Self> {
+        self.guest.get_or_init(|| {
+            let qualify = |name: &String| format!("{home}/{name}");
+            let scopes: Vec<_> = self.scopes.iter().map(qualify).collect();
+            let groups: Vec<_> = self.groups.iter().map(qualify).collect();
+            let mut identity: Value = serde_json::from_str(&self.identity).unwrap_or_default();
+            identity["tenant"] = home.into();
+            let key = self.key.as_ref().map(|key| KeyIdentity {
+                id: key.id.clone(),
+                name: qualify(&key.name),
+            });
+            if let Some(key) = &key {
+                identity["name"] = json!(key.name);
+                identity["scopes"] = json!(scopes);
+                identity["groups"] = json!(groups);
+            } else {
+                // A plugin may trust its own tenant's administrators.
+                identity["kind"] = "guest".into();
+            }
+            Arc::new(Self {
+                id: self.id.clone(),
+                identity: identity.to_string().into(),
+                key,
+                scopes,
+                groups,
+                expires_at: self.expires_at,
+                stored_name: self.stored_name.as_ref().map(qualify),
+                ..Self::default()
+            })
+        })
     }
 
     pub fn is_anonymous(&self) -> bool {

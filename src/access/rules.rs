@@ -81,6 +81,15 @@ impl Access<'_> {
                 .any(|rule| rule.applies_to(self.principal) && rule.grants(kind, name))
     }
 
+    /// Whether any rule is for this caller.
+    pub fn allows_anything(self) -> bool {
+        self.is_unrestricted()
+            || self
+                .rules
+                .iter()
+                .any(|rule| rule.applies_to(self.principal))
+    }
+
     /// A scope with which the caller would be allowed to use this name.
     pub fn scope_for(self, kind: Kind, name: &str) -> Option<String> {
         self.rules

@@ -29,8 +29,6 @@ pub struct Token {
     pub lacks_audience: bool,
     pub(super) is_own_id_token: bool,
     checked_at: Instant,
-    /// As JSON text, which is far smaller than its values.
-    claims: Box<str>,
     /// Its principal at the last server that has claim paths of its own.
     at_server: ArcSwapOption<(ClaimPaths, Arc<Principal>)>,
 }
@@ -38,7 +36,7 @@ pub struct Token {
 impl Token {
     pub(super) fn new(issuer: &Arc<Issuer>, text: &str, claims: &Value) -> Result<Self, Refusal> {
         let config = &issuer.config;
-        let principal = read_principal(&config.url, text.into(), claims, &config.paths_in(claims))?;
+        let principal = read_principal(issuer, text.into(), claims, &config.paths_in(claims))?;
         if claims["_claim_names"]["groups"].is_string() {
             tracing::info!(
                 principal = principal.id,
@@ -52,7 +50,6 @@ impl Token {
             lacks_audience: claims.get("aud").is_none(),
             is_own_id_token: config.is_own_id_token(claims),
             checked_at: clock::instant(),
-            claims: claims.to_string().into(),
             at_server: ArcSwapOption::empty(),
         })
     }
@@ -63,7 +60,7 @@ impl Token {
 
     /// About what it takes in memory: its claims are there as text, as a principal and as an identity.
     pub(super) fn bytes(&self) -> u64 {
-        (1024 + self.user().token.len() + 3 * self.claims.len()) as u64
+        (1024 + self.user().token.len() + 3 * self.user().claims.len()) as u64
     }
 
     pub fn user(&self) -> &User {
@@ -72,7 +69,7 @@ impl Token {
     }
 
     pub fn claims(&self) -> Value {
-        serde_json::from_str(&self.claims).unwrap_or_default()
+        serde_json::from_str(&self.user().claims).unwrap_or_default()
     }
 
     /// Its principal at a server that may look for some things in other claims.
@@ -85,14 +82,19 @@ impl Token {
         {
             return Ok(principal.clone());
         }
-        let config = &self.issuer.config;
-        let text = self.user().token.clone();
-        let claims = self.claims();
-        let merged = config.paths_in(&claims).with(paths);
-        let principal = Arc::new(read_principal(&config.url, text, &claims, &merged)?);
+        let principal = Arc::new(self.user().principal_with(paths)?);
         let entry = Arc::new((paths.clone(), principal.clone()));
         self.at_server.store(Some(entry));
         Ok(principal)
+    }
+}
+
+impl User {
+    /// Reads its token's claims again, for a server that looks for some things in others.
+    pub fn principal_with(&self, paths: &ClaimPaths) -> Result<Principal, Refusal> {
+        let claims = serde_json::from_str(&self.claims).unwrap_or_default();
+        let merged = self.vouched_by.config.paths_in(&claims).with(paths);
+        read_principal(&self.vouched_by, self.token.clone(), &claims, &merged)
     }
 }
 
@@ -118,11 +120,12 @@ fn subject_of_client(claims: &Value) -> Option<String> {
 }
 
 fn read_principal(
-    issuer: &str,
+    vouched_by: &Arc<Issuer>,
     token: Arc<str>,
     claims: &Value,
     paths: &ClaimPaths,
 ) -> Result<Principal, Refusal> {
+    let issuer = &vouched_by.config.url;
     let subject = name_in(claims, &paths.subject, &["sub"]).map(str::to_owned);
     let subject = subject.or_else(|| subject_of_client(claims));
     let subject = subject.ok_or(Refusal::InvalidToken("has no usable subject"))?;
@@ -168,6 +171,8 @@ fn read_principal(
         name: known_as.map(str::to_owned),
         audiences: strings(claims, audience_claim),
         token,
+        vouched_by: vouched_by.clone(),
+        claims: claims.to_string().into(),
     };
     let expires_at = claims["exp"].as_f64().unwrap_or(0.0) * 1000.0;
     Ok(Principal {
@@ -181,5 +186,6 @@ fn read_principal(
         is_administrator: false,
         wants_staged: None,
         stored_name: None,
+        guest: Default::default(),
     })
 }

@@ -57,6 +57,21 @@ pub(super) struct CallRecords {
     dropped: IntCounter,
 }
 
+impl CallRecord<'_> {
+    /// What a tenant is told of a call that another's plugin has served: why it failed, but none of
+    /// that plugin's lines or of what it reached.
+    pub fn for_guest(self) -> Self {
+        let detail = "the tool is another tenant's, whose record of this call says more";
+        Self {
+            plugin: None,
+            version: None,
+            failure: self.failure.map(|failure| failure.reason.because(detail)),
+            notes: None,
+            ..self
+        }
+    }
+}
+
 #[derive(Default)]
 struct Writing {
     /// Taken from the queue, and not yet confirmed by the store.

@@ -20,6 +20,7 @@ mod plugins;
 mod policy;
 mod resources;
 mod servers;
+mod sources;
 mod tenants;
 mod traffic;
 mod trying;
@@ -102,6 +103,7 @@ pub fn router(admin: Admin) -> Router {
         servers::routes(),
         trying::routes(),
         plugins::routes(),
+        sources::routes(),
         uploads::routes(),
         activity::routes(),
         calls::routes(),

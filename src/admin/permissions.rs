@@ -21,10 +21,18 @@ pub fn needed_for(method: &Method, route: &str) -> Permission {
         | (
             "GET" | "HEAD",
             _,
-            Some("" | "/settings" | "/versions" | "/versions/{version}" | "/logs"),
+            Some(
+                ""
+                | "/settings"
+                | "/versions"
+                | "/versions/{version}"
+                | "/versions/{version}/changes"
+                | "/logs",
+            ),
         ) => Permission::ReadReleases,
         ("GET" | "HEAD", ..) => Permission::Read,
-        ("PUT", _, Some("" | "/stage")) | ("POST", _, Some("/promote" | "/rollback")) => {
+        ("PUT", _, Some("" | "/stage"))
+        | ("POST", _, Some("/promote" | "/rollback" | "/refresh" | "/approve")) => {
             Permission::Release
         }
         ("DELETE", Some("/keys/{key}" | "/connections/{connection}"), _) => Permission::Revoke,

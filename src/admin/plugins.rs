@@ -17,7 +17,7 @@ use super::{
 use crate::{
     catalog::PluginSettings,
     changes::{ChangeError, Rollback, State},
-    sandbox::{LoadError, unpack},
+    sandbox::{LoadError, SourceKind, unpack},
     scheduler::Work,
     store::VersionRow,
 };
@@ -117,7 +117,7 @@ async fn list_versions(
     ))
 }
 
-async fn find_version(scope: &TenantScope) -> Result<VersionRow> {
+pub(super) async fn find_version(scope: &TenantScope) -> Result<VersionRow> {
     let number = scope.part("version");
     let row = scope
         .store()
@@ -135,7 +135,7 @@ async fn get_version(scope: TenantScope) -> Result<Json<VersionView>> {
     )))
 }
 
-/// Download a version's component.
+/// Download what was uploaded as a version.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}/versions/{version}/component", responses((status = OK, content_type = "application/wasm")))]
 async fn get_component(scope: TenantScope) -> Result<impl IntoResponse> {
     let version = find_version(&scope).await?;
@@ -148,7 +148,12 @@ async fn get_component(scope: TenantScope) -> Result<impl IntoResponse> {
     let unpacking = async move { unpack(stored, &digest).map_err(LoadError::from) };
     let unpacked = handle.run(Work::Unbounded, unpacking).await;
     let bytes = unpacked.map_err(ChangeError::from)?;
-    Ok(([(header::CONTENT_TYPE, "application/wasm")], bytes))
+    let media_type = match SourceKind::of(&bytes) {
+        None => "application/wasm",
+        // A browser must not take a tenant's document for a page.
+        Some(_) => "application/octet-stream",
+    };
+    Ok(([(header::CONTENT_TYPE, media_type)], bytes))
 }
 
 /// Make a version active. Without one: withdraw the staged version, or else go back by one.

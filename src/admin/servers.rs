@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     access::Permission,
-    catalog::{Server, ServerSettings},
+    catalog::{Server, ServerName, ServerSettings},
     changes::{State, forbid},
     clock::format_time,
     protocol::check_uri,
@@ -39,7 +39,7 @@ struct ServerView {
     plugins: Vec<String>,
     #[serde(flatten)]
     settings: ServerSettings,
-    /// What of its settings the policy does not permit, and filters that are missing.
+    /// What of its settings the policy does not permit, and filters and mounts that are missing.
     warnings: Vec<String>,
 }
 
@@ -47,8 +47,13 @@ fn view(scope: &TenantScope, server: &Server) -> ServerView {
     let name = server.name.clone();
     let plugins = server.plugins.keys().cloned().collect();
     let settings = server.settings.clone();
-    let mut warnings = scope.tenant.policy.breaches_of_server(&settings);
+    let mut warnings = scope
+        .tenant
+        .policy
+        .breaches_of_server(&server.tenant, &settings);
     warnings.extend(missing_filters(&settings, Some(server)));
+    let catalog = &scope.admin().catalog;
+    warnings.extend(catalog.mount_warnings(&server.full_name(), &settings));
     ServerView {
         name,
         warnings,
@@ -103,7 +108,10 @@ async fn put_server(
     JsonBody(settings): JsonBody<ServerSettings>,
 ) -> Result<(StatusCode, Tagged<ServerView>)> {
     // A breach is named first, since curing anything else would not help.
-    let breaches = scope.tenant.policy.breaches_of_server(&settings);
+    let breaches = scope
+        .tenant
+        .policy
+        .breaches_of_server(&scope.tenant.name, &settings);
     forbid(breaches)?;
     let issuers = scope.admin().issuers.for_callers();
     let known: Vec<_> = issuers.map(|issuer| issuer.config.url.as_str()).collect();
@@ -131,12 +139,15 @@ async fn put_server(
         .await?;
     let earlier = tenant.servers.get(name).filter(|_| !put.is_new);
     let plugins = earlier.into_iter().flat_map(|server| server.plugins.keys());
+    let mut warnings = missing_filters(&settings, earlier.map(|server| &**server));
+    let full_name = ServerName::new(&tenant.name, name);
+    warnings.extend(scope.admin().catalog.mount_warnings(&full_name, &settings));
     let view = ServerView {
         name: name.to_owned(),
         url: scope.admin().url_of(&tenant.name, name),
         created_at: format_time(put.at),
         plugins: plugins.cloned().collect(),
-        warnings: missing_filters(&settings, earlier.map(|server| &**server)),
+        warnings,
         etag: State::of_server(put.at, &settings).etag(),
         settings,
     };

@@ -18,9 +18,10 @@ use crate::{
     access::Principal,
     catalog::{Auth, Caller},
     protocol::{
-        ClientCapabilities, InputResponses, Invocation, Kind, ListKind, Method, Operation, Request,
-        RpcError, json::nests_deeper_than,
+        ClientCapabilities, InputResponses, Invocation, Kind, Method, Operation, Request, RpcError,
+        json::nests_deeper_than,
     },
+    scheduler::Work,
 };
 
 const MAX_ARGUMENT_DEPTH: usize = 127;
@@ -97,7 +98,7 @@ struct ToolFilter {
     track: Option<Track>,
 }
 
-/// List a server's tools, as MCP defines them.
+/// List a server's tools, with those that it mounts, as MCP defines them.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/servers/{server}/tools", params(Paging, ToolFilter), responses((status = OK, body = Page<Value>)))]
 async fn list_tools(
     scope: TenantScope,
@@ -105,9 +106,13 @@ async fn list_tools(
 ) -> Result<Json<Page<Value>>> {
     let caller = as_caller(&scope, track)?;
     let search = Search { search };
-    let tools = caller.index().await?.definitions(ListKind::Tools);
-    let found = tools.filter(|(name, _)| search.finds(name));
-    Ok(paging.of_all(found, |_, tool| json!(tool)))
+    let catalog = scope.admin().catalog.clone();
+    let listing = async move {
+        let toolset = catalog.toolset(&caller).await?;
+        let found = toolset.definitions().filter(|(name, _)| search.finds(name));
+        Ok(paging.of_all(found, |_, definition| json!(definition())))
+    };
+    scope.tenant.handle.run(Work::Unbounded, listing).await
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -43,13 +43,16 @@ pub fn routes() -> Routes {
 pub(super) struct UploadOptions {
     /// Stage the version for this percentage of callers, and leave the active one in place.
     stage: Option<i64>,
+    /// Add the origins that an OpenAPI document or a URL names to `allowed_hosts`.
+    #[serde(default)]
+    grant: bool,
 }
 
-/// Upload a version. It is validated, compiled and started once before it goes live.
+/// Upload a component, an OpenAPI document or a remote server's URL. It is tried before it goes live.
 #[utoipa::path(
     put, path = "/v1/tenants/{tenant}/servers/{server}/plugins/{plugin}",
     params(UploadOptions, ("Berth-Signature" = Option<String>, Header, description = "What `cosign sign-blob` printed for the component.")),
-    request_body(content_type = "application/wasm"), responses((status = OK, body = PluginView)),
+    request_body(content(("application/wasm"), ("application/json"), ("application/yaml"), ("text/uri-list"))), responses((status = OK, body = PluginView)),
 )]
 pub(super) async fn upload_plugin(
     scope: TenantScope,
@@ -69,6 +72,7 @@ pub(super) async fn upload_plugin(
         component,
         signature,
         stage: options.stage,
+        grants: options.grant,
     };
     let editor = scope.editor();
     editor.check_upload_is_expected(&scope.tenant, &scope.plugin_path())?;
@@ -78,7 +82,14 @@ pub(super) async fn upload_plugin(
     let finishing = tokio::spawn(async move {
         let _held = held;
         let plugin = editor.add_version(&scope.plugin_path(), compiled).await?;
-        PluginView::of(&scope, plugin).await
+        let mut view = PluginView::of(&scope, plugin.clone()).await?;
+        if options.grant {
+            let earlier = scope.plugin().ok();
+            let mut granted = plugin.settings.allowed_hosts.clone();
+            granted.retain(|origin| !earlier.is_some_and(|one| one.settings.allows(origin)));
+            view.1.granted = Some(granted);
+        }
+        Ok(view)
     });
     finishing.await?
 }

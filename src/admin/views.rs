@@ -11,8 +11,9 @@ use crate::{
     changes::State,
     clock::format_time,
     manifest::Manifest,
+    sandbox::Origin,
     scheduler::Work,
-    store::VersionRow,
+    store::{ReadingRow, VersionRow},
 };
 
 #[derive(Serialize, ToSchema)]
@@ -35,6 +36,64 @@ pub struct PluginView {
     warnings: Vec<String>,
     /// What to register at the provider of each of its user credentials.
     redirect_urls: BTreeMap<String, String>,
+    /// `null` unless it is an OpenAPI document or a remote server.
+    source: Option<SourceView>,
+    /// What an upload with `grant` has added to `allowed_hosts`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub granted: Option<Vec<Origin>>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct SourceView {
+    /// `openapi` or `remote`.
+    kind: String,
+    /// Those that its calls need.
+    origins: Vec<String>,
+    /// Whether it is read again from time to time. The rest is `null` if not.
+    live: bool,
+    /// When a reading last succeeded.
+    read_at: Option<String>,
+    /// Why the last reading failed, if it did.
+    error: Option<String>,
+    /// A newer version than the active one, which can be approved.
+    held_version: Option<i64>,
+}
+
+impl SourceView {
+    async fn of(scope: &TenantScope, plugin: &Plugin) -> Option<Self> {
+        let manifest = plugin.releases().last()?.manifest().await.ok()?;
+        let source = manifest.source.as_ref()?;
+        let mut reading = ReadingRow::default();
+        if source.live {
+            // A plugin can be shown while the store is down.
+            reading = scope.store().reading(plugin.id).await.unwrap_or_default();
+        }
+        Some(Self {
+            kind: source.kind.clone(),
+            origins: source.origins.clone(),
+            live: source.live,
+            read_at: reading.read_at.map(format_time),
+            error: reading.error,
+            held_version: plugin.held_version().filter(|_| source.live),
+        })
+    }
+
+    fn warnings(&self, settings: &PluginSettings) -> Vec<String> {
+        let is_allowed = |text: &&String| text.parse().is_ok_and(|one| settings.allows(&one));
+        let denied = self.origins.iter().filter(|origin| !is_allowed(origin));
+        let mut warnings: Vec<_> = denied
+            .map(|origin| format!("its calls to {origin} fail, since allowed_hosts lacks it"))
+            .collect();
+        if let Some(error) = &self.error {
+            warnings.push(format!("its catalog could not be read again: {error}"));
+        }
+        if let Some(version) = self.held_version {
+            warnings.push(format!(
+                "version {version} has a newer catalog, and waits for approval"
+            ));
+        }
+        warnings
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -96,7 +155,10 @@ impl PluginView {
             compile_for_warnings(scope, release.clone()).await;
         }
         let reading = async move { read(newest.as_deref(), &prefix) };
-        let (offers, mut warnings) = scope.tenant.handle.run(Work::Unbounded, reading).await;
+        let (offers, of_manifest) = scope.tenant.handle.run(Work::Unbounded, reading).await;
+        let source = SourceView::of(scope, &plugin).await;
+        let of_source = source.as_ref().map(|one| one.warnings(&plugin.settings));
+        let mut warnings = of_source.unwrap_or_default();
         let unset = plugin
             .settings
             .secret_names()
@@ -112,6 +174,8 @@ impl PluginView {
             warnings
                 .push("its user_credentials need a server whose auth takes OAuth tokens".into());
         }
+        // These come last, since there may be hundreds.
+        warnings.extend(of_manifest);
         let delegation = &scope.admin().delegation;
         let redirect_urls = credentials
             .iter()
@@ -145,6 +209,8 @@ impl PluginView {
                 offers,
                 warnings,
                 redirect_urls: redirect_urls.collect(),
+                source,
+                granted: None,
             },
         ))
     }
@@ -154,8 +220,7 @@ impl PluginView {
 /// the schemas' warnings.
 async fn compile_for_warnings(scope: &TenantScope, release: Arc<Release>) {
     let tenant = &scope.tenant.handle;
-    let reading = async move { Some(release.contents().ok()?.manifest.clone()) };
-    let manifest = tenant.run(Work::Unbounded, reading).await;
+    let manifest = release.manifest().await.ok();
     if let Some(manifest) = manifest.filter(|manifest| !manifest.were_schemas_compiled()) {
         let _ = tenant
             .check_manifests(move || manifest.compile_schemas())

@@ -102,6 +102,7 @@ async fn borrow(tenant: &Tenant, original: Arc<Release>) -> Option<Borrowed> {
         digest: theirs.digest.clone(),
         program: theirs.program.lent_to(tenant.handle.clone()),
         meter: Meter::default(),
+        upstream: Default::default(),
     };
     let release = Release {
         row: original.row.clone(),

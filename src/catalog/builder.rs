@@ -278,6 +278,7 @@ impl SnapshotBuilder {
                     digest: row.digest.clone(),
                     program: Program::new(&self.sandbox, code, config),
                     meter: Meter::default(),
+                    upstream: Default::default(),
                 })
             }
         };

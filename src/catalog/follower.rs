@@ -184,7 +184,8 @@ impl Follower {
             }
         }
         for server_id in self.switchovers.unannounced() {
-            match self.store.announce_lists(server_id).await {
+            let mounters = self.catalog.mounters_of_id(server_id);
+            match self.store.announce_lists(server_id, mounters).await {
                 // `Outdated` means that the server is gone.
                 Ok(()) | Err(StoreError::Outdated) => self.switchovers.announced(server_id),
                 Err(error) => return Err(error),

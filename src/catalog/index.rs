@@ -44,6 +44,8 @@ pub struct ServerIndex {
     filters: Option<Result<FilterChains, MissingFilter>>,
     pub(super) instructions: Vec<String>,
     pub(super) listings: Listings,
+    /// For searching its tools.
+    pub(super) embeddings: tokio::sync::OnceCell<Vec<bm25::Embedding>>,
 }
 
 /// A filter that the server's settings name, but that none of its plugins provides.

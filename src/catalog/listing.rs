@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    fmt::Display,
     sync::{Arc, OnceLock},
 };
 
@@ -52,10 +53,10 @@ pub struct Paging<'a> {
 
 impl Paging<'_> {
     /// A cursor names the item that its page starts with, so that it means the same on every node.
-    fn page<'i>(
+    pub(super) fn page<'i>(
         self,
         member: &str,
-        items: impl Iterator<Item = (&'i str, &'i str)>,
+        items: impl Iterator<Item = (&'i str, impl Display)>,
     ) -> Result<Arc<str>, RpcError> {
         let first = self
             .cursor
@@ -65,7 +66,7 @@ impl Paging<'_> {
         let page: Vec<_> = items
             .by_ref()
             .take(self.size)
-            .map(|(_, text)| text)
+            .map(|(_, text)| text.to_string())
             .collect();
         if first.is_some() && page.is_empty() {
             return Err(RpcError::invalid_params(
@@ -84,11 +85,9 @@ impl Paging<'_> {
 }
 
 impl ServerIndex {
-    pub fn definitions(&self, kind: ListKind) -> impl Iterator<Item = (&String, &Definition)> {
-        self.listings.lists[kind as usize]
-            .items
-            .iter()
-            .map(|(name, definition)| (name, definition))
+    /// The names and definitions in one of its lists.
+    pub(super) fn items(&self, kind: ListKind) -> &[(String, Definition)] {
+        &self.listings.lists[kind as usize].items
     }
 
     /// The first page for a caller whom no rule restricts, if it has been made before.

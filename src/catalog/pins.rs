@@ -8,6 +8,7 @@ use super::{
     builder::{ServerScope, SnapshotBuilder},
     caller::Caller,
     release::{Release, Target, UNREADABLE_MANIFEST},
+    routes::Hop,
     snapshot::Plugin,
 };
 use crate::{
@@ -24,14 +25,18 @@ pub struct VersionPin {
     pub plugin_id: i64,
     pub version: i64,
     pub name: String,
+    /// For a mounted tool, the ids of the servers on the way to it, with its own last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub via: Vec<i64>,
 }
 
 impl Target {
-    pub fn pin(&self) -> VersionPin {
+    pub fn pin(&self, hops: &[Hop]) -> VersionPin {
         VersionPin {
             plugin_id: self.runner.plugin_id,
             version: self.runner.version,
             name: self.name().to_owned(),
+            via: hops.iter().map(|hop| hop.caller.server.id).collect(),
         }
     }
 }

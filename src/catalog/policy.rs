@@ -45,6 +45,9 @@ pub struct Policy {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Vec<String>>)]
     filters: Option<Vec<FilterPath>>,
+    /// The tenants that servers may share their tools with. `*` stands for any text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    share_with: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     max_key_lifetime_seconds: Option<u32>,
     /// Stops the tenant's calls and tasks.
@@ -132,6 +135,7 @@ impl Policy {
             self.audiences.iter().flatten().count(),
             self.allowed_hosts.iter().flatten().count(),
             self.private_networks.iter().flatten().count(),
+            self.share_with.iter().flatten().count(),
         ];
         if counts.iter().any(|count| *count > MAX_ENTRIES) || self.filters().len() > MAX_FILTERS {
             return Err(format!(
@@ -166,6 +170,7 @@ impl Policy {
             allowed_hosts: own.allowed_hosts.or(default.allowed_hosts),
             private_networks: own.private_networks.or(default.private_networks),
             filters: own.filters.or(default.filters),
+            share_with: own.share_with.or(default.share_with),
             max_key_lifetime_seconds: own
                 .max_key_lifetime_seconds
                 .or(default.max_key_lifetime_seconds),
@@ -215,6 +220,10 @@ impl Policy {
         permits(&self.audiences, audience)
     }
 
+    pub fn permits_sharing_with(&self, tenant: &str) -> bool {
+        permits(&self.share_with, tenant)
+    }
+
     /// Refuses a caller whom the `earlier` policy let in, if this one may not.
     pub(super) fn check_still_permits(
         &self,
@@ -240,14 +249,17 @@ impl Policy {
     }
 
     /// What of a server's settings it does not permit, in words for the tenant.
-    pub fn breaches_of_server(&self, settings: &ServerSettings) -> Vec<String> {
+    pub fn breaches_of_server(&self, tenant: &str, settings: &ServerSettings) -> Vec<String> {
         let modes = settings.auth.modes().iter();
         let modes = modes.filter(|mode| self.check_mode(**mode).is_err());
         let issuers = settings.oauth.issuers.iter();
         let issuers = issuers.filter(|url| !self.permits_issuer(url));
         let audiences = settings.oauth.audiences.iter();
         let audiences = audiences.filter(|audience| !self.permits_audience(audience));
+        let others = settings.shares.iter().map(|share| share.tenant());
+        let others = others.filter(|other| *other != tenant && !self.permits_sharing_with(other));
         let mut breaches = Vec::new();
+        breaches.extend(others.map(|other| breach("share_with", other, &self.share_with)));
         breaches.extend(modes.map(|mode| breach("auth", mode.as_str(), &self.auth)));
         breaches.extend(issuers.map(|url| breach("issuers", url, &self.issuers)));
         breaches.extend(audiences.map(|audience| breach("audiences", audience, &self.audiences)));

@@ -5,6 +5,8 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use serde_json::value::RawValue;
+
 use super::settings::PluginSettings;
 use crate::{
     access::Rate,
@@ -13,9 +15,10 @@ use crate::{
     protocol::Unavailable,
     protocol::{Invalid, Kind},
     sandbox::Program,
-    scheduler::RunHistory,
+    scheduler::{RunHistory, Work},
     store::VersionRow,
     telemetry::{Meter, ServerMeters},
+    tenancy::Upstream,
 };
 
 /// What runs a release's calls. It outlives changes that leave its limits and grants alone.
@@ -26,6 +29,8 @@ pub struct Runner {
     pub digest: String,
     pub program: Arc<Program>,
     pub meter: Meter,
+    /// Made on first use, if the plugin passes its calls on.
+    pub upstream: OnceLock<Arc<Upstream>>,
 }
 
 /// One version of a plugin under the plugin's current settings.
@@ -64,6 +69,9 @@ pub struct Target {
     pub settings: Arc<PluginSettings>,
     /// The name that clients know it by, with the plugin's prefix.
     pub listed_name: String,
+    /// Whether an adapter passes its calls on.
+    pub has_source: bool,
+    plan: Option<Arc<RawValue>>,
     meters: Arc<ServerMeters>,
     meter: OnceLock<Arc<Meter>>,
 }
@@ -77,6 +85,11 @@ impl Target {
             Subject::Resource(resource) => &resource.uri,
             Subject::Plugin => "",
         }
+    }
+
+    /// What its adapter is given with each step.
+    pub fn plan(&self) -> Option<&str> {
+        self.plan.as_deref().map(RawValue::get)
     }
 
     pub fn kind(&self) -> Kind {
@@ -111,6 +124,20 @@ impl Release {
         self.runner.program.code_slot().is_ready()
     }
 
+    /// Its manifest, parsed on the tenant's time if that is still to do.
+    pub async fn manifest(self: &Arc<Self>) -> Result<Arc<Manifest>, Invalid> {
+        let release = self.clone();
+        let parse = async move { Ok(release.contents()?.manifest.clone()) };
+        if self.contents.get().is_some() {
+            return parse.await;
+        }
+        self.runner
+            .program
+            .tenant()
+            .run(Work::Unbounded, parse)
+            .await
+    }
+
     /// Parses the manifest on first use, which blocks the thread.
     pub fn contents(&self) -> Result<&Contents, Invalid> {
         self.contents
@@ -123,7 +150,13 @@ impl Release {
         let manifest = self.manifests.parse(&self.row.manifest)?;
         let prefix = &self.settings.prefix;
         let rates = &self.settings.limits.tool_calls_per_second;
+        let source = manifest.source.as_ref();
         let target = |subject, listed_name, rate: Option<&u32>| {
+            let tool = match &subject {
+                Subject::Tool(tool) => Some(tool.name.as_str()),
+                _ => None,
+            };
+            let plan = source.and_then(|source| source.plan(tool)).cloned();
             let runner = self.runner.clone();
             let meters = self.meters.clone();
             let rate = Rate::per_second(rate.copied().unwrap_or(0));
@@ -134,6 +167,8 @@ impl Release {
                 rate,
                 settings: self.settings.clone(),
                 listed_name,
+                has_source: source.is_some(),
+                plan,
                 meters,
                 meter: OnceLock::new(),
             })

@@ -8,7 +8,9 @@ use utoipa::ToSchema;
 
 use super::{
     auth::{Auth, OAuthSettings, check_scope},
+    directory::DirectoryEntry,
     policy::Policy,
+    sharing::{Mount, ToolShare},
     user_credentials::UserCredential,
 };
 use crate::{
@@ -20,6 +22,7 @@ use crate::{
 
 const MAX_RULE_PATTERNS: usize = 1024;
 const MAX_ROLES: usize = 256;
+const MIN_REFRESH_SECONDS: u32 = 5;
 /// A proxy refuses a 401 whose header is huge.
 const MAX_RULE_SCOPE_BYTES: usize = 2048;
 
@@ -91,6 +94,18 @@ pub struct ServerSettings {
     /// Plugins of this server, in the order in which requests pass them.
     pub filters: Vec<String>,
     pub oauth: OAuthSettings,
+    /// Other servers whose tools it offers after its own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mounts: Vec<Mount>,
+    /// Who may mount its tools, besides its tenant's own servers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shares: Vec<ToolShare>,
+    /// List only a tool that searches its tools, and one that calls them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub tool_search: bool,
+    /// With this, the directory shows it to those who may use it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub directory: Option<Box<DirectoryEntry>>,
 }
 
 impl Default for ServerSettings {
@@ -103,6 +118,10 @@ impl Default for ServerSettings {
             rules: Vec::new(),
             filters: Vec::new(),
             oauth: OAuthSettings::default(),
+            mounts: Vec::new(),
+            shares: Vec::new(),
+            tool_search: false,
+            directory: None,
         }
     }
 }
@@ -110,6 +129,11 @@ impl Default for ServerSettings {
 impl ServerSettings {
     pub fn check(&self) -> Result<(), Invalid> {
         self.oauth.check().map_err(|error| error.within("oauth"))?;
+        Mount::check_all(&self.mounts).map_err(|error| error.within("mounts"))?;
+        ToolShare::check_all(&self.shares).map_err(|error| error.within("shares"))?;
+        if let Some(entry) = &self.directory {
+            entry.check().map_err(|error| error.within("directory"))?;
+        }
         let mut scopes = self.scopes().chain(&self.oauth.advertised_scopes);
         scopes.try_for_each(|scope| check_scope(scope))?;
         let lists = self.rules.iter().flat_map(|rule| {
@@ -190,6 +214,33 @@ pub struct PluginSettings {
     /// Each caller's own tokens, which the host gets and adds to requests.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub user_credentials: Vec<UserCredential>,
+    /// How a remote server's catalog is kept up to date.
+    #[serde(skip_serializing_if = "Refresh::is_default")]
+    pub refresh: Refresh,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Refresh {
+    /// 0 means only on request.
+    pub every_seconds: u32,
+    /// Keep a changed catalog from clients until it is approved.
+    pub hold: bool,
+}
+
+impl Default for Refresh {
+    fn default() -> Self {
+        Self {
+            every_seconds: 300,
+            hold: false,
+        }
+    }
+}
+
+impl Refresh {
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// The tenant's limits hold as well.
@@ -217,7 +268,17 @@ impl PluginSettings {
         if [self.limits.timeout_ms, self.limits.memory_bytes].contains(&Some(0)) {
             return Err("limits.timeout_ms and limits.memory_bytes must be above 0".into());
         }
+        if (1..MIN_REFRESH_SECONDS).contains(&self.refresh.every_seconds) {
+            return Err(
+                format!("refresh.every_seconds is 0, or at least {MIN_REFRESH_SECONDS}").into(),
+            );
+        }
         Ok(())
+    }
+
+    pub fn allows(&self, origin: &Origin) -> bool {
+        let mut allowed = self.allowed_hosts.iter();
+        allowed.any(|allowed| allowed.covers(origin))
     }
 
     pub fn user_credential(&self, name: &str) -> Option<&UserCredential> {

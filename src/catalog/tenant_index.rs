@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use dashmap::{DashMap, DashSet};
 
-use super::{lookup::Catalog, members::Member, policy::FilterPath, snapshot::Tenant};
+use super::{
+    directory::Listed, lookup::Catalog, members::Member, mounters::Mounters, policy::FilterPath,
+    snapshot::Tenant,
+};
 
 #[derive(Default)]
 pub(super) struct TenantIndex {
@@ -13,10 +16,14 @@ pub(super) struct TenantIndex {
     suspended: DashMap<i64, String>,
     /// How many tenants' policies name each filter.
     filters: DashMap<FilterPath, usize>,
+    pub mounters: Mounters,
+    pub listed: Listed,
 }
 
 impl TenantIndex {
     pub fn replace(&self, name: &str, previous: Option<&Tenant>, next: Option<&Tenant>) {
+        self.mounters.replace(name, previous, next);
+        self.listed.replace(previous, next);
         if next.is_some_and(|next| !next.settings.roles.is_empty()) {
             self.with_roles.insert(name.to_owned());
         } else {

@@ -10,6 +10,7 @@ use super::{
     error::{ChangeError, Result, check_room},
     locks::ChangeKind,
     policy::forbid,
+    readings::is_live,
     resource::{PluginPath, Resource},
     trial::Draft,
 };
@@ -21,7 +22,7 @@ use crate::{
 };
 
 /// How long a change waits for the code of a version that it must run.
-const LOAD_TIMEOUT: Duration = Duration::from_secs(120);
+pub(super) const LOAD_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Without any of these, the staged version is withdrawn, or else the plugin goes back by one.
 #[derive(Clone, Copy, Default, Deserialize, ToSchema)]
@@ -150,6 +151,15 @@ impl Editor {
 
     /// Stores a version's manifest again, after one of its steps has said that it changed.
     pub async fn describe_again(&self, path: &PluginPath, version: i64) -> Result {
+        let tenant = self.catalog.find_tenant(&path.tenant)?;
+        let plugin = tenant
+            .find_server(&path.server)?
+            .find_plugin(&path.plugin)?;
+        if is_live(plugin.active.as_ref()).await {
+            // The plugin's view shows a failure, which is not that of the step.
+            let _ = Box::pin(self.acting_by_itself(&tenant).refresh(path)).await;
+            return Ok(());
+        }
         let draft = |_, server: Arc<Server>| async move {
             let plugin = row_of(server.find_plugin(&path.plugin)?);
             Ok(Draft::new(plugin, [version]))
@@ -174,7 +184,7 @@ impl Editor {
                 server_id: server.id,
                 topics: Kind::ALL.map(Topic::List).into(),
             };
-            Ok(Plan::of([delete, announce]))
+            Ok(Plan::of([delete, announce, self.tell_mounters(server)]))
         };
         let action = Action::quick("plugin.delete", &subject, Resource::Plugin(path));
         self.change(&path.tenant, action, plan).await
@@ -267,7 +277,7 @@ pub(super) fn existing_or_new(tenant: &Tenant, server: &Server, name: &str) -> R
     })
 }
 
-fn row_of(plugin: &Plugin) -> PluginRow {
+pub(super) fn row_of(plugin: &Plugin) -> PluginRow {
     PluginRow {
         id: plugin.id,
         name: plugin.name.clone(),

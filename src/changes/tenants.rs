@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     access::{ApiKey, KeySettings, Purpose, random_id, secret_binding},
-    catalog::{ServerSettings, Tenant, TenantSettings, check_name},
+    catalog::{ServerName, ServerSettings, Tenant, TenantSettings, check_name},
     clock::now_ms,
     protocol::{Kind, json::to_text},
     store::{ChangedTenant, Edit, SecretRow, StoreError, Topic},
@@ -71,7 +71,12 @@ impl Editor {
             }
         }
         let plan = |tenant: Arc<Tenant>| async move {
-            Ok(put_at(tenant.created_at).answering(Put::replacing(tenant.created_at)))
+            let mut plan = put_at(tenant.created_at);
+            // The policy decides who may use what the tenant shares.
+            if tenant.settings.policy != settings.policy {
+                plan.edits.extend(self.tell_all_mounters(&tenant));
+            }
+            Ok(plan.answering(Put::replacing(tenant.created_at)))
         };
         let put = self.change(name, action, plan).await?;
         // The sweep goes on with this, and makes up for a failure here.
@@ -92,7 +97,9 @@ impl Editor {
                 return Err(conflict("the tenant has servers, keys or secrets"));
             }
             self.check_no_policy_names(&[name])?;
-            Ok(Plan::of([Edit::DeleteTenant]))
+            let mut edits = self.tell_all_mounters(&tenant);
+            edits.push(Edit::DeleteTenant);
+            Ok(Plan::of(edits))
         };
         let action = Action::quick("tenant.delete", name, Resource::Tenant);
         self.change(name, action, plan).await
@@ -175,7 +182,9 @@ impl Editor {
         check_name(name)?;
         settings.check()?;
         let plan = |tenant: Arc<Tenant>| async move {
-            forbid(tenant.policy.breaches_of_server(settings))?;
+            forbid(tenant.policy.breaches_of_server(&tenant.name, settings))?;
+            let full_name = ServerName::new(&tenant.name, name);
+            self.check_no_cycle(&full_name, settings)?;
             let previous = tenant.servers.get(name);
             if previous.is_none() {
                 check_room("servers", tenant.servers.len(), tenant.limits.servers)?;
@@ -191,13 +200,15 @@ impl Editor {
                 name: name.to_owned(),
                 settings: to_text(settings),
             }];
-            // The rules decide what each caller finds in the lists.
-            if previous.is_some_and(|previous| previous.settings.rules != settings.rules) {
+            let earlier = previous.map(|previous| &previous.settings);
+            let topics = earlier.map_or(Vec::new(), |earlier| changed_lists(earlier, settings));
+            if !topics.is_empty() {
                 edits.push(Edit::Announce {
                     server_id: id,
-                    topics: Kind::ALL.map(Topic::List).into(),
+                    topics,
                 });
             }
+            edits.push(self.tell_mounters_of_settings(&full_name, earlier, settings));
             let state = State::of_server(put.at, settings);
             Ok(Plan::of(edits).leaving(state).answering(put))
         };
@@ -212,9 +223,21 @@ impl Editor {
                 return Err(conflict("the server has plugins"));
             }
             self.check_no_policy_names(&[&tenant.name, name])?;
-            Ok(Plan::of([Edit::DeleteServer(server.id)]))
+            Ok(Plan::of([
+                self.tell_mounters(server),
+                Edit::DeleteServer(server.id),
+            ]))
         };
         let action = Action::quick("server.delete", name, Resource::Server(name));
         self.change(tenant, action, plan).await
     }
+}
+
+fn changed_lists(before: &ServerSettings, after: &ServerSettings) -> Vec<Topic> {
+    // The rules decide what each caller finds in the lists.
+    if before.rules != after.rules {
+        return Kind::ALL.map(Topic::List).into();
+    }
+    let has_other_tools = before.mounts != after.mounts || before.tool_search != after.tool_search;
+    Vec::from_iter(has_other_tools.then_some(Topic::List(Kind::Tool)))
 }

@@ -7,9 +7,11 @@ use bytes::Bytes;
 use super::{
     editor::{Editor, Plan},
     error::{ChangeError, Result},
+    readings::{after_reading, at_once, is_live},
 };
 use crate::{
     catalog::{Plugin, Server, ServerIndex, ServerScope, Tenant, Track},
+    manifest::without_refused_tools,
     protocol::{Invalid, Kind},
     sandbox::{Fault, Program},
     scheduler::Work,
@@ -29,6 +31,8 @@ pub(super) struct Draft {
 pub(super) struct NewVersion {
     pub component: Bytes,
     pub to_store: Arc<NewComponent>,
+    /// Whether to grant the origins that its manifest names.
+    pub grants: bool,
 }
 
 impl Draft {
@@ -68,7 +72,15 @@ impl Editor {
         let version_edits = self
             .describe_versions(tenant, &undescribed, &mut draft)
             .await?;
-        let plugin = build(&draft.plugin, Some(&undescribed));
+        let mut plugin = build(&draft.plugin, Some(&undescribed));
+        if draft.new_version.as_ref().is_some_and(|new| new.grants) {
+            let newest = plugin.releases().last().expect("it has the new version");
+            let manifest = newest.manifest().await.map_err(invalid_manifest)?;
+            if let Some(source) = &manifest.source {
+                self.grant(tenant, &mut draft.plugin, &source.origins)?;
+                plugin = build(&draft.plugin, Some(&plugin));
+            }
+        }
 
         let checked = plugin.clone();
         let within = server.clone();
@@ -89,6 +101,17 @@ impl Editor {
             staged_percent: row.staged.map_or(0, |staged| staged.percent),
         }];
         edits.extend(version_edits);
+        if is_live(plugin.active.as_ref()).await {
+            let schedule = match draft.new_version {
+                Some(_) => after_reading(&plugin),
+                // Other settings, or another version, may read otherwise.
+                None => at_once(&plugin),
+            };
+            edits.push(Edit::ScheduleReading(schedule));
+        }
+        if topics.contains(&Topic::List(Kind::Tool)) {
+            edits.push(self.tell_mounters(server));
+        }
         edits.push(Edit::Announce {
             server_id: server.id,
             topics,
@@ -121,6 +144,10 @@ impl Editor {
             self.catalog.check_not_blocked(&row.digest)?;
             let is_latest = row.version == plugin.latest_version;
             let new_version = draft.new_version.as_ref().filter(|_| is_latest);
+            // A live source's changes become versions of their own, which may need approval.
+            if new_version.is_none() && is_live(Some(release)).await {
+                continue;
+            }
             let component = new_version.map(|new| new.component.clone());
             let program = release.runner.program.clone();
             if program.loaded_code().is_none() {
@@ -153,17 +180,29 @@ pub(super) async fn describe(
     program: Arc<Program>,
     component: Option<Bytes>,
 ) -> Result<Option<String>> {
+    let is_adapter = program.loaded_code().is_some_and(|code| code.is_adapter());
     let describing = async move { program.describe(component.as_deref()).await };
     let described = tenant.handle.run(Work::Unbounded, describing).await;
-    described.map_err(|fault| match fault {
+    match described.map_err(explain)? {
+        Some(text) if is_adapter => {
+            let pruning = move || without_refused_tools(text);
+            Ok(Some(tenant.handle.check_manifests(pruning).await?))
+        }
+        other => Ok(other),
+    }
+}
+
+fn explain(fault: Fault) -> ChangeError {
+    match fault {
         Fault::Store(error) => ChangeError::Store(error),
         Fault::NoInstance | Fault::NoRoom(_) | Fault::Shed(_) => {
             ChangeError::Busy(fault.to_string())
         }
+        Fault::BadSource(message) => ChangeError::DescribeFailed(message.into()),
         _ => ChangeError::DescribeFailed(
             Invalid::new(fault).within("the plugin failed to start and describe itself"),
         ),
-    })
+    }
 }
 
 pub(super) fn invalid_manifest(error: Invalid) -> ChangeError {

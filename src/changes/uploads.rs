@@ -15,7 +15,7 @@ use crate::{
     access::{SigningKey, digest},
     catalog::{Plugin, Server, Tenant},
     clock::now_ms,
-    sandbox::{CodeSlot, LoadError, pack},
+    sandbox::{CodeSlot, LoadError, SourceKind, pack},
     scheduler::Work,
     store::{NewComponent, StagedRow, StoredComponent, VersionRow},
 };
@@ -27,6 +27,8 @@ pub struct Upload {
     pub signature: Option<String>,
     /// The percentage of callers to stage it for. `None` makes it active.
     pub stage: Option<i64>,
+    /// Whether to add the origins that its source names to `allowed_hosts`.
+    pub grants: bool,
 }
 
 pub struct CompiledUpload {
@@ -123,10 +125,17 @@ impl Editor {
             component,
             signature,
             stage,
+            grants,
         } = upload;
         let new_version = &NewVersion {
             component: component.clone(),
             to_store,
+            grants: *grants,
+        };
+        // A remote server can be read only once its origin is granted.
+        let needed_first = &match SourceKind::of(component) {
+            Some(SourceKind::Remote(url)) if *grants => vec![url.origin().ascii_serialization()],
+            _ => Vec::new(),
         };
         let detail = format!(" {digest}");
         let unnumbered = &VersionRow {
@@ -142,6 +151,7 @@ impl Editor {
                 self.check_provenance(&tenant, upload).await?;
             }
             let mut plugin = existing_or_new(&tenant, &server, &path.plugin)?;
+            self.grant(&tenant, &mut plugin, needed_first)?;
             plugin.latest_version += 1;
             let version = VersionRow {
                 version: plugin.latest_version,

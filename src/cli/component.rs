@@ -22,17 +22,30 @@ use super::{
     paths::{Query, route},
     precondition::Precondition,
 };
+use crate::sandbox::SourceKind;
 
-/// A file's path is taken from `folder`.
+pub fn is_url(source: &str) -> bool {
+    source.starts_with("http://") || source.starts_with("https://")
+}
+
+/// A file's path is taken from `folder`. A remote server's URL is itself what is uploaded.
 pub async fn load(source: &str, folder: &Path) -> Result<Bytes> {
     let bytes = match source.strip_prefix("oci://") {
         Some(reference) => oci::pull(reference)
             .await
             .with_context(|| format!("cannot pull {source}"))?,
+        None if is_url(source) => source.into(),
         None => std::fs::read(folder.join(source))
             .with_context(|| format!("cannot read {}", folder.join(source).display()))?,
     };
     Ok(bytes.into())
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct UploadOptions {
+    pub stage: Option<u8>,
+    /// Whether to allow the origins that a document or a URL names.
+    pub grants: bool,
 }
 
 /// Shows its progress on standard error.
@@ -41,10 +54,11 @@ pub async fn upload(
     names: &[String],
     component: Bytes,
     signature: Option<&str>,
-    stage: Option<u8>,
+    options: UploadOptions,
     precondition: &Precondition,
 ) -> Result<Value> {
     const CHUNK: usize = 256 << 10;
+    let is_source = SourceKind::of(&component).is_some();
     let size = component.len();
     let sent = Arc::new(AtomicUsize::new(0));
     let counter = sent.clone();
@@ -53,10 +67,17 @@ pub async fn upload(
         counter.store(end, Relaxed);
         Ok::<_, std::convert::Infallible>(component.slice(start..end))
     });
-    let query = Query::default().with("stage", stage);
+    let query = Query::default()
+        .with("stage", options.stage)
+        .with("grant", (options.grants && is_source).then_some(true));
+    let media_type = if is_source {
+        "application/octet-stream"
+    } else {
+        "application/wasm"
+    };
     let mut request = client
         .request(Method::PUT, &format!("{}{query}", route(names)))
-        .header(header::CONTENT_TYPE, "application/wasm")
+        .header(header::CONTENT_TYPE, media_type)
         .header(header::CONTENT_LENGTH, size);
     if let Some(signature) = signature {
         request = request.header("Berth-Signature", signature);

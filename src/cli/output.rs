@@ -81,6 +81,15 @@ pub fn table(rows: &[Value], columns: &[&str]) -> String {
     lines.iter().map(padded).collect::<Vec<_>>().join("\n")
 }
 
+fn first_names(names: &[Value]) -> String {
+    const SHOWN: usize = 100;
+    let (first, rest) = names.split_at(names.len().min(SHOWN));
+    match rest.len() {
+        0 => plain(&first.into()),
+        more => format!("{}, and {more} more", plain(&first.into())),
+    }
+}
+
 /// What a plugin offers, and its warnings, as indented lines.
 pub fn offers(plugin: &Value) -> String {
     let lists = [
@@ -94,7 +103,7 @@ pub fn offers(plugin: &Value) -> String {
     let offered = lists
         .iter()
         .filter(|(_, names)| names[0].is_string())
-        .map(|(kind, names)| format!("\n  {kind}: {}", plain(names)));
+        .map(|(kind, names)| format!("\n  {kind}: {}", first_names(items(names))));
     let filter = (plugin["offers"]["is_filter"] == true).then(|| "\n  a message filter".to_owned());
     let warnings = plugin["warnings"]
         .as_array()

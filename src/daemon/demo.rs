@@ -45,6 +45,7 @@ pub(super) async fn install(catalog: &Catalog, editor: &Editor) -> Result<(), Ch
             component: Bytes::from_static(COMPONENT),
             signature: None,
             stage: None,
+            grants: false,
         };
         let tenant = catalog.find_tenant(&path.tenant)?;
         let compiled = editor.compile_upload(&tenant, upload).await?;

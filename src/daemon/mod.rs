@@ -36,6 +36,7 @@ use tokio::time::timeout;
 
 use crate::{
     access::random_token,
+    changes::Refresher,
     scheduler::Phase,
     telemetry::{Metrics, Tracer},
     vital,
@@ -189,6 +190,7 @@ impl Daemon {
     async fn serve(&mut self, on_ready: impl FnOnce()) -> Departure {
         self.node.lifecycle.enter(Phase::Serving);
         self.node.task_runner(&self.config).start();
+        Refresher::start(self.node.editor.clone(), self.node.lifecycle.clone());
         // A predecessor may be of a release that reads only whole components, and may still be
         // answering its last requests.
         let pause = if self.process.has_predecessor() {

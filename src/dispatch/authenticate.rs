@@ -166,7 +166,7 @@ fn owner_of_key(tenant: &Tenant, key: &str) -> Option<Arc<Principal>> {
     Some(tenant.keys.get(&KeyHash::of(key))?.principal.clone())
 }
 
-fn holder_of(tenant: &Tenant, key: &str) -> Result<Arc<Principal>, Refusal> {
+pub(super) fn holder_of(tenant: &Tenant, key: &str) -> Result<Arc<Principal>, Refusal> {
     let key = tenant.keys.get(&KeyHash::of(key));
     let key = key.filter(|key| !key.principal.has_expired());
     let key = key.ok_or(Refusal::UnknownKey)?;

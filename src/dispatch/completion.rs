@@ -39,9 +39,10 @@ impl CallHandler {
             step_services: &self.step_services,
             caller,
             index,
-            context: requester.call_context(meta, record),
+            context: requester.call_context(meta, &[], record),
             kind: PayloadKind::Completion,
             name: &name,
+            hops: &[],
         };
         let mut step = StepInput {
             method: call.kind.method().as_str().to_owned(),

@@ -115,7 +115,8 @@ impl CallHandler {
             return ControlFlow::Continue(responses);
         };
         ControlFlow::Break(halt.reply(call, |asked| {
-            let mut rest = Continuation::new(target, start.variables.clone(), start.state.clone());
+            let pin = target.pin(call.hops);
+            let mut rest = Continuation::new(pin, start.variables.clone(), start.state.clone());
             rest.connecting = Some(Connecting { asked, responses });
             let binding = binding(
                 call.caller,
@@ -147,14 +148,14 @@ impl CallHandler {
                 NoToken::Unavailable(error) => return Err(error.into()),
             }
             let Some(asked) = earlier.take().filter(is_waiting) else {
-                let prompt = delegation.prompt(call.caller, target, &name);
+                let prompt = delegation.prompt(call.at_owner(), target, &name);
                 earlier = Some(
                     self.ask_to_connect(requester, prompt.map_err(Halt::Failed)?)
                         .await?,
                 );
                 continue;
             };
-            if let Some(failure) = delegation.failure_of(call.caller, &asked.prompt).await {
+            if let Some(failure) = delegation.failure_of(call.at_owner(), &asked.prompt).await {
                 return Err(Halt::Failed(failure));
             }
             let has_waited_enough = Instant::now() >= retry_at || delegation.lifecycle.is_leaving();

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::connecting::Asked;
 use crate::{
     access::{Purpose, Sealer, digest},
-    catalog::{Caller, Target, VersionPin},
+    catalog::{Caller, VersionPin},
     clock::now_ms,
     protocol::{Kind, RpcError},
 };
@@ -36,9 +36,9 @@ pub(super) struct Connecting {
 }
 
 impl Continuation {
-    pub fn new(target: &Target, variables: Option<String>, state: Option<String>) -> Self {
+    pub fn new(pin: VersionPin, variables: Option<String>, state: Option<String>) -> Self {
         Self {
-            pin: target.pin(),
+            pin,
             variables,
             state,
             connecting: None,

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures_util::future::Either;
 use tracing::Instrument;
 
 use super::{
@@ -13,13 +14,13 @@ use super::{
     requester::Requester,
     sessions::Sessions,
     task_methods::list_tasks,
+    tool_search,
 };
 use crate::{
-    accounting::ClusterLimits,
     catalog::{Auth, Caller},
     protocol::{
-        Encoder, Method, Operation, Outbox, OverLimit, Refusal, Reply, Request, RequestId,
-        RpcError, Version, error_message,
+        Encoder, ListKind, Method, Operation, Outbox, Refusal, Reply, Request, RequestId, RpcError,
+        Version, error_message,
     },
     scheduler::{Lifecycle, Work, leaves_worker},
     tasks::Tasks,
@@ -119,25 +120,6 @@ impl Dispatcher {
         answer
     }
 
-    /// Applies the rates of this node and of the cluster, and takes a call from the quotas.
-    async fn admit(
-        &self,
-        caller: &Caller,
-        method: Method,
-        record: &mut Record<'_>,
-    ) -> Result<(), OverLimit> {
-        let Caller {
-            tenant, principal, ..
-        } = caller;
-        let cluster = &self.recorder.accounting.cluster_limits;
-        tenant.handle.check_request_limits(principal)?;
-        cluster.check_rates(tenant, principal)?;
-        if method.is_call() && ClusterLimits::has_quota(tenant) {
-            record.quota = Some(Box::pin(cluster.take_from_quotas(tenant)).await?);
-        }
-        Ok(())
-    }
-
     /// The larger paths are boxed, since a stream holds this future for as long as it is open.
     async fn route(
         &self,
@@ -146,7 +128,7 @@ impl Dispatcher {
         outbox: Option<&Outbox>,
         record: &mut Record<'_>,
     ) -> Result<Reply, RpcError> {
-        if let Err(limit) = self.admit(&caller, request.method, record).await {
+        if let Err(limit) = record.admit(&caller).await {
             if let Operation::Invoke(invocation) = &request.operation {
                 record.set_name(&invocation.name);
             }
@@ -167,7 +149,14 @@ impl Dispatcher {
         let page_size = self.lists.page_size;
         match operation {
             Operation::Invoke(invocation) => {
-                let invoking = Box::pin(self.calls.invoke(requester, invocation, meta, record));
+                let calls = &self.calls;
+                let invoking = if caller.server.settings.tool_search {
+                    Either::Left(Box::pin(
+                        calls.invoke_or_search(requester, invocation, meta, record),
+                    ))
+                } else {
+                    Either::Right(Box::pin(calls.invoke(requester, invocation, meta, record)))
+                };
                 if outbox.is_none() {
                     return invoking.await;
                 }
@@ -178,6 +167,17 @@ impl Dispatcher {
             }
             Operation::Ping => Ok(Reply::Empty),
             Operation::Introduce => Box::pin(listing::introduce(&caller, client.version)).await,
+            Operation::List {
+                kind: ListKind::Tools,
+                cursor,
+            } if caller.server.settings.tool_search => tool_search::list(client.version, cursor),
+            Operation::List {
+                kind: ListKind::Tools,
+                cursor,
+            } if !caller.server.settings.mounts.is_empty() => {
+                let catalog = &self.calls.step_services.catalog;
+                Box::pin(listing::toolset(catalog, requester, cursor, page_size)).await
+            }
             Operation::List { kind, cursor } => {
                 Box::pin(listing::list(requester, kind, cursor, page_size)).await
             }

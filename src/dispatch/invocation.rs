@@ -9,7 +9,7 @@ use super::{
     record::Record,
     requester::Requester,
     steps::{Unfinished, task_at_once},
-    targets::{Resolved, authorise, check_request, find, read_skill_file},
+    targets::{Resolved, authorise, check_request, read_skill_file},
 };
 use crate::{
     invoke::{Call, StepServices},
@@ -44,22 +44,24 @@ impl CallHandler {
         {
             invocation.name = known;
         }
-        let resolved = match &invocation.sealed_state {
-            None => find(index, invocation.kind, &invocation.name),
-            Some(sealed) => Some(Box::pin(self.resume(caller, &invocation, sealed)).await?),
-        };
+        let mut resolved = self.resolve(caller, index, &invocation).await?;
+        let hops = resolved
+            .as_mut()
+            .map(|found| std::mem::take(&mut found.hops));
+        let hops = hops.unwrap_or_default();
         let name = std::mem::take(&mut invocation.name);
         match &resolved {
-            Some(resolved) => record.set_target(&resolved.target, &name),
-            None => record.set_name(&name),
+            Some(resolved) if hops.is_empty() => record.set_target(&resolved.target, &name),
+            _ => record.set_name(&name),
         }
         let call = Call {
             step_services: &self.step_services,
             caller,
             index,
-            context: requester.call_context(meta, record),
+            context: requester.call_context(meta, &hops, record),
             kind: invocation.kind.payload(),
             name: &name,
+            hops: &hops,
         };
 
         // 3. Authorise. The `Dispatcher` has applied the tenant's and the principal's rate limits.
@@ -71,11 +73,16 @@ impl CallHandler {
             variables,
             state,
             connecting,
+            ..
         }) = resolved
         else {
             return Box::pin(read_skill_file(&call, invocation.kind)).await;
         };
-        check_request(requester, &target, &mut invocation).await?;
+        if !hops.is_empty() {
+            // The owner's limits are not spent on a caller whom this server's rules refuse.
+            record.admit_through(&hops, &target, &name).await?;
+        }
+        check_request(requester, &target, &name, &mut invocation).await?;
         if !target.rate.allows() {
             return Err(OverLimit::ToolRate(name).into());
         }

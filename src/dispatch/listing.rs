@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::requester::Requester;
 use crate::{
-    catalog::{Caller, Paging, ServerIndex},
+    catalog::{Caller, Catalog, Paging, ServerIndex},
     protocol::{ListKind, Reply, RpcError, Version},
     scheduler::Work,
 };
@@ -35,6 +35,29 @@ pub(super) async fn list(
     }
     let make = move |index: &ServerIndex, paging: Paging| index.list(kind, version, paging);
     Box::pin(make_page(caller, cursor, page_size, make)).await
+}
+
+/// The tools of a server that mounts others'.
+pub(super) async fn toolset(
+    catalog: &Arc<Catalog>,
+    requester: Requester<'_>,
+    cursor: Option<String>,
+    size: usize,
+) -> Result<Reply, RpcError> {
+    let catalog = catalog.clone();
+    let caller = requester.caller.clone();
+    let version = requester.client.version;
+    let job = async move {
+        let toolset = catalog.toolset(&caller).await?;
+        let paging = Paging {
+            access: caller.access(),
+            cursor: cursor.as_deref(),
+            size,
+        };
+        toolset.list(version, paging)
+    };
+    let tenant = &requester.caller.tenant.handle;
+    tenant.run(Work::Unbounded, job).await.map(Reply::Listing)
 }
 
 pub(super) async fn directory(

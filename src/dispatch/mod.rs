@@ -2,10 +2,12 @@
 //! writes its messages.
 
 mod authenticate;
+mod books;
 mod completion;
 mod connecting;
 mod continuation;
 mod conversation;
+mod directory;
 mod dispatcher;
 mod invocation;
 mod listen;
@@ -20,6 +22,7 @@ mod steps;
 mod targets;
 mod task_methods;
 mod tokens;
+mod tool_search;
 
 pub use authenticate::{AuthError, Authenticator};
 pub use continuation::Continuations;

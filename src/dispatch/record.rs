@@ -8,15 +8,15 @@ use std::{
 
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
-use super::spans;
+use super::{books::Books, spans};
 use crate::{
     access::Principal,
-    accounting::{Account, Accounting, CallRecord, QuotaUse, RecordLimits, new_call_id},
-    catalog::{Caller, Catalog, Target},
+    accounting::{Accounting, CallRecord, new_call_id},
+    catalog::{Caller, Catalog, Hop, Target},
     clock::{format_time, now_ms},
-    protocol::{Method, Operation, Reply, Request, RpcError},
+    protocol::{Method, Operation, OverLimit, Reply, Request, RpcError},
     sandbox::CallNotes,
-    store::Counts,
+    store::{CallRow, Counts},
     telemetry::{AuditEntry, AuditLog, Failure, Outcome, Reason, ServerMeters, Trace, Tracer},
 };
 
@@ -33,21 +33,21 @@ pub struct Recorder {
 /// away is counted too.
 pub(super) struct Record<'a> {
     recorder: &'a Recorder,
-    tenant_id: i64,
-    limits: RecordLimits,
-    meters: Arc<ServerMeters>,
-    principal: Arc<Principal>,
+    /// At the server that the request came to.
+    entry: Books,
+    /// For a mounted tool, in each further tenant that the call has entered.
+    beyond: Vec<Books>,
+    /// The tenant whose plugin serves it.
+    owner_id: i64,
+    is_mounted: bool,
     method: Method,
     started: Instant,
     outcome: Outcome,
     target: Option<Arc<Target>>,
-    /// The name that the request gave, if it has no target.
-    asked_for: Option<Box<str>>,
     bytes_in: usize,
     pub bytes_out: usize,
     /// Present once the request has got as far as a call of a plugin.
     pub notes: Option<Arc<CallNotes>>,
-    pub quota: Option<QuotaUse>,
     ending: Ending,
     pub trace: Trace,
 }
@@ -74,10 +74,10 @@ impl Recorder {
         Record {
             recorder: self,
             trace: self.tracer.start(incoming, span),
-            tenant_id: caller.tenant.id,
-            limits: RecordLimits::of(&caller.tenant.limits),
-            meters: caller.server.meters.clone(),
-            principal: caller.principal.clone(),
+            entry: Books::open(caller),
+            beyond: Vec::new(),
+            owner_id: caller.tenant.id,
+            is_mounted: false,
             method: request.method,
             started: Instant::now(),
             outcome: Outcome::Cancelled,
@@ -89,27 +89,65 @@ impl Recorder {
             },
             bytes_out: 0,
             notes: None,
-            quota: None,
             ending: Ending::None,
-            asked_for: None,
         }
     }
 }
 
 impl Record<'_> {
+    pub async fn admit(&mut self, caller: &Caller) -> Result<(), OverLimit> {
+        let cluster = &self.recorder.accounting.cluster_limits;
+        self.entry.admit(caller, self.method, cluster).await
+    }
+
+    /// Admits a call of a mounted tool to each other tenant on its way, once.
+    pub async fn admit_through(
+        &mut self,
+        hops: &[Hop],
+        target: &Arc<Target>,
+        name: &str,
+    ) -> Result<(), OverLimit> {
+        self.set_target(target, name);
+        self.is_mounted = true;
+        self.owner_id = target.runner.program.tenant().tenant_id();
+        let cluster = &self.recorder.accounting.cluster_limits;
+        for hop in hops {
+            let tenant_id = hop.caller.tenant.id;
+            if self.all_books().any(|books| books.tenant_id == tenant_id) {
+                continue;
+            }
+            let books = self.beyond.push_mut(Books::open(&hop.caller));
+            if hop.name != target.listed_name {
+                books.name = Some(hop.name.as_str().into());
+            }
+            books.admit(&hop.caller, self.method, cluster).await?;
+        }
+        Ok(())
+    }
+
+    fn all_books(&self) -> impl Iterator<Item = &Books> {
+        std::iter::once(&self.entry).chain(&self.beyond)
+    }
+
+    fn name_in<'a>(&'a self, books: &'a Books) -> Option<&'a str> {
+        let listed = self.target.as_ref().map(|target| &*target.listed_name);
+        books.name.as_deref().or(listed)
+    }
+
     /// `name` is the one that the client gave.
     pub fn set_target(&mut self, target: &Arc<Target>, name: &str) {
         self.target = Some(target.clone());
+        self.entry.name.take_if(|earlier| **earlier != *name);
         if !self.trace.span.is_disabled() {
             spans::name_target(&self.trace.span, self.method, name);
         }
     }
 
-    /// For a request that will have no target. A resource's URI is left out, since it can hold
+    /// For a request that has no target of its server's own. A resource's URI is left out, since it can hold
     /// arguments.
     pub fn set_name(&mut self, name: &str) {
         if self.method != Method::ReadResource {
-            self.asked_for = Some(name.into());
+            self.entry.name = Some(name.into());
         }
     }
 
@@ -149,7 +187,7 @@ impl Record<'_> {
         }
         self.ending = Ending::Failed(self.failed(RpcError::apparent_failure(error)));
         match &self.ending {
-            Ending::Failed(failed) if self.limits.keeps_records() => Some(&failed.id),
+            Ending::Failed(failed) if self.entry.limits.keeps_records() => Some(&failed.id),
             _ => None,
         }
     }
@@ -159,7 +197,7 @@ impl Record<'_> {
             Some(notes) => notes.explain(apparent),
             None => apparent,
         };
-        let failure = with_expiry(failure, Some(&self.principal));
+        let failure = with_expiry(failure, Some(&self.entry.principal));
         let began_at = self.began_at();
         let id = new_call_id(began_at);
         let span = &self.trace.span;
@@ -179,12 +217,12 @@ impl Record<'_> {
     }
 
     fn log(&self, error: Option<&RpcError>) {
-        let tenant = &self.meters.tenant;
-        let server = &self.meters.server;
+        let tenant = &self.entry.meters.tenant;
+        let server = &self.entry.meters.server;
         let method = self.method.as_str();
         match error {
             Some(error)
-                if self.outcome == Outcome::Internal && self.meters.failure_log.allows() =>
+                if self.outcome == Outcome::Internal && self.entry.meters.failure_log.allows() =>
             {
                 tracing::warn!(
                     tenant,
@@ -207,24 +245,16 @@ impl Record<'_> {
         }
     }
 
-    fn account(&self) -> Account<'_> {
-        Account {
-            tenant_id: self.tenant_id,
-            tenant: &self.meters.tenant,
-            server: &self.meters.server,
-            principal: Some(&self.principal),
-            limits: self.limits,
-        }
-    }
-
     fn count_usage(&mut self) {
         let mut counts = Counts::default();
         // A call that meets one of the tenant's own limits halfway has had its effects all the same.
         let has_run = self.notes.as_deref().is_some_and(CallNotes::has_run);
         if self.outcome == Outcome::Unavailable || (self.outcome.is_refusal() && !has_run) {
             counts.refused = 1;
-            if let Some(quota) = self.quota.take() {
-                quota.give_back();
+            for books in std::iter::once(&mut self.entry).chain(&mut self.beyond) {
+                if let Some(quota) = books.quota.take() {
+                    quota.give_back();
+                }
             }
         } else if self.method.is_call() {
             counts.calls = 1;
@@ -235,59 +265,76 @@ impl Record<'_> {
             return;
         }
         counts.cpu_micros = self.notes.as_deref().map_or(0, CallNotes::cpu_micros);
-        let tool = self.target.as_ref().map_or("", |one| &one.listed_name);
-        self.recorder
-            .accounting
-            .count(&self.account(), tool, counts);
+        for books in self.all_books() {
+            // A name that the client has made up gets no row of its own.
+            let tool = self.target.as_ref().and_then(|_| self.name_in(books));
+            let accounting = &self.recorder.accounting;
+            accounting.count(&books.account(), tool.unwrap_or_default(), counts);
+        }
     }
 
-    fn keep_call_record(&mut self, duration: Duration) {
-        let (id, began_at, failure) = match std::mem::replace(&mut self.ending, Ending::None) {
-            Ending::Failed(failed) => (failed.id, failed.began_at, Some(failed.failure)),
+    fn keep_call_records(&mut self, duration: Duration) {
+        let failed = match std::mem::replace(&mut self.ending, Ending::None) {
+            Ending::Failed(failed) => Some(failed),
             _ if !self.method.is_call() => return,
-            Ending::None => {
-                let failed = self.failed(Reason::Cancelled.because("the client went away"));
-                (failed.id, failed.began_at, Some(failed.failure))
-            }
-            Ending::Succeeded if self.limits.samples() => {
-                let began_at = self.began_at();
-                (new_call_id(began_at), began_at, None)
-            }
-            Ending::Succeeded | Ending::OfTask => return,
+            Ending::None => Some(self.failed(Reason::Cancelled.because("the client went away"))),
+            Ending::Succeeded => None,
+            Ending::OfTask => return,
         };
+        for (number, books) in self.all_books().enumerate() {
+            if failed.is_some() || books.limits.samples() {
+                self.keep_call_record(books, number, failed.as_deref(), duration);
+            }
+        }
+    }
+
+    /// `number` is 0 for the tenant that the request came to.
+    fn keep_call_record(
+        &self,
+        books: &Books,
+        number: usize,
+        failed: Option<&Failed>,
+        duration: Duration,
+    ) {
+        let began_at = failed.map_or_else(|| self.began_at(), |failed| failed.began_at);
+        let id = failed.map_or_else(|| new_call_id(began_at), |failed| failed.id.clone());
         let target = self.target.as_deref();
-        let listed_name = target.map(|target| target.listed_name.as_str());
         let call = CallRecord {
-            id: &id,
+            id: &CallRow::id_in_tenant(&id, number),
             began_at,
             duration,
             method: Some(self.method),
-            tool: listed_name.or(self.asked_for.as_deref()),
+            tool: self.name_in(books),
             plugin: target.map(|target| target.runner.plugin.as_str()),
             version: target.map(|target| target.runner.version),
             outcome: self.outcome,
-            failure,
+            failure: failed.map(|failed| failed.failure.clone()),
             trace_id: self.trace.id(),
             task_status: None,
             notes: self.notes.as_deref(),
         };
-        self.recorder.accounting.record(&self.account(), call);
+        let call = if books.tenant_id == self.owner_id {
+            call
+        } else {
+            call.for_guest()
+        };
+        self.recorder.accounting.record(&books.account(), call);
     }
 
-    fn write_audit_line(&self, audit: &AuditLog, duration: Duration) {
+    fn write_audit_line(&self, audit: &AuditLog, books: &Books, duration: Duration) {
         let is_call = self.method.is_call() && self.method != Method::Complete;
         if !is_call && !matches!(self.outcome, Outcome::Denied | Outcome::Limited) {
             return;
         }
         let target = self.target.as_deref();
-        let principal = Some(self.principal.id.as_str());
+        let principal = Some(books.principal.id.as_str());
         audit.record(&AuditEntry {
-            name: target.map(|target| target.listed_name.as_str()),
+            name: target.and_then(|_| self.name_in(books)),
             plugin: target.map(|target| target.runner.plugin.as_str()),
             digest: target.map(|target| target.runner.digest.as_str()),
             duration_ms: duration.as_micros() as f64 / 1000.0,
             trace_id: self.trace.id(),
-            ..audit_entry(&self.meters, principal, Some(self.method), self.outcome)
+            ..audit_entry(&books.meters, principal, Some(self.method), self.outcome)
         });
     }
 }
@@ -295,17 +342,22 @@ impl Record<'_> {
 impl Drop for Record<'_> {
     fn drop(&mut self) {
         let elapsed = self.started.elapsed();
-        let meter = match self.target.as_deref().and_then(Target::tool_meter) {
-            Some(of_tool) => of_tool,
-            None => self
-                .meters
-                .method(self.method as usize, self.method.as_str()),
-        };
-        meter.record(self.outcome, elapsed);
+        let of_tool = self.target.as_deref().and_then(Target::tool_meter);
+        if let Some(meter) = of_tool {
+            meter.record(self.outcome, elapsed);
+        }
+        // A mounted tool's series is its owner's.
+        if of_tool.is_none() || self.is_mounted {
+            let meters = &self.entry.meters;
+            let meter = meters.method(self.method as usize, self.method.as_str());
+            meter.record(self.outcome, elapsed);
+        }
         self.count_usage();
-        self.keep_call_record(elapsed);
+        self.keep_call_records(elapsed);
         if let Some(audit) = &self.recorder.audit {
-            self.write_audit_line(audit, elapsed);
+            for books in self.all_books() {
+                self.write_audit_line(audit, books, elapsed);
+            }
         }
     }
 }

@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 
 use super::record::Record;
 use crate::{
-    catalog::Caller,
+    catalog::{Caller, Hop},
     protocol::{Client, LogLevel, Meta, Outbox, Refusal},
     sandbox::{CallContext, Reporter},
     subscriptions::Interests,
@@ -25,7 +25,7 @@ impl<'a> Requester<'a> {
         self.outbox.ok_or(Refusal::NeedsStream)
     }
 
-    pub fn call_context(self, meta: Meta, record: &mut Record) -> Arc<CallContext> {
+    pub fn call_context(self, meta: Meta, hops: &[Hop], record: &mut Record) -> Arc<CallContext> {
         let reporter = self.outbox.map(|outbox| Reporter {
             outbox: outbox.clone(),
             progress_token: meta.progress_token,
@@ -34,6 +34,7 @@ impl<'a> Requester<'a> {
         });
         let context = Arc::new(CallContext {
             identity: Some(self.caller.principal.identity.clone()),
+            other_identities: self.identities_along(hops),
             client_capabilities: self.client.capabilities.clone(),
             meta: meta.json,
             reporter,
@@ -42,6 +43,16 @@ impl<'a> Requester<'a> {
         });
         record.notes = Some(context.notes.clone());
         context
+    }
+
+    /// By tenant id. It is empty if all know the caller alike.
+    fn identities_along(self, hops: &[Hop]) -> Vec<(i64, Arc<str>)> {
+        let own = &self.caller.principal;
+        let callers = hops.iter().map(|hop| &hop.caller);
+        let others = callers.filter(|caller| !Arc::ptr_eq(&caller.principal, own));
+        others
+            .map(|caller| (caller.tenant.id, caller.principal.identity.clone()))
+            .collect()
     }
 
     /// A session keeps its level in the store. Without a session, each request names its own.

@@ -74,7 +74,8 @@ pub(super) fn task_at_once<'a>(
     ttl: Option<Duration>,
 ) -> NewTask<'a> {
     NewTask {
-        target,
+        pin: target.pin(call.hops),
+        tool: call.name,
         client: requester.client,
         context: &call.context,
         arguments,
@@ -188,7 +189,7 @@ impl CallHandler {
         };
         let Unfinished { call, target, .. } = rest;
         let binding = continuation::binding(call.caller, target.kind(), call.name, sent);
-        let mut continuation = Continuation::new(target, rest.variables, state);
+        let mut continuation = Continuation::new(target.pin(call.hops), rest.variables, state);
         continuation.connecting = connecting;
         self.continuations.seal(&binding, continuation)
     }

@@ -8,7 +8,7 @@ use super::{
     requester::Requester,
 };
 use crate::{
-    catalog::{Caller, ServerIndex, Target},
+    catalog::{Caller, Checks, Hop, ServerIndex, Target},
     invoke::Call,
     manifest::TaskSupport,
     protocol::{
@@ -25,10 +25,24 @@ pub(super) struct Resolved {
     /// What an earlier step of the call left for this one.
     pub state: Option<String>,
     pub connecting: Option<Box<Connecting>>,
+    /// Empty unless the tool is mounted.
+    pub hops: Vec<Hop>,
+}
+
+impl Resolved {
+    fn new(target: Arc<Target>, hops: Vec<Hop>) -> Self {
+        Self {
+            target,
+            variables: None,
+            state: None,
+            connecting: None,
+            hops,
+        }
+    }
 }
 
 /// Returns `None` for a skill's file too, since no plugin runs for it.
-pub(super) fn find(index: &ServerIndex, kind: Kind, name: &str) -> Option<Resolved> {
+fn find(index: &ServerIndex, kind: Kind, name: &str) -> Option<Resolved> {
     let (target, variables) = match kind {
         Kind::Resource if index.skill_file(name).is_some() => return None,
         Kind::Resource => {
@@ -38,16 +52,35 @@ pub(super) fn find(index: &ServerIndex, kind: Kind, name: &str) -> Option<Resolv
         Kind::Tool | Kind::Prompt => (index.target(kind, name)?, None),
     };
     Some(Resolved {
-        target: target.clone(),
         variables,
-        state: None,
-        connecting: None,
+        ..Resolved::new(target.clone(), Vec::new())
     })
 }
 
 impl CallHandler {
+    /// Finds what a request names: among the server's own, or else among the tools that it mounts.
+    pub(super) async fn resolve(
+        &self,
+        caller: &Caller,
+        index: &ServerIndex,
+        invocation: &Invocation,
+    ) -> Result<Option<Resolved>, RpcError> {
+        if let Some(sealed) = &invocation.sealed_state {
+            return Box::pin(self.resume(caller, invocation, sealed))
+                .await
+                .map(Some);
+        }
+        let own = find(index, invocation.kind, &invocation.name);
+        if own.is_some() || invocation.kind != Kind::Tool {
+            return Ok(own);
+        }
+        let catalog = &self.step_services.catalog;
+        let mounted = catalog.mounted_tool(caller, &invocation.name).await?;
+        Ok(mounted.map(|(hops, target)| Resolved::new(target, hops)))
+    }
+
     /// Finds the target of a request that comes back with input, in the version that asked for it.
-    pub(super) async fn resume(
+    async fn resume(
         &self,
         caller: &Caller,
         invocation: &Invocation,
@@ -61,11 +94,11 @@ impl CallHandler {
         } = invocation;
         let binding = continuation::binding(caller, *kind, name, arguments);
         let continuation = self.continuations.open(&binding, sealed)?;
-        let target = self
+        let found = self
             .step_services
-            .pinned_target(caller, &continuation.pin, *kind)
+            .pinned_target(caller, &continuation.pin, *kind, name, Checks::All)
             .await?;
-        let target = target.ok_or_else(|| {
+        let (hops, target) = found.ok_or_else(|| {
             RpcError::invalid_params(
                 "the plugin version that began this call is gone; start it again",
             )
@@ -75,6 +108,7 @@ impl CallHandler {
             variables: continuation.variables,
             state: continuation.state,
             connecting: continuation.connecting.map(Box::new),
+            hops,
         })
     }
 }
@@ -125,6 +159,7 @@ fn unknown(kind: Kind, name: &str) -> RpcError {
 pub(super) async fn check_request(
     requester: Requester<'_>,
     target: &Arc<Target>,
+    name: &str,
     invocation: &mut Invocation,
 ) -> Result<(), RpcError> {
     let wants_headers = target.tool().is_some_and(|tool| !tool.mirrored.is_empty());
@@ -138,7 +173,7 @@ pub(super) async fn check_request(
         ))
         .await?;
     }
-    check_task_mode(target, invocation.task, requester.client)
+    check_task_mode(target, name, invocation.task, requester.client)
 }
 
 async fn check_headers(
@@ -160,7 +195,12 @@ async fn check_headers(
     caller.tenant.handle.run(work, check).await
 }
 
-fn check_task_mode(target: &Target, mode: TaskMode, client: &Client) -> Result<(), RpcError> {
+fn check_task_mode(
+    target: &Target,
+    name: &str,
+    mode: TaskMode,
+    client: &Client,
+) -> Result<(), RpcError> {
     let support = target
         .tool()
         .map_or(TaskSupport::Forbidden, |tool| tool.task_support);
@@ -174,7 +214,7 @@ fn check_task_mode(target: &Target, mode: TaskMode, client: &Client) -> Result<(
         (TaskSupport::Forbidden, TaskMode::Requested { .. }) => "cannot be called as a task",
         _ => return Ok(()),
     };
-    let message = format!("the tool {} {reason}", target.listed_name);
+    let message = format!("the tool {name} {reason}");
     Err(RpcError::new(code::METHOD_NOT_FOUND, message))
 }
 

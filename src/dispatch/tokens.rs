@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    access::{ApiKey, Issuers, KeyHash, Principal, Token},
+    access::{ApiKey, Issuer, Issuers, KeyHash, Principal, Token},
     catalog::{Server, Tenant},
     protocol::{Refusal, Unavailable},
 };
@@ -30,7 +30,10 @@ impl TokenCheck<'_> {
     ) -> Result<Arc<Principal>, Refusal> {
         let token = match self.issuers.verify_jwt(self.text).await.transpose() {
             Some(verified) => verified,
-            None => self.introspect(delay).await,
+            None => {
+                let issuers = self.tenant.accepted_issuers(self.server, self.issuers);
+                introspect(issuers, self.text, delay).await
+            }
         };
         let accepted = token.and_then(|token| self.accept(&token, resource));
         if let Err(refusal) = &accepted
@@ -48,37 +51,7 @@ impl TokenCheck<'_> {
         accepted
     }
 
-    async fn introspect<Delay: Future<Output = bool>>(
-        self,
-        delay: &impl Fn() -> Delay,
-    ) -> Result<Arc<Token>, Refusal> {
-        let mut refusal = Refusal::InvalidToken("is not a signed JWT");
-        let mut issuers = self.tenant.accepted_issuers(self.server, self.issuers);
-        issuers.retain(|one| one.introspects());
-        // A key that came to the wrong server is no issuer's business.
-        if issuers.is_empty() || ApiKey::looks_like_one(self.text) {
-            return Err(refusal);
-        }
-        let hash = KeyHash::of(self.text);
-        let mut known_to = issuers.iter();
-        if let Some(issuer) = known_to.find(|issuer| issuer.knows_opaque(&hash)) {
-            return issuer.introspect(self.text).await;
-        }
-        if delay().await {
-            return Err(Unavailable::TokenFlood.into());
-        }
-        for issuer in issuers {
-            match issuer.introspect(self.text).await {
-                Ok(token) => return Ok(token),
-                // The token may be of the issuer that did not answer, so the client is to keep it.
-                Err(_) if refusal.is_temporary() => {}
-                Err(other) => refusal = other,
-            }
-        }
-        Err(refusal)
-    }
-
-    fn accept(
+    pub fn accept(
         self,
         token: &Token,
         resource: &impl Fn() -> String,
@@ -128,4 +101,35 @@ impl TokenCheck<'_> {
         }
         Ok(principal)
     }
+}
+
+/// Asks these issuers about a token that is no JWT.
+pub(super) async fn introspect<Delay: Future<Output = bool>>(
+    mut issuers: Vec<&Arc<Issuer>>,
+    text: &str,
+    delay: &impl Fn() -> Delay,
+) -> Result<Arc<Token>, Refusal> {
+    let mut refusal = Refusal::InvalidToken("is not a signed JWT");
+    issuers.retain(|one| one.introspects());
+    // A key that came to the wrong server is no issuer's business.
+    if issuers.is_empty() || ApiKey::looks_like_one(text) {
+        return Err(refusal);
+    }
+    let hash = KeyHash::of(text);
+    let mut known_to = issuers.iter();
+    if let Some(issuer) = known_to.find(|issuer| issuer.knows_opaque(&hash)) {
+        return issuer.introspect(text).await;
+    }
+    if delay().await {
+        return Err(Unavailable::TokenFlood.into());
+    }
+    for issuer in issuers {
+        match issuer.introspect(text).await {
+            Ok(token) => return Ok(token),
+            // The token may be of the issuer that did not answer, so the client is to keep it.
+            Err(_) if refusal.is_temporary() => {}
+            Err(other) => refusal = other,
+        }
+    }
+    Err(refusal)
 }

@@ -9,13 +9,14 @@ use tracing::Instrument;
 
 use super::validation::run_validated;
 use crate::{
-    catalog::{Caller, Catalog, ServerIndex, SnapshotBuilder, Target, VersionPin},
+    catalog::{Caller, Catalog, Checks, Hop, ServerIndex, SnapshotBuilder, Target, VersionPin},
     changes::{Actor, Authority, ChangeError, Editor, PluginPath},
     delegation::{Delegation, Missing},
-    protocol::{Invalid, Kind, Payload, PayloadKind, Refusal, RpcError, Unavailable},
+    protocol::{Invalid, Kind, OverLimit, Payload, PayloadKind, Refusal, RpcError, Unavailable},
     sandbox::{CallContext, Fault, StepError, StepInput, StepResult},
     scheduler::{Permit, Timed},
     telemetry::{Outcome, Reason, child_span},
+    tenancy::UpstreamPermit,
 };
 
 /// What running steps needs of the node.
@@ -31,14 +32,23 @@ pub struct StepServices {
 }
 
 impl StepServices {
-    /// The target of a call that began on a given plugin version. `None` if that is gone.
+    /// The target of a call that began on a given plugin version, and the way to it. `None` if that
+    /// version is gone. `name` is the one that the client gave.
     pub async fn pinned_target(
         &self,
         caller: &Caller,
         pin: &VersionPin,
         kind: Kind,
-    ) -> Result<Option<Arc<Target>>, RpcError> {
-        self.builder.pinned_target(caller, pin, kind).await
+        name: &str,
+        checks: Checks,
+    ) -> Result<Option<(Vec<Hop>, Arc<Target>)>, RpcError> {
+        let hops = self
+            .catalog
+            .hops_via(caller, name, &pin.via, checks)
+            .await?;
+        let owner = hops.last().map_or(caller, |hop| &hop.caller);
+        let target = self.builder.pinned_target(owner, pin, kind).await?;
+        Ok(target.map(|target| (hops, target)))
     }
 
     pub(super) fn check_not_blocked(&self, target: &Target) -> Result<(), RpcError> {
@@ -79,9 +89,22 @@ pub struct Call<'a> {
     pub kind: PayloadKind,
     /// The tool, prompt or URI as the client named it.
     pub name: &'a str,
+    /// Empty unless the tool is mounted.
+    pub hops: &'a [Hop],
+}
+
+/// The right to run one step.
+pub struct StepPermit {
+    _call: Permit,
+    _upstream: Option<UpstreamPermit>,
 }
 
 impl Call<'_> {
+    /// The caller at the server whose plugin runs.
+    pub fn at_owner(&self) -> &Caller {
+        self.hops.last().map_or(self.caller, |hop| &hop.caller)
+    }
+
     /// Admits, runs and checks one step, which may take at most `time`.
     pub async fn step(
         &self,
@@ -100,7 +123,7 @@ impl Call<'_> {
             return Ok(());
         }
         let delegation = &self.step_services.delegation;
-        Box::pin(delegation.attach(self.caller, target, &self.context)).await
+        Box::pin(delegation.attach(self.at_owner(), target, &self.context)).await
     }
 
     /// For a call that ends since its user has not connected an account. What the user is told can
@@ -112,10 +135,20 @@ impl Call<'_> {
             .fail(Reason::Unauthenticated.because(detail));
     }
 
-    /// Takes one of the tenant's call permits, and refuses a blocked plugin or a revoked caller.
-    pub async fn admit(&self, target: &Target) -> Result<Permit, StepError> {
-        let permit = self.caller.tenant.handle.call_permit().await;
-        let permit = permit.map_err(|limit| StepError::Refused(limit.into()))?;
+    /// Takes one of the owner's call permits, and refuses a blocked plugin, a revoked caller or a
+    /// withdrawn share.
+    pub async fn admit(&self, target: &Target) -> Result<StepPermit, StepError> {
+        let tenant = &self.at_owner().tenant.handle;
+        let refused = |limit: OverLimit| StepError::Refused(limit.into());
+        let mut upstream = None;
+        if target.has_source {
+            let calls = target.runner.upstream.get_or_init(Arc::default);
+            upstream = Some(tenant.upstream_permit(calls).await.map_err(refused)?);
+        }
+        let permit = StepPermit {
+            _call: tenant.call_permit().await.map_err(refused)?,
+            _upstream: upstream,
+        };
         // These come after the wait, in which the operator may have made a change.
         self.step_services
             .check_not_blocked(target)
@@ -129,13 +162,20 @@ impl Call<'_> {
             let refreshed = catalog.refresh(&mut self.caller.clone());
             refreshed.map_err(|refusal| StepError::Failed(refusal.into()))?;
         }
+        let checks = match self.context.lease {
+            Some(_) => Checks::Shares,
+            None => Checks::All,
+        };
+        catalog
+            .check_still_mounted(self.caller, self.name, self.hops, checks)
+            .map_err(|refusal| StepError::Failed(refusal.into()))?;
         Ok(permit)
     }
 
     /// Validates the arguments, runs the step and validates its result, all on the tenant's time.
     pub async fn run(
         &self,
-        _: &Permit,
+        _: &StepPermit,
         target: &Arc<Target>,
         step: &mut StepInput,
         time: Duration,
@@ -154,7 +194,7 @@ impl Call<'_> {
             (lent, result)
         });
         let ran = self
-            .caller
+            .at_owner()
             .tenant
             .handle
             .run_step(&target.history, self.context.notes.clone(), work)
@@ -171,7 +211,7 @@ impl Call<'_> {
     /// The filters run under the step's permit, which is given back at the end.
     pub async fn check(
         &self,
-        _permit: Permit,
+        _permit: StepPermit,
         target: &Target,
         ran: Timed<Result<StepResult, StepError>>,
     ) -> Result<StepResult, StepError> {
@@ -181,7 +221,7 @@ impl Call<'_> {
         };
         if self.context.manifest_changed.swap(false, Relaxed)
             && let Err(fault) =
-                Box::pin(self.step_services.describe_again(self.caller, target)).await
+                Box::pin(self.step_services.describe_again(self.at_owner(), target)).await
         {
             result = self.answer_fault(target, fault);
         }

@@ -2,37 +2,100 @@
 
 use std::{sync::Arc, time::Instant};
 
-use super::{call::Call, validation::read_payload};
+use super::{
+    call::{Call, StepServices},
+    validation::read_payload,
+};
 use crate::{
-    catalog::Target,
+    catalog::{Caller, ServerIndex, Target},
     manifest::FilterStage,
     protocol::{
-        Payload, Raw, RpcError, Unavailable,
+        Payload, PayloadKind, Raw, RpcError, Unavailable,
         json::{self, to_text},
     },
-    sandbox::{Fault, StepError, StepInput, StepResult},
+    sandbox::{CallContext, Fault, StepError, StepInput, StepResult},
     scheduler::{Timed, Work, leave_worker_for},
     telemetry::Reason,
 };
 
 const MAX_ARGUMENT_DEPTH: usize = 120;
 
+/// A call at one of the servers that it passes, each of which has filters of its own.
+struct Station<'a> {
+    step_services: &'a StepServices,
+    context: &'a Arc<CallContext>,
+    kind: PayloadKind,
+    caller: &'a Caller,
+    index: &'a ServerIndex,
+    name: &'a str,
+    /// A policy's filters stand where a call enters its tenant.
+    enters_tenant: bool,
+}
+
 impl Call<'_> {
     /// Whether it may have any. A policy can add some while the call is under way.
     pub fn has_filters(&self) -> bool {
-        let tenant = &self.caller.tenant;
-        self.index.has_filters() || !tenant.policy.filters().is_empty() || tenant.is_superseded()
+        self.stations().any(|station| {
+            let tenant = &station.caller.tenant;
+            let has_own = station.index.has_filters();
+            has_own || !tenant.policy.filters().is_empty() || tenant.is_superseded()
+        })
     }
 
     /// Filters run under a call permit of their own here, since no step has been admitted yet.
-    pub async fn filter_arguments(&self, arguments: String) -> Result<String, RpcError> {
+    pub async fn filter_arguments(&self, mut arguments: String) -> Result<String, RpcError> {
         if !self.has_filters() {
             return Ok(arguments);
         }
-        Box::pin(self.rewrite_arguments(arguments)).await
+        for position in 0..=self.hops.len() {
+            arguments = Box::pin(self.station(position).rewrite_arguments(arguments)).await?;
+        }
+        Ok(arguments)
     }
 
-    async fn rewrite_arguments(&self, mut arguments: String) -> Result<String, RpcError> {
+    /// Filters a result that no step made, and for which no permit is held yet.
+    pub async fn filter_stored_result(&self, payload: Payload) -> Result<Payload, RpcError> {
+        let _permit = self.caller.tenant.handle.call_permit().await?;
+        self.filter_result(payload).await
+    }
+
+    pub(super) async fn filter_result(&self, mut payload: Payload) -> Result<Payload, RpcError> {
+        for position in (0..=self.hops.len()).rev() {
+            payload = self.station(position).rewrite_result(payload).await?;
+        }
+        Ok(payload)
+    }
+
+    fn stations(&self) -> impl Iterator<Item = Station<'_>> {
+        (0..=self.hops.len()).map(|position| self.station(position))
+    }
+
+    /// The server that the client came to is at position 0.
+    fn station(&self, position: usize) -> Station<'_> {
+        let entry = Station {
+            step_services: self.step_services,
+            context: &self.context,
+            kind: self.kind,
+            caller: self.caller,
+            index: self.index,
+            name: self.name,
+            enters_tenant: true,
+        };
+        let Some(hop) = position.checked_sub(1).map(|hop| &self.hops[hop]) else {
+            return entry;
+        };
+        Station {
+            caller: &hop.caller,
+            index: &hop.index,
+            name: &hop.name,
+            enters_tenant: hop.enters_tenant,
+            ..entry
+        }
+    }
+}
+
+impl Station<'_> {
+    async fn rewrite_arguments(self, mut arguments: String) -> Result<String, RpcError> {
         let filters = self.filters(FilterStage::Request).await?;
         if filters.is_empty() {
             return Ok(arguments);
@@ -47,13 +110,7 @@ impl Call<'_> {
         Ok(arguments)
     }
 
-    /// Filters a result that no step made, and for which no permit is held yet.
-    pub async fn filter_stored_result(&self, payload: Payload) -> Result<Payload, RpcError> {
-        let _permit = self.caller.tenant.handle.call_permit().await?;
-        self.filter_result(payload).await
-    }
-
-    pub(super) async fn filter_result(&self, mut payload: Payload) -> Result<Payload, RpcError> {
+    async fn rewrite_result(self, mut payload: Payload) -> Result<Payload, RpcError> {
         for filter in &self.filters(FilterStage::Result).await? {
             let step = self.filter_step("filter/result", "result", &payload.to_json());
             let reading = filter.clone();
@@ -73,6 +130,9 @@ impl Call<'_> {
     async fn filters(&self, stage: FilterStage) -> Result<Vec<Arc<Target>>, RpcError> {
         let own = self.index.filters(stage);
         let own = own.map_err(|missing| RpcError::internal(missing.to_string()))?;
+        if !self.enters_tenant {
+            return Ok(own.to_vec());
+        }
         let catalog = &self.step_services.catalog;
         let tenant = &self.caller.tenant;
         let newest = catalog
@@ -112,7 +172,7 @@ impl Call<'_> {
         let context = self.context.clone();
         let work = Box::pin(async move {
             match program
-                .step(&step, &context, program.limits().timeout)
+                .step(&step, None, &context, program.limits().timeout)
                 .await?
             {
                 StepResult::Complete(text) if text.trim() == "null" => Ok(None),
@@ -136,7 +196,7 @@ impl Call<'_> {
     }
 
     fn refuse_for_fault(&self, filter: &Target, fault: Fault) -> RpcError {
-        filter.runner.program.report(&fault, &self.context);
+        filter.runner.program.report(&fault, self.context);
         let failure = Unavailable::Filter(filter.runner.plugin.clone());
         let cause = fault.failure();
         let detail = format!("{failure}: {}", cause.detail);

@@ -49,7 +49,8 @@ pub(super) async fn run_validated(
         };
     }
     let time = deadline.saturating_duration_since(Instant::now());
-    match target.runner.program.step(step, context, time).await? {
+    let program = &target.runner.program;
+    match program.step(step, target.plan(), context, time).await? {
         StepResult::Complete(text) => Ok(StepResult::Complete(
             read_payload(target, kind, &text, deadline).await?,
         )),

@@ -1,23 +1,29 @@
 //! What a plugin says that it offers, read and checked.
 
 mod cache;
+mod differences;
+mod pruning;
 mod schema;
 mod skill;
+mod source;
 mod template;
 mod tool;
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     sync::Arc,
     time::{Duration, Instant},
 };
 
 pub use cache::ManifestCache;
+pub use differences::CatalogChange;
+pub use pruning::without_refused_tools;
 use schema::MAX_PATTERNS;
 pub use schema::{Allowance, CheckError, CompiledSchema, Pace};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 pub use skill::{Skill, SkillFile};
+pub use source::Source;
 use template::UriTemplate;
 pub use tool::{TaskSupport, Tool};
 
@@ -32,6 +38,7 @@ const MAX_ITEMS: usize = 10_000;
 const MAX_TEMPLATES: usize = 256;
 const MAX_COMPILE_TIME: Duration = Duration::from_secs(60);
 const MAX_INSTRUCTION_BYTES: usize = 64 << 10;
+const MAX_REPEATS: usize = 10;
 
 /// An item of an MCP list, in the newest shape.
 pub type Definition = Map<String, Value>;
@@ -54,6 +61,7 @@ struct Declared {
     skills: Vec<skill::DeclaredSkill>,
     completions: bool,
     filters: Vec<FilterStage>,
+    source: Option<Source>,
 }
 
 pub struct Prompt {
@@ -78,6 +86,8 @@ pub struct Manifest {
     pub skills: Vec<Skill>,
     pub completions: bool,
     pub filters: Vec<FilterStage>,
+    /// Present if an adapter has made it.
+    pub source: Option<Source>,
 }
 
 impl Manifest {
@@ -132,6 +142,7 @@ impl Manifest {
             skills: skills.collect::<Result<_, _>>()?,
             completions: declared.completions,
             filters: declared.filters,
+            source: declared.source.map(Source::checked).transpose()?,
         })
     }
 
@@ -156,10 +167,14 @@ impl Manifest {
 
     /// Those of the schemas are among them only after `compile_schemas`.
     pub fn warnings(&self, prefix: &str) -> Vec<String> {
-        self.tools
-            .iter()
-            .flat_map(|tool| tool.warnings(prefix))
-            .collect()
+        let of_source = self.source.iter().flat_map(|source| &source.warnings);
+        let of_tools = self.tools.iter().flat_map(|tool| tool.warnings(prefix));
+        of_source.cloned().chain(fold_repeats(of_tools)).collect()
+    }
+
+    /// Whether it can change by itself, and so is read again from time to time.
+    pub fn is_live(&self) -> bool {
+        self.source.as_ref().is_some_and(|source| source.live)
     }
 
     pub fn has_any(&self, kind: Kind) -> bool {
@@ -169,6 +184,23 @@ impl Manifest {
             Kind::Resource => self.resources.len() + self.templates.len() + self.skills.len() > 0,
         }
     }
+}
+
+/// A warning is `tool NAME: TEXT`. Where many tools have the same text, only the first few are named.
+fn fold_repeats(warnings: impl Iterator<Item = String>) -> Vec<String> {
+    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+    let is_among_first = |warning: &String| {
+        let text = warning.split_once(": ").map_or("", |(_, text)| text);
+        let count = counts.entry(text.to_owned()).or_default();
+        *count += 1;
+        *count <= MAX_REPEATS
+    };
+    let mut kept: Vec<_> = warnings.filter(is_among_first).collect();
+    counts.retain(|_, count| *count > MAX_REPEATS);
+    for (text, count) in counts {
+        kept.push(format!("{} more tools: {text}", count - MAX_REPEATS));
+    }
+    kept
 }
 
 fn read_all<T>(

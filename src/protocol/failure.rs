@@ -12,6 +12,11 @@ impl RpcError {
         }
     }
 
+    /// Whether it says, truly or not, that there is no such name.
+    pub fn is_unknown_name(&self) -> bool {
+        matches!(self.nature, Nature::NotFound | Nature::HiddenDenial)
+    }
+
     pub fn failure(&self) -> Failure {
         if let Some(refusal) = self.refusal() {
             return refusal.reason().because(&self.message);

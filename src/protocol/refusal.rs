@@ -32,6 +32,8 @@ pub enum Refusal {
     Suspended,
     #[error("the operator's policy does not permit the auth mode {0} for this tenant")]
     AuthNotPermitted(&'static str),
+    #[error("the tool is no longer mounted here, or no longer shared with this caller")]
+    Unshared,
     #[error("the key's role is for the admin API, and calls no server")]
     KeyCallsNothing,
     #[error(transparent)]
@@ -87,6 +89,10 @@ pub struct Blocked {
 pub enum OverLimit {
     #[error("the tenant is at its limit of {in_flight} calls in flight and {queued} queued")]
     Calls { in_flight: u64, queued: u64 },
+    #[error("too many calls are waiting for this plugin's upstream")]
+    UpstreamCalls,
+    #[error("too many of remote servers' questions are waiting for their answers")]
+    OpenQuestions,
     #[error("the tenant's requests_per_second limit is {0}")]
     TenantRate(u64),
     #[error("the principal_requests_per_second limit is {0}")]
@@ -216,6 +222,7 @@ impl Refusal {
             Self::InsufficientScope(_)
             | Self::Suspended
             | Self::AuthNotPermitted(_)
+            | Self::Unshared
             | Self::KeyCallsNothing
             | Self::Blocked(_)
             | Self::HostNotAllowed

@@ -27,7 +27,25 @@ mod runtime {
     });
 }
 
+mod adapter {
+    wasmtime::component::bindgen!({
+        path: ["plugins/wit", "plugins/wit/runtime", "plugins/wit/adapter"],
+        world: "berth:adapter/adapter",
+        imports: {
+            "berth:adapter/forwarding.keep-reading": async | trappable,
+        },
+        exports: { default: async },
+        with: {
+            "berth:plugin/types": super::berth::plugin::types,
+            "berth:plugin/host": super::berth::plugin::host,
+            "berth:plugin/kv": super::berth::plugin::kv,
+            "berth:runtime/http": super::runtime::berth::runtime::http,
+        },
+    });
+}
+
 pub(super) use self::{
+    adapter::{Adapter, AdapterPre, berth::adapter::forwarding},
     berth::plugin::{host, kv, types},
     runtime::{
         Server, ServerPre,

@@ -6,7 +6,7 @@ use wasmtime::{
 };
 
 use super::{
-    bindings::{PluginPre, ServerPre},
+    bindings::{AdapterPre, PluginPre, ServerPre},
     compiler::{FILES_PREFIX, module_digest},
     host_state::{HostState, Needs},
     image::Image,
@@ -15,10 +15,13 @@ use super::{
 };
 
 const CONNECTION: &str = "berth:runtime/connection@1.0.0";
+const SOURCE: &str = "berth:adapter/source@1.0.0";
 
 pub(super) enum Entry {
     /// It exports berth's world.
     Plugin(PluginPre<HostState>),
+    /// It makes a plugin of something else.
+    Adapter(AdapterPre<HostState>),
     /// It holds an MCP server, whose client the host is.
     Server(ServerPre<HostState>),
     /// It knows nothing of berth, and its functions are its tools.
@@ -57,6 +60,8 @@ impl Code {
         let wrong = |error| BadComponent::WrongExports(describe(&error));
         let entry = if exports("describe") && exports("handle") {
             Entry::Plugin(PluginPre::new(linked).map_err(wrong)?)
+        } else if exports(SOURCE) {
+            Entry::Adapter(AdapterPre::new(linked).map_err(wrong)?)
         } else if exports(CONNECTION) {
             Entry::Server(ServerPre::new(linked).map_err(wrong)?)
         } else {
@@ -79,6 +84,10 @@ impl Code {
         })
     }
 
+    pub fn is_adapter(&self) -> bool {
+        matches!(self.entry, Entry::Adapter(_))
+    }
+
     /// What the component imports as its author wrote it.
     pub fn imports(&self) -> Vec<String> {
         let mut names = import_names(&self.component);
@@ -91,7 +100,7 @@ impl Code {
     pub fn derived_manifest(&self, bytes: &[u8]) -> Option<String> {
         match &self.entry {
             Entry::Plain(_, functions) => Some(functions.manifest(bytes)),
-            Entry::Plugin(_) | Entry::Server(_) => None,
+            Entry::Plugin(_) | Entry::Adapter(_) | Entry::Server(_) => None,
         }
     }
 
@@ -99,7 +108,7 @@ impl Code {
     pub fn skipped_functions(&self) -> &[String] {
         match &self.entry {
             Entry::Plain(_, functions) => &functions.skipped,
-            Entry::Plugin(_) | Entry::Server(_) => &[],
+            Entry::Plugin(_) | Entry::Adapter(_) | Entry::Server(_) => &[],
         }
     }
 }

@@ -19,6 +19,8 @@ pub(super) const MAX_MESSAGE_BYTES: usize = 64 << 10;
 pub struct CallContext {
     /// The principal as a plugin sees it. `None` while the plugin is being described.
     pub identity: Option<Arc<str>>,
+    /// The same in the tenants, by id, that know the caller of a mounted tool otherwise.
+    pub other_identities: Vec<(i64, Arc<str>)>,
     pub client_capabilities: ClientCapabilities,
     pub meta: Option<Box<str>>,
     /// Present if the call is a task's step.
@@ -33,6 +35,14 @@ pub struct CallContext {
 }
 
 impl CallContext {
+    pub(super) fn identity_in(&self, tenant_id: i64) -> Option<&str> {
+        let mut others = self.other_identities.iter();
+        match others.rfind(|(id, _)| *id == tenant_id) {
+            Some((_, identity)) => Some(identity),
+            None => self.identity.as_deref(),
+        }
+    }
+
     /// The call's filters share this context, and get none of them.
     pub(super) fn user_tokens_for(&self, plugin_id: i64) -> Option<Arc<UserTokens>> {
         let tokens = self.user_tokens.lock().clone();

@@ -20,6 +20,9 @@ pub enum Fault {
     /// A server's own account of why it cannot go on.
     #[error("the server stopped: {0}")]
     Stopped(String),
+    /// An adapter's own account of why it has no manifest.
+    #[error("{0}")]
+    BadSource(String),
     #[error("the call cannot go on: {0}")]
     Unresumable(String),
     #[error("the plugin did not finish within its deadline of {}", humantime::format_duration(*.0))]
@@ -76,7 +79,7 @@ impl Fault {
             Self::Deadline(_) => "deadline",
             Self::Memory(_) | Self::TenantMemory(_) => "memory",
             Self::TooLarge(_) | Self::Unresumable(_) => "too_large",
-            Self::Invalid(_) => "invalid",
+            Self::Invalid(_) | Self::BadSource(_) => "invalid",
             Self::NoInstance | Self::NoRoom(_) => "no_instance",
             Self::Shed(_) => "shed",
             Self::NotReady => "not_ready",
@@ -94,7 +97,7 @@ impl Fault {
             | Self::TenantMemory(_)
             | Self::TooLarge(_)
             | Self::Unresumable(_) => Reason::Limit,
-            Self::Invalid(_) => Reason::InvalidResult,
+            Self::Invalid(_) | Self::BadSource(_) => Reason::InvalidResult,
             Self::NoInstance
             | Self::NoRoom(_)
             | Self::Shed(_)
@@ -109,6 +112,10 @@ impl Fault {
     pub(super) fn stopped(text: &str) -> Self {
         let start = text.ceil_char_boundary(text.len().saturating_sub(2000));
         Self::Stopped(text[start..].trim().to_owned())
+    }
+
+    pub(super) fn bad_source(text: &str) -> Self {
+        Self::BadSource(clip(text, 2000).replace('\0', ""))
     }
 
     pub(super) fn from_wasmtime(error: &wasmtime::Error, result_limit: usize) -> Self {

@@ -7,7 +7,7 @@ use wasmtime::{Store, UpdateDeadline};
 
 use super::{
     affinity::Affinity,
-    bindings::{Plugin, types::Outcome},
+    bindings::{Adapter, Plugin, types::Outcome},
     code::{Code, Entry},
     config::ProgramConfig,
     context::CallContext,
@@ -35,6 +35,7 @@ const SLOT_TIMEOUT: Duration = Duration::from_secs(2);
 
 enum Exports {
     Plugin(Plugin),
+    Adapter(Adapter),
     Server(Box<Session>),
     Plain(wasmtime::component::Instance),
 }
@@ -78,6 +79,10 @@ impl Instance {
                     .instantiate_async(&mut store)
                     .await
                     .map(Exports::Plugin),
+                Entry::Adapter(adapter) => adapter
+                    .instantiate_async(&mut store)
+                    .await
+                    .map(Exports::Adapter),
                 Entry::Server(server) => {
                     let guest = server.instantiate_async(&mut store).await?;
                     let random = random.expect("a server has its own");
@@ -109,6 +114,7 @@ impl Instance {
         self.store.data().logs.remember_errors();
         let describing = match &mut self.exports {
             Exports::Plugin(plugin) => plugin.call_describe(&mut self.store).boxed(),
+            Exports::Adapter(adapter) => read_source(adapter, &mut self.store).boxed(),
             Exports::Server(session) => session.describe(&mut self.store).boxed(),
             Exports::Plain(_) => return Ok(None),
         };
@@ -131,6 +137,7 @@ impl Instance {
         &mut self,
         code: &Code,
         step: &StepInput,
+        plan: Option<&str>,
         context: &Arc<CallContext>,
     ) -> Result<Returned, Fault> {
         self.store.data_mut().begin_step(context);
@@ -138,6 +145,11 @@ impl Instance {
         let running = async {
             match (&mut self.exports, &code.entry) {
                 (Exports::Plugin(plugin), _) => plugin.call_handle(&mut self.store, step).await,
+                (Exports::Adapter(adapter), _) => {
+                    let source = adapter.berth_adapter_source();
+                    let plan = plan.unwrap_or("null");
+                    Box::pin(source.call_handle(&mut self.store, step, plan)).await
+                }
                 (Exports::Server(session), _) => {
                     Box::pin(session.run_step(&mut self.store, step)).await
                 }
@@ -185,6 +197,11 @@ impl Instance {
         self.store.data_mut().end_step();
         result
     }
+}
+
+async fn read_source(adapter: &Adapter, store: &mut Store<HostState>) -> wasmtime::Result<String> {
+    let manifest = adapter.berth_adapter_source().call_read(store).await?;
+    Ok(manifest.map_err(|message| Fault::bad_source(&message))?)
 }
 
 fn fault(state: &HostState, error: &wasmtime::Error) -> Fault {

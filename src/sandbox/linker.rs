@@ -6,7 +6,7 @@ use wasmtime::{
 };
 
 use super::{
-    bindings::{environment, host, types},
+    bindings::{environment, forwarding, host, types},
     capabilities::{files, http, kv, settings},
     host_state::HostState,
 };
@@ -18,6 +18,7 @@ pub(super) fn new_linker(engine: &Engine) -> wasmtime::Result<Linker<HostState>>
     types::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
     host::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
     environment::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    forwarding::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
     http::link_runtime(&mut linker, HostState::transfers)?;
     kv::link(&mut linker, HostState::kv)?;
     settings::link_wasi_config(&mut linker, |state| &state.config.grants.settings)?;

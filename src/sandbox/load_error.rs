@@ -25,7 +25,7 @@ pub enum LoadError {
 
 #[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 pub enum BadComponent {
-    #[error("the file is not WebAssembly")]
+    #[error("the file is not WebAssembly, nor an OpenAPI document or a URL in UTF-8")]
     NotWasm,
     #[error("the file is a core module, not a component; build it for wasm32-wasip2")]
     CoreModule,

@@ -126,10 +126,11 @@ impl Program {
     }
 
     /// Runs one step for at most `time`, in an idle instance or a new one. An instance that faults,
-    /// or whose call is dropped, is never used again.
+    /// or whose call is dropped, is never used again. `plan` is for an adapter.
     pub async fn step(
         &self,
         step: &StepInput,
+        plan: Option<&str>,
         context: &Arc<CallContext>,
         time: Duration,
     ) -> Result<StepResult<String>, StepError> {
@@ -153,7 +154,7 @@ impl Program {
                 Some(instance) => instance,
                 None => Box::pin(self.instantiate(code, context)).await?,
             };
-            let returned = instance.run_step(code, step, context).await?;
+            let returned = instance.run_step(code, step, plan, context).await?;
             if self.limits().reuses_instances && instance.is_worth_keeping() {
                 self.idle.put(worker, instance, user, &self.sandbox.idle);
             }

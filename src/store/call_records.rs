@@ -43,6 +43,14 @@ pub struct CallRow {
 }
 
 impl CallRow {
+    /// The id of a call's record in the nth tenant that it entered through a mount.
+    pub fn id_in_tenant(id: &str, number: usize) -> String {
+        match number {
+            0 => id.to_owned(),
+            _ => format!("{id}-{number}"),
+        }
+    }
+
     /// How the ids of the calls of this millisecond start.
     pub fn id_prefix(at: i64) -> String {
         format!("{at:012x}")
@@ -138,7 +146,8 @@ async fn find(
     let end = search.to.map(|to| CallRow::id_prefix(to + 1));
     let mut conditions = Conditions::default();
     conditions.add_if_given("tenant_id = ?", tenant_id);
-    conditions.add_if_given("id = ?", search.id);
+    // The id that a caller quotes also finds what `id_in_tenant` has made of it.
+    conditions.add_if_given("id >= ? AND id < ? || '.'", search.id);
     conditions.add_if_given("id < ?", search.before.into_iter().chain(end).min());
     let start = search.from.map(CallRow::id_prefix);
     let window_end = conditions

@@ -9,10 +9,11 @@ use super::{
     deletion::{Detached, detach_plugin, detach_servers},
     error::{Result, StoreError},
     handles::{Store, TenantStore},
+    readings::{self, Schedule},
     revisions::{BLOCKLIST, mark_changed, next_revision, revision_of},
     topics::{self, Topic},
     usage,
-    versions::{NewComponent, VersionRow, add_version},
+    versions::{NewComponent, VersionRow, add_row, add_version},
 };
 use crate::protocol::OverLimit;
 
@@ -49,6 +50,12 @@ pub enum Edit {
         component: Arc<NewComponent>,
         stored_limit: i64,
     },
+    /// A version that has the active one's component, and another manifest.
+    AddReading {
+        plugin_id: i64,
+        row: VersionRow,
+    },
+    ScheduleReading(Schedule),
     PutManifest {
         plugin_id: i64,
         version: i64,
@@ -59,6 +66,8 @@ pub enum Edit {
         server_id: i64,
         topics: Vec<Topic>,
     },
+    /// The tool lists of these servers, which may be other tenants', have changed.
+    AnnounceTools(Vec<i64>),
     Block {
         digest: String,
         reason: String,
@@ -76,6 +85,10 @@ impl Edit {
             | Self::PutServer { settings: text, .. }
             | Self::PutPlugin { settings: text, .. }
             | Self::AddVersion {
+                row: VersionRow { manifest: text, .. },
+                ..
+            }
+            | Self::AddReading {
                 row: VersionRow { manifest: text, .. },
                 ..
             }
@@ -297,6 +310,8 @@ async fn apply(tx: &mut Tx, scope: &mut Scope<'_>, edit: Edit) -> Result<()> {
                 .into());
             }
         }
+        Edit::AddReading { plugin_id, row } => add_row(tx, plugin_id, &row).await?,
+        Edit::ScheduleReading(schedule) => readings::schedule(tx, tenant_id, &schedule).await?,
         Edit::PutManifest {
             plugin_id,
             version,
@@ -312,6 +327,7 @@ async fn apply(tx: &mut Tx, scope: &mut Scope<'_>, edit: Edit) -> Result<()> {
         Edit::Announce { server_id, topics } => {
             topics::announce(tx, server_id, &topics).await?;
         }
+        Edit::AnnounceTools(server_ids) => topics::announce_tools(tx, &server_ids).await?,
         Edit::Block { digest, reason } => {
             let sql = "INSERT INTO blocked_digests (digest, reason) VALUES ($1, $2)
                        ON CONFLICT (digest) DO UPDATE SET reason = $2";

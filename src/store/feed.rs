@@ -28,12 +28,15 @@ pub struct FeedPage {
 }
 
 impl Store {
-    /// Records that a server's lists have changed, although its rows have not.
-    pub async fn announce_lists(&self, server_id: i64) -> Result<()> {
+    /// Records that a server's lists have changed, although its rows have not. `mounters` are the
+    /// servers that have its tools too.
+    pub async fn announce_lists(&self, server_id: i64, mounters: Vec<i64>) -> Result<()> {
         let lists = Kind::ALL.map(Topic::List);
-        self.pool
-            .write(async move |tx| topics::announce(tx, server_id, &lists).await.map(drop))
-            .await
+        let announcing = self.pool.write(async move |tx| {
+            topics::announce(tx, server_id, &lists).await?;
+            topics::announce_tools(tx, &mounters).await
+        });
+        announcing.await
     }
 
     /// Each server's latest change number.

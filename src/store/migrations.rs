@@ -41,6 +41,11 @@ const MIGRATIONS: &[Scripts] = &[
         sqlite: include_str!("../../migrations/sqlite/0005_calls_and_usage.sql"),
         postgres: include_str!("../../migrations/postgres/0005_calls_and_usage.sql"),
     },
+    Scripts {
+        description: "readings",
+        sqlite: include_str!("../../migrations/sqlite/0006_readings.sql"),
+        postgres: include_str!("../../migrations/postgres/0006_readings.sql"),
+    },
 ];
 
 /// The lock's number is "berth" in ASCII.

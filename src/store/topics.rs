@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{
-    connection::{ToParam, Tx},
+    connection::{ToParam, Tx, id_list},
     error::Result,
     hints::Hint,
 };
@@ -14,6 +14,7 @@ use crate::{
 
 /// Distinct resources of one server that may have changed within a subscription's life.
 const MAX_RESOURCE_TOPICS: i64 = 100_000;
+const SERVERS_PER_STATEMENT: usize = 500;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Topic {
@@ -105,6 +106,25 @@ pub(super) async fn announce(tx: &mut Tx, server_id: i64, topics: &[Topic]) -> R
     }
     tx.hints.push(Hint::Feed(server_id));
     Ok(change)
+}
+
+/// The same for the tool lists of many servers, of which some may be gone. Nodes find these changes
+/// at their next poll.
+pub(super) async fn announce_tools(tx: &mut Tx, server_ids: &[i64]) -> Result<()> {
+    let topic = Topic::List(Kind::Tool).to_string();
+    for ids in server_ids.chunks(SERVERS_PER_STATEMENT) {
+        let ids = id_list(ids.iter().copied());
+        let sql = format!("UPDATE feeds SET latest = latest + 1 WHERE server_id IN ({ids})");
+        tx.execute(&sql, &[]).await?;
+        let sql = format!(
+            "INSERT INTO topics (server_id, topic, change, changed_at)
+             SELECT server_id, $1, latest, $2 FROM feeds WHERE server_id IN ({ids})
+             ON CONFLICT (server_id, topic)
+             DO UPDATE SET change = excluded.change, changed_at = excluded.changed_at"
+        );
+        tx.execute(&sql, &[&topic, &now_ms()]).await?;
+    }
+    Ok(())
 }
 
 /// Deletes a topic that nobody can follow any more.

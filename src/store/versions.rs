@@ -68,6 +68,11 @@ pub(super) async fn add_version(
 ) -> Result<()> {
     components::add(tx, &row.digest, &component.stored).await?;
     code::add(tx, &row.digest, &component.code).await?;
+    add_row(tx, plugin_id, row).await
+}
+
+/// Adds a version whose component the store has.
+pub(super) async fn add_row(tx: &mut Tx, plugin_id: i64, row: &VersionRow) -> Result<()> {
     let sql = "INSERT INTO plugin_versions (plugin_id, version, digest, size, signature,
                  created_at, manifest)
                VALUES ($1, $2, $3, $4, $5, $6, $7)";

@@ -60,13 +60,13 @@ async fn ask_to_connect(
             if answer.is_some_and(|answer| !answer.is_accepted()) {
                 return tool_error(&prompt.declined());
             }
-            if let Some(failure) = delegation.failure_of(call.caller, &prompt).await {
+            if let Some(failure) = delegation.failure_of(call.at_owner(), &prompt).await {
                 return tool_error(&failure);
             }
             (prompt, None)
         }
         _ => {
-            let prompt = match delegation.prompt(call.caller, target, name) {
+            let prompt = match delegation.prompt(call.at_owner(), target, name) {
                 Ok(prompt) => prompt,
                 Err(text) => return tool_error(&text),
             };

@@ -6,11 +6,11 @@ use super::service::Tasks;
 use crate::{
     access::Principal,
     accounting::{Account, CallRecord, RecordLimits},
-    catalog::{Server, Tenant},
+    catalog::{Hop, Plugin, Server, Tenant},
     clock::now_ms,
     protocol::{Method, RpcError, TaskStatus},
     sandbox::CallNotes,
-    store::{Counts, TaskRow},
+    store::{CallRow, Counts, TaskRow},
     telemetry::{Failure, Outcome, Reason},
 };
 
@@ -20,6 +20,8 @@ pub(super) struct LastStep {
     pub notes: Arc<CallNotes>,
     pub trace_id: Option<String>,
     pub error: Option<RpcError>,
+    /// The other tenants that it has entered, if the tool is mounted.
+    pub hosts: Vec<Owner>,
 }
 
 impl LastStep {
@@ -52,6 +54,28 @@ pub(super) struct Owner {
 }
 
 impl Owner {
+    /// The same in each other tenant on the way to a mounted tool.
+    pub fn at_hops(row: &TaskRow, hops: &[Hop]) -> Vec<Self> {
+        let mut hosts: Vec<Self> = Vec::new();
+        for Hop { caller, name, .. } in hops {
+            let id = caller.tenant.id;
+            if id != row.tenant_id && hosts.iter().all(|host| host.tenant.id != id) {
+                hosts.push(Self {
+                    tenant: caller.tenant.clone(),
+                    server: caller.server.clone(),
+                    principal: Principal::remembered(row.owner.clone(), None),
+                    tool: name.clone(),
+                });
+            }
+        }
+        hosts
+    }
+
+    fn plugin(&self, id: i64) -> Option<&Arc<Plugin>> {
+        let mut servers = self.tenant.servers.values();
+        servers.find_map(|server| server.plugin_by_id(id))
+    }
+
     fn account(&self) -> Account<'_> {
         Account {
             tenant_id: self.tenant.id,
@@ -104,6 +128,20 @@ impl Tasks {
         let Some(owner) = self.owner_of(row) else {
             return;
         };
+        for (number, side) in [&owner].into_iter().chain(&step.hosts).enumerate() {
+            self.account_at(side, number, row, task_status, step);
+        }
+    }
+
+    /// `number` is 0 for the tenant that has the task.
+    fn account_at(
+        &self,
+        owner: &Owner,
+        number: usize,
+        row: &TaskRow,
+        task_status: &'static str,
+        step: &LastStep,
+    ) {
         let account = owner.account();
         let failure = step.failure(row);
         let counts = Counts {
@@ -111,17 +149,17 @@ impl Tasks {
             bytes_out: row.outcome.as_ref().map_or(0, String::len) as i64,
             ..Counts::default()
         };
-        self.accounting.count(&account, &row.tool, counts);
+        self.accounting.count(&account, &owner.tool, counts);
         if failure.is_none() && !account.limits.samples() {
             return;
         }
-        let plugin = owner.server.plugin_by_id(row.plugin_id);
+        let plugin = owner.plugin(row.plugin_id);
         let call = CallRecord {
-            id: &row.id,
+            id: &CallRow::id_in_tenant(&row.id, number),
             began_at: row.created_at,
             duration: Duration::from_millis((now_ms() - row.created_at).max(0) as u64),
             method: Some(Method::CallTool),
-            tool: Some(&row.tool),
+            tool: Some(&owner.tool),
             plugin: plugin.map(|plugin| plugin.name.as_str()),
             version: Some(row.plugin_version),
             outcome: match row.status {
@@ -138,6 +176,8 @@ impl Tasks {
             task_status: Some(task_status),
             notes: Some(&step.notes),
         };
+        let is_guest = plugin.is_none() && !step.hosts.is_empty();
+        let call = if is_guest { call.for_guest() } else { call };
         self.accounting.record(&account, call);
     }
 }

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     access::random_token,
     accounting::Accounting,
-    catalog::{Caller, Catalog, Target},
+    catalog::{Caller, Catalog, VersionPin},
     clock::now_ms,
     delegation::Delegation,
     protocol::{
@@ -53,7 +53,9 @@ pub struct ListedTask {
 
 /// A call that is to go on as a task.
 pub struct NewTask<'a> {
-    pub target: &'a Target,
+    pub pin: VersionPin,
+    /// As the client named it.
+    pub tool: &'a str,
     pub client: &'a Client,
     pub context: &'a CallContext,
     pub arguments: String,
@@ -84,7 +86,7 @@ impl Tasks {
     /// Resolves once the task is committed.
     pub async fn create(&self, caller: &Caller, new: NewTask<'_>) -> Result<Task, RpcError> {
         let now = now_ms();
-        let pin = new.target.pin();
+        let pin = new.pin;
         let ttl = new
             .ttl
             .map_or(self.ttl, |asked| asked.max(MIN_TTL).min(self.ttl));
@@ -102,7 +104,7 @@ impl Tasks {
                 .name()
                 .map(|name| clip(name, 256).replace('\0', "")),
             session: new.client.session.clone(),
-            tool: new.target.listed_name.clone(),
+            tool: new.tool.to_owned(),
             status: TaskStatus::Working,
             is_error: false,
             message: new.message,
@@ -123,6 +125,7 @@ impl Tasks {
             pin,
             arguments: new.arguments,
             identity: caller.principal.identity.clone(),
+            other_identities: new.context.other_identities.clone(),
             client: new.client.clone(),
             meta: new.context.meta.clone(),
             trace: new.context.trace.headers(),
@@ -153,8 +156,15 @@ impl Tasks {
             .filter(|row| row.owner == caller.principal.id)
             .ok_or_else(unknown_task)?;
         if !row.status.is_final() {
+            let mounted = self
+                .catalog
+                .caller_at_plugin(caller, &row.tool, row.plugin_id);
+            let (at_owner, tool) = match &mounted {
+                Some((at_owner, tool)) => (at_owner, tool),
+                None => (caller, &row.tool),
+            };
             self.delegation
-                .renew_for_task(caller, row.plugin_id, &row.tool);
+                .renew_for_task(at_owner, row.plugin_id, tool);
         }
         let bytes = row.checkpoint.len() + row.outcome.as_ref().map_or(0, String::len);
         // The task can be fetched again, so it is refused when there is no room to send it.

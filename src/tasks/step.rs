@@ -7,7 +7,7 @@ use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 use super::{
     connecting::{Attempt, wait_for_tokens},
-    endings::LastStep,
+    endings::{LastStep, Owner},
     quotas::Growth,
     record::{self, Checkpoint, StoredCall},
     runner::TaskRunner,
@@ -15,10 +15,10 @@ use super::{
 use crate::{
     access::Principal,
     budget::{Denied, Holding, Revocation},
-    catalog::{Caller, Target},
+    catalog::{Caller, Checks, Hop, Target},
     invoke::Call,
     protocol::{Kind, Method, PayloadKind, Refusal, RpcError, Unavailable, json::to_text},
-    sandbox::{CallContext, CallNotes, StepError, StepInput, StepResult},
+    sandbox::{CallContext, StepError, StepInput, StepResult},
     scheduler::Work,
     store::{ClaimedTask, Lease, StoreError, TaskRow},
     telemetry::{SPAN_TARGET, Trace},
@@ -39,6 +39,7 @@ const SAVE_ATTEMPTS: usize = 1200;
 struct Resolved {
     caller: Caller,
     target: Arc<Target>,
+    hops: Vec<Hop>,
 }
 
 /// A claimed step, and what it holds of the node until it has been saved.
@@ -91,6 +92,9 @@ impl TaskRunner {
         let Some(step) = step else {
             return self.tasks.meters.leases_lost.inc();
         };
+        for host in &step.last.hosts {
+            self.tasks.count_time(host, &notes);
+        }
         // The save itself ends the lease, so losing the lease must not cut the save short.
         self.save(tenant, step.row, lease.fence, &step.last).await;
     }
@@ -107,7 +111,7 @@ impl TaskRunner {
             Err(Denied(resource)) => Err(StepError::Refused(short(resource))),
             Ok(()) => tokio::select! {
                 biased;
-                result = self.attempt(&step.row, call, &step.lease, &step.last.notes, &mut trace) => result,
+                result = self.attempt(&step.row, call, &step.lease, &mut step.last, &mut trace) => result,
                 resource = step.revocation.revoked() => Err(StepError::Interrupted(short(resource))),
             },
         };
@@ -166,7 +170,7 @@ impl TaskRunner {
         row: &TaskRow,
         text: String,
         lease: &Lease,
-        notes: &Arc<CallNotes>,
+        last: &mut LastStep,
         trace: &mut Trace,
     ) -> Result<Attempt, StepError> {
         let call: StoredCall = record::read(&text).map_err(left_or_failed)?;
@@ -179,7 +183,12 @@ impl TaskRunner {
             ..
         } = checkpoint;
         drop(text);
-        let Resolved { caller, target } = self.resolve(row, &call).await?;
+        let Resolved {
+            caller,
+            target,
+            hops,
+        } = self.resolve(row, &call).await?;
+        last.hosts = Owner::at_hops(row, &hops);
         if row.leased && !target.tool().is_some_and(|tool| tool.is_repeatable) {
             return Err(failed(
                 "a step was cut off, and the tool declares neither idempotentHint nor \
@@ -202,11 +211,12 @@ impl TaskRunner {
         let span = trace.span.clone();
         let context = CallContext {
             identity: Some(call.identity),
+            other_identities: call.other_identities,
             client_capabilities: call.client.capabilities.clone(),
             meta: call.meta,
             lease: Some(lease.clone()),
             trace: trace.clone(),
-            notes: notes.clone(),
+            notes: last.notes.clone(),
             ..CallContext::default()
         };
         let mut step = StepInput {
@@ -223,6 +233,7 @@ impl TaskRunner {
             context: Arc::new(context),
             kind: PayloadKind::Tool,
             name: &row.tool,
+            hops: &hops,
         };
         let waiting = wait_for_tokens(&running, &target, &call.client, waits_for, answer);
         if let Some(instead) = waiting.await? {
@@ -283,13 +294,19 @@ impl TaskRunner {
 
     /// Looks a second time after a sync, since another node may have just created the plugin.
     async fn resolve(&self, row: &TaskRow, call: &StoredCall) -> Result<Resolved, StepError> {
-        if let Some(resolved) = self.look_up(row, call).await.map_err(StepError::Refused)? {
-            return Ok(resolved);
+        match self.look_up(row, call).await {
+            Ok(Some(resolved)) => return Ok(resolved),
+            Err(error) if !is_unshared(&error) => return Err(StepError::Refused(error)),
+            _ => {}
         }
         let synced = self.follower.sync().await;
         synced.map_err(|error| StepError::Refused(error.into()))?;
-        let resolved = self.look_up(row, call).await.map_err(StepError::Refused)?;
-        resolved.ok_or_else(|| failed("the task's plugin version or tool no longer exists"))
+        match self.look_up(row, call).await {
+            Ok(Some(resolved)) => Ok(resolved),
+            Ok(None) => Err(failed("the task's plugin version or tool no longer exists")),
+            Err(error) if is_unshared(&error) => Err(StepError::Failed(error)),
+            Err(error) => Err(StepError::Refused(error)),
+        }
     }
 
     async fn look_up(
@@ -312,11 +329,15 @@ impl TaskRunner {
             server,
             principal,
         };
-        let target = self
+        let found = self
             .step_services
-            .pinned_target(&caller, &call.pin, Kind::Tool)
+            .pinned_target(&caller, &call.pin, Kind::Tool, &row.tool, Checks::Shares)
             .await?;
-        Ok(target.map(|target| Resolved { caller, target }))
+        Ok(found.map(|(hops, target)| Resolved {
+            caller,
+            target,
+            hops,
+        }))
     }
 }
 
@@ -330,6 +351,10 @@ fn left_or_failed(error: RpcError) -> StepError {
         Some(_) => StepError::Refused(error),
         None => StepError::Failed(error),
     }
+}
+
+fn is_unshared(error: &RpcError) -> bool {
+    matches!(error.refusal(), Some(Refusal::Unshared))
 }
 
 fn is_unreadable(error: &RpcError) -> bool {

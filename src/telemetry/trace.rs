@@ -105,6 +105,12 @@ impl TraceHeaders {
         }
     }
 
+    /// The names and values of those that it has.
+    pub fn pairs(&self) -> Vec<(String, String)> {
+        let pair = |name: &str| Some((name.to_owned(), self.get(name)?.to_owned()));
+        Self::NAMES.into_iter().filter_map(pair).collect()
+    }
+
     pub fn write_to(&self, http: &mut HeaderMap) {
         for name in Self::NAMES {
             if let Some(value) = self

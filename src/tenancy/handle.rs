@@ -12,9 +12,10 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::{
     limiters::Limiters,
     limits::Limits,
-    limits::UNCOUNTED_BYTES,
-    permits::{PrincipalStreams, SlicesPermit, StreamPermit},
+    limits::{MAX_OUTGOING_REQUESTS, UNCOUNTED_BYTES},
+    permits::{KeptResponsePermit, PrincipalStreams, SlicesPermit, StreamPermit},
     pools::{SharedPools, Shares},
+    upstreams::{Upstream, UpstreamPermit},
 };
 use crate::{
     access::Principal,
@@ -38,6 +39,9 @@ const REQUESTS_PER_TURN: usize = 8;
 /// Each has a thread.
 const SLICED_JOBS: usize = 4;
 const TOKEN_REQUESTS: usize = 32;
+/// Each is one of the tenant's outgoing requests, for as long as a user takes to answer.
+const KEPT_RESPONSES: u64 = 96;
+const KEPT_RESPONSES_PER_CALLER: u64 = 32;
 
 /// A tenant has one handle on a node. It outlives the tenant's snapshots, so that a change of
 /// settings forgets nothing that is in use.
@@ -52,6 +56,8 @@ pub struct TenantHandle {
     /// Bytes of linear memory in the tenant's instances, idle ones too.
     instance_memory: Arc<Quota>,
     calls: QueuedSemaphore,
+    /// Those of its calls that are passed on to upstreams.
+    upstream_calls: Arc<Quota>,
     uploads: QueuedSemaphore,
     request_turns: Semaphore,
     sliced_jobs: Arc<Semaphore>,
@@ -88,6 +94,7 @@ impl TenantHandle {
             buffers: OnceLock::new(),
             instance_memory: Arc::default(),
             calls: QueuedSemaphore::new(0, pools.metrics.queue("admission", 0)),
+            upstream_calls: Arc::default(),
             uploads: QueuedSemaphore::new(0, pools.metrics.queue("tenant-upload", QUEUED_UPLOADS)),
             request_turns: Semaphore::new(REQUESTS_PER_TURN),
             sliced_jobs: Arc::new(Semaphore::new(SLICED_JOBS)),
@@ -121,6 +128,8 @@ impl TenantHandle {
         }
         self.calls.resize(limits.calls_in_flight as usize);
         self.calls.queue.resize(limits.queued_calls as usize);
+        self.upstream_calls
+            .set_limit(MAX_OUTGOING_REQUESTS.min(limits.calls_in_flight as usize));
         self.uploads.resize(limits.compilations as usize);
         self.streams.set_limit(limits.streams as usize);
         // After a restart, all of a tenant's streams may ask for the store at once.
@@ -206,6 +215,33 @@ impl TenantHandle {
         permit.ok_or(OverLimit::Calls {
             in_flight: limiters.limits.calls_in_flight,
             queued: limiters.limits.queued_calls,
+        })
+    }
+
+    /// Take it before the call permit.
+    pub async fn upstream_permit(
+        &self,
+        upstream: &Arc<Upstream>,
+    ) -> Result<UpstreamPermit, OverLimit> {
+        if let Some(permit) = upstream.try_enter(&self.upstream_calls) {
+            return Ok(permit);
+        }
+        let queue_length = self.limiters.load().limits.queued_calls as usize;
+        let entering = upstream.enter(&self.upstream_calls, queue_length, CALL_QUEUE_TIMEOUT);
+        Box::pin(entering).await.ok_or(OverLimit::UpstreamCalls)
+    }
+
+    pub fn kept_response_permit(&self, caller: &str) -> Result<KeptResponsePermit, OverLimit> {
+        // No principal's id begins with this word.
+        let open = |name: &str, limit| {
+            let opened = self
+                .principal_streams
+                .try_open(&format!("kept {name}"), limit);
+            opened.ok_or(OverLimit::OpenQuestions)
+        };
+        Ok(KeptResponsePermit {
+            _of_caller: open(caller, KEPT_RESPONSES_PER_CALLER)?,
+            _of_tenant: open("", KEPT_RESPONSES)?,
         })
     }
 

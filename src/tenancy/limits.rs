@@ -11,6 +11,9 @@ const GIB: u64 = 1 << 30;
 /// A body up to this size is covered by what its connection or its request is charged.
 pub const UNCOUNTED_BYTES: usize = 16 << 10;
 
+/// The HTTP requests that one tenant's plugins may have open on a node.
+pub const MAX_OUTGOING_REQUESTS: usize = 256;
+
 macro_rules! limits {
     ($(#[doc = $doc:literal] $name:ident = $default:expr, $range:expr;)*) => {
         /// The limits in force.

@@ -9,9 +9,11 @@ mod limiters;
 mod limits;
 mod permits;
 mod pools;
+mod upstreams;
 
 pub use buffers::{Buffer, Buffers};
 pub use handle::{TenantHandle, TenantUsage};
-pub use limits::{LimitOverrides, Limits, UNCOUNTED_BYTES};
+pub use limits::{LimitOverrides, Limits, MAX_OUTGOING_REQUESTS, UNCOUNTED_BYTES};
 pub use permits::{SlicesPermit, StreamPermit};
 pub use pools::{NodeBudgets, SharedPools, Shares};
+pub use upstreams::{Upstream, UpstreamPermit};

@@ -16,6 +16,12 @@ pub struct StreamPermit {
     pub(super) _of_node: Reservation,
 }
 
+/// The right to go on reading an upstream's response between two steps of a call.
+pub struct KeptResponsePermit {
+    pub(super) _of_caller: PrincipalStream,
+    pub(super) _of_tenant: PrincipalStream,
+}
+
 /// A tenant's open streams, by principal.
 #[derive(Default)]
 pub(super) struct PrincipalStreams(Mutex<HashMap<String, u64>>);

@@ -8,7 +8,7 @@ use http_body::Body;
 
 use super::{
     body::ResponseBody,
-    connect,
+    connect, directory,
     media::Accepted,
     origins::{self, Origins},
     peer::Peer,
@@ -87,8 +87,12 @@ impl Endpoint {
             .is_none()
             .then(|| connect::Route::parse(head.uri.path()))
             .flatten();
-        let takes_no_credential =
-            (path.is_none() && connecting.is_none()) || head.method == Method::OPTIONS;
+        let in_directory = path
+            .is_none()
+            .then(|| directory::route(head.uri.path()))
+            .flatten();
+        let is_unrouted = path.is_none() && connecting.is_none() && in_directory.is_none();
+        let takes_no_credential = is_unrouted || head.method == Method::OPTIONS;
         if takes_no_credential && !peer.is_known() {
             Box::pin(peer.delay_if_flooding(&head.headers)).await;
         }
@@ -124,6 +128,9 @@ impl Endpoint {
             }
             None if let Some(route) = connecting => {
                 Box::pin(self.connect(route, &head, &peer)).await
+            }
+            None if let Some(route) = in_directory => {
+                Box::pin(self.directory(route, &head, &peer)).await
             }
             None if head.uri.path() == probes::READINESS_PATH => {
                 probes::readiness_for_relays(&self.lifecycle, &self.authenticator.follower)

@@ -4,6 +4,7 @@ mod accept;
 mod activity;
 mod body;
 mod connect;
+mod directory;
 mod endpoint;
 mod gate;
 mod http2;

@@ -17,6 +17,7 @@ mod early_answers;
 mod egress;
 mod failover;
 mod filters;
+mod front_door;
 mod gitops;
 mod handshake;
 mod identity;

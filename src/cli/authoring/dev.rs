@@ -131,7 +131,7 @@ impl Dev {
             &NAMES.map(str::to_owned),
             component.into(),
             None,
-            None,
+            Default::default(),
             &Precondition::None,
         )
         .await?;

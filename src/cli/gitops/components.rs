@@ -17,6 +17,7 @@ use crate::{
         client::{Client, Refused},
         output::plain,
     },
+    sandbox::SourceKind,
 };
 
 pub struct ComponentCheck<'a> {
@@ -110,6 +111,10 @@ impl<'a> ComponentCheck<'a> {
             return Ok(None);
         };
         let settings = &plugin.settings;
+        let is_remote = matches!(SourceKind::of(component), Some(SourceKind::Remote(_)));
+        if is_remote && !settings.allowed_hosts.is_empty() {
+            return Ok(None);
+        }
         let is_configured = !settings.config.is_empty() || !settings.secrets.is_empty();
         if let Some(view) = self.inspected.get(&plugin.digest)
             && (view.is_some() || is_configured)

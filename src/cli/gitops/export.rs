@@ -17,9 +17,11 @@ use crate::{
     access::digest,
     cli::{
         client::Client,
+        component::is_url,
         output::write_raw,
         paths::{Names, route},
     },
+    sandbox::SourceKind,
 };
 
 #[derive(clap::Args)]
@@ -103,7 +105,7 @@ fn unusual<T: Default + Serialize>(settings: &T) -> Value {
         .into()
 }
 
-/// Returns its path from `folder`.
+/// Returns its path from `folder`, or a remote server's URL.
 async fn save_component(
     client: &Client,
     names: &[&String],
@@ -113,23 +115,34 @@ async fn save_component(
     let Some(wanted) = &plugin.digest else {
         return Ok(None);
     };
-    let source = format!(
-        "plugins/{}-{}.wasm",
+    let stem = format!(
+        "plugins/{}-{}",
         plugin.view["name"].as_str().unwrap_or_default(),
         &wanted.trim_start_matches("sha256:")[..32]
     );
-    if !std::fs::read(folder.join(&source)).is_ok_and(|bytes| digest(&bytes) == *wanted) {
-        let route = format!(
-            "{}/versions/{}/component",
-            route(names),
-            plugin.view["version"]
-        );
-        write(
-            &folder.join(&source),
-            &client.fetch(client.request(Method::GET, &route)).await?,
-        )?;
+    let paths = ["wasm", "json", "yaml", "url"].map(|extension| format!("{stem}.{extension}"));
+    let is_saved = |path: &&String| {
+        std::fs::read(folder.join(path)).is_ok_and(|bytes| digest(&bytes) == *wanted)
+    };
+    if let Some(saved) = paths.iter().find(is_saved) {
+        return Ok(Some(saved.clone()));
     }
-    Ok(Some(source))
+    let version = &plugin.view["version"];
+    let route = format!("{}/versions/{version}/component", route(names));
+    let bytes = client.fetch(client.request(Method::GET, &route)).await?;
+    let extension = match (SourceKind::of(&bytes), str::from_utf8(&bytes)) {
+        (None, _) => "wasm",
+        (Some(SourceKind::Remote(_)), Ok(url)) if is_url(url) && url == url.trim() => {
+            return Ok(Some(url.to_owned()));
+        }
+        // It was uploaded as a file, whose line ending is part of its digest.
+        (Some(SourceKind::Remote(_)), _) => "url",
+        _ if bytes.trim_ascii_start().starts_with(b"{") => "json",
+        _ => "yaml",
+    };
+    let path = format!("{stem}.{extension}");
+    write(&folder.join(&path), &bytes)?;
+    Ok(Some(path))
 }
 
 fn write(file: &Path, bytes: &[u8]) -> Result<()> {

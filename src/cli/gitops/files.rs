@@ -17,7 +17,10 @@ use super::{
 use crate::{
     access::digest,
     catalog::{PluginSettings, Policy, ServerSettings, TenantSettings},
-    cli::{component::load, signature},
+    cli::{
+        component::{is_url, load},
+        signature,
+    },
 };
 
 #[derive(Default)]
@@ -198,7 +201,7 @@ impl Reader<'_> {
     async fn load(&mut self, source: &str, folder: &Path) -> Result<(Bytes, String)> {
         let file = folder.join(source).canonicalize();
         let key = match file {
-            _ if source.starts_with("oci://") => source.into(),
+            _ if source.starts_with("oci://") || is_url(source) => source.into(),
             Ok(file) => file,
             Err(_) => folder.join(source),
         };

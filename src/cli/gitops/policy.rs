@@ -80,7 +80,7 @@ impl Policies<'_> {
             let policy = self.of_tenant(tenant)?;
             let breaches = match plugin.first() {
                 Some(plugin) => policy.breaches_of_plugin(&server.plugins[plugin].settings),
-                None => policy.breaches_of_server(&server.settings),
+                None => policy.breaches_of_server(tenant, &server.settings),
             };
             if let Some(breach) = breaches.first() {
                 bail!("{}: {breach}", step.subject());

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::cli::{
     client::{Client, is_refusal},
-    component::upload,
+    component::{UploadOptions, upload},
     paths::route,
     precondition::Precondition,
 };
@@ -119,7 +119,9 @@ impl<'a> Executor<'a> {
         let source = plugin.component.clone();
         let (component, place) = source.expect("a file's digest comes from a component");
         let signature = plugin.signature.as_deref();
-        let uploaded = upload(self.client, names, component, signature, None, unchanged).await;
+        // The file alone says what a plugin is granted.
+        let options = UploadOptions::default();
+        let uploaded = upload(self.client, names, component, signature, options, unchanged).await;
         uploaded.map(drop).context(place)
     }
 }

@@ -7,6 +7,7 @@ mod credentials;
 mod delete;
 mod list;
 mod logs;
+mod readings;
 mod releases;
 mod suspend;
 mod tasks;
@@ -24,6 +25,7 @@ use delete::Delete;
 use list::{List, Subscriptions};
 use logs::Logs;
 pub use logs::new_log_lines;
+use readings::{Approve, Refresh};
 use releases::{Promote, Rollback, Stage};
 use suspend::Suspend;
 use tasks::Task;
@@ -43,6 +45,10 @@ pub enum Command {
     Stage(Remote<Stage>),
     /// Make a staged version the active one.
     Promote(Remote<Promote>),
+    /// Read a remote server's catalog now, and show the changes that are held.
+    Refresh(Remote<Refresh>),
+    /// Make a remote server's held version the active one.
+    Approve(Remote<Approve>),
     /// Make, list and revoke API keys.
     Key(Remote<Group<Key>>),
     /// Set, list and delete secrets.
@@ -84,6 +90,8 @@ impl Command {
             Self::Rollback(remote) => remote.run(Rollback::run).await,
             Self::Stage(remote) => remote.run(Stage::run).await,
             Self::Promote(remote) => remote.run(Promote::run).await,
+            Self::Refresh(remote) => remote.run(Refresh::run).await,
+            Self::Approve(remote) => remote.run(Approve::run).await,
             Self::Subscriptions(remote) => remote.run(Subscriptions::run).await,
             Self::Logs(remote) => remote.run(Logs::run).await,
             Self::Block(remote) => remote.run(Block::run).await,

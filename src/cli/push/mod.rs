@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 
 use super::{
     client::{Client, is_refusal},
-    component::{load, upload},
+    component::{UploadOptions, is_url, load, upload},
     confirm::Confirmation,
-    output::{headline, offers, plain},
+    output::{headline, items, offers, plain},
     paths::{Names, route},
     precondition::Precondition,
     signature,
@@ -29,10 +29,12 @@ const ATTEMPTS: usize = 3;
 pub struct Push {
     /// TENANT/SERVER or TENANT/SERVER/PLUGIN.
     path: Names<2, 3>,
-    /// A file, oci://REGISTRY/NAME:TAG or oci://REGISTRY/NAME@sha256:...
+    /// A component or an OpenAPI document, as a file, oci://REGISTRY/NAME:TAG or
+    /// oci://REGISTRY/NAME@sha256:...; or the URL of a remote MCP server.
     #[arg(default_value = "plugin.wasm")]
     source: String,
-    /// The plugin's name [default: that of the file, or of the folder for a plugin.wasm].
+    /// The plugin's name [default: that of the file, of the folder for a plugin.wasm, or the
+    /// URL's host].
     #[arg(long)]
     name: Option<String>,
     /// How callers authenticate, if the server is created.
@@ -77,6 +79,12 @@ impl Push {
             offers(&plugin),
             plain(&plugin["url"])
         );
+        for origin in items(&plugin["granted"]) {
+            text += &format!(
+                "\ngranted {}, which is now in its allowed_hosts",
+                plain(origin)
+            );
+        }
         if server["auth"] == "key" {
             let tenant = &version.names[0];
             text += &format!("\nCallers need a key: berth key create {tenant}");
@@ -150,7 +158,10 @@ impl Push {
             names,
             version.component.clone(),
             version.signature.as_deref(),
-            self.stage,
+            UploadOptions {
+                stage: self.stage,
+                grants: true,
+            },
             &Precondition::None,
         )
         .await?;
@@ -166,6 +177,11 @@ fn default_name(source: &str) -> Result<String> {
             .and_then(|name| name.rsplit('/').next()?.split(':').next())
             .unwrap_or_default()
             .to_owned());
+    }
+    if is_url(source) {
+        let url = url::Url::parse(source).with_context(|| format!("{source} is not a URL"))?;
+        let host = url.host_str().filter(|host| check_name(host).is_ok());
+        return Ok(host.unwrap_or("remote").to_owned());
     }
     let file = Path::new(source).canonicalize()?;
     let name = file

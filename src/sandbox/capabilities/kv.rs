@@ -24,6 +24,26 @@ pub struct KvGrant {
 }
 
 impl KvGrant {
+    /// An unconditional write of no task's. A `value` of `None` deletes.
+    pub fn write(
+        &self,
+        plugin_id: i64,
+        key: String,
+        value: Option<Vec<u8>>,
+        ttl_ms: Option<u64>,
+    ) -> KvWrite {
+        KvWrite {
+            plugin_id,
+            key,
+            value,
+            expires_at: ttl_ms.map(|ttl| now_ms().saturating_add_unsigned(ttl)),
+            expected: None,
+            lease: None,
+            plugin_limit: self.plugin_limit,
+            tenant_limit: self.tenant_limit,
+        }
+    }
+
     pub fn new(limits: &Limits) -> Self {
         Self {
             plugin_limit: limits.kv_bytes as i64,
@@ -56,7 +76,7 @@ pub fn link<T: Send + 'static>(
 type Written = wasmtime::Result<Result<u64, WriteError>>;
 
 /// Postgres has no NUL in text.
-fn is_key(text: &str) -> bool {
+pub fn is_key(text: &str) -> bool {
     text.len() <= MAX_KEY_BYTES && !text.contains('\0')
 }
 
@@ -85,14 +105,9 @@ impl KvView<'_> {
             return Ok(Err(WriteError::OverLimit(limit)));
         }
         let write = KvWrite {
-            plugin_id: self.plugin_id,
-            key,
-            value,
-            expires_at: ttl_ms.map(|ttl| now_ms().saturating_add_unsigned(ttl)),
             expected: expected.map(|version| version.map(u64::cast_signed)),
             lease: self.call.lease.clone(),
-            plugin_limit: self.grant.plugin_limit,
-            tenant_limit: self.grant.tenant_limit,
+            ..self.grant.write(self.plugin_id, key, value, ttl_ms)
         };
         let written = self.store().kv_write(write).await.map_err(Fault::Store)?;
         Ok(match written {

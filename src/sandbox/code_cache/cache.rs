@@ -20,6 +20,7 @@ use crate::{
         engine::allocation_of,
         linker::new_linker,
         load_error::LoadError,
+        sources::SourceKind,
     },
     store::{CodeRow, NewCode, Store},
     telemetry::{Family, Metrics},
@@ -120,7 +121,9 @@ impl CodeCache {
         bytes: Bytes,
     ) -> Result<Arc<CodeSlot>, LoadError> {
         // Otherwise a core module's digest could find that shared module's code.
-        check_header(&bytes)?;
+        if SourceKind::of(&bytes).is_none() {
+            check_header(&bytes)?;
+        }
         let slot = self.find_or_add(digest);
         if slot.loaded().is_some() {
             return Ok(slot);

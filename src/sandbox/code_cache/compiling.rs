@@ -15,6 +15,7 @@ use crate::{
         code::shared_modules,
         compiler::{Compilation, Format, Task},
         load_error::{BadComponent, LoadError},
+        sources::SourceKind,
     },
     tenancy::TenantHandle,
 };
@@ -53,13 +54,15 @@ impl Loader {
     ) -> Result<Loaded, LoadError> {
         let folder = self.files.work_folder()?;
         let bytes = self.bytes_of(source).await?;
+        let adapter = SourceKind::of(&bytes).map_or(&[][..], |kind| kind.adapter());
+        let input_bytes = (adapter.len() + bytes.len()) as u64;
         let mut work = Work {
             loader: self,
             compilation: Compilation::new(&self.compiler, tenant, folder.path()),
             folder: folder.path(),
             code_bytes: 0,
             max_code_bytes: match source.upload {
-                Some(_) => CODE_BYTES_ALLOWANCE + CODE_BYTES_PER_BYTE * bytes.len() as u64,
+                Some(_) => CODE_BYTES_ALLOWANCE + CODE_BYTES_PER_BYTE * input_bytes,
                 // It has been accepted, perhaps by a release that had no such limit.
                 None => u64::MAX,
             },

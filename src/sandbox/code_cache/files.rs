@@ -24,6 +24,7 @@ use crate::{
     sandbox::{
         compiler::SPLIT_VERSION,
         load_error::{BadComponent, LoadError, describe},
+        sources::hash_adapters,
     },
 };
 
@@ -85,7 +86,8 @@ impl CodeFile {
 /// Its methods block the thread on the disk.
 pub(super) struct CodeFiles {
     pub engine: Engine,
-    /// Code fits only a node with the same wasmtime, settings, CPU features, splitting and key.
+    /// Code fits only a node with the same wasmtime, settings, CPU features, splitting,
+    /// adapters and key.
     pub fingerprint: String,
     directory: PathBuf,
     key: hmac::Key,
@@ -97,6 +99,7 @@ impl CodeFiles {
         let mut settings = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut settings);
         SPLIT_VERSION.hash(&mut settings);
+        hash_adapters(&mut settings);
         let keyed = hmac::sign(&key, &settings.finish().to_be_bytes());
         Ok(Self {
             engine,

@@ -20,6 +20,7 @@ use crate::{
     sandbox::{
         engine::compiler_engine,
         load_error::{BadComponent, describe},
+        sources::component_for,
     },
     scheduler::STACK_BYTES,
 };
@@ -74,7 +75,7 @@ fn restrict_this_process(job: &Job) -> io::Result<()> {
 fn run(job: &Job) -> anyhow::Result<Report> {
     match &job.task {
         Task::Split { input, shell } => {
-            let component = fs::read(input)?;
+            let component = component_for(fs::read(input)?)?;
             if let Err(fault) = validate(&component) {
                 return Ok(Err(fault));
             }

@@ -13,7 +13,7 @@ mod validation;
 pub(super) use child::CODE_WRITE_BYTES;
 pub use child::run_compiler;
 pub(super) use job::{Format, Task};
-pub use mounts::{FILES_SECTION, MAX_MOUNTS};
+pub use mounts::MAX_MOUNTS;
 pub use process::CompilerConfig;
 pub(super) use process::{Compilation, Compiler};
 pub(super) use split::{FILES_PREFIX, SPLIT_VERSION, module_digest};

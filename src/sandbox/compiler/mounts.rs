@@ -21,10 +21,9 @@ use super::split::{FILES_PREFIX, SharedModule, Split};
 use crate::{
     access::digest,
     protocol::json::clip,
-    sandbox::{image::write_image, load_error::BadComponent},
+    sandbox::{image::write_image, load_error::BadComponent, sources::FILES_SECTION},
 };
 
-pub const FILES_SECTION: &str = "berth:files";
 pub const MAX_MOUNTS: usize = 8;
 const MAX_ENTRIES: usize = 100_000;
 

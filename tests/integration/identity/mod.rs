@@ -7,6 +7,7 @@ mod connecting;
 mod connections;
 mod exchange;
 mod migrate;
+mod mounted;
 mod policy;
 mod providers;
 mod renewal;

@@ -2,7 +2,7 @@
 
 use super::*;
 
-const READS_OF_DEPLOYERS: [&str; 9] = [
+const READS_OF_DEPLOYERS: [&str; 10] = [
     "T",
     "T/servers",
     "S",
@@ -11,13 +11,16 @@ const READS_OF_DEPLOYERS: [&str; 9] = [
     "P/settings",
     "P/versions",
     "P/versions/{version}",
+    "P/versions/{version}/changes",
     "P/logs",
 ];
-const RELEASES: [&str; 5] = [
+const RELEASES: [&str; 7] = [
     "PUT P",
     "PUT P/stage",
     "POST P/promote",
     "POST P/rollback",
+    "POST P/refresh",
+    "POST P/approve",
     "POST /v1/inspect",
 ];
 

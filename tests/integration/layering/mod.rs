@@ -32,6 +32,8 @@ const NODE_WORK_ON_THE_STORE: &[&str] = &[
     "catalog/follower.rs",
     // New tenants, and blocks.
     "changes/editor.rs",
+    // Finding the sources that are due.
+    "changes/refresher.rs",
     "sandbox/capabilities/logs/journal.rs",
     // Code is shared by all the tenants that have it.
     "sandbox/code_cache/",

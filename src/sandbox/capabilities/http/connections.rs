@@ -25,9 +25,11 @@ use super::{
     errors::{DENIED_BY_POLICY, classify},
     sockets::{CountingConnector, READ_AHEAD_BYTES},
 };
-use crate::{sandbox::origin::Origin, tenancy::TenantHandle};
+use crate::{
+    sandbox::origin::Origin,
+    tenancy::{MAX_OUTGOING_REQUESTS, TenantHandle},
+};
 
-const MAX_REQUESTS: usize = 256;
 const MAX_IDLE_PER_HOST: usize = 32;
 /// A wildcard allows any number of hosts, and idle connections to all would use up the descriptors.
 const MAX_POOLED_HOSTS: usize = 16;
@@ -35,7 +37,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 type PoolingClient = Client<HttpsConnector<CountingConnector>, WasiBody>;
 
-/// What a request does while its tenant has `MAX_REQUESTS` open.
+/// What a request does while its tenant has `MAX_OUTGOING_REQUESTS` open.
 #[derive(Clone, Copy)]
 pub(super) enum WhenFull {
     Fail,
@@ -159,7 +161,7 @@ impl Connections {
         Box::new(Clients {
             pooled: build(MAX_IDLE_PER_HOST),
             unpooled: build(0),
-            requests: Arc::new(Semaphore::new(MAX_REQUESTS)),
+            requests: Arc::new(Semaphore::new(MAX_OUTGOING_REQUESTS)),
         })
     }
 }

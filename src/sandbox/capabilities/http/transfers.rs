@@ -9,7 +9,10 @@ use std::{
 };
 
 use bytesize::ByteSize;
-use futures_util::{FutureExt, StreamExt, stream::BoxStream};
+use futures_util::{
+    FutureExt, StreamExt,
+    stream::{self, BoxStream},
+};
 use tokio_util::task::AbortOnDropHandle;
 use wasmtime::component::{HasData, Linker};
 
@@ -75,6 +78,20 @@ impl Transfers {
             }
         };
         let _ = tokio::time::timeout(time, finishing).await;
+    }
+
+    /// Takes a request away from the guest, with the events that it has yet to take. `None` unless
+    /// the request has been sent.
+    pub fn detach(&mut self, id: u32) -> Option<(BoxStream<'static, Event>, Option<Holding>)> {
+        let ready: Vec<_> = self.ready.extract_if(.., |event| event.id == id).collect();
+        let active = self.active.extract_if(.., |active| active.id == id).next();
+        let Some(active) = active else {
+            return (!ready.is_empty()).then(|| (stream::iter(ready).boxed(), None));
+        };
+        self.held_bytes -= active.memory.amount();
+        self.start_queued();
+        let events = stream::iter(ready).chain(active.events);
+        Some((events.boxed(), Some(active.memory)))
     }
 
     /// Gives the request an id, and its response if it was sent before.
