@@ -7,7 +7,7 @@ import { row, stack } from "./page.js";
 
 export * from "./fields.js";
 
-/** The statuses of a change to something that is no longer as the page shows it. */
+/** The statuses of a change to something that is no longer as the page shows it. An error can also say `isStale`. */
 const STALE = [404, 412];
 
 export const nodesOf = (fields) => Object.values(fields).map((each) => each.node);
@@ -79,7 +79,7 @@ export function form({ fields = {}, layout = "stack", submit, busy = submit, kin
   const hasFields = Object.keys(fields).length > 0;
 
   function report(error) {
-    const isStale = reload && STALE.includes(error.status);
+    const isStale = reload && (error.isStale || STALE.includes(error.status));
     put(errors, isStale ? staleNotice(error, { reload, hasFields }) : errorNotice(error));
     footer.scrollIntoView({ block: "nearest" });
     if (error instanceof FieldError) pointAt(error.control);

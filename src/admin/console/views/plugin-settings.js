@@ -33,7 +33,6 @@ function ownToolNames({ offers, settings }) {
   return offers.tools.slice(0, MAX_SUGGESTIONS).map((name) => name.slice(settings.prefix.length));
 }
 
-/** It reads as `undefined` while both parts have their defaults. */
 function refreshField({ every_seconds: seconds, hold } = {}) {
   const fields = {
     every_seconds: inSeconds.field("Read every", {
@@ -43,14 +42,8 @@ function refreshField({ every_seconds: seconds, hold } = {}) {
     }),
     hold: selectField("Changes", HOLD, { value: hold }),
   };
-  const group = groupField("Refresh", fields, {
-    hint: "berth reads a remote server's catalog again, and each change is a version.",
-  });
-  function read() {
-    const refresh = group.read();
-    return refresh.every_seconds === undefined && !refresh.hold ? undefined : refresh;
-  }
-  return { node: group.node, read };
+  const hint = "berth reads a remote server's catalog again, and each change is a version.";
+  return groupField("Refresh", fields, { hint });
 }
 
 /** A plugin without a version may yet get a live source. */

@@ -69,7 +69,13 @@ export function sourceCard(context) {
 
 function approveButton({ path, item, refresh }, version) {
   async function onSubmit() {
-    await request("POST", `${path}/approve`, { version }, ifMatch(item.etag));
+    try {
+      await request("POST", `${path}/approve`, { version }, ifMatch(item.etag));
+    } catch (error) {
+      // The tag tells of another active version, but not of another held one.
+      error.isStale = error.status === 409 && error.message.includes("not the held one");
+      throw error;
+    }
     toast(`Version ${version} is active.`);
     refresh();
   }

@@ -25,7 +25,7 @@ async function sendRound(context, call) {
   const started = performance.now();
   const { plugin, version, result } = await post(context, call);
   if (context.signal.aborted) return;
-  const release = `${plugin} v${version}`;
+  const release = plugin === null ? "Mounted from another server" : `${plugin} v${version}`;
   const source = h("small", {}, release);
   const answer = (responses) =>
     sendRound(context, { ...call, input_responses: responses, request_state: result.requestState });
