@@ -7,6 +7,7 @@ use crate::berth::{plugin::types::Failure, runtime::http};
 /// JSON-RPC error codes.
 pub mod code {
     pub const RESOURCE_NOT_FOUND: i32 = -32002;
+    pub const MISSING_CAPABILITY: i32 = -32021;
     pub const METHOD_NOT_FOUND: i32 = -32601;
     pub const INVALID_PARAMS: i32 = -32602;
     pub const INTERNAL: i32 = -32603;

@@ -15,7 +15,7 @@ use crate::{
     },
     capabilities::Capabilities,
     error::{Error, Result, code},
-    json::to_text,
+    json::{Members, to_text},
     plan::{Era, Plan},
     wire::Connection,
 };
@@ -37,7 +37,7 @@ struct Step<'a> {
 pub fn handle(request: &Request, plan: &str) -> std::result::Result<Outcome, Failure> {
     let error = match run(request, plan) {
         Ok(outcome) => return Ok(outcome),
-        Err(Error::Rpc(failure)) => return Err(failure),
+        Err(Error::Rpc(failure)) => return Err(with_exact_code(failure, request)),
         Err(error) => error,
     };
     let message = error.to_string();
@@ -53,6 +53,20 @@ pub fn handle(request: &Request, plan: &str) -> std::result::Result<Outcome, Fai
         message,
         data: None,
     })
+}
+
+/// Each era lacks a code that the other has, and sends -32602 instead. With the exact code, the host
+/// can give each caller that of its own era.
+fn with_exact_code(mut failure: Failure, request: &Request) -> Failure {
+    let data = Members::of(failure.data.as_deref().unwrap_or_default());
+    if failure.code == code::INVALID_PARAMS {
+        if request.method == READ_RESOURCE && data.get("uri").is_some() {
+            failure.code = code::RESOURCE_NOT_FOUND;
+        } else if data.object("requiredCapabilities").is_some() {
+            failure.code = code::MISSING_CAPABILITY;
+        }
+    }
+    failure
 }
 
 fn run(request: &Request, plan: &str) -> Result<Outcome> {

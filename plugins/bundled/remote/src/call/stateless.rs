@@ -1,13 +1,13 @@
 //! A call to a 2026-07-28 server. Nothing stays open between its steps.
 
 use super::{
-    CALL_TOOL, COMPLETE, READ_RESOURCE, Step, notifications, params,
+    CALL_TOOL, COMPLETE, Step, notifications, params,
     state::State,
     task::{self, Task},
 };
 use crate::{
-    berth::plugin::types::{Failure, Outcome},
-    error::{Error, Result, code},
+    berth::plugin::types::Outcome,
+    error::{Error, Result},
     json::{Members, Object, clip},
     wire::{Headers, Message, RequestId, mirror_arguments, read_failure},
 };
@@ -27,13 +27,7 @@ pub fn call(step: &Step, request_state: Option<String>) -> Result<Outcome> {
         CALL_TOOL => mirror_arguments(&step.plan.headers, &request.arguments),
         _ => Headers::new(),
     };
-    match exchange(step, &request.method, params, name, headers) {
-        Ok(result) => read_result(result),
-        Err(Error::Rpc(failure)) if request.method == READ_RESOURCE => {
-            Err(Error::Rpc(mark_not_found(failure)))
-        }
-        Err(error) => Err(error),
-    }
+    read_result(exchange(step, &request.method, params, name, headers)?)
 }
 
 fn read_result(result: String) -> Result<Outcome> {
@@ -51,15 +45,6 @@ fn read_result(result: String) -> Result<Outcome> {
         Some("task") => Task::begin(&members),
         _ => Ok(Outcome::Complete(result)),
     }
-}
-
-/// This era has no code for a missing resource. The host gives each caller the code of its own era.
-fn mark_not_found(mut failure: Failure) -> Failure {
-    let data = Members::of(failure.data.as_deref().unwrap_or_default());
-    if failure.code == code::INVALID_PARAMS && data.get("uri").is_some() {
-        failure.code = code::RESOURCE_NOT_FOUND;
-    }
-    failure
 }
 
 pub fn poll(step: &Step, mut task: Task) -> Result<Outcome> {
