@@ -9,7 +9,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::{
-    argument::{Members, Shape, is_null, json_of, text_of},
+    json::{Members, Shape, is_null, json_of, text_of},
     multipart,
     styles::{self, Escape, Pair, add_pair, join_pairs},
 };

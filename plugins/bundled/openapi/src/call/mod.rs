@@ -1,8 +1,8 @@
 //! Runs one call: builds the request, sends it, and makes a result of the response.
 
-mod argument;
 mod body;
 mod credentials;
+mod json;
 mod multipart;
 mod redact;
 pub mod request;

@@ -5,8 +5,8 @@ use std::hash::{BuildHasher, RandomState};
 use serde_json::value::RawValue;
 
 use super::{
-    argument::{is_compound, text_of},
     body::{Content, File, field_text, items_of},
+    json::{is_compound, text_of},
     styles::{self, Escape},
 };
 use crate::{media, plan::Field};

@@ -6,9 +6,8 @@ use percent_encoding::percent_decode_str;
 use serde_json::value::RawValue;
 
 use super::{
-    Credentials,
-    argument::{self, Members, is_null},
-    body,
+    Credentials, body,
+    json::{self, Members, is_null},
     styles::{self, Escape, Pair, join_pairs},
 };
 use crate::{
@@ -29,7 +28,7 @@ pub(super) struct Parts {
 /// An error is a message for the caller.
 pub fn build(plan: &Plan, arguments: &str, credentials: &Credentials) -> Result<Request, String> {
     let mut arguments: Members =
-        argument::parse(arguments).map_err(|fault| format!("The arguments: {fault}"))?;
+        json::parse(arguments).map_err(|fault| format!("The arguments: {fault}"))?;
     let mut parts = Parts::default();
     for parameter in &plan.parameters {
         let name = parameter.argument();

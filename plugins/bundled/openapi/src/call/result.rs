@@ -5,13 +5,19 @@ use encoding_rs::{Encoding, UTF_8};
 use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
 
-use super::{Credentials, styles::Escape};
+use super::{
+    Credentials,
+    json::{depth_of, json_of},
+    styles::Escape,
+};
 use crate::{media, plan::Plan, text::clip};
 
 const MAX_ERROR_BYTES: usize = 8 << 10;
 const MAX_HEADER_BYTES: usize = 4 << 10;
 /// A larger object is only given as text, since both forms together might pass the host's limit.
 const MAX_STRUCTURED_BYTES: usize = 4 << 20;
+/// The host refuses a result that is much deeper.
+const MAX_STRUCTURED_DEPTH: usize = 100;
 
 /// They tell a caller what to do next: fetch another page, look at what was made, or wait.
 const SHOWN_HEADERS: [&str; 3] = ["link", "location", "retry-after"];
@@ -148,9 +154,11 @@ fn structured(text: &str, media_type: &str) -> Option<Box<RawValue>> {
     if !is_object || text.len() > MAX_STRUCTURED_BYTES {
         return None;
     }
-    // In valid JSON a line break can only be between tokens, and one would split an event stream.
     let object: &RawValue = serde_json::from_str(text).ok()?;
-    RawValue::from_string(super::argument::json_of(object)).ok()
+    if depth_of(object) > MAX_STRUCTURED_DEPTH {
+        return None;
+    }
+    RawValue::from_string(json_of(object)).ok()
 }
 
 fn binary(plan: &Plan, response: Response, credentials: &Credentials) -> Value {

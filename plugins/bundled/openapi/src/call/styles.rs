@@ -3,7 +3,7 @@
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::value::RawValue;
 
-use super::argument::{Shape, is_null, json_of, text_of};
+use super::json::{Shape, is_null, json_of, text_of};
 use crate::plan::{Serialization, Style};
 
 const MAX_DEEP_OBJECT_DEPTH: usize = 16;

@@ -55,6 +55,15 @@ fn find_files(schema: &mut Keywords, fields: &mut IndexMap<String, Field>) {
         let Value::Object(property) = property else {
             continue;
         };
+        // OpenAPI 3.1 may mark a file only by the type in its encoding.
+        let declared = fields
+            .get(name)
+            .and_then(|field| field.media_type.as_deref());
+        if let Some(media_type) = declared.filter(|found| !media::is_text(found)) {
+            property
+                .entry("contentMediaType")
+                .or_insert_with(|| media_type.into());
+        }
         let mut found = Field::default();
         mark_file(property, &mut found);
         if found.file {

@@ -6,7 +6,10 @@ use super::{body::DeclaredBody, parameters::Declared};
 use crate::{
     document::Document,
     plan::{Body, Location},
-    schema::{Converter, Error, Keywords, Layout, ObjectSchema, description_of},
+    schema::{
+        Converter, Error, Keywords, Layout, ObjectSchema, description_of, is_annotation,
+        remove_null,
+    },
 };
 
 /// The host refuses a schema of over 256 KiB, and a manifest whose tools have over 512 patterns.
@@ -109,8 +112,12 @@ fn parameter_schema<'a>(
     converter: &mut Converter<'a>,
 ) -> Result<Keywords, Error> {
     let mut schema = converter.convert(parameter.schema)?;
-    if parameter.schema.is_null() && parameter.plan.location == Location::Path {
-        schema.insert("type".into(), json!(["string", "number"]));
+    // Null means that a parameter is not sent, which a path cannot do without.
+    if parameter.plan.location == Location::Path {
+        remove_null(&mut schema);
+        if schema.keys().all(|keyword| is_annotation(keyword)) {
+            schema.insert("type".into(), json!(["string", "number"]));
+        }
     }
     if let Some(description) = description_of(parameter.description) {
         schema.insert("description".into(), description.into());

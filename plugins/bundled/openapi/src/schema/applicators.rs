@@ -172,8 +172,12 @@ impl<'a> Converter<'a> {
         let Some(schemas) = self.convert_list(source, "oneOf", position)? else {
             return Ok(());
         };
-        // Branches may overlap if they have lost something, or if a discriminator tells them apart.
-        if self.relaxations == relaxations && !source.contains_key("discriminator") {
+        // Branches may overlap if they have lost something, or if what tells them apart is not
+        // checked: a discriminator or a format.
+        let has_format = items(source, "oneOf").any(|branch| branch["format"].is_string());
+        let may_overlap =
+            self.relaxations != relaxations || has_format || source.contains_key("discriminator");
+        if !may_overlap {
             output.insert("oneOf".into(), schemas);
         } else if !output.contains_key("anyOf") {
             output.insert("anyOf".into(), schemas);

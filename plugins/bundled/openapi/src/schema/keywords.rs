@@ -174,6 +174,18 @@ pub fn allow_null(mut schema: Keywords) -> Keywords {
     schema
 }
 
+/// Takes null out of a schema's choices, where it has others.
+pub fn remove_null(schema: &mut Keywords) {
+    for keyword in ["type", "anyOf", "oneOf"] {
+        let is_null = |choice: &Value| choice == "null" || choice["type"] == "null";
+        if let Some(Value::Array(choices)) = schema.get_mut(keyword)
+            && !choices.iter().all(is_null)
+        {
+            choices.retain(|choice| !is_null(choice));
+        }
+    }
+}
+
 /// About the length of their JSON.
 pub fn size_of_members(members: &Keywords) -> usize {
     let sizes = members.iter().map(|(name, value)| name.len() + size(value));

@@ -12,7 +12,7 @@ use std::collections::HashSet;
 
 pub use applicators::RESERVED_NAME;
 use indexmap::IndexMap;
-pub use keywords::{add_to_description, description_of, has_type};
+pub use keywords::{add_to_description, description_of, has_type, is_annotation, remove_null};
 pub use object::ObjectSchema;
 use serde_json::{Map, Value, json};
 
@@ -24,6 +24,15 @@ pub type Keywords = Map<String, Value>;
 const MAX_DEPTH: usize = 24;
 /// What one schema costs, beside the text in it.
 const BYTES_PER_SCHEMA: usize = 16;
+/// Constraints that are not copied. Most would refuse more once a schema near them is relaxed.
+const LEFT_TO_THE_API: [&str; 6] = [
+    "$dynamicRef",
+    "dependentSchemas",
+    "maxContains",
+    "minContains",
+    "unevaluatedItems",
+    "unevaluatedProperties",
+];
 
 /// What becomes of references. A tool takes the first of these that keeps its schema small enough.
 #[derive(Clone, Copy, PartialEq)]
@@ -138,6 +147,12 @@ impl<'a> Converter<'a> {
         position: Position,
     ) -> Result<Keywords, Error> {
         let mut output = keywords::plain_keywords(source);
+        if LEFT_TO_THE_API
+            .iter()
+            .any(|keyword| source.contains_key(*keyword))
+        {
+            self.relaxations += 1;
+        }
         if let Some(pattern) = source.get("pattern").and_then(Value::as_str) {
             if self.admit_pattern(pattern) {
                 output.insert("pattern".into(), pattern.into());

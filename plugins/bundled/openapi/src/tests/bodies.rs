@@ -150,3 +150,23 @@ fn text_is_sent_in_its_charset_and_bytes_are_decoded() {
         "not base64",
     );
 }
+
+#[test]
+fn a_file_of_3_1_is_known_by_its_media_type() {
+    let properties = json!({
+        "a": {"contentMediaType": "image/png"},
+        "b": {},
+        "encoded": {"type": "string", "contentEncoding": "base64"},
+    });
+    let png = json!({"contentType": "image/png"});
+    let media =
+        json!({"schema": {"properties": properties}, "encoding": {"b": png, "encoded": png}});
+    let fields = plan(&with_body("multipart/form-data", media))
+        .body
+        .unwrap()
+        .fields;
+    assert_eq!(
+        ["a", "b", "encoded"].map(|name| fields[name].file),
+        [true, true, false]
+    );
+}

@@ -156,3 +156,28 @@ fn patterns_beyond_the_hosts_limit_are_only_described() {
     assert_eq!(*schema(599), json!({"description": "Must match ^599$"}));
     assert_has(&warnings(&manifest), "in 88 tools");
 }
+
+#[test]
+fn one_of_is_kept_unless_its_branches_may_have_come_to_overlap() {
+    let keyword_for = |branch: Value| {
+        let schema = converted(json!({"oneOf": [branch, {"type": "string"}]}));
+        schema.as_object().unwrap().keys().next().unwrap().clone()
+    };
+    assert_eq!(keyword_for(json!({"type": "integer"})), "oneOf");
+    assert_eq!(keyword_for(json!({"format": "date"})), "anyOf");
+    assert_eq!(
+        keyword_for(json!({"unevaluatedProperties": false})),
+        "anyOf"
+    );
+}
+
+#[test]
+fn a_path_parameter_cannot_be_null() {
+    let schema = json!({"anyOf": [{"type": "integer"}, {"type": "null"}]});
+    let parameters = json!([{"name": "id", "in": "path", "schema": schema}]);
+    let schema = input_schema(&posting("/{id}", json!({"parameters": parameters})));
+    assert_eq!(
+        schema["properties"]["id"],
+        json!({"anyOf": [{"type": "integer"}]})
+    );
+}

@@ -1,4 +1,4 @@
-//! A call's arguments. They stay JSON text, so a number of any size reaches the API unchanged.
+//! Arguments and responses stay JSON text, so that a number of any size passes unchanged.
 
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -47,14 +47,36 @@ pub fn text_of(value: &RawValue) -> Result<String, String> {
 
 /// The value's JSON without the white space between its tokens.
 pub fn json_of(value: &RawValue) -> String {
+    letters(value)
+        .filter(|(letter, is_in_string)| *is_in_string || !letter.is_ascii_whitespace())
+        .map(|(letter, _)| letter)
+        .collect()
+}
+
+/// How many objects and arrays the value has within one another.
+pub fn depth_of(value: &RawValue) -> usize {
+    let mut depth = 0;
+    let mut deepest = 0;
+    for letter in letters(value) {
+        match letter {
+            ('{' | '[', false) => depth += 1,
+            ('}' | ']', false) => depth -= 1,
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
+}
+
+/// Each character of the JSON, and whether it is within a string.
+fn letters(value: &RawValue) -> impl Iterator<Item = (char, bool)> {
     let mut is_in_string = false;
     let mut is_escaped = false;
-    let is_kept = |letter: &char| {
-        if *letter == '"' && !is_escaped {
+    value.get().chars().map(move |letter| {
+        if letter == '"' && !is_escaped {
             is_in_string = !is_in_string;
         }
-        is_escaped = *letter == '\\' && !is_escaped;
-        is_in_string || !letter.is_ascii_whitespace()
-    };
-    value.get().chars().filter(is_kept).collect()
+        is_escaped = letter == '\\' && !is_escaped;
+        (letter, is_in_string)
+    })
 }
