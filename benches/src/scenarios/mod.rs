@@ -7,6 +7,7 @@ mod cost;
 mod costly;
 mod existing;
 mod fairness;
+mod front_door;
 pub mod hostile;
 mod interpreters;
 mod latency;
@@ -49,6 +50,10 @@ pub enum Scenario {
     Traced,
     /// Echo with a JWT, against one with a key
     Oauth,
+    /// Echo through another tenant's mount, against a direct one
+    Mounted,
+    /// Echo at a remote server, against a plugin's own HTTP request
+    Proxied,
     /// Echo in Python and TypeScript, against the official SDKs
     Sdks,
     /// Unmodified Python and Node servers as plugins, against their own processes
@@ -102,6 +107,8 @@ impl Scenario {
             | Self::Large
             | Self::Traced
             | Self::Oauth
+            | Self::Mounted
+            | Self::Proxied
             | Self::Sdks
             | Self::Existing
             | Self::Latency
@@ -129,6 +136,8 @@ impl Scenario {
             Self::Large => cost::large(bench).await,
             Self::Traced => traced::run(bench).await,
             Self::Oauth => oauth::run(bench).await,
+            Self::Mounted => front_door::mounted(bench).await,
+            Self::Proxied => front_door::proxied(bench).await,
             Self::Sdks => sdks::run(bench).await,
             Self::Existing => existing::run(bench).await,
             Self::Interpreters => interpreters::run(bench).await,

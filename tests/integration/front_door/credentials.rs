@@ -5,7 +5,12 @@ use super::*;
 const FRONT: &str = "https://mcp.example.com/mcp/acme/tools";
 
 async fn start(issuers: &[&Issuer]) -> Berth {
-    let entry = |issuer: &&Issuer| format!("[[issuers]]\nurl = \"{}\"\n", issuer.mock.url);
+    let entry = |issuer: &&Issuer| {
+        format!(
+            "[[issuers]]\nurl = \"{}\"\ntrusted_for = [\"callers\"]\n",
+            issuer.mock.url
+        )
+    };
     let file: String = issuers.iter().map(entry).collect();
     let setup = Setup::sqlite().with_access_file(&file);
     setup.with("public_url", PUBLIC_URL).start().await
