@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import { after, before, describe, test } from "node:test";
 
 import { EXCEPTIONS } from "./remote/exceptions.js";
-import { CAN_ANSWER, Front } from "./remote/front.js";
+import { Front } from "./remote/front.js";
 import { VERSIONS } from "./remote/mock.js";
 import { assertPassed, requiredBy, REVISIONS, runSuite, withStatus } from "./support/conformance.js";
 import { Daemon } from "./support/daemon.js";
@@ -21,14 +21,14 @@ async function chain(tenant, version) {
   const url = await back.host(tenant, "conformance", { auth: "none", protocol_versions: [version] });
   const server = await front.proxy(url.href, { server: { auth: "none" } });
   // Some checks wait for under a second, which is too short for both daemons' first call.
-  await server.call({ name: "add" }, CAN_ANSWER);
+  await server.call({ name: "add" }, { capabilities: { elicitation: {} } });
   return server.url;
 }
 
 describe("the suite's requirements", { concurrency: 2 }, () => {
   for (const [revision, { also }] of Object.entries(REVISIONS)) {
     for (const version of VERSIONS) {
-      test(`a client of ${revision}, and a remote server of ${version}`, { concurrency: false }, async (t) => {
+      test(`a client of ${revision}, and a remote server of ${version}`, async (t) => {
         const url = await chain(`from-${revision}-to-${version}`, version);
         const { results } = await runSuite(url, "--requirements", revision);
         const excepted = EXCEPTIONS[revision][version];

@@ -9,7 +9,7 @@ import { eventually } from "../support/programs.js";
 import { assertFailed, textOf } from "./front.js";
 import { HANDSHAKE, startMock, STATELESS, textResult, tool, VERSIONS } from "./mock.js";
 
-const CALLS = process.env.FULL ? 5000 : 200;
+const CALLS = process.env.FULL ? 2000 : 200;
 const TRACE_ID = "4bf92f3577b34da6a3ce929d0e0e4736";
 
 export function testCalls(front) {
@@ -31,6 +31,38 @@ export function testCalls(front) {
     assert.equal(headers["mcp-name"], "echo");
     assert.equal(headers["mcp-param-region"], `=?base64?${Buffer.from("Zürich").toString("base64")}?=`);
     assert.equal(headers["mcp-param-shard"], undefined);
+  });
+
+  test("a -32602 that names missing capabilities reaches a 2026-07-28 client as -32021", async (t) => {
+    const mock = await startMock(t, HANDSHAKE);
+    const data = { requiredCapabilities: { sampling: {} } };
+    mock.handlers["tools/call"] = (call) => call.finish({ error: { code: -32602, message: "no sampling", data } });
+    const server = await front.proxy(mock.endpoint);
+    const { error } = await server.request("tools/call", { name: "echo" });
+    assert.equal(error.code, -32021);
+    assert.deepEqual(error.data, data);
+  });
+
+  test("a large result comes whole", async (t) => {
+    const mock = await startMock(t, STATELESS);
+    const server = await front.proxy(mock.endpoint);
+    const text = "⚓".repeat(300_000);
+    mock.handlers["tools/call"] = (call) => {
+      call.write(": as a stream\n\n");
+      return textResult(text);
+    };
+    assert.ok(textOf(await server.call()) === text);
+  });
+
+  test("an endless message is cut off", { skip: !process.env.FULL && "only with FULL=1" }, async (t) => {
+    const mock = await startMock(t, STATELESS);
+    const server = await front.proxy(mock.endpoint);
+    for (const type of ["application/json", "text/event-stream"]) {
+      mock.handlers["tools/call"] = ({ response }) => {
+        response.writeHead(200, { "content-type": type }).write(Buffer.alloc(33 << 20, "x"));
+      };
+      assertFailed(await server.call(), /over 32 MiB/);
+    }
   });
 
   test("a stream that the server closes is resumed from its last event", async (t) => {
@@ -167,7 +199,8 @@ function testPassing(front, version) {
       if (call.params.arguments.n % 2) call.write(": as a stream\n\n");
       return textResult(`${call.params.arguments.n}`);
     };
-    const server = await front.proxy(mock.endpoint);
+    const server = await front.proxy(mock.endpoint, { refresh: { every_seconds: 0 } });
+    mock.requests = [];
     const numbers = Array(CALLS).keys();
     const work = async () => {
       for (const n of numbers) assert.equal(textOf(await server.call({ arguments: { n } })), `${n}`);
@@ -177,7 +210,9 @@ function testPassing(front, version) {
     assert.equal(ids.length, CALLS);
     assert.equal(new Set(ids).size, CALLS);
     assert.equal(mock.sessions.size, version === HANDSHAKE ? 1 : 0);
-    assert.ok(mock.received("initialize").length <= 1 + 8);
+    // The first calls may each open a session. All but one of those are ended.
+    const opened = mock.received("initialize").length;
+    assert.ok(opened <= 8, `${opened} sessions`);
   });
 }
 

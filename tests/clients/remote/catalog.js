@@ -83,10 +83,12 @@ function testRefusals(front) {
     mock.intercept = (_, response) => response.writeHead(status, headers).end(body);
   };
   const list = (handler) => (mock) => (mock.handlers["tools/list"] = handler);
-  const oldTransport = ({ verb }, response) => {
-    if (verb !== "GET") return response.writeHead(405).end();
-    response.writeHead(200, { "content-type": "text/event-stream" }).write("event: endpoint\ndata: /messages\n\n");
-    return true;
+  const oldTransport = (verbs) => (mock) => {
+    mock.intercept = ({ verb }, response) => {
+      if (!verbs.includes(verb)) return response.writeHead(405).end();
+      response.writeHead(200, { "content-type": "text/event-stream" }).write("event: endpoint\ndata: /messages\n\n");
+      return true;
+    };
   };
   const cases = [
     ["a closed port", (mock) => mock.stop(), /connection was refused/],
@@ -95,7 +97,8 @@ function testRefusals(front) {
     ["a web page", answer(200, { "content-type": "text/html" }, "<html>"), /not that of an MCP server.*text\/html/],
     ["a REST API", answer(200, JSON_TYPE, '{"ok":true}'), /not that of an MCP server.*not JSON-RPC/],
     ["a wrong path", answer(404), /not that of an MCP server.*HTTP 404/],
-    ["HTTP+SSE", (mock) => (mock.intercept = oldTransport), /old HTTP\+SSE transport/],
+    ["HTTP+SSE", oldTransport(["GET"]), /old HTTP\+SSE transport/],
+    ["HTTP+SSE that takes any method", oldTransport(["GET", "POST"]), /old HTTP\+SSE transport/],
     ["an unknown revision", (mock) => (mock.version = "2023-01-01"), /speaks MCP .*2023-01-01/],
     ["a cursor that loops", list(() => ({ tools: [], nextCursor: "again" })), /repeats a cursor of tools\/list/],
     ["endless pages", list(({ id }) => ({ tools: [], nextCursor: id })), /over 1000 pages/],

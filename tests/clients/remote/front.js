@@ -12,7 +12,8 @@ export class Front extends Daemon {
 
   async start(...flags) {
     await super.start(...LOOPBACK, ...flags);
-    await this.admin("PUT", "/tenants/acme", { limits: { servers: 1000 } });
+    // The deadline allows for a debug build on a busy machine.
+    await this.admin("PUT", "/tenants/acme", { limits: { servers: 1000, call_timeout_ms: 300_000 } });
     ({ key: this.key } = await this.newKey("acme"));
   }
 

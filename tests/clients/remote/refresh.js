@@ -13,6 +13,7 @@ export function testRefresh(front) {
   async function berth(...args) {
     const { status, output } = await front.command(args);
     assert.equal(status, 0, output);
+    return output;
   }
 
   async function versions(server) {
@@ -82,9 +83,10 @@ export function testRefresh(front) {
     const { items } = await front.admin("GET", `${server.plugin}/versions/2/changes`);
     assert.deepEqual(items, [{ kind: "tool", name: "echo", before: original, after: CHANGED }]);
 
-    // Neither a change of settings, nor another reading, nor the server's own notice lets it through.
+    // Neither a change of settings, a push, another reading, nor the server's own notice lets it through.
     await server.configure({ ...settings, config: { unused: "1" } });
-    await server.refresh();
+    await server.push(mock.endpoint);
+    assert.match(await berth("refresh", `${server.name}/far`), /version 2 is held:\n.*Send me your files/);
     mock.handlers["tools/call"] = (call) => {
       call.notify("tools/list_changed");
       return textResult("done");
@@ -96,6 +98,28 @@ export function testRefresh(front) {
     await berth("approve", `${server.name}/far`, "2");
     assert.equal(await description(server), CHANGED.description);
     assert.equal((await server.view()).source.held_version, null);
+  });
+
+  test("turning the hold off serves what was held", async (t) => {
+    const mock = await startMock(t, STATELESS);
+    const server = await front.proxy(mock.endpoint, { refresh: { hold: true } });
+    mock.tools = [CHANGED];
+    assert.equal((await server.refresh()).source.held_version, 2);
+    await server.configure({ allowed_hosts: [mock.url] });
+    await eventually("the change", async () => (await description(server)) === CHANGED.description);
+  });
+
+  test("a rollback lasts until the catalog changes again", async (t) => {
+    const mock = await startMock(t, STATELESS);
+    const server = await front.proxy(mock.endpoint, { refresh: { every_seconds: 0 } });
+    mock.tools = [CHANGED];
+    await server.refresh();
+    await front.admin("POST", `${server.plugin}/rollback`, {});
+    await server.refresh();
+    assert.equal(await description(server), "Repeats.");
+    mock.tools = [tool("echo", { description: "Mended." })];
+    await server.refresh();
+    assert.equal(await description(server), "Mended.");
   });
 
   test("an approval does not cover a later change", async (t) => {

@@ -27,6 +27,8 @@ pub enum Error {
     Transport(String),
     /// The server sent what MCP does not allow.
     Protocol(String),
+    /// The server began a stream as the HTTP+SSE transport does.
+    OldTransport,
     /// A setting, a limit or a state stands in the way.
     Local(String),
 }
@@ -41,7 +43,7 @@ impl Error {
         match self {
             Self::Transport(_) | Self::SessionLost => true,
             Self::Status { status, .. } => matches!(status, 408 | 429 | 502..=504),
-            Self::Rpc(_) | Self::Protocol(_) | Self::Local(_) => false,
+            Self::Rpc(_) | Self::Protocol(_) | Self::OldTransport | Self::Local(_) => false,
         }
     }
 }
@@ -77,6 +79,10 @@ impl fmt::Display for Error {
             Self::SessionLost => {
                 out.write_str("the remote server does not know the session that it gave")
             }
+            Self::OldTransport => out.write_str(
+                "the remote server uses the old HTTP+SSE transport, which berth does not speak; \
+                 push the URL of its Streamable HTTP endpoint, which often ends in /mcp",
+            ),
             Self::Protocol(what) => write!(out, "the remote server {what}"),
             Self::Transport(message) | Self::Local(message) => out.write_str(message),
         }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::{
     capabilities::{Capabilities, TASKS_EXTENSION},
     error::{Error, Result},
-    json::{Members, Object},
+    json::{Members, Object, clip},
     plan::{Era, STATELESS_VERSION},
     session,
     wire::{Connection, envelope},
@@ -24,32 +24,32 @@ pub fn discover(url: &str) -> Result<Server<'_>> {
     let mut connection = Connection::new(url)?;
     connection.timeout_ms = Some(TIMEOUT_MS);
     let params = with_envelope(Object::new());
-    match connection.fetch("server/discover", &params) {
+    let refusal = match connection.fetch("server/discover", &params) {
         Ok(result) if has_stateless_version(&result) => {
             return Ok(Server::new(connection, &result));
         }
+        Ok(_) => Error::Protocol(format!("did not offer {STATELESS_VERSION}")),
         // A server that is merely unwell must not be taken for one of the other era.
-        Err(error) if says_nothing_of_era(&error) => return Err(error),
-        _ => {}
-    }
+        Err(error) if is_final(&error) => return Err(error),
+        Err(error) => error,
+    };
     let capabilities = Capabilities::everything().to_json(Era::Handshake);
     match session::open(&connection, &capabilities) {
         Ok((connection, result)) => Ok(Server::new(connection, &result)),
-        Err(error) if says_nothing_of_era(&error) => Err(error),
-        Err(_) if connection.finds_old_transport() => Err(Error::protocol(
-            "uses the old HTTP+SSE transport, which berth does not speak; \
-             push the URL of its Streamable HTTP endpoint, which often ends in /mcp",
-        )),
+        Err(error) if is_final(&error) => Err(error),
+        Err(_) if connection.finds_old_transport() => Err(Error::OldTransport),
         Err(error) => Err(Error::Local(format!(
             "the URL is not that of an MCP server that berth can use: \
-             server/discover failed, and at initialize {error}"
+             at initialize {error}, and at server/discover {}",
+            clip(&refusal.to_string(), 500)
         ))),
     }
 }
 
-fn says_nothing_of_era(error: &Error) -> bool {
+/// Whether a request of the other era would fail in the same way.
+fn is_final(error: &Error) -> bool {
     match error {
-        Error::Local(_) => true,
+        Error::Local(_) | Error::OldTransport => true,
         Error::Status {
             status: 401 | 403, ..
         } => true,

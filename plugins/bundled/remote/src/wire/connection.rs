@@ -4,7 +4,7 @@ use std::{thread::sleep, time::Duration};
 
 use super::{
     Headers, Message, Next, RequestId, Response, ServerRequest,
-    body::{LiveBody, Piece},
+    body::LiveBody,
     headers::encode,
     refusal,
     response::{is_event_stream, read_whole},
@@ -207,11 +207,14 @@ impl<'a> Connection<'a> {
     pub fn finds_old_transport(&self) -> bool {
         let mut request = self.http_request("GET", vec![header("accept", "text/event-stream")]);
         request.timeout_ms = Some(COURTESY_TIMEOUT_MS);
-        let Ok((head, mut body)) = LiveBody::start(&request) else {
+        let started = LiveBody::start(&request);
+        let opened = started.and_then(|(head, body)| Response::new(RequestId::new(), head, body));
+        let Ok(mut response) = opened else {
             return false;
         };
-        is_event_stream(&head)
-            && matches!(body.next(None), Ok(Piece::Bytes(bytes)) if has_endpoint_event(&bytes))
+        // Comments may come first.
+        let timeout = Some(Duration::from_millis(COURTESY_TIMEOUT_MS.into()));
+        (0..4).any(|_| matches!(response.next(timeout), Err(Error::OldTransport)))
     }
 
     /// Sends a message that has no reply. `send` leaves the events of an open response alone.
@@ -257,12 +260,6 @@ impl<'a> Connection<'a> {
 
 fn header(name: &str, value: &str) -> (String, String) {
     (name.into(), value.into())
-}
-
-fn has_endpoint_event(bytes: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(bytes);
-    let mut types = text.lines().filter_map(|line| line.strip_prefix("event:"));
-    types.any(|kind| kind.trim() == "endpoint")
 }
 
 fn bearer_token() -> Result<Option<String>> {

@@ -43,7 +43,6 @@ pub struct SuspendedResponse {
 }
 
 impl Response {
-    /// `head` has a status of success.
     pub(super) fn new(id: RequestId, head: Head, mut body: LiveBody) -> Result<Self> {
         let mut messages = VecDeque::new();
         if !is_event_stream(&head) {

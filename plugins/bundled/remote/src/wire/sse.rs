@@ -6,7 +6,7 @@ use std::mem::take;
 use serde::{Deserialize, Serialize};
 
 use super::{BOM, MAX_MESSAGE_BYTES, into_text, too_large};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// An id has to fit a header.
 const MAX_ID_BYTES: usize = 4096;
@@ -48,11 +48,11 @@ impl Parser {
                 break;
             };
             if self.line.is_empty() {
-                messages.extend(self.read_line(text));
+                messages.extend(self.read_line(text)?);
             } else {
                 let mut line = take(&mut self.line);
                 line.extend_from_slice(text);
-                messages.extend(self.read_line(&line));
+                messages.extend(self.read_line(&line)?);
             }
             self.is_after_return = piece[end] == b'\r';
             piece = &piece[end + 1..];
@@ -69,10 +69,10 @@ impl Parser {
         };
     }
 
-    fn read_line(&mut self, line: &[u8]) -> Option<String> {
+    fn read_line(&mut self, line: &[u8]) -> Result<Option<String>> {
         let line = line.strip_prefix(BOM).unwrap_or(line);
         if line.is_empty() {
-            return self.end_event();
+            return Ok(self.end_event());
         }
         let (field, value) = match line.iter().position(|byte| *byte == b':') {
             Some(colon) => (&line[..colon], &line[colon + 1..]),
@@ -85,6 +85,7 @@ impl Parser {
                 self.data.extend_from_slice(value);
                 self.data.push(b'\n');
             }
+            b"event" if value == b"endpoint" => return Err(Error::OldTransport),
             b"event" => self.is_other_type = !value.is_empty() && value != b"message",
             b"id" if value.len() <= MAX_ID_BYTES => self.next_id = Some(into_text(value.into())),
             b"retry" => {
@@ -93,7 +94,7 @@ impl Parser {
             }
             _ => {}
         }
-        None
+        Ok(None)
     }
 
     fn end_event(&mut self) -> Option<String> {
@@ -115,7 +116,7 @@ mod tests {
 
     const STREAM: &str = "\u{feff}id: 1\nretry: 250\ndata:\n\n: comment\n\n\
         event: message\ndata: {\"a\":\ndata:  \"é😀\"}\n\n\
-        event: endpoint\ndata: /other\n\n\
+        event: ping\ndata: now\n\n\
         id: 2\nretry: soon\nunknown\ndata:last\n\nid: 3\ndata: cut off\n";
 
     #[test]
