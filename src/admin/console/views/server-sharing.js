@@ -48,7 +48,12 @@ export function sharesField(shares) {
 
 function entryField({ description, title, website_url: website } = {}) {
   const fields = {
-    description: areaField("Description", { value: description, required: true, class: "compact" }),
+    description: areaField("Description", {
+      value: description,
+      required: true,
+      class: "compact",
+      hint: "Up to 100 characters.",
+    }),
     title: textField("Title", { value: title, optional: true }),
     website_url: textField("Website", { value: website, optional: true, placeholder: "https://example.com" }),
   };
