@@ -5,7 +5,11 @@ CREATE TABLE readings (
     -- NULL if it is read only on request.
     due_at BIGINT,
     read_at BIGINT,
-    error TEXT
+    error TEXT,
+    -- A version that waits for approval.
+    held_version BIGINT,
+    -- Runs ahead of the clock with each reading that the source itself has asked for.
+    noticed_until BIGINT NOT NULL DEFAULT 0
 );
 CREATE INDEX readings_by_due_time ON readings (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX readings_by_tenant ON readings (tenant_id, due_at);

@@ -29,7 +29,7 @@ pub use oauth_client::{
     is_safe_url,
 };
 pub use pattern::matches;
-pub use principal::Principal;
+pub use principal::{Principal, User};
 pub use rates::{PrincipalRates, Rate};
 use ring::rand::{SecureRandom, SystemRandom};
 pub use roles::{Binding, Permission, Role};

@@ -93,7 +93,7 @@ impl Principal {
     /// front, and passes for none of another's.
     pub fn as_guest(&self, home: &str) -> &Arc<Self> {
         self.guest.get_or_init(|| {
-            let qualify = |name: &String| format!("{home}/{name}");
+            let qualify = |name: &String| format!("tenant:{home}/{name}");
             let scopes: Vec<_> = self.scopes.iter().map(qualify).collect();
             let groups: Vec<_> = self.groups.iter().map(qualify).collect();
             let mut identity: Value = serde_json::from_str(&self.identity).unwrap_or_default();

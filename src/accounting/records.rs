@@ -58,17 +58,22 @@ pub(super) struct CallRecords {
 }
 
 impl CallRecord<'_> {
-    /// What a tenant is told of a call that another's plugin has served: why it failed, but none of
-    /// that plugin's lines or of what it reached.
-    pub fn for_guest(self) -> Self {
-        let detail = "the tool is another tenant's, whose record of this call says more";
-        Self {
-            plugin: None,
-            version: None,
-            failure: self.failure.map(|failure| failure.reason.because(detail)),
-            notes: None,
-            ..self
+    /// What one tenant is told of a call of a mounted tool. Each learns the reason for a failure, but
+    /// nothing of another's plugins or of what they reached.
+    fn as_told_to(mut self, tenant_id: i64) -> Self {
+        let Some(notes) = self.notes else {
+            return self;
+        };
+        if !notes.has_failed_in(tenant_id) {
+            let detail = "it failed in another tenant, whose record of this call says more";
+            self.failure = self.failure.map(|failure| failure.reason.because(detail));
         }
+        if !notes.is_owner(tenant_id) {
+            self.plugin = None;
+            self.version = None;
+            self.notes = None;
+        }
+        self
     }
 }
 
@@ -109,7 +114,7 @@ impl CallRecords {
             (_, None) => SAMPLED,
             (Some(principal), _) => FixedState::default().hash_one(&principal.id) as i64,
         };
-        let row = || self.row(account, source, call);
+        let row = || self.row(account, source, call.as_told_to(account.tenant_id));
         if !self
             .queue
             .push(account.tenant_id, source, account.limits.records, row)

@@ -55,7 +55,7 @@ struct SourceView {
     read_at: Option<String>,
     /// Why the last reading failed, if it did.
     error: Option<String>,
-    /// A newer version than the active one, which can be approved.
+    /// The version that waits for approval.
     held_version: Option<i64>,
 }
 
@@ -74,7 +74,7 @@ impl SourceView {
             live: source.live,
             read_at: reading.read_at.map(format_time),
             error: reading.error,
-            held_version: plugin.held_version().filter(|_| source.live),
+            held_version: reading.held_version,
         })
     }
 

@@ -7,7 +7,7 @@ use super::{
     caller::Caller,
     snapshot::{Server, Tenant},
 };
-use crate::access::Principal;
+use crate::access::{Principal, User};
 
 /// The principal of `entry` at `server`, unless its settings or its tenant's policy would refuse it.
 pub(super) fn principal_at(
@@ -39,13 +39,9 @@ fn user_at(entry: &Caller, tenant: &Tenant, server: &Server) -> Option<Arc<Princ
     let user = entry.principal.user.as_deref()?;
     let issuer = &user.vouched_by.config;
     let oauth = &server.settings.oauth;
-    let is_meant_for_berth = |audience: &String| {
-        let is_listed = issuer.audiences.contains(audience) || oauth.audiences.contains(audience);
-        is_url_of(&entry.server, audience) || is_listed && tenant.policy.permits_audience(audience)
-    };
     let is_home = tenant.id == entry.tenant.id;
     if !tenant.accepts_issuer(server, issuer)
-        || !(is_home || user.audiences.iter().any(is_meant_for_berth))
+        || !(is_home || has_audience_for(user, &entry.server, tenant, server))
     {
         return None;
     }
@@ -61,9 +57,17 @@ fn user_at(entry: &Caller, tenant: &Tenant, server: &Server) -> Option<Arc<Princ
     has_scopes.then_some(principal)
 }
 
-fn is_url_of(server: &Server, url: &str) -> bool {
-    let segments = url.trim_end_matches('/').rsplit('/');
-    segments.take(3).eq([&*server.name, &server.tenant, "mcp"])
+/// A tenant may choose to take tokens that were issued for something else, but not for another.
+fn has_audience_for(user: &User, entry: &Server, tenant: &Tenant, server: &Server) -> bool {
+    let is_listed_at = |server: &Server, audience| {
+        let of_issuer = &user.vouched_by.config.audiences;
+        of_issuer.contains(audience) || server.settings.oauth.audiences.contains(audience)
+    };
+    let is_accepted =
+        |audience| is_listed_at(server, audience) && tenant.policy.permits_audience(audience);
+    // A token that none of its lists has let in has come by the entry's URL.
+    let is_for_url = !user.audiences.iter().any(|one| is_listed_at(entry, one));
+    is_for_url || user.audiences.iter().any(is_accepted)
 }
 
 impl Caller {

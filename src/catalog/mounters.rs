@@ -16,6 +16,9 @@ use super::{
     snapshot::{Server, Tenant},
 };
 
+/// How many are told of one change, all in its transaction.
+const MAX_MOUNTERS: usize = 10_000;
+
 /// By a tenant's name and then by its server's, the servers that name that one in a mount.
 #[derive(Default)]
 pub(super) struct Mounters(DashMap<String, HashMap<String, HashSet<ServerName>>>);
@@ -72,19 +75,31 @@ impl Catalog {
     /// The ids of the servers that may offer this one's tools, if it has these shares.
     pub fn mounters_of(&self, name: &ServerName, shares: &[ToolShare]) -> Vec<i64> {
         let mounters = &self.index.mounters;
-        let mut ids = HashSet::new();
+        let mut seen = HashSet::new();
+        let mut ids = Vec::new();
         let mut level = mounters.of(name, shares);
         for _ in 0..MAX_DEPTH {
             for mounter in std::mem::take(&mut level) {
-                if is_open_to(&mounter, name, shares)
-                    && let Some((_, server)) = self.server(&mounter.tenant, &mounter.server)
-                    && ids.insert(server.id)
+                if let Some((_, server)) = self.server(&mounter.tenant, &mounter.server)
+                    && seen.len() < MAX_MOUNTERS
+                    && seen.insert(server.id)
                 {
+                    ids.extend(is_open_to(&mounter, name, shares).then_some(server.id));
                     level.extend(mounters.of(&mounter, &server.settings.shares));
                 }
             }
         }
-        ids.into_iter().collect()
+        ids
+    }
+
+    /// The ids of all servers that mount any.
+    pub fn all_mounters(&self) -> Vec<i64> {
+        let mut names = HashSet::new();
+        for servers in self.index.mounters.0.iter() {
+            names.extend(servers.values().flatten().cloned());
+        }
+        let id_of = |name: ServerName| Some(self.server(&name.tenant, &name.server)?.1.id);
+        names.into_iter().filter_map(id_of).collect()
     }
 
     pub(super) fn mounters_of_id(&self, server_id: i64) -> Vec<i64> {

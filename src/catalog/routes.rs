@@ -13,8 +13,9 @@ use crate::protocol::{Kind, Refusal, RpcError};
 
 /// How many mounts one call may pass.
 pub(super) const MAX_DEPTH: usize = 3;
-/// How many mounts are followed for one request. Mounts of mounts multiply.
-const MAX_VISITS: usize = 256;
+/// How many mounts are followed for one request, since mounts of mounts multiply. Each of the entry's
+/// has an equal part, so that none can crowd the others out.
+const MAX_VISITS: usize = 512;
 
 /// What a caller must pass on its way.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,6 +58,11 @@ impl Route {
     /// The caller at its end.
     pub fn owner(&self) -> &Caller {
         &self.0.last().expect("it is never empty").caller
+    }
+
+    /// Which of the entry's mounts it begins with.
+    pub fn first_mount(&self) -> usize {
+        self.0[0].position
     }
 
     /// The name at `entry` of a tool of its last server's, if the tool gets that far.
@@ -114,7 +120,7 @@ struct Walk<'a> {
     checks: Checks,
     path: Vec<Leg>,
     found: Vec<Route>,
-    visits: usize,
+    visits_left: usize,
 }
 
 impl Walk<'_> {
@@ -125,10 +131,13 @@ impl Walk<'_> {
                 Some(None) => continue,
                 inner => inner.flatten(),
             };
-            self.visits += 1;
-            if self.visits > MAX_VISITS {
+            if self.path.is_empty() {
+                self.visits_left = MAX_VISITS / mounter.settings.mounts.len();
+            }
+            if self.visits_left == 0 {
                 return;
             }
+            self.visits_left -= 1;
             let Some(caller) = self.enter(mount) else {
                 continue;
             };
@@ -187,7 +196,7 @@ impl Catalog {
             checks,
             path: Vec::new(),
             found: Vec::new(),
-            visits: 0,
+            visits_left: 0,
         };
         walk.follow_mounts(&entry.server, tool);
         walk.found

@@ -70,9 +70,9 @@ pub struct Mount {
     /// TENANT/SERVER.
     #[schema(value_type = String)]
     pub server: ServerName,
-    /// By their names there, where `*` stands for any text. Empty means all.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<String>,
+    /// By their names there, where `*` stands for any text. Without it, all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tools: Option<Vec<String>>,
     /// Put before their names.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub prefix: String,
@@ -86,12 +86,12 @@ impl Mount {
         for mount in mounts.iter().filter(|mount| !mount.prefix.is_empty()) {
             check_name(&mount.prefix).map_err(|error| error.within("prefix"))?;
         }
-        check_patterns(mounts.iter().flat_map(|mount| &mount.tools))
+        check_patterns(mounts.iter().flat_map(|mount| &mount.tools).flatten())
     }
 
     /// `tool` is its name at the mounted server.
     pub(super) fn takes(&self, tool: &str) -> bool {
-        is_among(tool, &self.tools)
+        is_among(tool, self.tools.as_deref())
     }
 }
 
@@ -100,9 +100,9 @@ impl Mount {
 pub struct ToolShare {
     /// TENANT, TENANT/SERVER, or `*` for every tenant.
     pub with: String,
-    /// Where `*` stands for any text. Empty means all.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<String>,
+    /// Where `*` stands for any text. Without it, all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tools: Option<Vec<String>>,
     /// Also for callers who have shown no credential.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub anonymous: bool,
@@ -116,7 +116,7 @@ impl ToolShare {
         for share in shares.iter().filter(|share| share.with != "*") {
             share.with.splitn(2, '/').try_for_each(check_name)?;
         }
-        check_patterns(shares.iter().flat_map(|share| &share.tools))
+        check_patterns(shares.iter().flat_map(|share| &share.tools).flatten())
     }
 
     /// The tenant that it is for, or `*`.
@@ -133,12 +133,12 @@ impl ToolShare {
     }
 
     pub(super) fn has(&self, tool: &str) -> bool {
-        is_among(tool, &self.tools)
+        is_among(tool, self.tools.as_deref())
     }
 }
 
-fn is_among(tool: &str, patterns: &[String]) -> bool {
-    patterns.is_empty() || patterns.iter().any(|pattern| matches(pattern, tool))
+fn is_among(tool: &str, patterns: Option<&[String]>) -> bool {
+    patterns.is_none_or(|patterns| patterns.iter().any(|pattern| matches(pattern, tool)))
 }
 
 fn check_patterns<'a>(patterns: impl Iterator<Item = &'a String>) -> Result<(), Invalid> {

@@ -194,12 +194,6 @@ impl Server {
 }
 
 impl Plugin {
-    /// Its newest version, if that is neither active nor staged.
-    pub fn held_version(&self) -> Option<i64> {
-        let newest_live = self.releases().map(|release| release.row.version).max()?;
-        (self.latest_version > newest_live).then_some(self.latest_version)
-    }
-
     /// The active release and then the staged one, as far as it has them.
     pub fn releases(&self) -> impl Iterator<Item = &Arc<Release>> {
         let staged = self.staged.iter().map(|staged| &staged.release);

@@ -14,8 +14,8 @@ use crate::{
     protocol::{Kind, ListKind, RpcError, Version, downgrade, json::to_text},
 };
 
-/// How many mounted tools are looked at for one request.
-const MAX_MOUNTED_TOOLS: usize = 50_000;
+/// How many mounted tools are looked at for one request. Each mount has an equal part.
+const MAX_MOUNTED_TOOLS: usize = 100_000;
 const TOOLS_PER_TURN: usize = 256;
 
 pub struct Toolset {
@@ -44,12 +44,15 @@ impl Catalog {
         }
         let mut taken = HashSet::new();
         let mut tools = Vec::new();
-        let mut mounted = 0;
+        let mounts = caller.server.settings.mounts.len();
+        let mut looked_at = vec![0; mounts];
         for (index, (part, route)) in parts.iter().enumerate() {
             for (position, (own_name, _)) in part.items(ListKind::Tools).iter().enumerate() {
-                mounted += usize::from(route.is_some());
-                if mounted > MAX_MOUNTED_TOOLS {
-                    break;
+                if let Some(route) = route {
+                    looked_at[route.first_mount()] += 1;
+                    if looked_at[route.first_mount()] > MAX_MOUNTED_TOOLS / mounts {
+                        break;
+                    }
                 }
                 if position % TOOLS_PER_TURN == TOOLS_PER_TURN - 1 {
                     tokio::task::yield_now().await;

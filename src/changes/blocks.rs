@@ -24,10 +24,10 @@ impl Editor {
         let plan = || {
             Ok(SharedPlan {
                 what: "the block",
-                edit: Edit::Block {
+                edits: vec![Edit::Block {
                     digest: digest.to_owned(),
                     reason: reason.to_owned(),
-                },
+                }],
                 before: self.block_on(digest),
                 after: Some(State::of_block(reason)),
             })
@@ -44,7 +44,7 @@ impl Editor {
             }
             Ok(SharedPlan {
                 what: "the block",
-                edit: Edit::Unblock(digest.to_owned()),
+                edits: vec![Edit::Unblock(digest.to_owned())],
                 before,
                 after: None,
             })

@@ -71,7 +71,7 @@ pub(super) struct Plan<T = ()> {
 pub(super) struct SharedPlan {
     /// Its name in an error.
     pub what: &'static str,
-    pub edit: Edit,
+    pub edits: Vec<Edit>,
     pub before: Option<State>,
     pub after: Option<State>,
 }
@@ -205,7 +205,7 @@ impl Editor {
             self.follower.sync().await?;
             let SharedPlan {
                 what,
-                edit,
+                edits,
                 before,
                 after,
             } = plan()?;
@@ -214,7 +214,7 @@ impl Editor {
             let change = Change {
                 tenant: None,
                 based_on,
-                edits: vec![edit],
+                edits,
                 audit: self.audit_record(action, subject, before, after),
             };
             match self.store.commit(change).await {

@@ -151,14 +151,9 @@ impl Editor {
 
     /// Stores a version's manifest again, after one of its steps has said that it changed.
     pub async fn describe_again(&self, path: &PluginPath, version: i64) -> Result {
-        let tenant = self.catalog.find_tenant(&path.tenant)?;
-        let plugin = tenant
-            .find_server(&path.server)?
-            .find_plugin(&path.plugin)?;
+        let (tenant, plugin) = self.plugin_at(path)?;
         if is_live(plugin.active.as_ref()).await {
-            // The plugin's view shows a failure, which is not that of the step.
-            let _ = Box::pin(self.acting_by_itself(&tenant).refresh(path)).await;
-            return Ok(());
+            return self.refresh_on_notice(&tenant, plugin.id, path).await;
         }
         let draft = |_, server: Arc<Server>| async move {
             let plugin = row_of(server.find_plugin(&path.plugin)?);

@@ -23,7 +23,11 @@ impl Editor {
             let before = self.builder.default_policy.get().ok();
             Ok(SharedPlan {
                 what: "the default policy",
-                edit: Edit::PutDefaultPolicy(to_text(policy)),
+                edits: vec![
+                    Edit::PutDefaultPolicy(to_text(policy)),
+                    // It decides who may use what tenants share.
+                    Edit::AnnounceTools(self.catalog.all_mounters()),
+                ],
                 before: before.as_deref().map(State::of_policy),
                 after: Some(State::of_policy(policy)),
             })

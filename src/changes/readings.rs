@@ -1,6 +1,6 @@
 //! Reads a live source again. Each catalog that differs from the last becomes a version.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use super::{
     actor::{Actor, Authority},
@@ -19,6 +19,8 @@ use crate::{
 };
 
 const MAX_ERROR_BYTES: usize = 2000;
+const NOTICE_WAIT: Duration = Duration::from_secs(2);
+const RETRY_MS: i64 = 5000;
 
 pub(super) async fn is_live(release: Option<&Arc<Release>>) -> bool {
     match release {
@@ -52,6 +54,13 @@ pub(super) fn at_once(plugin: &Plugin) -> Schedule {
     }
 }
 
+fn soon(plugin: &Plugin) -> Schedule {
+    Schedule {
+        due_at: Some(now_ms() + RETRY_MS),
+        ..after_failure(plugin)
+    }
+}
+
 impl Editor {
     /// For a reading that no administrator has asked for.
     pub(super) fn acting_by_itself(&self, tenant: &Tenant) -> Self {
@@ -65,28 +74,68 @@ impl Editor {
         })
     }
 
-    /// The tenant's other changes do not wait while the source is read.
-    pub async fn refresh(&self, path: &PluginPath) -> Result<Arc<Plugin>> {
+    /// For a live source that has said during a call that it has changed. The call waits a moment,
+    /// so that its client finds the new catalog afterwards.
+    pub(super) async fn refresh_on_notice(
+        &self,
+        tenant: &Tenant,
+        plugin_id: i64,
+        path: &PluginPath,
+    ) -> Result {
+        if tenant.handle.store().note_notice(plugin_id).await? {
+            let editor = self.acting_by_itself(tenant);
+            let path = path.clone();
+            // It records a failure itself, which is not that of the call.
+            let reading = tokio::spawn(async move { editor.refresh(&path).await.is_ok() });
+            let _ = tokio::time::timeout(NOTICE_WAIT, reading).await;
+        }
+        Ok(())
+    }
+
+    /// Whether an upload of this digest is the URL of a source whose changes need approval.
+    pub(super) async fn is_held_source(&self, path: &PluginPath, digest: &str) -> bool {
+        let Ok((_, plugin)) = self.plugin_at(path) else {
+            return false;
+        };
+        let active = plugin.active.as_ref();
+        plugin.settings.refresh.hold && is_live(active.filter(|one| one.row.digest == digest)).await
+    }
+
+    pub(super) fn plugin_at(&self, path: &PluginPath) -> Result<(Arc<Tenant>, Arc<Plugin>)> {
         let tenant = self.catalog.find_tenant(&path.tenant)?;
         let plugin = tenant
             .find_server(&path.server)?
-            .find_plugin(&path.plugin)?;
-        self.check_precondition(&tenant, Resource::Plugin(path))?;
+            .find_plugin(&path.plugin)?
+            .clone();
+        Ok((tenant, plugin))
+    }
+
+    /// The tenant's other changes do not wait while the source is read.
+    pub async fn refresh(&self, path: &PluginPath) -> Result<Arc<Plugin>> {
+        let (tenant, plugin) = self.plugin_at(path)?;
+        let store = tenant.handle.reserved_store();
+        // It is read first, so the plugin is at least as new.
+        let before = store.reading(plugin.id).await?;
+        self.follower.sync().await?;
+        let (current, plugin) = self.plugin_at(path)?;
+        self.check_precondition(&current, Resource::Plugin(path))?;
         if !is_live(plugin.active.as_ref()).await {
             return Err(conflict("only a remote server can be read again"));
         }
-        let refreshed = Box::pin(self.read_and_store(&tenant, plugin, path)).await;
+        let reading = self.read_and_store(&current, &plugin, path, before.held_version);
+        let refreshed = Box::pin(reading).await;
         let (schedule, error) = match &refreshed {
-            Ok(_) => (after_reading(plugin), None),
+            Ok(_) => (after_reading(&plugin), None),
             // Its text is for the log.
             Err(ChangeError::Store(_)) => return refreshed,
+            // It has lost a race, which is no fault of the source's.
+            Err(ChangeError::Busy(_)) => (soon(&plugin), before.error),
             Err(error) => {
                 let text = clip(&error.to_string(), MAX_ERROR_BYTES).replace('\0', "");
-                (after_failure(plugin), Some(text))
+                (after_failure(&plugin), Some(text))
             }
         };
-        let store = tenant.handle.reserved_store();
-        store.end_reading(schedule, error).await?;
+        store.end_reading(before.due_at, schedule, error).await?;
         refreshed
     }
 
@@ -95,14 +144,19 @@ impl Editor {
         tenant: &Tenant,
         plugin: &Arc<Plugin>,
         path: &PluginPath,
+        held_version: Option<i64>,
     ) -> Result<Arc<Plugin>> {
         if plugin.staged.is_some() {
             return Err(conflict("it is not read again while a version is staged"));
         }
         let active = plugin.active.as_ref().expect("it is live");
+        let holds = plugin.settings.refresh.hold;
         let manifest = self.read_source(tenant, active).await?;
         if self.is_last_reading(tenant, plugin, &manifest).await? {
-            return Ok(plugin.clone());
+            return match held_version {
+                Some(version) if !holds => Box::pin(self.approve(path, version)).await,
+                _ => Ok(plugin.clone()),
+            };
         }
         let row = VersionRow {
             version: plugin.latest_version + 1,
@@ -110,7 +164,7 @@ impl Editor {
             manifest,
             ..active.row.clone()
         };
-        let is_held = plugin.settings.refresh.hold && self.shows(tenant, active, &row).await?;
+        let is_held = holds && self.shows(tenant, active, &row).await?;
         self.add_reading(path, plugin, &row, is_held).await
     }
 
@@ -188,33 +242,31 @@ impl Editor {
             let mut plan = self
                 .try_draft(&tenant, server, Draft::new(next, []))
                 .await?;
+            // `refresh` schedules the next reading.
+            plan.edits
+                .retain(|edit| !is_held && !matches!(edit, Edit::ScheduleReading(_)));
             if is_held {
-                plan.edits.clear();
                 plan.output = current.clone();
             }
             plan.edits.push(Edit::AddReading {
                 plugin_id: read.id,
                 row: row.clone(),
+                is_held,
             });
-            plan.edits.push(Edit::ScheduleReading(after_reading(read)));
             plan.after = Some(State::of_plugin(&plan.output));
             Ok(plan)
         };
-        let planned = self.change(&path.tenant, action, plan).await?;
-        // Only the catalog's snapshot knows of a version that is held.
-        let server = self.catalog.server(&path.tenant, &path.server);
-        let stored = server.and_then(|(_, server)| server.plugins.get(&path.plugin).cloned());
-        Ok(stored.filter(|_| is_held).unwrap_or(planned))
+        self.change(&path.tenant, action, plan).await
     }
 
     /// Makes the held version the active one. `version` is the one that its approver has seen.
     pub async fn approve(&self, path: &PluginPath, version: i64) -> Result<Arc<Plugin>> {
         let draft = |tenant: Arc<Tenant>, server: Arc<Server>| async move {
             let current = server.find_plugin(&path.plugin)?;
-            if !is_live(current.active.as_ref()).await || current.held_version() != Some(version) {
+            let store = tenant.handle.reserved_store();
+            if store.reading(current.id).await?.held_version != Some(version) {
                 return Err(conflict(&format!("version {version} is not the held one")));
             }
-            let store = tenant.handle.reserved_store();
             let held = store.version(current.id, version).await?;
             let mut plugin = row_of(current);
             plugin.active = Some(held.ok_or_else(|| conflict("the held version is gone"))?);

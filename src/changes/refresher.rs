@@ -76,19 +76,25 @@ impl Refresher {
             if self.lifecycle.is_leaving() {
                 break;
             }
-            let Some(plugin_id) = store.claim_reading(now_ms() + CLAIM_MS).await? else {
+            let until = now_ms() + CLAIM_MS;
+            let Some(plugin_id) = store.claim_reading(until).await? else {
                 break;
             };
             // Another node may have just changed the plugin.
             self.editor.follower.sync().await?;
             if let Some(tenant) = self.editor.catalog.tenant_by_id(tenant.id) {
-                self.read(&tenant, plugin_id).await?;
+                self.read(&tenant, plugin_id, Some(until)).await?;
             }
         }
         Ok(())
     }
 
-    async fn read(&self, tenant: &Tenant, plugin_id: i64) -> Result<(), StoreError> {
+    async fn read(
+        &self,
+        tenant: &Tenant,
+        plugin_id: i64,
+        due_at: Option<i64>,
+    ) -> Result<(), StoreError> {
         let mut servers = tenant.servers.values();
         let found = servers.find_map(|server| Some((server, server.plugin_by_id(plugin_id)?)));
         let Some((server, plugin)) = found else {
@@ -100,11 +106,13 @@ impl Refresher {
                 due_at: None,
                 ..after_failure(plugin)
             };
-            return store.end_reading(never, None).await;
+            return store.end_reading(due_at, never, None).await;
         }
         if let Err(refusal) = tenant.policy.check_not_suspended() {
             let reason = Some(refusal.to_string());
-            return store.end_reading(after_failure(plugin), reason).await;
+            return store
+                .end_reading(due_at, after_failure(plugin), reason)
+                .await;
         }
         let path = PluginPath {
             tenant: tenant.name.clone(),

@@ -23,6 +23,7 @@ pub(super) enum Resource<'a> {
     PluginSettings(&'a PluginPath),
 }
 
+#[derive(Clone)]
 pub struct PluginPath {
     pub tenant: String,
     pub server: String,

@@ -216,6 +216,10 @@ fn check_among(server: &Server, plugin: &Arc<Plugin>, is_filter: bool) -> Result
     for release in plugin.releases() {
         let manifest = &release.contents().map_err(invalid_manifest)?.manifest;
         manifest.compile_schemas().map_err(invalid_manifest)?;
+        let code = release.runner.program.loaded_code();
+        if manifest.source.is_some() && code.is_some_and(|code| !code.is_adapter()) {
+            return Err(invalid_manifest("only an adapter's has a source".into()));
+        }
         manifests.push(manifest);
     }
     for track in Track::ALL {

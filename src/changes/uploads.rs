@@ -119,6 +119,10 @@ impl Editor {
             to_store,
             checked_keys,
         } = compiled;
+        // Or a job that pushes on every run would approve each of a vendor's changes unseen.
+        if self.is_held_source(path, &digest).await {
+            return Box::pin(self.refresh(path)).await;
+        }
         let upload = &upload;
         let checked_keys = &checked_keys;
         let Upload {

@@ -81,9 +81,8 @@ pub fn table(rows: &[Value], columns: &[&str]) -> String {
     lines.iter().map(padded).collect::<Vec<_>>().join("\n")
 }
 
-fn first_names(names: &[Value]) -> String {
-    const SHOWN: usize = 100;
-    let (first, rest) = names.split_at(names.len().min(SHOWN));
+fn first_names(names: &[Value], shown: usize) -> String {
+    let (first, rest) = names.split_at(names.len().min(shown));
     match rest.len() {
         0 => plain(&first.into()),
         more => format!("{}, and {more} more", plain(&first.into())),
@@ -100,10 +99,16 @@ pub fn offers(plugin: &Value) -> String {
         "skills",
     ]
     .map(|kind| (kind.replace('_', " "), &plugin["offers"][kind]));
+    // A document can have thousands of operations.
+    let shown = if plugin["source"].is_null() {
+        usize::MAX
+    } else {
+        100
+    };
     let offered = lists
         .iter()
         .filter(|(_, names)| names[0].is_string())
-        .map(|(kind, names)| format!("\n  {kind}: {}", first_names(items(names))));
+        .map(|(kind, names)| format!("\n  {kind}: {}", first_names(items(names), shown)));
     let filter = (plugin["offers"]["is_filter"] == true).then(|| "\n  a message filter".to_owned());
     let warnings = plugin["warnings"]
         .as_array()

@@ -37,8 +37,6 @@ pub(super) struct Record<'a> {
     entry: Books,
     /// For a mounted tool, in each further tenant that the call has entered.
     beyond: Vec<Books>,
-    /// The tenant whose plugin serves it.
-    owner_id: i64,
     is_mounted: bool,
     method: Method,
     started: Instant,
@@ -76,7 +74,6 @@ impl Recorder {
             trace: self.tracer.start(incoming, span),
             entry: Books::open(caller),
             beyond: Vec::new(),
-            owner_id: caller.tenant.id,
             is_mounted: false,
             method: request.method,
             started: Instant::now(),
@@ -109,7 +106,9 @@ impl Record<'_> {
     ) -> Result<(), OverLimit> {
         self.set_target(target, name);
         self.is_mounted = true;
-        self.owner_id = target.runner.program.tenant().tenant_id();
+        if let Some(notes) = &self.notes {
+            notes.set_owner(target.runner.program.tenant().tenant_id());
+        }
         let cluster = &self.recorder.accounting.cluster_limits;
         for hop in hops {
             let tenant_id = hop.caller.tenant.id;
@@ -264,8 +263,9 @@ impl Record<'_> {
         } else {
             return;
         }
-        counts.cpu_micros = self.notes.as_deref().map_or(0, CallNotes::cpu_micros);
         for books in self.all_books() {
+            let notes = self.notes.as_deref();
+            counts.cpu_micros = notes.map_or(0, |notes| notes.cpu_micros(books.tenant_id));
             // A name that the client has made up gets no row of its own.
             let tool = self.target.as_ref().and_then(|_| self.name_in(books));
             let accounting = &self.recorder.accounting;
@@ -312,11 +312,6 @@ impl Record<'_> {
             trace_id: self.trace.id(),
             task_status: None,
             notes: self.notes.as_deref(),
-        };
-        let call = if books.tenant_id == self.owner_id {
-            call
-        } else {
-            call.for_guest()
         };
         self.recorder.accounting.record(&books.account(), call);
     }

@@ -34,7 +34,10 @@ impl<'a> Requester<'a> {
         });
         let context = Arc::new(CallContext {
             identity: Some(self.caller.principal.identity.clone()),
-            other_identities: self.identities_along(hops),
+            hop_identities: hops
+                .iter()
+                .map(|hop| hop.caller.principal.identity.clone())
+                .collect(),
             client_capabilities: self.client.capabilities.clone(),
             meta: meta.json,
             reporter,
@@ -43,16 +46,6 @@ impl<'a> Requester<'a> {
         });
         record.notes = Some(context.notes.clone());
         context
-    }
-
-    /// By tenant id. It is empty if all know the caller alike.
-    fn identities_along(self, hops: &[Hop]) -> Vec<(i64, Arc<str>)> {
-        let own = &self.caller.principal;
-        let callers = hops.iter().map(|hop| &hop.caller);
-        let others = callers.filter(|caller| !Arc::ptr_eq(&caller.principal, own));
-        others
-            .map(|caller| (caller.tenant.id, caller.principal.identity.clone()))
-            .collect()
     }
 
     /// A session keeps its level in the store. Without a session, each request names its own.

@@ -163,7 +163,11 @@ pub(super) async fn check_request(
     invocation: &mut Invocation,
 ) -> Result<(), RpcError> {
     let wants_headers = target.tool().is_some_and(|tool| !tool.mirrored.is_empty());
-    if let Some(headers) = invocation.mirrored.take().filter(|_| wants_headers) {
+    if let Some(headers) = invocation
+        .mirrored
+        .take()
+        .filter(|_| wants_headers && !invocation.is_indirect)
+    {
         let arguments = invocation.arguments.clone();
         Box::pin(check_headers(
             requester.caller,
@@ -172,6 +176,9 @@ pub(super) async fn check_request(
             arguments,
         ))
         .await?;
+    }
+    if invocation.is_indirect && matches!(invocation.task, TaskMode::Requested { .. }) {
+        return Ok(());
     }
     check_task_mode(target, name, invocation.task, requester.client)
 }

@@ -132,8 +132,7 @@ impl CallHandler {
             }
             Err(invalid) => return Ok(bad_arguments(record, &invalid)),
         }
-        // The client has seen no header of the inner tool's.
-        invocation.mirrored = None;
+        invocation.is_indirect = true;
         match self.invoke(requester, invocation, meta, record).await {
             // Here the name is an argument, which the model can correct.
             Err(error) if error.is_unknown_name() => {

@@ -95,8 +95,8 @@ pub struct Call<'a> {
 
 /// The right to run one step.
 pub struct StepPermit {
-    _call: Permit,
-    _upstream: Option<UpstreamPermit>,
+    call: Permit,
+    upstream: Option<UpstreamPermit>,
 }
 
 impl Call<'_> {
@@ -146,8 +146,8 @@ impl Call<'_> {
             upstream = Some(tenant.upstream_permit(calls).await.map_err(refused)?);
         }
         let permit = StepPermit {
-            _call: tenant.call_permit().await.map_err(refused)?,
-            _upstream: upstream,
+            call: tenant.call_permit().await.map_err(refused)?,
+            upstream,
         };
         // These come after the wait, in which the operator may have made a change.
         self.step_services
@@ -183,6 +183,7 @@ impl Call<'_> {
         // The work may move to another thread, so it owns its inputs, and gives the step back.
         let lent = std::mem::take(step);
         self.context.notes.follow(target.runner.plugin_id);
+        self.context.hops_passed.store(self.hops.len(), Relaxed);
         let running = target.clone();
         let context = self.context.clone();
         let kind = self.kind;
@@ -211,10 +212,11 @@ impl Call<'_> {
     /// The filters run under the step's permit, which is given back at the end.
     pub async fn check(
         &self,
-        _permit: StepPermit,
+        permit: StepPermit,
         target: &Target,
         ran: Timed<Result<StepResult, StepError>>,
     ) -> Result<StepResult, StepError> {
+        drop(permit.upstream);
         let mut result = match ran.output {
             Err(StepError::Fault(fault)) => self.answer_fault(target, fault),
             other => other,
@@ -228,7 +230,7 @@ impl Call<'_> {
         count(target, &result, ran.spent);
         match result {
             Ok(StepResult::Complete(payload)) if self.has_filters() => {
-                let filtered = Box::pin(self.filter_result(payload)).await;
+                let filtered = Box::pin(self.filter_result(permit.call, payload)).await;
                 filtered
                     .map(StepResult::Complete)
                     .map_err(error_after_running)

@@ -1,6 +1,9 @@
 //! Passes a call's arguments and its result through the server's filter plugins.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Instant,
+};
 
 use super::{
     call::{Call, StepServices},
@@ -14,7 +17,7 @@ use crate::{
         json::{self, to_text},
     },
     sandbox::{CallContext, Fault, StepError, StepInput, StepResult},
-    scheduler::{Timed, Work, leave_worker_for},
+    scheduler::{Permit, Timed, Work, leave_worker_for},
     telemetry::Reason,
 };
 
@@ -25,6 +28,7 @@ struct Station<'a> {
     step_services: &'a StepServices,
     context: &'a Arc<CallContext>,
     kind: PayloadKind,
+    position: usize,
     caller: &'a Caller,
     index: &'a ServerIndex,
     name: &'a str,
@@ -55,13 +59,25 @@ impl Call<'_> {
 
     /// Filters a result that no step made, and for which no permit is held yet.
     pub async fn filter_stored_result(&self, payload: Payload) -> Result<Payload, RpcError> {
-        let _permit = self.caller.tenant.handle.call_permit().await?;
-        self.filter_result(payload).await
+        let permit = self.caller.tenant.handle.call_permit().await?;
+        self.filter_result(permit, payload).await
     }
 
-    pub(super) async fn filter_result(&self, mut payload: Payload) -> Result<Payload, RpcError> {
+    /// `permit` is the owner's. Another tenant's filters run under one of that tenant's own.
+    pub(super) async fn filter_result(
+        &self,
+        permit: Permit,
+        mut payload: Payload,
+    ) -> Result<Payload, RpcError> {
+        let mut permit = Some(permit);
         for position in (0..=self.hops.len()).rev() {
-            payload = self.station(position).rewrite_result(payload).await?;
+            let station = self.station(position);
+            let filters = station.filters(FilterStage::Result).await?;
+            if !filters.is_empty() && permit.is_none() {
+                permit = Some(station.caller.tenant.handle.call_permit().await?);
+            }
+            payload = station.rewrite_result(&filters, payload).await?;
+            permit.take_if(|_| station.enters_tenant);
         }
         Ok(payload)
     }
@@ -76,6 +92,7 @@ impl Call<'_> {
             step_services: self.step_services,
             context: &self.context,
             kind: self.kind,
+            position,
             caller: self.caller,
             index: self.index,
             name: self.name,
@@ -110,8 +127,12 @@ impl Station<'_> {
         Ok(arguments)
     }
 
-    async fn rewrite_result(self, mut payload: Payload) -> Result<Payload, RpcError> {
-        for filter in &self.filters(FilterStage::Result).await? {
+    async fn rewrite_result(
+        &self,
+        filters: &[Arc<Target>],
+        mut payload: Payload,
+    ) -> Result<Payload, RpcError> {
+        for filter in filters {
             let step = self.filter_step("filter/result", "result", &payload.to_json());
             let reading = filter.clone();
             let kind = self.kind;
@@ -181,8 +202,19 @@ impl Station<'_> {
             }
         });
         let handle = &self.caller.tenant.handle;
-        let notes = self.context.notes.clone();
-        let Timed { output, spent } = handle.run_step(&filter.history, notes, work).await;
+        self.context.hops_passed.store(self.position, Relaxed);
+        // The call's own count of time is its owner's.
+        let notes = &self.context.notes;
+        let is_owners = notes.is_owner(handle.tenant_id());
+        let counted_in = if is_owners {
+            notes.clone()
+        } else {
+            Arc::default()
+        };
+        let Timed { output, spent } = handle.run_step(&filter.history, counted_in, work).await;
+        if !is_owners {
+            notes.note_filter(handle.tenant_id(), spent, output.is_err());
+        }
         let is_fault = matches!(output, Err(StepError::Fault(_)));
         filter.runner.program.journal().count(spent, true, is_fault);
         output.map_err(|error| match error {

@@ -167,9 +167,11 @@ impl Manifest {
 
     /// Those of the schemas are among them only after `compile_schemas`.
     pub fn warnings(&self, prefix: &str) -> Vec<String> {
-        let of_source = self.source.iter().flat_map(|source| &source.warnings);
         let of_tools = self.tools.iter().flat_map(|tool| tool.warnings(prefix));
-        of_source.cloned().chain(fold_repeats(of_tools)).collect()
+        match &self.source {
+            Some(source) => [source.warnings.clone(), fold_repeats(of_tools)].concat(),
+            None => of_tools.collect(),
+        }
     }
 
     /// Whether it can change by itself, and so is read again from time to time.

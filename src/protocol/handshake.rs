@@ -255,7 +255,12 @@ pub(super) fn error(error: &RpcError, version: Version) -> Value {
         json!(other)
     };
     match error.code {
-        code::MISSING_CAPABILITY => instead(RpcError::invalid_params(&error.message)),
+        code::MISSING_CAPABILITY => {
+            // Its data says which capabilities, so that a proxy can tell its own client.
+            let mut same = error.clone();
+            same.code = code::INVALID_PARAMS;
+            json!(same)
+        }
         code::URL_ELICITATION_REQUIRED if version < Version::V2025_11_25 => {
             instead(RpcError::internal(&error.message))
         }

@@ -196,6 +196,9 @@ pub struct Invocation {
     /// The `Mcp-Param-*` headers, in the revisions that have them.
     pub mirrored: Option<Mirrored>,
     pub task: TaskMode,
+    /// Whether the client has named the tool in the arguments of another, and so has not seen what
+    /// this one asks of a request.
+    pub is_indirect: bool,
 }
 
 impl Invocation {
@@ -216,6 +219,7 @@ impl Invocation {
             sealed_state: None,
             mirrored: None,
             task: TaskMode::NotRequested,
+            is_indirect: false,
         }
     }
 }

@@ -1,6 +1,9 @@
 //! What the host knows of the call that an instance is running.
 
-use std::sync::{Arc, atomic::AtomicBool};
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+};
 
 use futures_util::future::{BoxFuture, Shared};
 
@@ -19,8 +22,10 @@ pub(super) const MAX_MESSAGE_BYTES: usize = 64 << 10;
 pub struct CallContext {
     /// The principal as a plugin sees it. `None` while the plugin is being described.
     pub identity: Option<Arc<str>>,
-    /// The same in the tenants, by id, that know the caller of a mounted tool otherwise.
-    pub other_identities: Vec<(i64, Arc<str>)>,
+    /// The same at each further server that a call of a mounted tool passes.
+    pub hop_identities: Vec<Arc<str>>,
+    /// How many of those servers lie before the plugin that runs now.
+    pub hops_passed: AtomicUsize,
     pub client_capabilities: ClientCapabilities,
     pub meta: Option<Box<str>>,
     /// Present if the call is a task's step.
@@ -35,10 +40,10 @@ pub struct CallContext {
 }
 
 impl CallContext {
-    pub(super) fn identity_in(&self, tenant_id: i64) -> Option<&str> {
-        let mut others = self.other_identities.iter();
-        match others.rfind(|(id, _)| *id == tenant_id) {
-            Some((_, identity)) => Some(identity),
+    /// The principal as the server of the running plugin knows it.
+    pub(super) fn current_identity(&self) -> Option<&str> {
+        match self.hops_passed.load(Relaxed).checked_sub(1) {
+            Some(hop) => self.hop_identities.get(hop).map(|identity| &**identity),
             None => self.identity.as_deref(),
         }
     }

@@ -23,7 +23,7 @@ impl environment::Host for HostState {
 impl host::Host for HostState {
     fn caller(&mut self) -> String {
         self.call()
-            .identity_in(self.config.owner.tenant.tenant_id())
+            .current_identity()
             .unwrap_or(r#"{"kind":"host","id":"host"}"#)
             .to_owned()
     }

@@ -2,7 +2,11 @@
 
 use std::{
     collections::VecDeque,
-    sync::atomic::{AtomicI64, Ordering::Relaxed},
+    sync::{
+        OnceLock,
+        atomic::{AtomicI64, Ordering::Relaxed},
+    },
+    time::Duration,
 };
 
 use parking_lot::Mutex;
@@ -24,6 +28,8 @@ pub struct CallNotes {
     time: CallTime,
     /// A call's filters may be another tenant's, so only what this plugin does is kept.
     plugin_id: AtomicI64,
+    /// The tenant of that plugin, if the call may be recorded in others too.
+    owner_id: OnceLock<i64>,
     /// Most calls have none.
     details: Mutex<Option<Box<Details>>>,
 }
@@ -31,6 +37,10 @@ pub struct CallNotes {
 #[derive(Default)]
 struct Details {
     failure: Option<Failure>,
+    /// The tenant whose filter has caused it, if that is not the owner.
+    failed_in: Option<i64>,
+    /// What the filters of such tenants have taken.
+    filter_times: Vec<(i64, Duration)>,
     /// Present if the latest HTTP request has failed.
     upstream: Option<Failure>,
     has_logged_exception: bool,
@@ -63,8 +73,38 @@ impl CallNotes {
         self.plugin_id.load(Relaxed) != 0
     }
 
-    pub fn cpu_micros(&self) -> i64 {
-        self.time.micros()
+    pub fn set_owner(&self, tenant_id: i64) {
+        self.owner_id.get_or_init(|| tenant_id);
+    }
+
+    /// Whether the call's plugin is this tenant's.
+    pub fn is_owner(&self, tenant_id: i64) -> bool {
+        self.owner_id.get().is_none_or(|id| *id == tenant_id)
+    }
+
+    /// Whether the cause of the call's failure lies in this tenant.
+    pub fn has_failed_in(&self, tenant_id: i64) -> bool {
+        let other = self.details.lock().as_ref().and_then(|one| one.failed_in);
+        other.map_or(self.is_owner(tenant_id), |id| id == tenant_id)
+    }
+
+    /// The time of one tenant's plugins.
+    pub fn cpu_micros(&self, tenant_id: i64) -> i64 {
+        if self.is_owner(tenant_id) {
+            return self.time.micros();
+        }
+        let details = self.details.lock();
+        let times = details.iter().flat_map(|details| &details.filter_times);
+        let own = times.filter(|(id, _)| *id == tenant_id);
+        own.map(|(_, time)| time.as_micros() as i64).sum()
+    }
+
+    /// For a filter of another tenant than the owner.
+    pub fn note_filter(&self, tenant_id: i64, time: Duration, has_failed: bool) {
+        let mut details = self.details.lock();
+        let details = details.get_or_insert_default();
+        details.filter_times.push((tenant_id, time));
+        details.failed_in = has_failed.then_some(tenant_id);
     }
 
     /// For a cause that the host knows for certain.

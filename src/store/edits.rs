@@ -54,6 +54,7 @@ pub enum Edit {
     AddReading {
         plugin_id: i64,
         row: VersionRow,
+        is_held: bool,
     },
     ScheduleReading(Schedule),
     PutManifest {
@@ -310,7 +311,11 @@ async fn apply(tx: &mut Tx, scope: &mut Scope<'_>, edit: Edit) -> Result<()> {
                 .into());
             }
         }
-        Edit::AddReading { plugin_id, row } => add_row(tx, plugin_id, &row).await?,
+        Edit::AddReading {
+            plugin_id,
+            row,
+            is_held,
+        } => add_row(tx, plugin_id, &row, is_held).await?,
         Edit::ScheduleReading(schedule) => readings::schedule(tx, tenant_id, &schedule).await?,
         Edit::PutManifest {
             plugin_id,

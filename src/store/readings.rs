@@ -9,12 +9,18 @@ use super::{
 };
 use crate::clock::now_ms;
 
+/// A source may ask for one reading in this time, beyond a burst.
+const NOTICE_INTERVAL_MS: i64 = 5000;
+const NOTICE_BURST: i64 = 4;
+
 #[derive(Clone, Default, FromRow)]
 pub struct ReadingRow {
+    pub due_at: Option<i64>,
     /// Of the last reading that succeeded.
     pub read_at: Option<i64>,
     /// Why the last reading failed, if it did.
     pub error: Option<String>,
+    pub held_version: Option<i64>,
 }
 
 /// When to read a plugin's source next.
@@ -53,9 +59,38 @@ impl TenantStore {
         Ok(claiming.await?.pop())
     }
 
-    /// Records how a reading went, and when the next is due.
-    pub async fn end_reading(&self, schedule: Schedule, error: Option<String>) -> Result<()> {
-        let sql = "UPDATE readings SET due_at = $2, read_at = coalesce($3, read_at), error = $4
+    /// For a source that says that it has changed. Returns whether to read it now. Otherwise it has
+    /// said so too often, and is made due soon.
+    pub async fn note_notice(&self, plugin_id: i64) -> Result<bool> {
+        let noting = self.pool.write(async move |tx| {
+            let now = now_ms();
+            let earliest = now - NOTICE_BURST * NOTICE_INTERVAL_MS;
+            let sql = "UPDATE readings SET noticed_until = $4 +
+                         CASE WHEN noticed_until > $3 THEN noticed_until ELSE $3 END
+                       WHERE plugin_id = $1 AND noticed_until < $2";
+            let params: Params = &[&plugin_id, &now, &earliest, &NOTICE_INTERVAL_MS];
+            if tx.execute(sql, params).await? > 0 {
+                return Ok(true);
+            }
+            let sql = "UPDATE readings SET due_at = $2
+                       WHERE plugin_id = $1 AND (due_at IS NULL OR due_at > $2)";
+            tx.execute(sql, &[&plugin_id, &(now + NOTICE_INTERVAL_MS)])
+                .await?;
+            Ok(false)
+        });
+        noting.await
+    }
+
+    /// Records how a reading went. The next is scheduled only if the plugin is still due at
+    /// `was_due_at`, since whoever has changed that knows better.
+    pub async fn end_reading(
+        &self,
+        was_due_at: Option<i64>,
+        schedule: Schedule,
+        error: Option<String>,
+    ) -> Result<()> {
+        let sql = "UPDATE readings SET read_at = coalesce($3, read_at), error = $4,
+                     due_at = CASE WHEN coalesce(due_at, 0) = $5 THEN $2 ELSE due_at END
                    WHERE plugin_id = $1";
         let writing = self.pool.write(async move |tx| {
             let params: Params = &[
@@ -63,6 +98,7 @@ impl TenantStore {
                 &schedule.due_at,
                 &schedule.read_at,
                 &error,
+                &was_due_at.unwrap_or(0),
             ];
             tx.execute(sql, params).await.map(drop)
         });
@@ -70,7 +106,7 @@ impl TenantStore {
     }
 
     pub async fn reading(&self, plugin_id: i64) -> Result<ReadingRow> {
-        let sql = "SELECT read_at, error FROM readings WHERE plugin_id = $1";
+        let sql = "SELECT due_at, read_at, error, held_version FROM readings WHERE plugin_id = $1";
         let reading = self
             .pool
             .read(async move |tx| tx.optional(sql, &[&plugin_id]).await);
@@ -89,5 +125,24 @@ pub(super) async fn schedule(tx: &mut Tx, tenant_id: i64, schedule: &Schedule) -
         &schedule.due_at,
         &schedule.read_at,
     ];
-    tx.execute(sql, params).await.map(drop)
+    tx.execute(sql, params).await?;
+    let sql = "UPDATE readings SET held_version = NULL WHERE plugin_id = $1
+               AND held_version = (SELECT active_version FROM plugins WHERE id = $1)";
+    tx.execute(sql, &[&schedule.plugin_id]).await.map(drop)
+}
+
+/// Deletes the version that was held until a newer one came, so that no rollback finds what nobody
+/// has approved. Returns its digest. `held` is the newer one, if that is held in its turn.
+pub(super) async fn replace_held(
+    tx: &mut Tx,
+    plugin_id: i64,
+    held: Option<i64>,
+) -> Result<Vec<String>> {
+    let sql = "DELETE FROM plugin_versions WHERE plugin_id = $1
+               AND version = (SELECT held_version FROM readings WHERE plugin_id = $1)
+               RETURNING digest";
+    let digests = tx.column(sql, &[&plugin_id]).await?;
+    let sql = "UPDATE readings SET held_version = $2 WHERE plugin_id = $1";
+    tx.execute(sql, &[&plugin_id, &held]).await?;
+    Ok(digests)
 }

@@ -8,6 +8,7 @@ use super::{
     connection::Tx,
     error::Result,
     handles::TenantStore,
+    readings::replace_held,
 };
 
 /// Older versions go, unless they are live or an unfinished task runs on them.
@@ -68,11 +69,16 @@ pub(super) async fn add_version(
 ) -> Result<()> {
     components::add(tx, &row.digest, &component.stored).await?;
     code::add(tx, &row.digest, &component.code).await?;
-    add_row(tx, plugin_id, row).await
+    add_row(tx, plugin_id, row, false).await
 }
 
 /// Adds a version whose component the store has.
-pub(super) async fn add_row(tx: &mut Tx, plugin_id: i64, row: &VersionRow) -> Result<()> {
+pub(super) async fn add_row(
+    tx: &mut Tx,
+    plugin_id: i64,
+    row: &VersionRow,
+    is_held: bool,
+) -> Result<()> {
     let sql = "INSERT INTO plugin_versions (plugin_id, version, digest, size, signature,
                  created_at, manifest)
                VALUES ($1, $2, $3, $4, $5, $6, $7)";
@@ -94,13 +100,15 @@ pub(super) async fn add_row(tx: &mut Tx, plugin_id: i64, row: &VersionRow) -> Re
         &[&plugin_id, &row.version],
     )
     .await?;
-    let sql = "DELETE FROM plugin_versions WHERE plugin_id = $1 AND version <= $2
+    let mut dropped = replace_held(tx, plugin_id, is_held.then_some(row.version)).await?;
+    let sql = "DELETE FROM plugin_versions WHERE plugin_id = $1 AND version NOT IN (
+                 SELECT version FROM plugin_versions WHERE plugin_id = $1
+                 ORDER BY version DESC LIMIT $2
+               )
                AND version NOT IN (SELECT active_version FROM plugins WHERE id = $1)
                AND version NOT IN (SELECT t.plugin_version FROM tasks t
                JOIN plugins p ON p.server_id = t.server_id WHERE p.id = $1 AND t.plugin_id = $1
                AND t.status IN ('working', 'input_required')) RETURNING digest";
-    let pruned = tx
-        .column(sql, &[&plugin_id, &(row.version - KEPT_VERSIONS)])
-        .await?;
-    components::drop_unused(tx, pruned).await
+    dropped.extend(tx.column(sql, &[&plugin_id, &KEPT_VERSIONS]).await?);
+    components::drop_unused(tx, dropped).await
 }

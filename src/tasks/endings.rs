@@ -103,7 +103,7 @@ impl Tasks {
 
     pub(super) fn count_time(&self, owner: &Owner, notes: &CallNotes) {
         let counts = Counts {
-            cpu_micros: notes.cpu_micros(),
+            cpu_micros: notes.cpu_micros(owner.tenant.id),
             ..Counts::default()
         };
         self.accounting.count(&owner.account(), &owner.tool, counts);
@@ -176,8 +176,6 @@ impl Tasks {
             task_status: Some(task_status),
             notes: Some(&step.notes),
         };
-        let is_guest = plugin.is_none() && !step.hosts.is_empty();
-        let call = if is_guest { call.for_guest() } else { call };
         self.accounting.record(&account, call);
     }
 }

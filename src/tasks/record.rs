@@ -41,9 +41,9 @@ pub(super) struct StoredCall {
     pub arguments: String,
     /// The principal as a plugin sees it.
     pub identity: Arc<str>,
-    /// The same in other tenants on the way to a mounted tool, by their ids.
+    /// The same at each server on the way to a mounted tool.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub other_identities: Vec<(i64, Arc<str>)>,
+    pub hop_identities: Vec<Arc<str>>,
     pub client: Client,
     pub meta: Option<Box<str>>,
     pub trace: TraceHeaders,

@@ -125,7 +125,7 @@ impl Tasks {
             pin,
             arguments: new.arguments,
             identity: caller.principal.identity.clone(),
-            other_identities: new.context.other_identities.clone(),
+            hop_identities: new.context.hop_identities.clone(),
             client: new.client.clone(),
             meta: new.context.meta.clone(),
             trace: new.context.trace.headers(),

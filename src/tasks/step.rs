@@ -188,6 +188,8 @@ impl TaskRunner {
             target,
             hops,
         } = self.resolve(row, &call).await?;
+        last.notes
+            .set_owner(target.runner.program.tenant().tenant_id());
         last.hosts = Owner::at_hops(row, &hops);
         if row.leased && !target.tool().is_some_and(|tool| tool.is_repeatable) {
             return Err(failed(
@@ -211,7 +213,7 @@ impl TaskRunner {
         let span = trace.span.clone();
         let context = CallContext {
             identity: Some(call.identity),
-            other_identities: call.other_identities,
+            hop_identities: call.hop_identities,
             client_capabilities: call.client.capabilities.clone(),
             meta: call.meta,
             lease: Some(lease.clone()),

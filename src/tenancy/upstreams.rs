@@ -1,7 +1,7 @@
 //! Keeps a slow upstream from taking all of its tenant's call permits.
 //!
 //! A plugin that passes calls on may have only as many under way as its tenant has places left. So
-//! one dead upstream fills half of them, two fill a third each, and some are always free.
+//! one dead upstream fills half of them, the next half of the rest, and some are always free.
 
 use std::{
     pin::pin,

@@ -29,7 +29,7 @@ async fn both_tenants_have_its_record_and_only_the_owner_the_details(setup: Setu
     let theirs = berth.get(&format!("/v1/tenants/lab/calls/{id}")).await;
     assert_eq!(
         [&theirs["tool"], &theirs["principal_name"]],
-        ["fetch", "acme/first"]
+        ["fetch", "tenant:acme/first"]
     );
     assert_has(&theirs["detail"].to_string(), "payroll");
 
@@ -82,5 +82,39 @@ async fn the_quotas_of_both_tenants_hold_and_each_has_its_usage() {
         .await;
         let labels = [&*format!(r#"tenant="{tenant}""#), r#"outcome="ok""#];
         assert_eq!(berth.metric("berth_requests_total", &labels).await, 5.0);
+    }
+}
+
+#[tokio::test]
+async fn a_mounters_filter_is_its_own_business() {
+    let berth = Setup::sqlite().start().await;
+    let client = berth.mount_lab(&["demo"]).await;
+    berth.upload("guard", bundled("hostile")).await.ok();
+    berth
+        .configure("guard", json!({"config": {"filter": "refuse"}}))
+        .await;
+    berth
+        .put(
+            SERVER,
+            json!({"mounts": [lab_mount()], "filters": ["guard"]}),
+        )
+        .await;
+    lab_echo(&client).await.error(200, 4003);
+    for (tenant, is_told) in [("acme", true), ("lab", false)] {
+        let record = items(&berth, &format!("/v1/tenants/{tenant}/calls"), 1)
+            .await
+            .remove(0);
+        assert_eq!(record.to_string().contains("guard"), is_told, "{record}");
+        let usage = items(
+            &berth,
+            &format!("/v1/tenants/{tenant}/usage/report?by=tool"),
+            1,
+        )
+        .await;
+        assert_eq!(
+            usage[0]["cpu_seconds"].as_f64() > Some(0.0),
+            is_told,
+            "{usage:?}"
+        );
     }
 }

@@ -3,6 +3,7 @@
 use super::*;
 
 const FRONT: &str = "https://mcp.example.com/mcp/acme/tools";
+const ELSEWHERE: &str = "https://staging.example.com/mcp/acme/tools";
 
 async fn start(issuers: &[&Issuer]) -> Berth {
     let entry = |issuer: &&Issuer| {
@@ -38,7 +39,7 @@ async fn mounting_opens_nothing_else() {
     let berth = start(&[&issuer, &other]).await;
     berth.mount_lab(&["demo"]).await;
     berth.put("/v1/tenants/third", json!({})).await;
-    let oauth = json!({"audiences": ["api://acme"], "claims": {"groups": "nickname"}});
+    let oauth = json!({"audiences": ["api://acme", ELSEWHERE], "claims": {"groups": "nickname"}});
     let front = json!({"auth": "key_or_oauth", "oauth": oauth, "mounts": [lab_mount()]});
     berth.set("acme/tools", front).await;
     let like_labs = json!({"name": "ci", "groups": ["staff"], "scopes": ["use"]});
@@ -50,6 +51,7 @@ async fn mounting_opens_nothing_else() {
         ("staff", issuer.token(FRONT, staff.clone())),
         ("poser", issuer.token(FRONT, json!({"nickname": "staff"}))),
         ("stranger", other.token(FRONT, json!({"sub": "bob"}))),
+        ("for another berth", issuer.token(ELSEWHERE, staff.clone())),
         ("odd audience", issuer.token("api://acme", staff)),
     ];
     let all = ["key", "staff", "poser", "stranger"];
@@ -58,7 +60,7 @@ async fn mounting_opens_nothing_else() {
         settings
     };
     let rule = |kind: &str, name: &str| shared(json!({"rules": [{kind: [name], "tools": ["*"]}]}));
-    let cases: [(Value, &[&str]); 16] = [
+    let cases: [(Value, &[&str]); 17] = [
         (json!({}), &[]),
         (json!({"auth": "none"}), &[]),
         (json!({"shares": [{"with": "third"}]}), &[]),
@@ -67,12 +69,13 @@ async fn mounting_opens_nothing_else() {
             json!({"shares": [{"with": "acme", "tools": ["whoami"]}]}),
             &[],
         ),
+        (json!({"shares": [{"with": "acme", "tools": []}]}), &[]),
         (json!({"shares": [{"with": "*"}]}), &all),
         (shared(json!({})), &all),
         (rule("keys", "ci"), &[]),
-        (rule("keys", "acme/ci"), &["key"]),
+        (rule("keys", "tenant:acme/ci"), &["key"]),
         (rule("groups", "staff"), &["staff"]),
-        (rule("groups", "acme/staff"), &["key"]),
+        (rule("groups", "tenant:acme/staff"), &["key"]),
         (rule("scopes", "use"), &["staff"]),
         (rule("subjects", "bob"), &["stranger"]),
         (
@@ -173,7 +176,7 @@ async fn the_plugin_is_told_the_real_caller_and_both_servers_rules_hold() {
     let key = client.call("lab_whoami", json!({})).await.json();
     assert_eq!(
         [&key["kind"], &key["tenant"], &key["name"]],
-        ["key", "acme", "acme/first"]
+        ["key", "acme", "tenant:acme/first"]
     );
     let user = client.token(&issuer.token(FRONT, json!({"sub": "ann"})));
     assert_eq!(

@@ -261,3 +261,25 @@ async fn bad_mounts_and_shares_are_refused_with_their_cause() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_server_three_mounts_away_hears_of_changes_and_of_the_default_policy() {
+    let berth = Setup::sqlite().start().await;
+    let client = berth.host(&[]).await;
+    let mut mounts = json!([]);
+    for (tenant, mounter) in [("owner", "inner"), ("inner", "outer"), ("outer", "acme")] {
+        berth.host_for(tenant, &[]).await;
+        let settings = json!({"mounts": mounts, "shares": [{"with": mounter}, {"with": "acme"}]});
+        berth.set(&format!("{tenant}/tools"), settings).await;
+        mounts = json!([{"server": format!("{tenant}/tools")}]);
+    }
+    berth.put(SERVER, json!({"mounts": mounts})).await;
+    let mut events = client.listen(json!({"toolsListChanged": true})).await;
+    let plugin = "/v1/tenants/owner/servers/tools/plugins/one";
+    berth.upload_to(plugin, tiny_component("one", 1)).await.ok();
+    events.expect(TOOLS_CHANGED).await;
+    assert_eq!(client.call("one", json!({})).await.text(), "1");
+    berth.put("/v1/policy", json!({"share_with": []})).await;
+    events.expect(TOOLS_CHANGED).await;
+    assert_eq!(client.tools().await, [""; 0]);
+}

@@ -108,6 +108,17 @@ async fn the_call_tool_reaches_mounted_tools_with_their_questions_and_tasks() {
         "inputResponses": {"confirm": confirmed()},
     });
     assert_eq!(client.ask("tools/call", answer).await.text(), "deleted a");
+    let older = client.session("2025-11-25").await;
+    let echo = json!({"name": "lab_echo", "arguments": {"text": "hi"}});
+    let as_task = json!({"name": "call_tool", "arguments": echo, "task": {}});
+    let id = older.ask("tools/call", as_task).await.result()["task"]["taskId"].take();
+    assert_eq!(
+        older
+            .ask("tasks/result", json!({"taskId": id}))
+            .await
+            .text(),
+        "hi"
+    );
     let countdown = json!({"name": "lab_countdown", "arguments": {"steps": 2, "interval_ms": 1}});
     let id = client.start_task("call_tool", countdown).await;
     assert_eq!(text_of(&client.settled(&id).await), "counted down from 2");

@@ -72,7 +72,7 @@ async fn a_remote_catalog_changes_only_by_versions(setup: Setup) {
     let client = first.host(&[]).await.at(&second);
     let url = vendor.client("acme/tools").url;
     first
-        .upload_to(&format!("{PLUGIN}?grant=true"), url.into())
+        .upload_to(&format!("{PLUGIN}?grant=true"), url.clone().into())
         .await
         .ok();
     let refresh_with = async |refresh: Value| {
@@ -93,33 +93,51 @@ async fn a_remote_catalog_changes_only_by_versions(setup: Setup) {
     }
 
     refresh_with(json!({"every_seconds": 0, "hold": true})).await;
+    publish("unwanted").await;
+    assert_eq!(refresh().await["source"]["held_version"], 3);
     publish("three").await;
-    for _ in 0..2 {
-        let view = refresh().await;
-        assert_eq!([&view["version"], &view["source"]["held_version"]], [2, 3]);
+    let pushed_again = first.upload_to(PLUGIN, url.into()).await.ok();
+    for view in [pushed_again, refresh().await] {
+        assert_eq!([&view["version"], &view["source"]["held_version"]], [2, 4]);
     }
     refresh_with(json!({"every_seconds": 0, "hold": true})).await;
     assert_eq!(client.tools().await, ["two"]);
-    let changes = first.get(&format!("{PLUGIN}/versions/3/changes")).await;
+    let changes = first.get(&format!("{PLUGIN}/versions/4/changes")).await;
     assert_eq!(each(&changes["items"], "name"), ["three", "two"]);
     let approve = format!("{PLUGIN}/approve");
     second
-        .admin(Method::POST, &approve, json!({"version": 1}))
+        .admin(Method::POST, &approve, json!({"version": 3}))
         .await
         .problem(409);
-    second.post(&approve, json!({"version": 3})).await;
+    second.post(&approve, json!({"version": 4})).await;
     assert_eq!(client.tools().await, ["three"]);
 
-    // A rollback holds until the vendor changes something again.
-    refresh_with(json!({"every_seconds": 0})).await;
+    // A rollback skips what was never approved, and lasts until the vendor changes something again.
     second.post(&format!("{PLUGIN}/rollback"), json!({})).await;
-    assert_eq!(refresh().await["version"], 2);
+    let view = refresh().await;
+    assert_eq!(
+        [&view["version"], &view["source"]["held_version"]],
+        [&json!(2), &Value::Null]
+    );
     let audit = first.get(&format!("{TENANT}/audit")).await;
     let mut actions = each(&audit["items"], "action");
     actions
         .retain(|action| ["plugin.refresh", "plugin.hold", "plugin.approve"].contains(&&**action));
     actions.sort();
-    assert_eq!(actions, ["plugin.approve", "plugin.hold", "plugin.refresh"]);
+    assert_eq!(
+        actions,
+        [
+            "plugin.approve",
+            "plugin.hold",
+            "plugin.hold",
+            "plugin.refresh"
+        ]
+    );
+
+    publish("four").await;
+    assert_eq!(refresh().await["version"], 2);
+    refresh_with(json!({"every_seconds": 0})).await;
+    assert_eq!(refresh().await["version"], 5);
 
     vendor.put(SERVER, json!({"auth": "key"})).await;
     second
@@ -130,7 +148,7 @@ async fn a_remote_catalog_changes_only_by_versions(setup: Setup) {
         &first.get(PLUGIN).await["source"]["error"].to_string(),
         "401",
     );
-    assert_eq!(client.tools().await, ["two"]);
+    assert_eq!(client.tools().await, ["four"]);
     first.delete(PLUGIN).await;
     assert_eq!(setup.sql("SELECT count(*) FROM readings").await, 0);
 }
@@ -161,4 +179,19 @@ async fn a_stalled_upstream_leaves_its_tenant_call_permits() {
         "upstream",
     );
     assert_eq!(client.echo().await.text(), "hi");
+}
+
+#[tokio::test]
+async fn only_an_adapter_has_a_source() {
+    let berth = Setup::sqlite().start().await;
+    berth.host(&["hostile"]).await;
+    let settings = json!({"config": {"manifest": r#"{"source": {"live": true}}"#}});
+    let route = format!("{SERVER}/plugins/hostile/settings");
+    assert_has(
+        &berth
+            .admin(Method::PUT, &route, settings)
+            .await
+            .problem(422),
+        "adapter",
+    );
 }
