@@ -72,11 +72,11 @@ test("tool search and the directory entry are set and unset", async () => {
   assert.deepEqual(await admin("GET", path), before);
 });
 
-test("opening and saving keeps these settings", async () => {
+test("saving keeps these settings, and a list of no tools does not become all", async () => {
   const path = await makeServer("kept", {
     mounts: [{ server: "a/one" }, { server: "a/two", tools: ["x_*", "y"], prefix: "two_" }],
     shares: [
-      { with: "*", tools: ["z"] },
+      { with: "*", tools: [] },
       { with: "b/front", anonymous: true },
     ],
     tool_search: true,
@@ -85,6 +85,7 @@ test("opening and saving keeps these settings", async () => {
   const before = await admin("GET", path);
   await ui.open(`${path}/settings`);
   await ui.heading("Server settings");
+  assert.equal(await ui.entry("share 1").getByLabel("Tools").getAttribute("placeholder"), "None");
   await ui.fits("sharing");
   assert.equal(await save(), 200);
   assert.deepEqual(await admin("GET", path), before);

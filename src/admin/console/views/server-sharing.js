@@ -9,7 +9,16 @@ const CALLERS = [
   [true, "Anonymous ones too"],
 ];
 
-const toolsField = (value) => listField("Tools", { value, placeholder: "All", compact: true });
+/** An empty box leaves the patterns unset, which means all tools. A stored empty list means none, and is kept. */
+function toolsField(stored) {
+  const placeholder = stored?.length === 0 ? "None" : "All";
+  const list = listField("Tools", { value: stored, placeholder, compact: true });
+  function read() {
+    const patterns = list.read();
+    return patterns.length > 0 || patterns === stored ? patterns : undefined;
+  }
+  return { node: list.node, read };
+}
 
 function mountField({ server, tools, prefix } = {}) {
   return lineField({
