@@ -101,10 +101,13 @@ function testRefusals(front) {
     ["HTTP+SSE that takes any method", oldTransport(["GET", "POST"]), /old HTTP\+SSE transport/],
     ["an unknown revision", (mock) => (mock.version = "2023-01-01"), /speaks MCP .*2023-01-01/],
     ["a cursor that loops", list(() => ({ tools: [], nextCursor: "again" })), /repeats a cursor of tools\/list/],
-    ["endless pages", list(({ id }) => ({ tools: [], nextCursor: id })), /over 1000 pages/],
-    ["endless bytes", list(({ id }) => ({ tools: ["x".repeat(1 << 20)], nextCursor: id })), /over 16 MiB/],
     ["a list that fails", list((call) => call.finish({ error: { code: 1, message: "no" } })), /tools\/list failed/],
   ];
+  const slowCases = [
+    ["endless pages", list(({ id }) => ({ tools: [], nextCursor: id })), /over 1000 pages/],
+    ["endless bytes", list(({ id }) => ({ tools: ["x".repeat(1 << 20)], nextCursor: id })), /over 16 MiB/],
+  ];
+  if (process.env.FULL) cases.push(...slowCases);
   for (const [name, prepare, cause] of cases) {
     test(`the push of ${name} is refused with its cause`, async (t) => {
       const mock = await startMock(t, HANDSHAKE);
