@@ -75,8 +75,8 @@ export function shuffledOperations(document, seed) {
 }
 
 /**
- * Model-labelled tasks, as `[operation, query]`, for the first operations by the seed "search". They were written before
- * any search ran. Never tune the search on them.
+ * Model-labelled tasks, as `[operation, query]`, for the first operations by the seed "search". They were written
+ * before any search ran. Never tune the search on them.
  */
 export function queriesFor({ name }) {
   const lines = readFileSync(new URL(`queries/${name}.tsv`, import.meta.url), "utf8").trim().split("\n");

@@ -34,7 +34,21 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
             .map_err(|error| format!("the document is not valid JSON: {error}"));
     }
     serde_saphyr::from_str_with_options(text, yaml_options(text.len()))
-        .map_err(|error| format!("the document is not valid YAML: {error}"))
+        .map_err(|error| describe(&error))
+}
+
+/// The library names a limit by its own internals.
+fn describe(error: &serde_saphyr::Error) -> String {
+    let cause = error.original_error();
+    match (cause.budget_breach(), error.location()) {
+        (Some(_), Some(place)) => format!(
+            "the document is not valid YAML: it is over {MAX_DEPTH} levels deep or too large, or \
+             its aliases repeat too much, at line {}, column {}",
+            place.line(),
+            place.column()
+        ),
+        _ => format!("the document is not valid YAML: {error}"),
+    }
 }
 
 fn yaml_options(text_bytes: usize) -> Options {

@@ -53,10 +53,11 @@ fn plain_keyword(keyword: &str, value: &Value) -> Option<Value> {
         "description" => return description_of(value).map(Value::from),
         "title" | "format" | "contentEncoding" | "contentMediaType" => value.is_string(),
         "deprecated" | "uniqueItems" => value == true,
-        "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => value.is_number(),
-        "multipleOf" => value.as_f64().is_some_and(|factor| factor > 0.0),
+        "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => return number(value),
+        "multipleOf" => return number(value).filter(|factor| factor.as_f64() > Some(0.0)),
         "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties" | "maxProperties" => {
-            value.is_u64()
+            let count = number(value)?.as_f64()?;
+            return (count >= 0.0 && count.fract() == 0.0).then(|| (count as u64).into());
         }
         "enum" => value.get(0).is_some() && is_shallow(value, MAX_VALUE_DEPTH),
         "const" | "default" => is_shallow(value, MAX_VALUE_DEPTH),
@@ -64,6 +65,15 @@ fn plain_keyword(keyword: &str, value: &Value) -> Option<Value> {
         _ => false,
     };
     is_sound.then(|| value.clone())
+}
+
+/// Some generators write a number in quotes.
+fn number(value: &Value) -> Option<Value> {
+    match value {
+        Value::Number(_) => Some(value.clone()),
+        Value::String(text) => text.parse().ok().map(Value::Number),
+        _ => None,
+    }
 }
 
 /// A description without the space around it, and not too long for a model's context.

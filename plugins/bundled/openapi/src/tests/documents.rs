@@ -76,7 +76,7 @@ fn aliases_are_bounded() {
     for level in 1..40 {
         text += &format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1);
     }
-    assert_has(&refusal(&text), "not valid YAML");
+    assert_has(&refusal(&text), "aliases repeat too much, at line");
     let long = "x".repeat(1 << 20);
     let text = format!("{HEAD}a: &a {long}\nb: [{}]", "*a, ".repeat(100));
     assert_has(&refusal(&text), "not valid YAML");

@@ -46,7 +46,7 @@ fn forms_of_3_0_become_2020_12() {
 fn what_the_host_would_refuse_is_dropped() {
     let odd = json!({
         "type": "int", "minLength": -1, "multipleOf": 0, "enum": [], "allOf": [], "pattern": 5,
-        "required": ["a", "a", 1], "properties": [], "items": "string", "maximum": "9",
+        "required": ["a", "a", 1], "properties": [], "items": "string", "maximum": "many",
         "$id": "http://a.test", "$schema": "x", "$dynamicRef": "#a", "x-mcp-header": "a b",
         "dependentRequired": {"a": ["b", "b"]},
     });
@@ -179,5 +179,14 @@ fn a_path_parameter_cannot_be_null() {
     assert_eq!(
         schema["properties"]["id"],
         json!({"anyOf": [{"type": "integer"}]})
+    );
+}
+
+#[test]
+fn a_bound_may_be_quoted_or_have_a_point() {
+    let schema = converted(json!({"minimum": "-1.5", "maxLength": 12.0, "minItems": "2"}));
+    assert_eq!(
+        schema,
+        json!({"minimum": -1.5, "maxLength": 12, "minItems": 2})
     );
 }
