@@ -21,10 +21,13 @@ pub fn explain(status: u16, body: &str, request_id: &str, has_session: bool) -> 
         .filter(|_| is_reply)
         .map(|reply| reply.code);
     let is_unknown_method = status == 404 && reply_code == Some(code::METHOD_NOT_FOUND);
+    let is_turned_away = reply_code.is_none_or(|code| TRANSPORT_CODES.contains(&code));
     let is_session_lost = match status {
-        404 => !is_unknown_method,
+        // A server that ran the request and found nothing may also say 404. Such a request must not
+        // be sent again.
+        404 => is_turned_away || !is_unknown_method && names_session(body),
         // The specification asks for 404, but many servers say it in words.
-        400 => reply_code.is_none_or(|code| TRANSPORT_CODES.contains(&code)) && names_session(body),
+        400 => is_turned_away && names_session(body),
         _ => false,
     };
     if has_session && is_session_lost {
@@ -32,9 +35,8 @@ pub fn explain(status: u16, body: &str, request_id: &str, has_session: bool) -> 
     }
     match failure {
         // 2026-07-28 sends some JSON-RPC errors with these statuses.
-        Some(failure) if is_reply && (matches!(status, 400 | 500) || is_unknown_method) => {
-            Error::Rpc(failure)
-        }
+        Some(failure) if is_reply && matches!(status, 400 | 500) => Error::Rpc(failure),
+        Some(failure) if status == 404 && !is_turned_away => Error::Rpc(failure),
         _ => {
             // The refusal of a credential may quote it.
             let failure = failure.filter(|_| !matches!(status, 401 | 403));
@@ -64,6 +66,10 @@ mod tests {
             (400, error("7", -32000, "No valid session"), "does not know"),
             (400, error("7", -32602, "bad session name"), "error -32602"),
             (404, error("7", -32601, "no method"), "error -32601"),
+            (404, error("7", -32002, "no such file"), "error -32002"),
+            (404, error("7", -32603, "no such order"), "error -32603"),
+            (404, error("7", -32603, "Session expired"), "does not know"),
+            (404, error("7", -32001, "not found"), "does not know"),
             (400, "<html>".into(), "HTTP 400"),
             (500, error("null", -32603, "session"), "HTTP 500 (session)"),
             (429, error("7", -31429, "slow down"), "HTTP 429 (slow down)"),
