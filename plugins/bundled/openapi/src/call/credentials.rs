@@ -10,6 +10,7 @@ use crate::{
 
 /// A shorter half of `user:password` is a placeholder, like the `x` beside an API key.
 const MIN_SECRET_HALF_BYTES: usize = 6;
+const MIN_KEY_BYTES: usize = 20;
 
 pub struct Credentials<'a>(Vec<(&'a Scheme, String)>);
 
@@ -86,11 +87,7 @@ impl<'a> Credentials<'a> {
             {
                 let encoded = BASE64_STANDARD.encode(secret);
                 bytes = redact::replace(bytes, encoded.trim_end_matches('='));
-                // Beside a real password, the user's name is ordinary data that results need.
-                let half = [password, user]
-                    .into_iter()
-                    .find(|half| half.len() >= MIN_SECRET_HALF_BYTES);
-                if let Some(half) = half {
+                for half in secret_halves(user, password) {
                     bytes = redact::replace(bytes, half);
                 }
             }
@@ -102,4 +99,15 @@ impl<'a> Credentials<'a> {
         // Whole characters are replaced, so it is still UTF-8.
         String::from_utf8(self.redact(text.into_bytes())).unwrap_or_default()
     }
+}
+
+/// Beside a real password, the user's name is ordinary data that results need. But some APIs take
+/// their key as the name, with a placeholder or a fixed word as the password.
+fn secret_halves<'a>(user: &'a str, password: &'a str) -> impl Iterator<Item = &'a str> {
+    let looks_like_key = user.len() >= MIN_KEY_BYTES && !user.contains('@');
+    let is_fixed_word = !password.contains(|letter: char| letter.is_ascii_digit());
+    let is_user_secret = password.len() < MIN_SECRET_HALF_BYTES || looks_like_key && is_fixed_word;
+    let halves = [Some(password), is_user_secret.then_some(user)];
+    let halves = halves.into_iter().flatten();
+    halves.filter(|half| half.len() >= MIN_SECRET_HALF_BYTES)
 }

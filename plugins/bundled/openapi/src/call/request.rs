@@ -87,20 +87,22 @@ fn add_parameter(
         }
         Location::Query => {
             let pairs = styles::pairs(name, value, how, Escape::in_query(how))?;
-            refuse_credentials(&pairs, Location::Query, plan)?;
+            check_names(&pairs, parameter, plan)?;
             parts.query.extend(pairs);
         }
         Location::Cookie => {
             let pairs = styles::pairs(name, value, how, Escape::Cookie)?;
-            refuse_credentials(&pairs, Location::Cookie, plan)?;
+            check_names(&pairs, parameter, plan)?;
             parts.cookies.extend(pairs);
         }
     }
     Ok(())
 }
 
-/// The members of an exploded object become names, which the caller chooses.
-fn refuse_credentials(pairs: &[Pair], location: Location, plan: &Plan) -> Result<(), String> {
+/// The members of an exploded object become names, which the caller chooses. They must not set a
+/// credential, pass by another parameter's schema, or change the path's fixed query.
+fn check_names(pairs: &[Pair], parameter: &Parameter, plan: &Plan) -> Result<(), String> {
+    let location = parameter.location;
     for (name, _) in pairs {
         let name = percent_decode_str(name).decode_utf8_lossy();
         // Many servers read `key[]` or `key[0]` as `key`.
@@ -111,8 +113,32 @@ fn refuse_credentials(pairs: &[Pair], location: Location, plan: &Plan) -> Result
             let name = clip(&name, 100);
             return Err(format!("{name} is a credential, which no argument may set"));
         }
+        // A document may declare both `page` and `page[size]`, and each keeps its own name.
+        if name == parameter.name {
+            continue;
+        }
+        let is_own_stem = stem == parameter.name;
+        if names_in(location, plan).any(|taken| taken == name || taken == stem && !is_own_stem) {
+            let name = clip(&name, 100);
+            return Err(format!(
+                "{name} is another parameter, which this argument may not set"
+            ));
+        }
     }
     Ok(())
+}
+
+/// The names that the document gives in a location: its parameters, and the path's fixed query.
+fn names_in(location: Location, plan: &Plan) -> impl Iterator<Item = &str> {
+    let fixed_query = match plan.path.split_once('?') {
+        Some((_, query)) if location == Location::Query => Some(query),
+        _ => None,
+    };
+    let fixed = fixed_query.into_iter().flat_map(|query| query.split('&'));
+    let fixed = fixed.filter_map(|pair| pair.split('=').next());
+    let declared = plan.parameters.iter();
+    let declared = declared.filter(move |other| other.location == location);
+    fixed.chain(declared.map(|other| other.name.as_str()))
 }
 
 fn url(plan: &Plan, parts: &Parts) -> Result<String, String> {

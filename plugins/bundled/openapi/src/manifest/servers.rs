@@ -36,10 +36,11 @@ impl Server {
             .iter()
             .filter_map(|level| level["servers"].as_array());
         let servers = lists.find(|servers| !servers.is_empty());
+        let servers = servers.map(Vec::as_slice).unwrap_or_default();
         let mut first_fault = None;
-        for server in servers.into_iter().flatten() {
-            let fault = match expand(server).and_then(|url| Self::parse(&url)) {
-                Ok(server) => return Ok(server),
+        for server in servers {
+            let fault = match Self::read(server) {
+                Ok(server) => return Ok(server.prefer_https(servers)),
                 Err(fault) => fault,
             };
             let url = clip(server["url"].as_str().unwrap_or_default(), 200);
@@ -47,6 +48,21 @@ impl Server {
         }
         let fault = first_fault.unwrap_or_else(|| "the document names no server".into());
         Err(format!("{fault}, so set the config value base_url"))
+    }
+
+    fn read(server: &Value) -> Result<Self, String> {
+        Self::parse(&expand(server)?)
+    }
+
+    /// A document that was converted from Swagger often lists one server twice, with http first.
+    /// Credentials would then go in the clear.
+    fn prefer_https(self, servers: &[Value]) -> Self {
+        let Some(rest) = self.url.strip_prefix("http://") else {
+            return self;
+        };
+        let secure_url = format!("https://{rest}");
+        let mut others = servers.iter().filter_map(|server| Self::read(server).ok());
+        others.find(|other| other.url == secure_url).unwrap_or(self)
     }
 
     /// It is strict, because the origin may be granted: a `*` in it would allow other hosts.

@@ -103,3 +103,23 @@ fn a_secret_across_the_cut_does_not_show_in_part() {
     let body = format!("{}hunter2", "x".repeat((8 << 10) - 4));
     assert!(!text_of(&result_of(401, "text/plain", body.as_bytes())).contains("hunt"));
 }
+
+#[test]
+fn a_key_that_is_given_as_the_user_is_removed() {
+    let plan = secured_plan();
+    let key = "0123456789abcdef0123456789abcdef";
+    for (password, expected) in [
+        ("x", "[redacted]"),
+        ("api_token", "[redacted]"),
+        // Beside a token, it is an account's id.
+        ("9f8e7d6c5b4a", key),
+    ] {
+        let secret = format!("{key}:{password}");
+        let given = Given {
+            config: &[],
+            secrets: &[("basic", &secret)],
+        };
+        let credentials = Credentials::choose(&plan, &given);
+        assert_eq!(credentials.redact_text(key.into()), expected);
+    }
+}

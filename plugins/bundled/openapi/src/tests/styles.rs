@@ -175,3 +175,24 @@ fn a_path_may_have_a_fixed_query_and_a_fragment() {
     let request = request(&document, json!({"id": 7, "n": 1})).unwrap();
     assert_eq!(request.url, "https://api.test/a%20b/7/?op=list&n=1");
 }
+
+#[test]
+fn an_exploded_object_cannot_set_another_parameter() {
+    let parameters = json!([
+        {"name": "filter", "in": "query"},
+        {"name": "account", "in": "query", "schema": {"enum": ["mine"]}},
+        {"name": "page", "in": "query", "style": "deepObject"},
+        {"name": "page[size]", "in": "query"},
+        {"name": "zone", "in": "header"},
+    ]);
+    let document = posting("/?action=list", json!({"parameters": parameters}));
+    for name in ["account", "account[]", "action"] {
+        let refusal = request(&document, json!({"filter": {name: "x"}})).unwrap_err();
+        assert_has(&refusal, "is another parameter");
+    }
+    let arguments = json!({"filter": {"zone": 1}, "page": {"at": 2}, "page[size]": 3});
+    assert_eq!(
+        request(&document, arguments).unwrap().url,
+        "https://api.test/?action=list&zone=1&page%5Bat%5D=2&page%5Bsize%5D=3"
+    );
+}

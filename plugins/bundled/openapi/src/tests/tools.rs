@@ -92,6 +92,18 @@ fn the_nearest_servers_count_unless_base_url_is_set() {
 }
 
 #[test]
+fn https_is_taken_where_the_same_server_has_it() {
+    for (second, expected) in [
+        ("https://a.test/v1/", "https://a.test"),
+        ("https://b.test/v1", "http://a.test"),
+    ] {
+        let servers = json!([{"url": "http://a.test/v1"}, {"url": second}]);
+        let document = document(json!({"/a": {"get": {"servers": servers}}}));
+        assert_eq!(read(&document)["source"]["origins"], json!([expected]));
+    }
+}
+
+#[test]
 fn a_server_that_is_not_one_origin_needs_base_url() {
     for (url, fault) in [
         ("/v1", "is relative"),
