@@ -15,6 +15,7 @@ pub trait Settings {
     /// A secret that was read from a file often ends in a line break, which is no part of it.
     fn secret_for(&self, scheme: &str) -> Option<String> {
         let secret = self.secret(&self.secret_name(scheme))?;
+        let secret = secret.trim_start_matches('\u{feff}');
         let secret = secret.trim_end_matches(['\r', '\n']);
         (!secret.is_empty()).then(|| secret.to_owned())
     }
