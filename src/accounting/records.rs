@@ -60,7 +60,7 @@ pub(super) struct CallRecords {
 impl CallRecord<'_> {
     /// What one tenant is told of a call of a mounted tool. Each learns the reason for a failure, but
     /// nothing of another's plugins or of what they reached.
-    fn as_told_to(mut self, tenant_id: i64) -> Self {
+    fn told_to(mut self, tenant_id: i64) -> Self {
         let Some(notes) = self.notes else {
             return self;
         };
@@ -114,7 +114,7 @@ impl CallRecords {
             (_, None) => SAMPLED,
             (Some(principal), _) => FixedState::default().hash_one(&principal.id) as i64,
         };
-        let row = || self.row(account, source, call.as_told_to(account.tenant_id));
+        let row = || self.row(account, source, call.told_to(account.tenant_id));
         if !self
             .queue
             .push(account.tenant_id, source, account.limits.records, row)

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// So that nothing in a fixture expires.
-const LONG: &str = "3600d";
+pub const LONG: &str = "3600d";
 
 fn fixture(release: &str, name: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "tests/fixtures", release, name]

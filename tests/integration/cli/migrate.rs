@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 
 use super::json_of;
-use crate::{input::confirmed, support::*, tasks::text_of};
+use crate::{input::confirmed, support::*, tasks::text_of, upgrade::LONG};
 
 /// Of a task, which is so still running when its store is moved.
 const PAUSE: Duration = Duration::from_secs(60);
@@ -127,7 +127,8 @@ async fn the_store_of_0_1_0_moves_through_a_pooler_and_stays_as_it_was() {
     assert!(std::fs::read(sqlite.file("berth.db")).unwrap() == original);
     assert_eq!(sqlite.file("").read_dir().unwrap().count(), 2);
 
-    let setup = Setup::postgres(&postgres.url);
+    // The first sweep would otherwise drop the change, which is as old as the fixture.
+    let setup = Setup::postgres(&postgres.url).with("subscription_ttl", LONG);
     let berth = setup.start().await;
     let held = std::fs::read(fixture.join("clients.json")).unwrap();
     let held: Value = serde_json::from_slice(&held).unwrap();
