@@ -88,7 +88,16 @@ impl Admin {
     }
 
     pub async fn put_server_settings(&mut self, tenant: &str, settings: Value) -> Result<()> {
-        let path = format!("{tenant}/servers/{SERVER}");
+        self.put_named_server(tenant, SERVER, settings).await
+    }
+
+    pub async fn put_named_server(
+        &mut self,
+        tenant: &str,
+        server: &str,
+        settings: Value,
+    ) -> Result<()> {
+        let path = format!("{tenant}/servers/{server}");
         self.send_json("PUT", &path, settings).await.map(drop)
     }
 
