@@ -4,11 +4,10 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, statSync } from "node:fs";
-import { createServer } from "node:net";
 import { after, before, beforeEach, test } from "node:test";
 import { startBerth } from "./support/berth.js";
 import { authorize, startProvider } from "./support/provider.js";
-import { plainEnv, read, scratch, TIMEOUT_MS, until } from "./support/system.js";
+import { freePort, plainEnv, read, scratch, TIMEOUT_MS, until } from "./support/system.js";
 
 let provider, daemon, home;
 
@@ -49,14 +48,6 @@ async function fails(ended, reason) {
 }
 
 const berth = (...args) => startCli(...args).ended;
-
-async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
-}
 
 /** Starts `berth login`, and gives `answer` at its link. `callback` is where a browser would then be sent. */
 async function beginLogin(answer) {

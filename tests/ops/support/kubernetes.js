@@ -1,18 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
 import { writeFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { stringify } from "yaml";
-import { plainEnv, run, scratch, start, until } from "./system.js";
-
-/** For a program that cannot be asked to choose its own port. */
-async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
-}
+import { freePort, plainEnv, run, scratch, start, until } from "./system.js";
 
 async function startEtcd(folder) {
   const url = `http://127.0.0.1:${await freePort()}`;
