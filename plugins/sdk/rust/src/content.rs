@@ -95,6 +95,18 @@ impl Content {
         }
     }
 
+    /// Its text, if that is all that it has.
+    pub(crate) fn as_plain_text(&self) -> Option<&str> {
+        match self {
+            Self {
+                block: Block::Text { text },
+                annotations: None,
+                meta: None,
+            } => Some(text),
+            _ => None,
+        }
+    }
+
     /// Sets one key of the block's `_meta`.
     pub fn meta(mut self, key: &str, value: Value) -> Self {
         self.meta.get_or_insert_default()[key] = value;

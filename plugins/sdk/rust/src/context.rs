@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::error::Stop;
 use crate::raw::{self, Failure, InputNeeded, Outcome, Request};
-use crate::{Error, Result, numbers};
+use crate::{Error, Result, long_arguments, numbers};
 
 /// One step of a call.
 ///
@@ -97,7 +97,11 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn arguments<A: DeserializeOwned>(&self) -> Result<A> {
-        self.parse_arguments(&self.request.arguments)
+        let json = &self.request.arguments;
+        match long_arguments::read(json) {
+            Some(arguments) => Ok(arguments),
+            None => self.parse_arguments(json),
+        }
     }
 
     pub(crate) fn parse_arguments<A: DeserializeOwned>(&self, json: &str) -> Result<A> {

@@ -3,6 +3,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::escape::push_string;
 use crate::{Content, Context, Entry, Plugin, Result, schema};
 
 /// Marks an [`Entry`] as a tool.
@@ -22,9 +23,7 @@ impl Plugin<'_> {
         if let Some(request) = self.request_for("tools/call", name) {
             self.answer(request, |ctx| {
                 let arguments = ctx.arguments()?;
-                Ok(serde_json::to_string(
-                    &handler(ctx, arguments)?.into_result()?,
-                )?)
+                handler(ctx, arguments)?.into_json()
             });
         }
         Entry::new(self.push("tools", || {
@@ -131,11 +130,33 @@ impl ToolResult {
         self.meta.get_or_insert_default()[key] = value;
         self
     }
+
+    /// Its one text, if that is all that it has.
+    fn as_plain_text(&self) -> Option<&str> {
+        let has_more = self.is_error || self.meta.is_some() || self.structured_content.is_some();
+        match &self.content[..] {
+            [only] if !has_more => only.as_plain_text(),
+            _ => None,
+        }
+    }
 }
 
 /// What a tool can return: text, one or more [`Content`] blocks, [`Json`] or a [`ToolResult`].
 pub trait ToolOutput {
     fn into_result(self) -> Result<ToolResult>;
+
+    /// The result as the host takes it.
+    #[doc(hidden)]
+    fn into_json(self) -> Result<String>
+    where
+        Self: Sized,
+    {
+        let result = self.into_result()?;
+        match result.as_plain_text() {
+            Some(text) => Ok(text_result(text, None)),
+            None => Ok(serde_json::to_string(&result)?),
+        }
+    }
 
     /// The tool's output schema.
     fn schema() -> Option<Value> {
@@ -171,7 +192,30 @@ impl<T: Serialize + JsonSchema> ToolOutput for Json<T> {
         Ok(ToolResult::new(vec![value.to_string().into()]).structured(value))
     }
 
+    /// Builds no [`Value`], and serialises only once.
+    fn into_json(self) -> Result<String> {
+        let json = serde_json::to_string(&self.0)?;
+        Ok(text_result(&json, Some(&json)))
+    }
+
     fn schema() -> Option<Value> {
         Some(schema::output::<T>())
     }
+}
+
+/// The JSON of the commonest results: one text, with or without structured content.
+fn text_result(text: &str, structured: Option<&str>) -> String {
+    // This leaves room for the escapes in most texts.
+    let room = 128 + text.len() + text.len() / 4 + structured.map_or(0, str::len);
+    let mut out = Vec::with_capacity(room);
+    out.extend_from_slice(br#"{"content":[{"type":"text","text":"#);
+    push_string(&mut out, text);
+    out.extend_from_slice(b"}]");
+    if let Some(structured) = structured {
+        out.extend_from_slice(br#","structuredContent":"#);
+        out.extend_from_slice(structured.as_bytes());
+    }
+    out.push(b'}');
+    // SAFETY: it is made of whole strings, in which only ASCII was replaced, and by ASCII.
+    unsafe { String::from_utf8_unchecked(out) }
 }

@@ -135,7 +135,11 @@ impl Response {
     }
 
     pub fn text(&self) -> Cow<'_, str> {
-        String::from_utf8_lossy(&self.body)
+        // The strict check is several times as fast as the lossy one.
+        match str::from_utf8(&self.body) {
+            Ok(text) => text.into(),
+            Err(_) => String::from_utf8_lossy(&self.body),
+        }
     }
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
