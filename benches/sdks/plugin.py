@@ -1,6 +1,6 @@
-"""The echo tool as a berth plugin."""
+"""The echo and fetch tools as a berth plugin."""
 
-from berth_sdk import Plugin
+from berth_sdk import Plugin, http
 
 plugin = Plugin()
 
@@ -9,3 +9,9 @@ plugin = Plugin()
 def echo(text: str) -> str:
     """Returns the text that it is given."""
     return text
+
+
+@plugin.tool(read_only=True)
+def fetch(url: str) -> str:
+    """Returns the body at a URL."""
+    return http.get(url).raise_for_status().text

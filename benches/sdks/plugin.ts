@@ -1,4 +1,4 @@
-// The echo tool as a berth plugin.
+// The echo and fetch tools as a berth plugin.
 
 import { Plugin } from "berth-sdk";
 
@@ -7,3 +7,10 @@ export default plugin;
 
 /** Returns the text that it is given. */
 plugin.tool("echo", ({ text }: { text: string }) => text, { readOnly: true });
+
+/** Returns the body at a URL. */
+plugin.tool("fetch", async ({ url }: { url: string }) => {
+  const response = await fetch(url);
+  if (!response.ok) throw new Error(`HTTP ${response.status}`);
+  return response.text();
+});

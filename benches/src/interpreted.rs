@@ -1,4 +1,4 @@
-//! The echo plugin in Python and in TypeScript, built as an author would.
+//! The plugin of `sdks/` in Python and in TypeScript, built as an author would.
 
 use std::{fs, path::Path};
 

@@ -34,6 +34,8 @@ enum Command {
 }
 
 fn main() -> Result<()> {
+    #[expect(deprecated, reason = "it is the one that berth uses")]
+    let _ = tokio_rustls::rustls::crypto::ring::default_provider().install_default();
     match Command::parse() {
         Command::Run(options) => run_until_signalled(&options),
         Command::Reference(reference) => reference.serve(),

@@ -19,6 +19,8 @@ pub enum Expected {
     Text(String),
     /// Text that has this in it.
     TextWith(&'static str),
+    /// This structured content, and the same as text.
+    Structured(Value),
     Tools(Vec<Value>),
     /// A task that has not finished.
     Task,
@@ -47,7 +49,7 @@ impl Call {
     }
 
     pub fn echo(bytes: usize) -> Self {
-        let text: String = PROSE.chars().cycle().take(bytes).collect();
+        let text = prose(bytes);
         Self::tool("echo", json!({"text": text}), Expected::Text(text))
     }
 
@@ -120,6 +122,11 @@ impl Expected {
                 let text = result["content"][0]["text"].as_str();
                 text.is_some_and(|text| text.contains(part))
             }
+            Self::Structured(value) => {
+                let text = result["content"][0]["text"].as_str().unwrap_or_default();
+                let repeated = serde_json::from_str::<Value>(text);
+                result["structuredContent"] == *value && repeated.is_ok_and(|text| text == *value)
+            }
             Self::Tools(tools) => result["tools"].as_array() == Some(tools),
             Self::Task => result["taskId"].is_string() && result["status"] == "working",
             Self::ToolError => result["isError"] == true,
@@ -134,6 +141,11 @@ impl Expected {
             Self::Text(text) => {
                 Some(json!({"resultType": "complete", "content": text_content(text)}))
             }
+            Self::Structured(value) => Some(json!({
+                "resultType": "complete",
+                "content": text_content(&value.to_string()),
+                "structuredContent": value,
+            })),
             Self::Tools(tools) => Some(
                 json!({"resultType": "complete", "tools": tools, "ttlMs": 0, "cacheScope": "public"}),
             ),
@@ -142,6 +154,10 @@ impl Expected {
             }
         }
     }
+}
+
+pub fn prose(bytes: usize) -> String {
+    PROSE.chars().cycle().take(bytes).collect()
 }
 
 fn text_content(text: &str) -> Value {

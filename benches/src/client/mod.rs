@@ -13,7 +13,7 @@ use anyhow::Result;
 use bytes::Bytes;
 
 pub use self::{
-    calls::{Call, Expected, tool_definitions},
+    calls::{Call, Expected, prose, tool_definitions},
     http1::{Connection, encode},
     http2::Connection as Http2Connection,
     listener::Listener,
@@ -57,8 +57,8 @@ impl Head {
 pub enum Protocol {
     /// A connection for each client.
     Http1,
-    /// One connection for all clients.
-    Http2,
+    /// So many connections, which the clients share.
+    Http2 { connections: usize },
 }
 
 enum Transport {
@@ -110,13 +110,15 @@ impl Crowd {
 
     pub async fn connect(&self) -> Result<Vec<Client>> {
         let address = self.endpoints[0].address;
-        let shared = match self.protocol {
-            Protocol::Http1 => None,
-            Protocol::Http2 => Some(http2::Connection::open(address).await?),
-        };
+        let mut shared = Vec::new();
+        if let Protocol::Http2 { connections } = self.protocol {
+            for _ in 0..connections {
+                shared.push(http2::Connection::open(address).await?);
+            }
+        }
         let mut clients = Vec::new();
         for client in 0..self.clients {
-            let transport = match &shared {
+            let transport = match shared.iter().cycle().nth(client) {
                 None => Transport::Http1(Connection::open(address).await?),
                 Some(connection) => Transport::Http2(connection.clone()),
             };

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     bench::Bench,
-    client::{Call, Crowd},
+    client::{Call, Crowd, Protocol},
     interpreted::Interpreted,
     report::{Section, Target},
     servers::{Berth, Launch, Rival},
@@ -30,7 +30,7 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let plugin = bench.plugin("demo.wasm")?;
     let berth = Berth::start(bench, 1).await?;
     let baseline = Launch::of_binary(bench, binary, 1)?.start(bench).await?;
-    let rmcp = Rival::rmcp(bench, &call).await?;
+    let rmcp = Rival::rmcp(bench, &call, Protocol::Http1).await?;
     let contenders = [
         Contender::new("berth", &berth.process, crowd(&berth, &plugin).await?),
         Contender::new(

@@ -9,13 +9,16 @@ use super::{
 };
 use crate::{
     bench::Bench,
-    client::{Call, Crowd, Endpoint, tool_definitions},
+    client::{Call, Crowd, Endpoint, Expected, Protocol, tool_definitions},
+    reference::Table,
     report::{Section, Target},
     servers::{Berth, Rival},
 };
 
 const LISTED_TOOLS: usize = 100;
 const LARGE_CLIENTS: usize = 8;
+const HTTP2_CONNECTIONS: usize = 4;
+const ROWS: u32 = 5000;
 const KIB: usize = 1024;
 /// How much more a byte may cost in the larger message before the growth stops counting as linear.
 const LINEAR_TOLERANCE: f64 = 1.25;
@@ -27,35 +30,45 @@ pub struct Field {
     rmcp: Rival,
     hyper: Rival,
     call: Call,
+    protocol: Protocol,
 }
 
 impl Field {
     pub async fn start(bench: &Bench<'_>, plugin: &str, call: Call) -> Result<Self> {
+        Self::start_over(bench, plugin, call, Protocol::Http1).await
+    }
+
+    async fn start_over(
+        bench: &Bench<'_>,
+        plugin: &str,
+        call: Call,
+        protocol: Protocol,
+    ) -> Result<Self> {
         let berth = Berth::start(bench, 1).await?;
         let endpoint = berth.host(TENANT, &bench.plugin(plugin)?).await?;
-        let (rmcp, hyper) = (
-            Rival::rmcp(bench, &call).await?,
-            Rival::hyper(bench, &call).await?,
-        );
+        let rmcp = Rival::rmcp(bench, &call, protocol).await?;
+        let hyper = Rival::hyper(bench, &call, protocol).await?;
         Ok(Self {
             berth,
             endpoint,
             rmcp,
             hyper,
             call,
+            protocol,
         })
     }
 
     /// berth, rmcp and hyper, in that order.
     pub fn contenders(&self, clients: usize) -> [Contender<'_>; 3] {
+        let crowd = |endpoint| Crowd {
+            protocol: self.protocol,
+            ..Crowd::new(endpoint, &self.call, clients)
+        };
+        let Self { rmcp, hyper, .. } = self;
         [
-            Contender::new(
-                "berth",
-                &self.berth.process,
-                Crowd::new(&self.endpoint, &self.call, clients),
-            ),
-            Contender::rival("rmcp", &self.rmcp, &self.call, clients),
-            Contender::rival("bare hyper", &self.hyper, &self.call, clients),
+            Contender::new("berth", &self.berth.process, crowd(&self.endpoint)),
+            Contender::new("rmcp", &rmcp.process, crowd(&rmcp.endpoint)),
+            Contender::new("bare hyper", &hyper.process, crowd(&hyper.endpoint)),
         ]
     }
 
@@ -88,6 +101,26 @@ pub async fn echo(bench: &Bench<'_>) -> Result<Vec<Section>> {
         .await?
         .hold_to(bench, "echo", 1.0 / 3.0)
         .await
+}
+
+pub async fn http2(bench: &Bench<'_>) -> Result<Vec<Section>> {
+    let protocol = Protocol::Http2 {
+        connections: HTTP2_CONNECTIONS,
+    };
+    Field::start_over(bench, "demo.wasm", Call::short_echo(), protocol)
+        .await?
+        .hold_to(bench, "echo over HTTP/2", 1.0 / 3.0)
+        .await
+}
+
+pub async fn structured(bench: &Bench<'_>) -> Result<Vec<Section>> {
+    let expected = Expected::Structured(serde_json::to_value(Table::of(ROWS))?);
+    let call = Call::tool("rows", json!({"count": ROWS}), expected);
+    let field = Field::start(bench, "workloads.wasm", call).await?;
+    let scores = compare(bench, Pace::Peak, field.contenders(LARGE_CLIENTS)).await?;
+    let title = format!("a structured result of {ROWS} rows");
+    let target = against_rmcp(&title, &scores, 1.0);
+    Ok(vec![table(&title, &scores).target(target)])
 }
 
 pub async fn isolated(bench: &Bench<'_>) -> Result<Vec<Section>> {

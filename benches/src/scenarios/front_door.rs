@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     bench::Bench,
-    client::{Call, Crowd, Endpoint, Expected},
+    client::{Call, Crowd, Endpoint, Expected, Protocol},
     report::{Section, Target},
     servers::{Berth, Launch, Rival},
 };
@@ -66,12 +66,12 @@ async fn start_with_mount(bench: &Bench<'_>, mounter: &str) -> Result<(Berth, En
 
 pub async fn proxied(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let echo = Call::short_echo();
-    let remote = Rival::rmcp(bench, &echo).await?;
-    let api = Rival::hyper(bench, &echo).await?;
-    let fetcher = bench.plugin("fetcher.wasm")?;
+    let remote = Rival::rmcp(bench, &echo, Protocol::Http1).await?;
+    let api = Rival::hyper(bench, &echo, Protocol::Http1).await?;
+    let workloads = bench.plugin("workloads.wasm")?;
 
     let berth = start_reaching_loopback(bench).await?;
-    let plugin = berth.host(TENANT, &fetcher).await?;
+    let plugin = berth.host(TENANT, &workloads).await?;
     let origin = format!("http://{}", api.endpoint.address);
     let settings = json!({"allowed_hosts": [origin], "config": {"url": origin}});
     let mut admin = berth.admin().await?;
@@ -80,7 +80,7 @@ pub async fn proxied(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let post = Call::tool("post", arguments, Expected::TextWith("complete"));
 
     let gateway = start_reaching_loopback(bench).await?;
-    let proxy = gateway.host(TENANT, &fetcher).await?;
+    let proxy = gateway.host(TENANT, &workloads).await?;
     let origin = format!("http://{}", remote.endpoint.address);
     let settings = json!({"allowed_hosts": [origin]});
     let mut admin = gateway.admin().await?;
@@ -111,8 +111,10 @@ pub async fn proxied(bench: &Bench<'_>) -> Result<Vec<Section>> {
 }
 
 async fn start_reaching_loopback(bench: &Bench<'_>) -> Result<Berth> {
-    let launch = Launch::new(bench, 1)?.flag("--egress-allow-network", "127.0.0.0/8");
-    launch.start(bench).await
+    Launch::new(bench, 1)?
+        .reaching_loopback()
+        .start(bench)
+        .await
 }
 
 fn contender<'a>(name: &str, berth: &'a Berth, endpoint: &Endpoint, call: &Call) -> Contender<'a> {

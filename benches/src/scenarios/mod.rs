@@ -1,16 +1,19 @@
 //! What is measured, and the target that each figure is held to.
 
 mod baseline;
+mod changes;
 mod cluster;
 mod contest;
 mod cost;
 mod costly;
 mod existing;
 mod fairness;
+mod fetch;
 mod front_door;
 pub mod hostile;
 mod interpreters;
 mod latency;
+mod multitude;
 mod oauth;
 mod overload;
 mod records;
@@ -40,12 +43,18 @@ const TENANT: &str = "acme";
 pub enum Scenario {
     /// A small echo on a reused instance
     Echo,
+    /// The same over four HTTP/2 connections
+    Http2,
     /// The same with a new instance for each call
     Isolated,
     /// tools/list of 100 tools
     List,
     /// Echoes of 100 KiB and 1 MiB
     Large,
+    /// A structured result of 5,000 rows
+    Structured,
+    /// A tool that fetches 2 kB, over HTTP and over TLS
+    Fetch,
     /// Echo with 1% of calls traced
     Traced,
     /// Echo with a JWT, against one with a key
@@ -56,6 +65,8 @@ pub enum Scenario {
     Proxied,
     /// Echo in Python and TypeScript, against the official SDKs
     Sdks,
+    /// The tool that fetches in both, against the same
+    SdksFetch,
     /// Unmodified Python and Node servers as plugins, against their own processes
     Existing,
     /// What a further Python or TypeScript plugin costs a node
@@ -72,6 +83,10 @@ pub enum Scenario {
     Latency,
     /// 10,000 tenants
     Tenants,
+    /// 100,000 tenants, of which more are called than the instance pool holds
+    Multitude,
+    /// Changes and uploads in a tenant of 3,200 plugins
+    Changes,
     /// Searches and reports with a million call records, and a flood of failures
     Records,
     /// 10,000 listen streams
@@ -105,6 +120,12 @@ impl Scenario {
             | Self::Isolated
             | Self::List
             | Self::Large
+            | Self::Http2
+            | Self::Structured
+            | Self::Fetch
+            | Self::SdksFetch
+            | Self::Multitude
+            | Self::Changes
             | Self::Traced
             | Self::Oauth
             | Self::Mounted
@@ -138,7 +159,13 @@ impl Scenario {
             Self::Oauth => oauth::run(bench).await,
             Self::Mounted => front_door::mounted(bench).await,
             Self::Proxied => front_door::proxied(bench).await,
-            Self::Sdks => sdks::run(bench).await,
+            Self::Sdks => sdks::echo(bench).await,
+            Self::SdksFetch => sdks::fetch(bench).await,
+            Self::Http2 => cost::http2(bench).await,
+            Self::Structured => cost::structured(bench).await,
+            Self::Fetch => fetch::run(bench).await,
+            Self::Multitude => multitude::run(bench).await,
+            Self::Changes => changes::run(bench).await,
             Self::Existing => existing::run(bench).await,
             Self::Interpreters => interpreters::run(bench).await,
             Self::Cluster => cluster::run(bench).await,
@@ -161,6 +188,7 @@ impl Scenario {
 
 impl fmt::Display for Scenario {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
+        let value = self.to_possible_value().expect("none is skipped");
+        f.write_str(value.get_name())
     }
 }

@@ -76,7 +76,7 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let key_set = issuer.key_set();
     let publish = move |_| std::future::ready(Ok::<_, Infallible>(Response::new(key_set.clone())));
     tokio::select! {
-        Err(error) = accept(listener, http1::Builder::new(), service_fn(publish)) => Err(error),
+        Err(error) = accept(listener, Some(http1::Builder::new()), service_fn(publish)) => Err(error),
         sections = measure(bench, &issuer) => sections,
     }
 }

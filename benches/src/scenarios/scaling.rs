@@ -29,7 +29,7 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let mut sections = Vec::new();
     for (protocol, name) in [
         (Protocol::Http1, "HTTP/1.1"),
-        (Protocol::Http2, "one HTTP/2 connection"),
+        (Protocol::Http2 { connections: 1 }, "one HTTP/2 connection"),
     ] {
         let crowd = |endpoint| Crowd {
             protocol,

@@ -27,7 +27,7 @@ pub async fn run(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let on_export = exported.clone();
     let sink = accept(
         listener,
-        http1::Builder::new(),
+        Some(http1::Builder::new()),
         service_fn(move |request| discard(request, on_export.clone())),
     );
     tokio::select! {

@@ -75,7 +75,12 @@ impl Admin {
 
     pub async fn upload(&mut self, tenant: &str, server: &str, component: &[u8]) -> Result<()> {
         let path = format!("{tenant}/servers/{server}/plugins/{PLUGIN}");
-        self.send("PUT", &path, "application/wasm", component)
+        self.upload_to(&path, component).await
+    }
+
+    /// `path` is what follows `/v1/tenants/`.
+    pub async fn upload_to(&mut self, path: &str, component: &[u8]) -> Result<()> {
+        self.send("PUT", path, "application/wasm", component)
             .await
             .map(drop)
     }
@@ -133,6 +138,11 @@ impl Admin {
         let answer = serde_json::from_slice(&body)?;
         ensure!(head.status == 200, "GET {path}: {answer}");
         Ok(answer)
+    }
+
+    /// `path` is what follows `/v1/tenants/`.
+    pub async fn put(&mut self, path: &str, body: Value) -> Result<()> {
+        self.send_json("PUT", path, body).await.map(drop)
     }
 
     pub async fn get_tenant(&mut self, tenant: &str) -> Result<()> {

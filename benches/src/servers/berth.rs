@@ -11,7 +11,7 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 use serde_json::json;
 use tokio::process::Command;
 
-use super::{Admin, Process};
+use super::{Admin, Database, Process};
 use crate::{bench::Bench, client::Endpoint};
 
 pub const ADMIN_TOKEN: &str = "berth-bench-admin-token";
@@ -56,6 +56,10 @@ impl Launch {
     pub fn flag(mut self, name: &str, value: &str) -> Self {
         self.command.args([name, value]);
         self
+    }
+
+    pub fn reaching_loopback(self) -> Self {
+        self.flag("--egress-allow-network", "127.0.0.0/8")
     }
 
     /// Without Postgres a further node opens the other's SQLite file, as after a hot restart.
@@ -124,8 +128,18 @@ impl Berth {
     }
 
     /// The new process has the same data and other ports.
-    pub async fn restart(mut self, bench: &Bench<'_>) -> Result<Self> {
+    pub async fn restart(self, bench: &Bench<'_>) -> Result<Self> {
+        self.restart_after(bench, |_| Ok(())).await
+    }
+
+    /// Restarts it, with `change` made to its SQLite store meanwhile.
+    pub async fn restart_after(
+        mut self,
+        bench: &Bench<'_>,
+        change: impl FnOnce(&Database) -> Result<()>,
+    ) -> Result<Self> {
         self.process.terminate().await?;
+        change(&Database::Sqlite(self.data().join("berth.db")))?;
         self.launch.start(bench).await
     }
 

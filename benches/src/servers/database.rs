@@ -54,6 +54,41 @@ impl Database {
         ))
     }
 
+    /// Stores copies of the only tenant, `tenant-000000`, as `tenant-000001` and so on. Each has the
+    /// same key. This is for SQLite, while no daemon runs.
+    pub fn copy_tenant(&self, copies: usize) -> Result<()> {
+        let copy = |table: &str, changes: &str| {
+            format!(
+                "CREATE TEMP TABLE copies AS SELECT n, {table}.* FROM {table}, numbers;
+                 UPDATE copies SET {changes};
+                 ALTER TABLE copies DROP COLUMN n;
+                 INSERT INTO {table} SELECT * FROM copies;
+                 DROP TABLE copies;"
+            )
+        };
+        let name = "printf('tenant-%06d', n)";
+        let tables = [
+            copy("tenants", &format!("id = n, name = {name}")),
+            copy("api_keys", "id = printf('%016x', n), tenant_id = n"),
+            copy("servers", "id = n, tenant_id = n"),
+            copy("feeds", "server_id = n"),
+            copy("plugins", "id = n, server_id = n"),
+            copy("plugin_usage", "plugin_id = n"),
+            copy("plugin_versions", "plugin_id = n"),
+        ];
+        self.execute(&format!(
+            "PRAGMA cache_size = -500000; PRAGMA temp_store = MEMORY;
+             CREATE TEMP TABLE numbers AS WITH RECURSIVE up (n) AS
+               (SELECT 1 UNION ALL SELECT n + 1 FROM up WHERE n < {copies}) SELECT n FROM up;
+             {}
+             INSERT INTO catalog_changes (tenant, revision)
+               SELECT {name}, revision + n FROM catalog_clock, numbers;
+             UPDATE catalog_clock SET revision = revision + {copies};
+             PRAGMA wal_checkpoint(TRUNCATE);",
+            tables.concat()
+        ))
+    }
+
     /// Blocks the thread until the statements have run.
     pub fn execute(&self, sql: &str) -> Result<()> {
         self.output_of(sql).map(drop)

@@ -6,6 +6,7 @@ mod database;
 mod process;
 mod rival;
 mod stdio;
+mod upstream;
 
 pub use self::{
     admin::{Admin, SERVER},
@@ -14,4 +15,5 @@ pub use self::{
     process::Process,
     rival::Rival,
     stdio::StdioServer,
+    upstream::{Upstream, Wire},
 };

@@ -1,12 +1,14 @@
 //! A server that berth is compared with.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use tokio::process::Command;
 
 use super::Process;
 use crate::{
     bench::Bench,
-    client::{Call, Endpoint, Expected},
+    client::{Call, Endpoint, Expected, Protocol},
 };
 
 /// berth joins the head and body of a small answer. For a large one the copy would cost a rival
@@ -35,16 +37,22 @@ impl Rival {
     }
 
     /// rmcp, with the tools that `call` needs.
-    pub async fn rmcp(bench: &Bench<'_>, call: &Call) -> Result<Self> {
-        let mut command = built_in("rmcp", call)?;
+    pub async fn rmcp(bench: &Bench<'_>, call: &Call, protocol: Protocol) -> Result<Self> {
+        let mut command = built_in("rmcp", call, protocol)?;
         if let Expected::Tools(tools) = &*call.expected {
             command.arg("--tools").arg(tools.len().to_string());
         }
         Self::start(bench, &mut command).await
     }
 
+    /// rmcp, whose fetch tool trusts a certificate.
+    pub async fn rmcp_trusting(bench: &Bench<'_>, call: &Call, ca_file: &Path) -> Result<Self> {
+        let mut command = built_in("rmcp", call, Protocol::Http1)?;
+        Self::start(bench, command.arg("--ca-file").arg(ca_file)).await
+    }
+
     /// Bare hyper, with the answer to `call` ready.
-    pub async fn hyper(bench: &Bench<'_>, call: &Call) -> Result<Self> {
+    pub async fn hyper(bench: &Bench<'_>, call: &Call, protocol: Protocol) -> Result<Self> {
         let result = bench.new_folder()?.join("result.json");
         std::fs::write(
             &result,
@@ -53,11 +61,11 @@ impl Rival {
                 .context("the call has no fixed result")?
                 .to_string(),
         )?;
-        Self::start(bench, built_in("hyper", call)?.arg(result)).await
+        Self::start(bench, built_in("hyper", call, protocol)?.arg(result)).await
     }
 }
 
-fn built_in(name: &str, call: &Call) -> Result<Command> {
+fn built_in(name: &str, call: &Call, protocol: Protocol) -> Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
     let is_small = call
         .expected
@@ -66,6 +74,7 @@ fn built_in(name: &str, call: &Call) -> Result<Command> {
     command
         .arg("reference")
         .args(is_small.then_some("--join-writes"))
+        .args(matches!(protocol, Protocol::Http2 { .. }).then_some("--http2"))
         .arg(name);
     Ok(command)
 }

@@ -90,7 +90,7 @@ impl Trial {
         // As a variable, so that a release without the setting starts too.
         let mut launch = Launch::new(bench, 2)?
             .variable("BERTH_MAX_MEMORY", &format!("{MAX_MEMORY_MIB}MiB"))
-            .flag("--egress-allow-network", "127.0.0.0/8");
+            .reaching_loopback();
         if let Some(scratch) = scratch {
             launch = launch.on_postgres(&scratch.url);
         }
