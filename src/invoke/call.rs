@@ -194,11 +194,11 @@ impl Call<'_> {
                 .await;
             (lent, result)
         });
-        let ran = self
-            .at_owner()
-            .tenant
-            .handle
-            .run_step(&target.history, self.context.notes.clone(), work)
+        let owner = &self.at_owner().tenant.handle;
+        let requester = &self.caller.tenant.handle;
+        let notes = self.context.notes.clone();
+        let ran = owner
+            .run_step(requester, &target.history, notes, work)
             .await;
         let (returned, output) = ran.output;
         *step = returned;

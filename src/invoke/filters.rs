@@ -211,7 +211,8 @@ impl Station<'_> {
         } else {
             Arc::default()
         };
-        let Timed { output, spent } = handle.run_step(&filter.history, counted_in, work).await;
+        let running = handle.run_step(handle, &filter.history, counted_in, work);
+        let Timed { output, spent } = running.await;
         if !is_owners {
             notes.note_filter(handle.tenant_id(), spent, output.is_err());
         }

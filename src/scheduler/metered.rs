@@ -6,7 +6,7 @@ use std::{
     pin::Pin,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     task::{Context, Poll},
     time::{Duration, Instant},
@@ -32,12 +32,20 @@ pub struct Timed<T> {
 
 /// The time of all the steps of one call. It grows as they run, so an abandoned step counts too.
 #[derive(Default)]
-pub struct CallTime(AtomicU64);
+pub struct CallTime {
+    nanos: AtomicU64,
+    has_upstream: AtomicBool,
+}
 
 impl CallTime {
     /// It is rounded, so that many short calls add up rightly.
     pub fn micros(&self) -> i64 {
-        (self.0.load(Relaxed) as i64 + 500) / 1000
+        (self.nanos.load(Relaxed) as i64 + 500) / 1000
+    }
+
+    /// Call this when the call sends a request.
+    pub fn note_upstream(&self) {
+        self.has_upstream.store(true, Relaxed);
     }
 }
 
@@ -45,6 +53,8 @@ impl CallTime {
 struct Metered<F> {
     step: Pin<Box<F>>,
     account: Arc<CpuAccount>,
+    /// The tenant in whose share of a worker it runs.
+    worker_tenant_id: i64,
     spent: Duration,
     call: Option<Arc<dyn AsRef<CallTime> + Send + Sync>>,
 }
@@ -61,10 +71,10 @@ impl<F: Future> Future for Metered<F> {
         self.account.charge(elapsed);
         if let Some(call) = &self.call {
             let time: &CallTime = (**call).as_ref();
-            time.0.fetch_add(elapsed.as_nanos() as u64, Relaxed);
+            time.nanos.fetch_add(elapsed.as_nanos() as u64, Relaxed);
         }
         if current_worker().is_some() {
-            charge_worker(self.account.tenant.id, elapsed, now);
+            charge_worker(self.worker_tenant_id, elapsed, now);
         }
         poll.map(|output| Timed {
             output,
@@ -91,9 +101,13 @@ impl<F: Future> Metered<F> {
 
 /// Runs a step on this worker for as long as it may stay, and then on a compute thread.
 /// The step is boxed so that it can change threads halfway.
+///
+/// Its time is charged to `account`. On the worker it is a part of its request, and so comes out of
+/// the share of `requester`, who differs if the tool is mounted.
 pub async fn run_metered<F>(
     compute: &ComputePool,
     account: &Arc<CpuAccount>,
+    requester: &CpuAccount,
     history: &RunHistory,
     call: Arc<dyn AsRef<CallTime> + Send + Sync>,
     step: Pin<Box<F>>,
@@ -101,25 +115,34 @@ pub async fn run_metered<F>(
 where
     F: Future<Output: Send> + Send + 'static,
 {
+    let record = |spent| {
+        let time: &CallTime = (*call).as_ref();
+        history.record(spent, time.has_upstream.load(Relaxed));
+    };
     let mut step = Metered {
         step,
-        call: Some(call),
+        call: Some(call.clone()),
         account: account.clone(),
+        worker_tenant_id: requester.tenant.id,
         spent: Duration::ZERO,
     };
+    let start = Work::StartStep {
+        history,
+        account: requester,
+    };
     if current_worker().is_some()
-        && !leaves_worker(Work::StartStep { history, account })
+        && !leaves_worker(start)
         && let Some(finished) = poll_fn(|context| step.poll_on_worker(context)).await
     {
-        history.record(finished.spent);
+        record(finished.spent);
         return finished;
     }
     // Recorded now as well, for the calls that start before this one ends.
     if step.has_used_its_slice() {
-        history.record(step.spent);
+        record(step.spent);
     }
     let finished = Box::pin(compute.run(account, step)).await;
-    history.record(finished.spent);
+    record(finished.spent);
     finished
 }
 
@@ -133,6 +156,7 @@ pub async fn run_on_compute<T: Send + 'static>(
         step: Box::pin(job),
         call: None,
         account: account.clone(),
+        worker_tenant_id: account.tenant.id,
         spent: Duration::ZERO,
     };
     compute.run(account, job).await.output

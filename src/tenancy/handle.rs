@@ -313,9 +313,11 @@ impl TenantHandle {
 
 /// Threads.
 impl TenantHandle {
-    /// Runs a step of a plugin, and charges the tenant for its time.
+    /// Runs a step of a plugin, and charges the tenant for its time. `requester` is the tenant that
+    /// the request came to.
     pub fn run_step<F>(
         &self,
+        requester: &Self,
         history: &RunHistory,
         call: Arc<impl AsRef<CallTime> + Send + Sync + 'static>,
         step: Pin<Box<F>>,
@@ -323,7 +325,8 @@ impl TenantHandle {
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        run_metered(&self.pools.compute, &self.cpu, history, call, step)
+        let compute = &self.pools.compute;
+        run_metered(compute, &self.cpu, &requester.cpu, history, call, step)
     }
 
     /// Runs `job` on this thread if `work` is light, and in the tenant's turn on a compute thread

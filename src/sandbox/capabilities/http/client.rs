@@ -22,6 +22,7 @@ use crate::{
         notes::CallNotes,
         user_tokens::UserTokens,
     },
+    scheduler::CallTime,
     telemetry::{Reason, Trace, child_span},
     tenancy::TenantHandle,
 };
@@ -53,6 +54,8 @@ pub struct HttpClient {
 
 impl HttpClient {
     pub fn new(config: Arc<HttpConfig>, call: &CallContext) -> Self {
+        let time: &CallTime = (*call.notes).as_ref();
+        time.note_upstream();
         Self {
             user: call.user_tokens_for(config.plugin_id),
             config,
@@ -72,8 +75,10 @@ impl HttpClient {
         let uri = request.uri().clone();
         let method = request.method().clone();
         let span = self.parent.in_scope(|| child_span("HTTP", "client"));
-        span.set_attribute("http.request.method", request.method().to_string());
-        span.set_attribute("server.address", uri.host().unwrap_or_default().to_owned());
+        if !span.is_disabled() {
+            span.set_attribute("http.request.method", method.to_string());
+            span.set_attribute("server.address", uri.host().unwrap_or_default().to_owned());
+        }
         let headers = request.headers_mut();
         self.trace.incoming.under(&span).write_to(headers);
         headers

@@ -1,41 +1,23 @@
-//! One tenant's pool of outgoing connections.
+//! One tenant's way out: its policy, its limit on open requests, and its pool of connections.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, OnceLock},
-    time::{Duration, Instant},
-};
+use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
-use http::{Request, Response, header::PROXY_AUTHORIZATION, uri::Authority};
+use http::{Request, Response, header::PROXY_AUTHORIZATION};
 use http_body_util::BodyExt;
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::{
-    client::legacy::Client,
-    rt::{TokioExecutor, TokioTimer},
-};
+use hyper_rustls::HttpsConnectorBuilder;
 use ipnet::IpNet;
-use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use wasmtime_wasi_http::{Error, WasiBody};
 
 use super::{
-    dialer::Dialer,
-    egress::Egress,
-    errors::{DENIED_BY_POLICY, classify},
-    sockets::{CountingConnector, READ_AHEAD_BYTES},
+    dialer::Dialer, egress::Egress, errors::DENIED_BY_POLICY, pool::Pool,
+    sockets::CountingConnector,
 };
 use crate::{
     sandbox::origin::Origin,
     tenancy::{MAX_OUTGOING_REQUESTS, TenantHandle},
 };
-
-const MAX_IDLE_PER_HOST: usize = 32;
-/// A wildcard allows any number of hosts, and idle connections to all would use up the descriptors.
-const MAX_POOLED_HOSTS: usize = 16;
-const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
-
-type PoolingClient = Client<HttpsConnector<CountingConnector>, WasiBody>;
 
 /// What a request does while its tenant has `MAX_OUTGOING_REQUESTS` open.
 #[derive(Clone, Copy)]
@@ -52,16 +34,15 @@ pub struct EgressPolicy {
     pub private_networks: Vec<IpNet>,
 }
 
-/// A new policy gets new clients, so that no pooled connection outlasts the rules it was made under.
+/// A new policy gets a new client, so that no pooled connection outlasts the rules it was made under.
 #[derive(Default)]
 struct Route {
     policy: EgressPolicy,
-    clients: OnceLock<Box<Clients>>,
+    client: OnceLock<Client>,
 }
 
-struct Clients {
-    pooled: PoolingClient,
-    unpooled: PoolingClient,
+struct Client {
+    pool: Arc<Pool>,
     requests: Arc<Semaphore>,
 }
 
@@ -69,8 +50,6 @@ pub struct Connections {
     tenant: Arc<TenantHandle>,
     egress: Arc<Egress>,
     route: ArcSwap<Route>,
-    /// When each pooled host was last used.
-    pooled_hosts: Mutex<HashMap<Option<Authority>, Instant>>,
 }
 
 impl Connections {
@@ -79,15 +58,14 @@ impl Connections {
             tenant,
             egress,
             route: ArcSwap::default(),
-            pooled_hosts: Mutex::default(),
         })
     }
 
     /// It holds for the next request, also of a step that is running.
     pub fn set_policy(&self, policy: EgressPolicy) {
         if self.route.load().policy != policy {
-            let clients = OnceLock::new();
-            self.route.store(Arc::new(Route { policy, clients }));
+            let client = OnceLock::new();
+            self.route.store(Arc::new(Route { policy, client }));
         }
     }
 
@@ -102,10 +80,8 @@ impl Connections {
         {
             return Err(Error::InternalError(Some(DENIED_BY_POLICY.into())));
         }
-        let clients = route
-            .clients
-            .get_or_init(|| self.new_clients(&route.policy));
-        let requests = clients.requests.clone();
+        let client = route.client.get_or_init(|| self.new_client(&route.policy));
+        let requests = client.requests.clone();
         let permit = match when_full {
             WhenFull::Fail => requests.try_acquire_owned().ok(),
             WhenFull::Wait => requests.acquire_owned().await.ok(),
@@ -117,32 +93,14 @@ impl Connections {
                 .headers_mut()
                 .insert(PROXY_AUTHORIZATION, credentials.clone());
         }
-        let client = if self.may_pool(request.uri().authority().cloned()) {
-            &clients.pooled
-        } else {
-            &clients.unpooled
-        };
-        let response = client
-            .request(request)
-            .await
-            .map_err(|error| classify(&error))?;
+        let response = client.pool.send(request).await?;
         Ok(response.map(|body| {
             body.map_err(move |error| release_with(&permit, error))
                 .boxed_unsync()
         }))
     }
 
-    fn may_pool(&self, host: Option<Authority>) -> bool {
-        let mut hosts = self.pooled_hosts.lock();
-        hosts.retain(|_, used| used.elapsed() < 2 * IDLE_TIMEOUT);
-        let has_room = hosts.len() < MAX_POOLED_HOSTS || hosts.contains_key(&host);
-        if has_room {
-            hosts.insert(host, Instant::now());
-        }
-        has_room
-    }
-
-    fn new_clients(&self, policy: &EgressPolicy) -> Box<Clients> {
+    fn new_client(&self, policy: &EgressPolicy) -> Client {
         let connector = HttpsConnectorBuilder::new()
             .with_tls_config(self.egress.tls().clone())
             .https_or_http()
@@ -151,18 +109,10 @@ impl Connections {
                 tcp: Dialer::new(self.egress.clone(), &policy.private_networks),
                 tenant: self.tenant.clone(),
             });
-        let mut client = Client::builder(TokioExecutor::new());
-        client
-            .http1_max_buf_size(READ_AHEAD_BYTES)
-            .http2_initial_stream_window_size(READ_AHEAD_BYTES as u32)
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(IDLE_TIMEOUT);
-        let mut build = |idle| client.pool_max_idle_per_host(idle).build(connector.clone());
-        Box::new(Clients {
-            pooled: build(MAX_IDLE_PER_HOST),
-            unpooled: build(0),
+        Client {
+            pool: Pool::new(connector),
             requests: Arc::new(Semaphore::new(MAX_OUTGOING_REQUESTS)),
-        })
+        }
     }
 }
 

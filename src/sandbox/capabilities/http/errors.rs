@@ -15,7 +15,7 @@ use crate::{
 pub(super) const DENIED_BY_POLICY: &str =
     "it is denied; the operator's policy does not have that origin among its allowed_hosts";
 
-/// Finds what went wrong among the causes of an error of hyper's client.
+/// Finds what went wrong among the causes of an error of a connection.
 pub(super) fn classify(error: &(dyn std::error::Error + 'static)) -> Error {
     for cause in std::iter::successors(Some(error), |cause| cause.source()) {
         if let Some(failed) = cause.downcast_ref::<ProxyFailed>() {

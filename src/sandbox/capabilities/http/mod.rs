@@ -16,6 +16,8 @@ mod fetch;
 mod forms;
 mod grant;
 mod likeness;
+mod links;
+mod pool;
 mod recording;
 mod redirects;
 mod sockets;

@@ -22,6 +22,7 @@ use tower_service::Service;
 use super::dialer::Dialer;
 use crate::{
     budget::{Denied, Holding, Revocation},
+    scheduler::current_worker,
     tenancy::TenantHandle,
 };
 
@@ -57,7 +58,8 @@ impl Service<Uri> for CountingConnector {
                 _ = revocation.revoked() => return Err(over_share().into()),
             };
             Ok(TokioIo::new(CountedSocket {
-                socket: socket.into_inner(),
+                socket: Some(socket.into_inner()),
+                worker: current_worker(),
                 is_forwarded,
                 revocation,
                 _holdings: holdings,
@@ -78,7 +80,10 @@ fn over_share() -> io::Error {
 
 /// Once it is revoked it fails, which makes hyper close it.
 pub(super) struct CountedSocket {
-    socket: TcpStream,
+    /// `None` if it could not be moved to another worker.
+    socket: Option<TcpStream>,
+    /// The worker whose runtime watches it.
+    worker: Option<usize>,
     is_forwarded: bool,
     revocation: Arc<Revocation>,
     _holdings: [Holding; 2],
@@ -88,14 +93,32 @@ impl CountedSocket {
     fn socket(&mut self, context: &mut Context<'_>) -> io::Result<Pin<&mut TcpStream>> {
         match self.revocation.poll_revoked(context) {
             Poll::Ready(_) => Err(over_share()),
-            Poll::Pending => Ok(Pin::new(&mut self.socket)),
+            Poll::Pending => {
+                let socket = self.socket.as_mut().ok_or(io::ErrorKind::NotConnected)?;
+                Ok(Pin::new(socket))
+            }
         }
+    }
+
+    /// Has the worker that sends a request watch for its response, which then wakes no other thread.
+    fn move_to_this_worker(&mut self, context: &Context<'_>) -> io::Result<()> {
+        let here = current_worker();
+        if here.is_some()
+            && here != self.worker
+            && let Some(socket) = self.socket.take()
+        {
+            self.socket = Some(TcpStream::from_std(socket.into_std()?)?);
+            self.worker = here;
+            // A read that waits must ask the new runtime.
+            context.waker().wake_by_ref();
+        }
+        Ok(())
     }
 }
 
 impl Connection for CountedSocket {
     fn connected(&self) -> Connected {
-        self.socket.connected().proxy(self.is_forwarded)
+        Connected::new().proxy(self.is_forwarded)
     }
 }
 
@@ -115,6 +138,7 @@ impl AsyncWrite for CountedSocket {
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
+        self.move_to_this_worker(context)?;
         self.socket(context)?.poll_write(context, bytes)
     }
 

@@ -101,7 +101,7 @@ struct Hooks {
 type Completion = Box<dyn Future<Output = Result<(), Error>> + Send>;
 
 impl WasiHttpHooks for Hooks {
-    /// hyper's client derives `Host` from the URL, which is what was checked.
+    /// The host derives `Host` from the URL, which is what was checked.
     fn set_host_header(&mut self) -> bool {
         false
     }
