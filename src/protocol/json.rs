@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use memchr::{memchr, memchr_iter, memmem::Finder};
+use memchr::{memchr, memmem::Finder};
 use serde::{Serialize, de};
 
 use super::Invalid;
@@ -30,9 +30,7 @@ pub fn push_members(out: &mut String, parts: &[&str]) {
 /// of their own.
 pub fn nests_deeper_than(json: &str, limit: usize) -> bool {
     let mut rest = json.as_bytes();
-    if rest.len() <= limit
-        || memchr_iter(b'{', rest).count() + memchr_iter(b'[', rest).count() <= limit
-    {
+    if rest.len() <= limit || weigh(json, |byte| matches!(byte, b'{' | b'[').into()) <= limit {
         return false;
     }
     let mut depth = 0usize;
@@ -47,6 +45,18 @@ pub fn nests_deeper_than(json: &str, limit: usize) -> bool {
         }
     }
     false
+}
+
+/// Adds up the weights of a text's bytes, each of which is at most 3.
+#[inline]
+pub fn weigh(text: &str, weight: impl Fn(u8) -> u8) -> usize {
+    // A block's sum fits in a byte, which lets the compiler use vector instructions.
+    let sum = |block: &[u8]| {
+        let weights = block.iter().map(|byte| weight(*byte));
+        usize::from(weights.fold(0, u8::wrapping_add))
+    };
+    let (blocks, rest) = text.as_bytes().as_chunks::<64>();
+    blocks.iter().map(|block| sum(block)).sum::<usize>() + sum(rest)
 }
 
 /// `rest` starts inside a string.

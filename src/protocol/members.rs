@@ -1,14 +1,12 @@
 //! Takes JSON objects apart in one pass, and leaves their values as text.
 //!
-//! serde_json reads every key and value, and only the punctuation between them is read here. Its
-//! `RawValue` would scan a value twice for each object that is taken apart around it.
+//! serde_json's `RawValue` would scan a value twice for each object that is taken apart around it.
 
 use std::borrow::Cow;
 
-use serde::{
-    Deserialize,
-    de::{Error, IgnoredAny},
-};
+use serde::de::{Error, IgnoredAny};
+
+use super::scan::{self, Flaw};
 
 const MAX_MEMBERS: usize = 256;
 const USUAL_MEMBERS: usize = 6;
@@ -87,15 +85,26 @@ pub(super) enum Stop {
     TooManyMembers,
     #[error("a member's name is not valid Unicode")]
     Malformed,
+    #[error("it nests too deep")]
+    TooDeep,
+}
+
+impl Stop {
+    pub fn describe(self, text: &str) -> serde_json::Error {
+        let malformed = serde_json::from_str::<IgnoredAny>(text).err();
+        malformed.unwrap_or_else(|| Error::custom(self))
+    }
 }
 
 type Read<T> = Result<T, Stop>;
 
-#[derive(Deserialize)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
-
-/// The text that is still to be read. It never starts with space.
-pub(super) struct Reader<'a>(&'a str);
+pub(super) struct Reader<'a> {
+    /// The text that is still to be read. It never starts with space.
+    rest: &'a str,
+    /// How many arrays and objects are open.
+    depth: usize,
+    max_depth: usize,
+}
 
 impl<'a> Reader<'a> {
     /// Has `read` take the one value that `text` holds.
@@ -103,19 +112,34 @@ impl<'a> Reader<'a> {
         text: &'a str,
         read: impl FnOnce(&mut Self) -> Read<T>,
     ) -> serde_json::Result<T> {
-        let mut reader = Self(text);
-        reader.advance(0);
-        let value = read(&mut reader)
-            .and_then(|value| reader.0.is_empty().then_some(value).ok_or(Stop::Malformed));
-        value.map_err(|stop| {
-            serde_json::from_str::<IgnoredAny>(text)
-                .err()
-                .unwrap_or_else(|| Error::custom(stop))
-        })
+        Self::within(text, usize::MAX, read).map_err(|stop| stop.describe(text))
+    }
+
+    /// The same, if arrays and objects nest at most `max_depth` deep.
+    pub fn within<T>(
+        text: &'a str,
+        max_depth: usize,
+        read: impl FnOnce(&mut Self) -> Read<T>,
+    ) -> Read<T> {
+        let mut reader = Self {
+            rest: text,
+            depth: 0,
+            max_depth,
+        };
+        reader.take(0);
+        let value = read(&mut reader)?;
+        if !reader.rest.is_empty() {
+            return Err(Stop::Malformed);
+        }
+        Ok(value)
     }
 
     pub fn value(&mut self) -> Read<Raw<'a>> {
-        self.token().map(|(IgnoredAny, text)| Raw(text))
+        match scan::value_length(self.rest.as_bytes(), self.max_depth - self.depth) {
+            Ok(length) => Ok(Raw(self.take(length))),
+            Err(Flaw::Malformed) => Err(Stop::Malformed),
+            Err(Flaw::TooDeep) => Err(Stop::TooDeep),
+        }
     }
 
     pub fn object(&mut self) -> Read<Members<'a>> {
@@ -133,7 +157,7 @@ impl<'a> Reader<'a> {
             if key != inner {
                 return Ok(false);
             }
-            taken = if reader.0.starts_with("null") {
+            taken = if reader.rest.starts_with("null") {
                 None
             } else {
                 Some(read(reader)?)
@@ -165,11 +189,11 @@ impl<'a> Reader<'a> {
             if members.len() == MAX_MEMBERS {
                 return Err(Stop::TooManyMembers);
             }
-            let (Key(key), _) = reader.token()?;
+            let key = reader.key()?;
             reader.expect(b':')?;
-            let start = reader.0;
+            let start = reader.rest;
             let value = match take(&key, reader)? {
-                true => Raw(start[..start.len() - reader.0.len()].trim_ascii_end()),
+                true => Raw(start[..start.len() - reader.rest.len()].trim_ascii_end()),
                 false => reader.value()?,
             };
             members.push((key, value));
@@ -179,23 +203,25 @@ impl<'a> Reader<'a> {
     }
 
     fn items(&mut self, close: u8, mut read: impl FnMut(&mut Self) -> Read<()>) -> Read<()> {
+        if self.depth == self.max_depth {
+            return Err(Stop::TooDeep);
+        }
         if self.skip(close) {
             return Ok(());
         }
+        self.depth += 1;
         loop {
             read(self)?;
             if !self.skip(b',') {
+                self.depth -= 1;
                 return self.expect(close);
             }
         }
     }
 
-    fn token<T: Deserialize<'a>>(&mut self) -> Read<(T, &'a str)> {
-        let mut tokens = serde_json::Deserializer::from_str(self.0).into_iter();
-        let token = tokens.next().and_then(Result::ok).ok_or(Stop::Malformed)?;
-        let text = &self.0[..tokens.byte_offset()];
-        self.advance(text.len());
-        Ok((token, text))
+    fn key(&mut self) -> Read<Cow<'a, str>> {
+        let length = scan::string_end(self.rest.as_bytes(), 0).ok_or(Stop::Malformed)?;
+        Raw(self.take(length)).text().ok_or(Stop::Malformed)
     }
 
     fn expect(&mut self, mark: u8) -> Read<()> {
@@ -203,21 +229,18 @@ impl<'a> Reader<'a> {
     }
 
     fn skip(&mut self, mark: u8) -> bool {
-        let is_next = self.0.as_bytes().first() == Some(&mark);
+        let is_next = self.rest.as_bytes().first() == Some(&mark);
         if is_next {
-            self.advance(1);
+            self.take(1);
         }
         is_next
     }
 
-    fn advance(&mut self, mut bytes: usize) {
-        while matches!(
-            self.0.as_bytes().get(bytes),
-            Some(b' ' | b'\t' | b'\n' | b'\r')
-        ) {
-            bytes += 1;
-        }
-        self.0 = &self.0[bytes..];
+    /// Also passes the space that follows.
+    fn take(&mut self, bytes: usize) -> &'a str {
+        let taken = &self.rest[..bytes];
+        self.rest = &self.rest[scan::after_space(self.rest.as_bytes(), bytes)..];
+        taken
     }
 }
 

@@ -22,6 +22,7 @@ mod payload;
 mod refusal;
 mod reply;
 mod request;
+mod scan;
 pub mod uri;
 mod version;
 

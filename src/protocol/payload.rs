@@ -79,11 +79,8 @@ impl Payload {
     }
 
     pub fn parse(kind: PayloadKind, text: &str) -> Result<Self, Invalid> {
-        if json::nests_deeper_than(text, MAX_DEPTH) {
-            return Err(format!("it nests deeper than {MAX_DEPTH} levels").into());
-        }
         let mut payload = Self::empty(kind, text.len());
-        let (result, blocks) = Reader::whole(text, |reader| {
+        let read = Reader::within(text, MAX_DEPTH, |reader| {
             reader.object_with("content", |reader| {
                 check_each(reader, |block| {
                     if kind == PayloadKind::Tool {
@@ -93,10 +90,14 @@ impl Payload {
                     }
                 })
             })
-        })
-        .map_err(because(
-            "it is not a JSON object whose content is a list of objects",
-        ))?;
+        });
+        let (result, blocks) = read.map_err(|stop| match stop {
+            Stop::TooDeep => format!("it nests deeper than {MAX_DEPTH} levels").into(),
+            other => {
+                let fault = "it is not a JSON object whose content is a list of objects";
+                because(fault)(other.describe(text))
+            }
+        })?;
         blocks.transpose()?;
         match kind {
             PayloadKind::Tool => payload.take_tool(&result)?,

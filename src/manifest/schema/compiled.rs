@@ -119,7 +119,7 @@ impl CompiledSchema {
     /// The same, unless it takes until `deadline`.
     pub fn new_by(schema: &Value, deadline: Instant) -> Result<Self, Invalid> {
         let time = deadline.checked_duration_since(Instant::now());
-        let compiled = time.map(|time| metered(Pace::Within(time), 0, || Self::new(schema)));
+        let compiled = time.map(|time| metered(Pace::Within(time), || Self::new(schema)));
         compiled
             .and_then(Result::ok)
             .ok_or("the manifest's schemas take too long to compile")?
@@ -147,7 +147,7 @@ impl CompiledSchema {
                 described => described,
             }
         };
-        metered(pace, text.len(), checking).flatten()
+        metered(pace, checking).flatten()
     }
 }
 

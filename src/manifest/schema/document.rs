@@ -15,7 +15,7 @@ use jsonschema::{
 use jsonschema_value::LazyInstance;
 use serde_json::Value;
 
-use super::meter::{Stop, look, stop, tick};
+use super::meter::{Stop, look, stop, tick, tick_for};
 
 /// What one error takes, beside what it quotes.
 const ERROR_BYTES: usize = 512;
@@ -34,7 +34,7 @@ type TextArray<'a> = <JsonTextNode<'a> as Node<'a, JsonText>>::Array;
 
 pub struct MeteredJson;
 
-/// A value, an object, an array, or an iterator over one.
+/// A value or an array.
 #[derive(Clone, Copy)]
 pub struct Metered<T>(pub T);
 
@@ -44,6 +44,21 @@ impl<T> Metered<T> {
         tick();
         &self.0
     }
+}
+
+impl<'a> Metered<JsonTextNode<'a>> {
+    /// For a read that may go through all of the value's text.
+    #[inline]
+    fn read_whole(&self) -> &JsonTextNode<'a> {
+        tick_for(text_bytes(&self.0.lazy_value()));
+        &self.0
+    }
+}
+
+pub struct MeteredObject<'a> {
+    object: TextObject<'a>,
+    /// Of its text. To find one member, the library may go through all the names in it.
+    bytes: usize,
 }
 
 impl Json for MeteredJson {
@@ -71,12 +86,14 @@ impl Json for MeteredJson {
 }
 
 impl<'a> Node<'a, MeteredJson> for Metered<JsonTextNode<'a>> {
-    type Object = Metered<TextObject<'a>>;
+    type Object = MeteredObject<'a>;
     type Array = Metered<TextArray<'a>>;
     type Number = <JsonTextNode<'a> as Node<'a, JsonText>>::Number;
 
     fn as_object(&self) -> Option<Self::Object> {
-        self.read().as_object().map(Metered)
+        let object = self.read().as_object()?;
+        let bytes = text_bytes(&self.0.lazy_value());
+        Some(MeteredObject { object, bytes })
     }
 
     fn as_array(&self) -> Option<Self::Array> {
@@ -84,11 +101,11 @@ impl<'a> Node<'a, MeteredJson> for Metered<JsonTextNode<'a>> {
     }
 
     fn as_string(&self) -> Option<Cow<'a, str>> {
-        self.read().as_string()
+        self.read_whole().as_string()
     }
 
     fn as_number(&self) -> Option<Self::Number> {
-        self.read().as_number()
+        self.read_whole().as_number()
     }
 
     fn as_boolean(&self) -> Option<bool> {
@@ -108,11 +125,11 @@ impl<'a> Node<'a, MeteredJson> for Metered<JsonTextNode<'a>> {
     }
 
     fn string_length(&self) -> Option<u64> {
-        self.read().string_length()
+        self.read_whole().string_length()
     }
 
     fn equals_value(&self, expected: &Value) -> bool {
-        self.read().equals_value(expected)
+        self.read_whole().equals_value(expected)
     }
 
     /// The library asks for this, and for `lazy_value`, only to make an error.
@@ -171,21 +188,24 @@ impl<'a> Iterator for Members<'a> {
     }
 }
 
-impl<'a> Object<'a, MeteredJson> for Metered<TextObject<'a>> {
+impl<'a> Object<'a, MeteredJson> for MeteredObject<'a> {
     type Node = Metered<JsonTextNode<'a>>;
     type MemberName = Cow<'a, str>;
     type MembersIter = Members<'a>;
 
     fn len(&self) -> usize {
-        self.read().len()
+        tick();
+        self.object.len()
     }
 
     fn get(&self, key: &String) -> Option<Self::Node> {
-        self.read().get(key).map(Metered)
+        tick_for(self.bytes);
+        self.object.get(key).map(Metered)
     }
 
     fn members(&self) -> Members<'a> {
-        Members(self.read().members())
+        tick_for(self.bytes);
+        Members(self.object.members())
     }
 }
 

@@ -11,10 +11,10 @@ use std::{
 
 use crate::scheduler::Pacer;
 
-/// The clock is read after this many ticks, or sooner in a large document, in which one read can
-/// take long.
-const MAX_TICKS_PER_LOOK: usize = 256;
-const BYTES_PER_LOOK: usize = 1 << 20;
+/// The clock is read after this many ticks.
+const TICKS_PER_LOOK: usize = 256;
+/// A read that may go through a value's text counts one more tick for each so many bytes of it.
+const BYTES_PER_TICK: usize = 4 << 10;
 /// References can chain as deep as the schema is long, at each level of the document.
 const MAX_STACK_BYTES: usize = 16 << 20;
 
@@ -37,7 +37,6 @@ struct Run {
     pace: Pace,
     /// The first look, so that a short run never reads the clock.
     began: Option<Instant>,
-    ticks_per_look: usize,
 }
 
 thread_local! {
@@ -46,16 +45,10 @@ thread_local! {
     static STACK_BASE: Cell<usize> = const { Cell::new(0) };
 }
 
-/// Runs `work`, which reads a document of this size.
-pub fn metered<T>(pace: Pace, bytes: usize, work: impl FnOnce() -> T) -> Result<T, Stop> {
-    let ticks_per_look = (BYTES_PER_LOOK / bytes.max(1)).clamp(1, MAX_TICKS_PER_LOOK);
-    TICKS_LEFT.set(ticks_per_look);
+pub fn metered<T>(pace: Pace, work: impl FnOnce() -> T) -> Result<T, Stop> {
+    TICKS_LEFT.set(TICKS_PER_LOOK);
     STACK_BASE.set(stack_position());
-    RUN.set(Some(Run {
-        pace,
-        began: None,
-        ticks_per_look,
-    }));
+    RUN.set(Some(Run { pace, began: None }));
     let result = stoppable(work);
     RUN.set(None);
     STACK_BASE.set(0);
@@ -76,13 +69,19 @@ pub fn stop(reason: Stop) -> ! {
 
 #[inline]
 pub fn tick() {
+    tick_for(0);
+}
+
+/// Call this before a read that may go through so many bytes.
+#[inline]
+pub fn tick_for(bytes: usize) {
     let base = STACK_BASE.get();
     if base != 0 && base.abs_diff(stack_position()) > MAX_STACK_BYTES {
         stop(Stop::TooDeep);
     }
-    match TICKS_LEFT.get() {
-        0 | 1 => look(),
-        left => TICKS_LEFT.set(left - 1),
+    match TICKS_LEFT.get().saturating_sub(1 + bytes / BYTES_PER_TICK) {
+        0 => look(),
+        left => TICKS_LEFT.set(left),
     }
 }
 
@@ -90,7 +89,7 @@ pub fn tick() {
 pub fn look() {
     let may_go_on = RUN.with_borrow_mut(|run| {
         let Some(run) = run else { return true };
-        TICKS_LEFT.set(run.ticks_per_look);
+        TICKS_LEFT.set(TICKS_PER_LOOK);
         match &mut run.pace {
             Pace::Within(time) => run.began.get_or_insert_with(Instant::now).elapsed() <= *time,
             Pace::Sliced(pacer) => pacer.pause_if_due().is_ok(),

@@ -26,7 +26,7 @@ use serde_json::Value;
 
 use crate::{
     budget::{Denied, Holding, Revocable, Revocation},
-    protocol::Invalid,
+    protocol::{Invalid, json::weigh},
     scheduler::{Pacer, Slice, Work, leave_worker_for, leaves_worker},
     tenancy::{SlicesPermit, TenantHandle},
 };
@@ -34,10 +34,14 @@ use crate::{
 /// A check first runs where it is. If it takes longer than this, it starts again in slices.
 const FIRST_ATTEMPT: Duration = Duration::from_micros(250);
 /// A large document is on a compute thread already, and merely reading its strings takes longer.
-const FIRST_ATTEMPT_IF_LARGE: Duration = Duration::from_millis(2);
+/// It gets about twice what a plain schema needs for a table of its size, within these bounds.
+const FIRST_ATTEMPT_PER_BYTE: Duration = Duration::from_nanos(12);
+const SHORTEST_IF_LARGE: Duration = Duration::from_millis(2);
+const LONGEST_IF_LARGE: Duration = Duration::from_millis(5);
 /// The library indexes a document before it reads it, which cannot be paused.
 const INDEX_BYTES_PER_TOKEN: usize = 32;
 const MAX_FIRST_ATTEMPT_TOKENS: usize = 16 << 10;
+const MAX_FIRST_ATTEMPT_TOKENS_IF_LARGE: usize = 128 << 10;
 
 /// Whose work a check is, and when it must end.
 #[derive(Clone, Copy)]
@@ -103,14 +107,16 @@ impl Schema {
     }
 
     fn check_quickly(&self, text: &str) -> Option<Result<(), CheckError>> {
-        if text.len() > MAX_FIRST_ATTEMPT_TOKENS && most_tokens(text) > MAX_FIRST_ATTEMPT_TOKENS {
+        let (time, tokens) = if leaves_worker(Work::ScanJson { bytes: text.len() }) {
+            let time = FIRST_ATTEMPT_PER_BYTE.saturating_mul(text.len() as u32);
+            let time = time.clamp(SHORTEST_IF_LARGE, LONGEST_IF_LARGE);
+            (time, MAX_FIRST_ATTEMPT_TOKENS_IF_LARGE)
+        } else {
+            (FIRST_ATTEMPT, MAX_FIRST_ATTEMPT_TOKENS)
+        };
+        if text.len() > tokens && most_tokens(text) > tokens {
             return None;
         }
-        let time = if leaves_worker(Work::ScanJson { bytes: text.len() }) {
-            FIRST_ATTEMPT_IF_LARGE
-        } else {
-            FIRST_ATTEMPT
-        };
         let kept = self.0.0.load();
         match kept.as_ref()?.schema.check(text, Pace::Within(time)) {
             Ok(verdict) => Some(verdict.map_err(CheckError::Invalid)),
@@ -144,8 +150,7 @@ impl Schema {
         tenant: &TenantHandle,
         permit: &SlicesPermit,
     ) -> Result<Arc<Kept>, CheckError> {
-        let compiling =
-            move |pacer| metered(Pace::Sliced(pacer), 0, || CompiledSchema::new(&source));
+        let compiling = move |pacer| metered(Pace::Sliced(pacer), || CompiledSchema::new(&source));
         let compiled = run_in_slices(tenant, permit, 0, compiling).await??;
         let schema = compiled.map_err(CheckError::Invalid)?;
         let memory = tenant.memory().try_take(schema.memory_bytes);
@@ -191,6 +196,9 @@ async fn run_in_slices<T: Send + 'static>(
 
 /// Each token follows one of these marks. Marks within strings are counted too.
 fn most_tokens(text: &str) -> usize {
-    let count = |mark| memchr::memchr_iter(mark, text.as_bytes()).count();
-    1 + count(b',') + count(b':') + 2 * (count(b'[') + count(b'{'))
+    1 + weigh(text, |byte| {
+        let separates = (byte == b',') | (byte == b':');
+        let opens = (byte == b'[') | (byte == b'{');
+        u8::from(separates) + 2 * u8::from(opens)
+    })
 }
