@@ -44,6 +44,8 @@ const STEADY_COUNTED_DIVISOR: usize = 64;
 const SLIGHT_DIVISOR: usize = 256;
 /// Finding the largest holder walks them all, so a flood of refusals shares one answer.
 const LARGEST_TRUSTED_FOR: Duration = Duration::from_millis(5);
+/// This walks them all too, and only decides whose spare things go.
+const SLIGHTNESS_TRUSTED_FOR: Duration = Duration::from_millis(100);
 /// Dropping spare things takes time on the thread of whoever asks.
 const MAX_SPARE_DROPS: usize = 64;
 
@@ -90,7 +92,14 @@ impl Budget {
 
     #[cold]
     fn admit_contended(&self, share: &Share, amount: usize, leaving: Leaving) -> bool {
-        if self.add_in_place_of(SpareOf::Unused, amount, self.common()) {
+        // Among thousands who each hold next to nothing, it matters little whose spare thing goes.
+        let is_slight = self.spare.get().is_some() && share.used() <= self.slight();
+        let spare = if is_slight && self.are_all_slight() {
+            SpareOf::Anyone
+        } else {
+            SpareOf::Unused
+        };
+        if self.add_in_place_of(spare, amount, self.common()) {
             return true;
         }
         let capacity = self.capacity();
@@ -196,6 +205,20 @@ impl Budget {
             .any(|(_, share)| self.take_from(share, excess))
     }
 
+    /// Whether every holder had next to nothing a moment ago.
+    fn are_all_slight(&self) -> bool {
+        let mut known = self.all_slight.lock();
+        if let Some((answer, found_at)) = *known
+            && found_at.elapsed() < SLIGHTNESS_TRUSTED_FOR
+        {
+            return answer;
+        }
+        let slight = self.slight();
+        let answer = self.holders().iter().all(|share| share.used() <= slight);
+        *known = Some((answer, Instant::now()));
+        answer
+    }
+
     fn largest_holder(&self) -> Option<Arc<Share>> {
         let mut known = self.largest.lock();
         if let Some((share, found_at)) = &*known
@@ -218,6 +241,11 @@ fn largest_of(shares: Vec<Arc<Share>>) -> Option<Arc<Share>> {
 }
 
 impl Share {
+    /// Whether the budget has nothing left that anyone may take.
+    pub fn is_budget_full(&self) -> bool {
+        self.budget.used() >= self.budget.common()
+    }
+
     fn is_trusted(&self) -> bool {
         let refused_at = *self.refused_at.lock();
         refused_at.is_none_or(|at| at.elapsed() >= REFUSAL_REMEMBERED_FOR)

@@ -49,6 +49,8 @@ pub struct Budget {
     holders: Mutex<Vec<Weak<Share>>>,
     /// The largest holder, and when it was found.
     pub(super) largest: Mutex<Option<(Weak<Share>, Instant)>>,
+    /// Whether all holders had next to nothing, and when that was found.
+    pub(super) all_slight: Mutex<Option<(bool, Instant)>>,
     /// The first waiter of each share that has any, in order of arrival.
     pub(super) waiters: Mutex<Vec<Arc<Waiter>>>,
     pub(super) has_waiters: AtomicBool,
@@ -98,6 +100,7 @@ impl Budget {
             leaving: 0.into(),
             holders: Mutex::default(),
             largest: Mutex::default(),
+            all_slight: Mutex::default(),
             waiters: Mutex::default(),
             has_waiters: false.into(),
             gives_allowances: false.into(),

@@ -196,3 +196,47 @@ async fn a_waiter_at_its_own_limit_holds_up_nobody_and_is_refused_at_its_deadlin
     assert!(other.take(10, LONG).now_or_never().unwrap().is_ok());
     assert_eq!(waiting.await.err(), Some(Denied("things")));
 }
+
+/// Holds what its parties keep spare.
+#[derive(Default)]
+struct Spares {
+    held: parking_lot::Mutex<Vec<(i64, Held)>>,
+}
+
+impl Spare for Spares {
+    fn drop_one(&self, of: SpareOf) -> bool {
+        let mut held = self.held.lock();
+        let position = held.iter().position(|(owner, _)| match of {
+            SpareOf::Unused => false,
+            SpareOf::Party(id) => id == *owner,
+            SpareOf::Anyone => true,
+        });
+        position.map(|position| held.remove(position)).is_some()
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn among_very_many_small_holders_the_oldest_spare_goes_but_a_large_holders_goes_first() {
+    for large in [0, 100] {
+        let budget = budget(800);
+        let spares = Arc::<Spares>::default();
+        budget.set_spare(spares.clone());
+        let keep = |share: &Arc<Share>| {
+            let held = take(share, 1).unwrap();
+            spares.held.lock().push((share.party.id, held));
+        };
+        (1..=700 - large).for_each(|id| keep(&share(&budget, id)));
+        let hoarder = share(&budget, 0);
+        (0..large).for_each(|_| keep(&hoarder));
+        (1000..1150).for_each(|id| keep(&share(&budget, id)));
+
+        let held = spares.held.lock();
+        assert!(held.iter().all(|(_, one)| !one.revocation.is_revoked()));
+        if large == 0 {
+            assert_eq!((held[0].0, budget.used()), (151, 700));
+        } else {
+            assert_eq!(held[0].0, 1);
+            assert!(hoarder.used() <= 50, "{}", hoarder.used());
+        }
+    }
+}

@@ -37,6 +37,8 @@ pub(super) struct IdleInstances {
     stacks: Box<[Mutex<Vec<Idle>>]>,
     /// Whether the `IdleIndex` has this in its list.
     is_listed: AtomicBool,
+    /// When a step last found none.
+    missed_at: Mutex<Option<Instant>>,
 }
 
 impl IdleInstances {
@@ -46,7 +48,23 @@ impl IdleInstances {
             tenant_id,
             stacks,
             is_listed: false.into(),
+            missed_at: Mutex::default(),
         })
+    }
+
+    /// Notes that a step has found none, and returns how long ago the one before it did.
+    pub fn note_miss(&self) -> Duration {
+        let before = self.missed_at.lock().replace(clock::instant());
+        before.map_or(Duration::MAX, clock::elapsed)
+    }
+
+    fn longest_wait(&self) -> Option<Duration> {
+        let oldest = |stack: &Mutex<Vec<Idle>>| Some(stack.lock().first()?.since);
+        self.stacks
+            .iter()
+            .filter_map(oldest)
+            .min()
+            .map(clock::elapsed)
     }
 
     /// Takes the instance that this worker used last, or else another worker's.
@@ -153,6 +171,17 @@ impl IdleIndex {
             .flat_map(|program| &program.stacks)
             .map(|stack| stack.lock().len())
             .sum()
+    }
+
+    /// Whether a new instance deserves the place of an idle one, if its program has needed one again
+    /// after `interval`.
+    ///
+    /// When more programs are in use than the pool holds, keeping every new instance would evict each
+    /// before its next call. This way some stay, and the others start and end in a slot that is warm.
+    pub fn has_place_for(&self, interval: Duration) -> bool {
+        let rival = self.0.lock().next();
+        let waited = rival.and_then(|program| program.longest_wait());
+        waited.is_none_or(|waited| waited >= interval)
     }
 
     pub fn evict_older_than(&self, age: Duration) {

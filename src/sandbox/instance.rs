@@ -180,6 +180,11 @@ impl Instance {
         !is_worn && !self.is_revoked() && host.fault.is_none()
     }
 
+    /// An interpreter's costs far more to start again, and a server's may hold a question.
+    pub fn is_cheap(&self) -> bool {
+        !self.has_snapshot && !matches!(self.exports, Exports::Server(_))
+    }
+
     pub fn affinity(&self) -> Affinity {
         match &self.exports {
             Exports::Server(session) => session.affinity(),

@@ -150,12 +150,13 @@ impl Program {
                     .find_map(take),
                 _ => take(Affinity::Any),
             };
+            let since_last_miss = idle.is_none().then(|| self.idle.note_miss());
             let mut instance = match idle {
                 Some(instance) => instance,
                 None => Box::pin(self.instantiate(code, context)).await?,
             };
             let returned = instance.run_step(code, step, plan, context).await?;
-            if self.limits().reuses_instances && instance.is_worth_keeping() {
+            if self.keeps(&instance, since_last_miss) {
                 self.idle.put(worker, instance, user, &self.sandbox.idle);
             }
             Ok(returned)
@@ -163,6 +164,16 @@ impl Program {
         let returned = self.within(time, pin!(running)).await?;
         self.tenant().note_success();
         read_returned(returned).await
+    }
+
+    /// `since_last_miss` is given for an instance that is new.
+    fn keeps(&self, instance: &Instance, since_last_miss: Option<Duration>) -> bool {
+        if !self.limits().reuses_instances || !instance.is_worth_keeping() {
+            return false;
+        }
+        let must_compete = instance.is_cheap() && self.tenant().shares().instances.is_budget_full();
+        let interval = since_last_miss.filter(|_| must_compete);
+        interval.is_none_or(|interval| self.sandbox.idle.has_place_for(interval))
     }
 
     /// Counts a fault and writes it to the plugin's log.
