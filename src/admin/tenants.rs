@@ -62,7 +62,11 @@ async fn list_tenants(
         admin, identity, ..
     } = administrator;
     let tenants = match identity.node_role {
-        Some(_) => admin.catalog.tenants(),
+        Some(_) => {
+            let is_found = |name: &str| search.finds(name);
+            let catalog = &admin.catalog;
+            catalog.tenants_after(&paging.after(), paging.limit(), is_found)
+        }
         None => admin.own_tenants(&identity),
     };
     let found = tenants.iter().filter(|tenant| search.finds(&tenant.name));

@@ -2,25 +2,24 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use serde_json::json;
+use anyhow::Context;
 
 use super::{
     policy::DefaultPolicy,
     release::{Release, Runner},
     rollout::{Rollout, StagedRelease, StandIns, Track},
-    settings::{Isolation, PluginSettings, ServerSettings, TenantSettings},
-    snapshot::{Plugin, Secret, Server, Tenant, UNSTORED_ID},
+    settings::{Isolation, PluginSettings, TenantSettings},
+    snapshot::{Plugin, Secret, Server, Tenant, UNSTORED_ID, are_same},
 };
 use crate::{
     access::{ApiKey, Purpose, Sealer, secret_binding},
     budget::Party,
     manifest::ManifestCache,
-    protocol::Version,
     sandbox::{
         CodeCache, CodeSlot, Connections, Egress, Grants, HttpGrant, Journals, KvGrant, Owner,
         Program, ProgramConfig, ProgramLimits, Sandbox, SettingsGrant,
     },
-    store::{PluginRow, SecretRow, ServerRow, TenantRow, VersionRow},
+    store::{PluginRow, SecretRow, TenantRow, VersionRow},
     telemetry::{Meter, RequestMeters, ServerMeters},
     tenancy::{Limits, SharedPools, TenantHandle},
 };
@@ -45,10 +44,10 @@ pub struct SnapshotBuilder {
 
 /// The server that a plugin is built for, whose own snapshot may not exist yet.
 pub struct ServerScope<'a> {
-    tenant: &'a Tenant,
-    id: i64,
-    name: &'a str,
-    meters: &'a Arc<ServerMeters>,
+    pub(super) tenant: &'a Tenant,
+    pub(super) id: i64,
+    pub(super) name: &'a str,
+    pub(super) meters: &'a Arc<ServerMeters>,
 }
 
 impl<'a> ServerScope<'a> {
@@ -70,7 +69,7 @@ impl SnapshotBuilder {
     ) -> anyhow::Result<Tenant> {
         // A tenant of the same name but another id was deleted and made again.
         let previous = previous.filter(|previous| previous.id == row.id);
-        let bytes = row.bytes();
+        let credential_bytes = row.credential_bytes();
         let settings: TenantSettings = serde_json::from_str(&row.settings)?;
         let limits = self.config.default_limits.with(&settings.limits);
         let policy = settings.policy.over(self.default_policy.get()?);
@@ -96,7 +95,7 @@ impl SnapshotBuilder {
             name: row.name,
             created_at: row.created_at,
             revision: row.revision,
-            bytes,
+            bytes: credential_bytes,
             settings,
             limits,
             keys: keys.collect::<Result<_, _>>()?,
@@ -109,11 +108,15 @@ impl SnapshotBuilder {
             superseded: Default::default(),
             is_superseded: false.into(),
         };
-        for row in row.servers {
-            let previous = previous.and_then(|previous| previous.servers.get(&row.name));
-            let server = self.server(&tenant, row, previous)?;
-            tenant.servers.insert(server.name.clone(), server);
-        }
+        tenant.servers = match &row.part {
+            None => self.all_servers(&tenant, row.servers, previous)?,
+            Some(part) => {
+                let previous = previous.context("only a part of it was read")?;
+                self.servers_after(&tenant, previous, part, row.servers)?
+            }
+        };
+        let servers = tenant.servers.values();
+        tenant.bytes += servers.map(|server| server.bytes).sum::<usize>();
         Ok(tenant)
     }
 
@@ -133,53 +136,6 @@ impl SnapshotBuilder {
         }
     }
 
-    fn server(
-        &self,
-        tenant: &Tenant,
-        row: ServerRow,
-        previous: Option<&Arc<Server>>,
-    ) -> anyhow::Result<Arc<Server>> {
-        let previous = previous.filter(|previous| previous.id == row.id);
-        let settings: ServerSettings = serde_json::from_str(&row.settings)?;
-        let meters = self.request_meters.server(&tenant.name, &row.name);
-        let scope = ServerScope {
-            tenant,
-            id: row.id,
-            name: &row.name,
-            meters: &meters,
-        };
-        let mut plugins = BTreeMap::new();
-        for row in row.plugins {
-            let previous = previous.and_then(|previous| previous.plugins.get(&row.name));
-            plugins.insert(row.name.clone(), self.plugin(&scope, row, previous)?);
-        }
-        if let Some(previous) = previous
-            && previous.settings == settings
-            && are_same(previous.plugins.values(), plugins.values())
-        {
-            return Ok(previous.clone());
-        }
-        let chosen = &settings.protocol_versions;
-        let is_spoken = |version: &Version| chosen.is_empty() || chosen.contains(version);
-        let name = format!("{}/{}", tenant.name, row.name);
-        let info = json!({"name": name, "version": env!("CARGO_PKG_VERSION")});
-        Ok(Arc::new(Server {
-            id: row.id,
-            tenant: tenant.name.clone(),
-            name: row.name,
-            created_at: row.created_at,
-            versions: Version::ALL.into_iter().filter(is_spoken).collect(),
-            first_rule_scopes: settings.first_rule_scopes(),
-            info: info.to_string().into(),
-            rollout: plugins.values().find_map(|plugin| Rollout::of(plugin)),
-            active_index: Default::default(),
-            staged_index: Default::default(),
-            settings,
-            plugins,
-            meters,
-        }))
-    }
-
     pub fn plugin(
         &self,
         server: &ServerScope,
@@ -195,6 +151,7 @@ impl SnapshotBuilder {
             }
         };
         let mut plugin = Plugin {
+            bytes: row.bytes(),
             id: row.id,
             name: row.name,
             settings: serde_json::from_str(&row.settings)?,
@@ -252,9 +209,10 @@ impl SnapshotBuilder {
         &self,
         server: &ServerScope,
         plugin: &Plugin,
-        row: VersionRow,
+        mut row: VersionRow,
         previous: Option<&Arc<Plugin>>,
     ) -> Arc<Release> {
+        row.manifest = self.manifests.share_text(row.manifest);
         let config = self.program_config(server.tenant, plugin.owner.clone(), &plugin.settings);
         let mut earlier = previous
             .into_iter()
@@ -342,7 +300,7 @@ impl SnapshotBuilder {
             result_bytes: self.config.max_result_bytes,
             reuses_instances: settings.isolation == Isolation::Plugin,
         };
-        let secret = |name: &str| tenant.secrets.get(name)?.value.clone();
+        let secret = |name: &str| tenant.secret_value(name).cloned();
         let http = HttpGrant::new(
             &settings.allowed_hosts,
             &settings.secret_headers,
@@ -360,12 +318,4 @@ impl SnapshotBuilder {
             grants,
         }
     }
-}
-
-/// Whether two lists hold the very same snapshots, and not merely equal ones.
-fn are_same<'a, T: 'a>(
-    a: impl Iterator<Item = &'a Arc<T>>,
-    b: impl Iterator<Item = &'a Arc<T>>,
-) -> bool {
-    a.map(Arc::as_ptr).eq(b.map(Arc::as_ptr))
 }

@@ -40,6 +40,15 @@ struct Poll {
     result: Result<(), StoreError>,
 }
 
+/// How far this node has read, as revisions.
+#[derive(Default)]
+struct Progress {
+    read: i64,
+    /// The node has had every tenant as it was then. In the middle of a long reading it lacks those
+    /// that have changed again, since they come later.
+    known: i64,
+}
+
 impl Follower {
     /// Resolves once every tenant is loaded.
     pub async fn start(
@@ -94,11 +103,11 @@ impl Follower {
     }
 
     async fn follow(self: Arc<Self>, mut hints: broadcast::Receiver<Hint>) {
-        let mut revision = 0;
+        let mut progress = Progress::default();
         let mut loads = self.builder.code_cache.loads();
         loop {
             let began = Instant::now();
-            let result = self.catch_up(&mut revision).await;
+            let result = self.catch_up(&mut progress).await;
             if result.is_ok() {
                 *self.last_read.lock() = began;
             }
@@ -116,36 +125,48 @@ impl Follower {
         }
     }
 
-    async fn catch_up(&self, revision: &mut i64) -> Result<(), StoreError> {
+    async fn catch_up(&self, progress: &mut Progress) -> Result<(), StoreError> {
         loop {
-            let update = self.store.catalog_since(*revision).await?;
+            let Progress { read, known } = *progress;
+            let update = self.store.catalog_since(read, known).await?;
             let policy = update.default_policy.as_deref();
             let is_new_policy = policy.is_some_and(|text| self.builder.default_policy.set(text));
-            if is_new_policy && *revision > 0 {
+            if is_new_policy && read > 0 {
                 // Every tenant is built again under it.
-                *revision = 0;
+                *progress = Progress::default();
                 continue;
             }
-            let is_partial = update.is_partial;
-            *revision = update.revision;
-            self.apply(update);
+            let CatalogUpdate {
+                revision,
+                is_partial,
+                ..
+            } = update;
+            self.apply(update).await?;
+            progress.read = revision;
             if !is_partial {
+                progress.known = revision;
                 return Ok(());
             }
         }
     }
 
-    fn apply(&self, update: CatalogUpdate) {
+    async fn apply(&self, update: CatalogUpdate) -> Result<(), StoreError> {
         if let Some(blocked) = update.blocked {
             self.catalog.set_blocked_digests(blocked);
         }
         for row in update.tenants {
-            self.rebuild(row);
+            if row.part.is_none() || self.catalog.tenant(&row.name).is_some() {
+                self.rebuild(row);
+            } else if let Some(whole) = self.store.tenant_at(row.revision, 0).await? {
+                // It could not be read before, so there is nothing to add a part to.
+                self.rebuild(whole);
+            }
         }
         for name in &update.deleted {
             self.replace(name, None);
             self.catalog.unmark_unreadable(name);
         }
+        Ok(())
     }
 
     fn rebuild(&self, row: TenantRow) {
@@ -179,7 +200,7 @@ impl Follower {
     /// Replaces the stand-ins whose successors are ready.
     async fn switch_over(&self) -> Result<(), StoreError> {
         for revision in self.switchovers.due() {
-            if let Some(row) = self.store.tenant_at(revision).await? {
+            if let Some(row) = self.store.tenant_at(revision, revision).await? {
                 self.rebuild(row);
             }
         }

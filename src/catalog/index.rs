@@ -80,28 +80,44 @@ impl FilterChains {
     }
 }
 
+fn contents_of(release: &Release) -> Result<&Contents, MergeError> {
+    let invalid = |error| MergeError::Manifest(release.runner.plugin.clone(), error);
+    release.contents().map_err(invalid)
+}
+
 impl ServerIndex {
+    /// Whether they can be merged. Like `merge`, it may block the thread.
+    pub fn check_names(releases: &[Arc<Release>]) -> Result<(), MergeError> {
+        let mut owners = HashMap::new();
+        for release in releases {
+            let plugin = &release.runner.plugin;
+            let contents = contents_of(release)?;
+            let targets = contents.targets.iter();
+            let targets = targets.map(|target| (target.kind(), &target.listed_name));
+            let skills = contents.manifest.skills.iter();
+            let files = skills.flat_map(|skill| &skill.files);
+            for (kind, name) in targets.chain(files.map(|file| (Kind::Resource, &file.uri))) {
+                if let Some(first) = owners.insert((kind, name), plugin) {
+                    return Err(MergeError::Clash {
+                        name: name.clone(),
+                        first: first.clone(),
+                        second: plugin.clone(),
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Parses the manifests that are not yet parsed, which blocks the thread.
     pub fn merge(releases: &[Arc<Release>], filters: &[String]) -> Result<Self, MergeError> {
+        Self::check_names(releases)?;
         let mut index = Self::default();
-        let mut owners = HashMap::new();
         let mut filterers = HashMap::new();
         for release in releases {
             let plugin = &release.runner.plugin;
-            let contents = release
-                .contents()
-                .map_err(|error| MergeError::Manifest(plugin.clone(), error))?;
-            let mut claim =
-                |kind: Kind, name: &str| match owners.insert((kind, name.to_owned()), plugin) {
-                    Some(first) => Err(MergeError::Clash {
-                        name: name.to_owned(),
-                        first: first.clone(),
-                        second: plugin.clone(),
-                    }),
-                    None => Ok(()),
-                };
+            let contents = contents_of(release)?;
             for target in &contents.targets {
-                claim(target.kind(), &target.listed_name)?;
                 index.add(target);
             }
             for skill in &contents.manifest.skills {
@@ -109,7 +125,6 @@ impl ServerIndex {
                     .listings
                     .add(ListKind::Skills, &skill.uri, skill.entry.clone());
                 for file in &skill.files {
-                    claim(Kind::Resource, &file.uri)?;
                     index
                         .listings
                         .add(ListKind::Resources, &file.uri, file.definition.clone());

@@ -21,10 +21,10 @@ use crate::{
     tenancy::TenantHandle,
 };
 
-/// A change copies one shard, so its cost does not grow with the number of tenants.
-const SHARDS: usize = 256;
+/// A change copies one shard, which with 100,000 tenants has two dozen.
+const SHARDS: usize = 4096;
 
-type Shard = ArcSwap<HashMap<String, Arc<Tenant>>>;
+type Shard = ArcSwap<HashMap<Arc<str>, Arc<Tenant>>>;
 
 pub struct Catalog {
     shards: Box<[Shard]>,
@@ -168,7 +168,7 @@ impl Catalog {
         let shard = self.shard(name);
         let mut tenants = HashMap::clone(&shard.load());
         let previous = match next {
-            Some(next) => tenants.insert(name.to_owned(), next.clone()),
+            Some(next) => tenants.insert(name.into(), next.clone()),
             None => tenants.remove(name),
         };
         shard.store(Arc::new(tenants));

@@ -22,6 +22,7 @@ mod release;
 mod rollout;
 mod routes;
 mod search;
+mod servers;
 mod settings;
 mod sharing;
 mod snapshot;

@@ -22,8 +22,9 @@ use super::{
 };
 use crate::{
     access::{ApiKey, Issuer, IssuerConfig, Issuers, KeyHash, Principal},
-    protocol::Versions,
+    protocol::{Versions, json::to_text},
     sandbox::{Connections, Owner},
+    store::{PluginRow, StagedRow},
     telemetry::ServerMeters,
     tenancy::{Limits, TenantHandle},
 };
@@ -53,7 +54,7 @@ pub struct Tenant {
     /// The same, to be read without a lock.
     pub(super) is_superseded: AtomicBool,
     pub revision: i64,
-    /// The size of its rows, which every node holds and reads again at each change.
+    /// The size of its rows, which every node holds.
     pub bytes: usize,
     pub(super) connections: Arc<Connections>,
     pub(super) borrowed_filters: BorrowedFilters,
@@ -79,6 +80,9 @@ pub struct Server {
     pub info: Arc<str>,
     pub meters: Arc<ServerMeters>,
     pub rollout: Option<Rollout>,
+    /// Its part of its tenant's `bytes`.
+    pub(super) bytes: usize,
+    pub(super) has_stand_ins: bool,
     /// The indexes are built on first use, so that idle tenants stay small.
     pub(super) active_index: OnceCell<Arc<ServerIndex>>,
     pub(super) staged_index: OnceCell<Arc<ServerIndex>>,
@@ -91,6 +95,8 @@ pub struct Plugin {
     pub active: Option<Arc<Release>>,
     pub staged: Option<StagedRelease>,
     pub latest_version: i64,
+    /// Its part of its server's `bytes`.
+    pub(super) bytes: usize,
     /// What this node serves meanwhile, if the code of `active` or `staged` is not ready here.
     pub(super) stand_ins: Option<Box<StandIns>>,
     pub owner: Owner,
@@ -161,6 +167,10 @@ impl Tenant {
             .ok_or_else(|| NotFound(format!("secret {name}")))
     }
 
+    pub(super) fn secret_value(&self, name: &str) -> Option<&String> {
+        self.secrets.get(name)?.value.as_ref()
+    }
+
     pub fn find_server(&self, name: &str) -> Result<&Arc<Server>, NotFound> {
         self.servers
             .get(name)
@@ -194,9 +204,31 @@ impl Server {
 }
 
 impl Plugin {
+    pub fn to_row(&self) -> PluginRow {
+        PluginRow {
+            id: self.id,
+            name: self.name.clone(),
+            settings: to_text(&self.settings),
+            latest_version: self.latest_version,
+            active: self.active.as_ref().map(|release| release.row.clone()),
+            staged: self.staged.as_ref().map(|staged| StagedRow {
+                version: staged.release.row.clone(),
+                percent: staged.percent,
+            }),
+        }
+    }
+
     /// The active release and then the staged one, as far as it has them.
     pub fn releases(&self) -> impl Iterator<Item = &Arc<Release>> {
         let staged = self.staged.iter().map(|staged| &staged.release);
         self.active.iter().chain(staged)
     }
+}
+
+/// Whether two lists hold the very same snapshots, and not merely equal ones.
+pub(super) fn are_same<'a, T: 'a>(
+    a: impl Iterator<Item = &'a Arc<T>>,
+    b: impl Iterator<Item = &'a Arc<T>>,
+) -> bool {
+    a.map(Arc::as_ptr).eq(b.map(Arc::as_ptr))
 }

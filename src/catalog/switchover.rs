@@ -27,7 +27,7 @@ impl Switchovers {
         let mut waiting = self.waiting.lock();
         let previous = waiting.remove(name);
         let Some(next) = next else { return };
-        if next.plugins().any(|plugin| plugin.stand_ins.is_some()) {
+        if next.servers.values().any(|server| server.has_stand_ins) {
             waiting.insert(name.to_owned(), next.clone());
         }
         for before in previous

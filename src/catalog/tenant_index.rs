@@ -1,8 +1,14 @@
-//! The few tenants that have something in their settings, so that none of this needs a walk over all.
+//! The tenants in order, and the few that have something in their settings, so that none of this needs
+//! a walk over all.
 
-use std::sync::Arc;
+use std::{
+    collections::BTreeSet,
+    ops::Bound::{Excluded, Unbounded},
+    sync::Arc,
+};
 
 use dashmap::{DashMap, DashSet};
+use parking_lot::RwLock;
 
 use super::{
     directory::Listed, lookup::Catalog, members::Member, mounters::Mounters, policy::FilterPath,
@@ -11,6 +17,7 @@ use super::{
 
 #[derive(Default)]
 pub(super) struct TenantIndex {
+    names: RwLock<BTreeSet<Box<str>>>,
     with_roles: DashSet<String>,
     /// Their names, by their ids.
     suspended: DashMap<i64, String>,
@@ -22,6 +29,11 @@ pub(super) struct TenantIndex {
 
 impl TenantIndex {
     pub fn replace(&self, name: &str, previous: Option<&Tenant>, next: Option<&Tenant>) {
+        match (previous, next) {
+            (None, Some(_)) => _ = self.names.write().insert(name.into()),
+            (Some(_), None) => _ = self.names.write().remove(name),
+            _ => {}
+        }
         self.mounters.replace(name, previous, next);
         self.listed.replace(previous, next);
         if next.is_some_and(|next| !next.settings.roles.is_empty()) {
@@ -49,6 +61,20 @@ impl TenantIndex {
 }
 
 impl Catalog {
+    /// The next so many tenants whose names are wanted, in the order of their names.
+    pub fn tenants_after(
+        &self,
+        after: &str,
+        count: usize,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Vec<Arc<Tenant>> {
+        let names = self.index.names.read();
+        let rest = names.range::<str, _>((Excluded(after), Unbounded));
+        let wanted = rest.filter(|name| is_wanted(name));
+        let tenants = wanted.filter_map(|name| self.tenant(name));
+        tenants.take(count).collect()
+    }
+
     /// The tenants in which a person has a role, by name.
     pub fn tenants_of(&self, person: &Member) -> Vec<Arc<Tenant>> {
         let names = self.index.with_roles.iter();

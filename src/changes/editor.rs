@@ -44,6 +44,7 @@ pub struct Editor {
 pub(super) struct Action<'a> {
     pub name: &'static str,
     pub subject: &'a str,
+    /// The edits must touch no other server or plugin, since the nodes read only this one again.
     pub resource: Resource<'a>,
     pub kind: ChangeKind,
 }
@@ -146,6 +147,7 @@ impl Editor {
                 }),
                 based_on: Some(current.revision),
                 edits,
+                part: Some(action.resource.part()),
                 audit: self.audit_record(action.name, action.subject, before, after),
             };
             match current.handle.reserved_store().commit(change).await {
@@ -185,6 +187,7 @@ impl Editor {
             tenant: Some(tenant),
             based_on: None,
             edits: plan.edits,
+            part: None,
             audit: self.audit_record(action.name, action.subject, None, plan.after),
         };
         self.store.commit(change).await?;
@@ -215,6 +218,7 @@ impl Editor {
                 tenant: None,
                 based_on,
                 edits,
+                part: None,
                 audit: self.audit_record(action, subject, before, after),
             };
             match self.store.commit(change).await {

@@ -98,7 +98,7 @@ impl Editor {
     pub async fn roll_back(&self, path: &PluginPath, rollback: Rollback) -> Result<Arc<Plugin>> {
         let draft = |tenant: Arc<Tenant>, server: Arc<Server>| async move {
             let store = tenant.handle.reserved_store();
-            let mut plugin = row_of(server.find_plugin(&path.plugin)?);
+            let mut plugin = server.find_plugin(&path.plugin)?.to_row();
             rollback.check(&plugin)?;
             let was_staged = plugin.staged.take().is_some();
             let version = match rollback.version {
@@ -134,7 +134,7 @@ impl Editor {
             None => "plugin.promote",
         };
         let draft = |_, server: Arc<Server>| async move {
-            let mut plugin = row_of(server.find_plugin(&path.plugin)?);
+            let mut plugin = server.find_plugin(&path.plugin)?.to_row();
             check_staged(&plugin, expected)?;
             let Some(StagedRow { version, .. }) = plugin.staged.take() else {
                 return Err(conflict("the plugin has no staged version"));
@@ -156,7 +156,7 @@ impl Editor {
             return self.refresh_on_notice(&tenant, plugin.id, path).await;
         }
         let draft = |_, server: Arc<Server>| async move {
-            let plugin = row_of(server.find_plugin(&path.plugin)?);
+            let plugin = server.find_plugin(&path.plugin)?.to_row();
             Ok(Draft::new(plugin, [version]))
         };
         self.change_plugin(path, Resource::Plugin(path), "plugin.describe", "", draft)
@@ -254,7 +254,7 @@ fn check_ceilings(tenant: &Tenant, settings: &PluginSettings) -> Result {
 
 pub(super) fn existing_or_new(tenant: &Tenant, server: &Server, name: &str) -> Result<PluginRow> {
     if let Some(plugin) = server.plugins.get(name) {
-        return Ok(row_of(plugin));
+        return Ok(plugin.to_row());
     }
     check_name(name)?;
     check_room(
@@ -270,18 +270,4 @@ pub(super) fn existing_or_new(tenant: &Tenant, server: &Server, name: &str) -> R
         active: None,
         staged: None,
     })
-}
-
-pub(super) fn row_of(plugin: &Plugin) -> PluginRow {
-    PluginRow {
-        id: plugin.id,
-        name: plugin.name.clone(),
-        settings: to_text(&plugin.settings),
-        latest_version: plugin.latest_version,
-        active: plugin.active.as_ref().map(|release| release.row.clone()),
-        staged: plugin.staged.as_ref().map(|staged| StagedRow {
-            version: staged.release.row.clone(),
-            percent: staged.percent,
-        }),
-    }
 }

@@ -7,7 +7,7 @@ use super::{
     editor::{Action, Editor},
     error::{ChangeError, Result},
     locks::ChangeKind,
-    plugins::{LOAD_TIMEOUT, conflict, row_of},
+    plugins::{LOAD_TIMEOUT, conflict},
     resource::{PluginPath, Resource, State},
     trial::{Draft, describe, invalid_manifest},
 };
@@ -161,7 +161,7 @@ impl Editor {
         let row = VersionRow {
             version: plugin.latest_version + 1,
             created_at: now_ms(),
-            manifest,
+            manifest: manifest.into(),
             ..active.row.clone()
         };
         let is_held = holds && self.shows(tenant, active, &row).await?;
@@ -189,12 +189,12 @@ impl Editor {
     ) -> Result<bool> {
         let active = &plugin.active.as_ref().expect("it is live").row;
         if active.version == plugin.latest_version {
-            return Ok(active.manifest == manifest);
+            return Ok(*active.manifest == *manifest);
         }
         let store = tenant.handle.reserved_store();
         let latest = store.version(plugin.id, plugin.latest_version).await?;
         let last = latest.as_ref().filter(|row| row.digest == active.digest);
-        Ok(last.unwrap_or(active).manifest == manifest)
+        Ok(*last.unwrap_or(active).manifest == *manifest)
     }
 
     /// Whether clients would see a difference between the two.
@@ -235,7 +235,7 @@ impl Editor {
                     "the plugin was changed while its source was read".into(),
                 ));
             }
-            let mut next = row_of(current);
+            let mut next = current.to_row();
             next.latest_version = row.version;
             next.active = Some(row.clone());
             // A version that is to be held is tried too, so that it can be approved.
@@ -268,7 +268,7 @@ impl Editor {
                 return Err(conflict(&format!("version {version} is not the held one")));
             }
             let held = store.version(current.id, version).await?;
-            let mut plugin = row_of(current);
+            let mut plugin = current.to_row();
             plugin.active = Some(held.ok_or_else(|| conflict("the held version is gone"))?);
             Ok(Draft::new(plugin, [version]))
         };

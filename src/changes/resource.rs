@@ -9,6 +9,7 @@ use crate::{
     access::{KeySettings, sha256},
     catalog::{Plugin, PluginSettings, Policy, ServerSettings, Tenant, TenantSettings},
     clock::format_time,
+    store::ChangedPart,
 };
 
 /// A tenant, or something in it.
@@ -51,6 +52,21 @@ impl Resource<'_> {
             Self::Plugin(path) => State::of_plugin(plugin_at(path)?),
             Self::PluginSettings(path) => State::of_plugin_settings(plugin_at(path)?),
         })
+    }
+
+    /// What the nodes must read again after it has changed.
+    pub fn part(self) -> ChangedPart {
+        match self {
+            Self::Tenant | Self::Key(_) | Self::Secret(_) => ChangedPart::default(),
+            Self::Server(name) => ChangedPart {
+                server: Some(name.to_owned()),
+                plugin: None,
+            },
+            Self::Plugin(path) | Self::PluginSettings(path) => ChangedPart {
+                server: Some(path.server.clone()),
+                plugin: Some(path.plugin.clone()),
+            },
+        }
     }
 
     /// Its state once a change has made it this plugin.

@@ -154,7 +154,7 @@ impl Editor {
                 return Err(ChangeError::NeedsCode(program.code_slot().clone()));
             }
             if let Some(manifest) = describe(tenant, program, component).await? {
-                row.manifest = manifest;
+                row.manifest = manifest.into();
             }
             edits.push(match new_version {
                 Some(new) => Edit::AddVersion {
@@ -222,12 +222,13 @@ fn check_among(server: &Server, plugin: &Arc<Plugin>, is_filter: bool) -> Result
         }
         manifests.push(manifest);
     }
-    for track in Track::ALL {
+    let has_rollout = server.rollout.is_some() || plugin.staged.is_some();
+    for track in std::iter::once(Track::Active).chain(has_rollout.then_some(Track::Staged)) {
         let others = server
             .plugins
             .values()
             .filter(|other| other.name != plugin.name);
-        ServerIndex::merge(&track.releases(others.chain([plugin])), &[])?;
+        ServerIndex::check_names(&track.releases(others.chain([plugin])))?;
     }
     if is_filter && manifests.iter().any(|manifest| manifest.filters.is_empty()) {
         return Err(ChangeError::Conflict(

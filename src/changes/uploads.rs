@@ -148,7 +148,7 @@ impl Editor {
             size: component.len() as i64,
             signature: signature.clone(),
             created_at: now_ms(),
-            manifest: String::new(),
+            manifest: Arc::default(),
         };
         let draft = |tenant: Arc<Tenant>, server: Arc<Server>| async move {
             if tenant.settings.signing_keys != *checked_keys {

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use sqlx::FromRow;
 
 use super::{
-    connection::{Record, Tx},
+    connection::{Params, Record, Tx},
     error::Result,
     handles::Store,
-    revisions::BLOCKLIST,
+    revisions::{BLOCKLIST, ChangedPart},
     versions::{self, VersionRow},
 };
 
@@ -22,6 +22,9 @@ pub struct TenantRow {
     pub revision: i64,
     pub settings: String,
     pub created_at: i64,
+    /// If this is set, `servers` has only what is left of that part, and the rest is as it was.
+    #[sqlx(skip)]
+    pub part: Option<ChangedPart>,
     #[sqlx(skip)]
     pub keys: Vec<KeyRow>,
     #[sqlx(skip)]
@@ -31,16 +34,11 @@ pub struct TenantRow {
 }
 
 impl TenantRow {
-    /// The size of its keys, secrets, settings and live manifests.
-    pub fn bytes(&self) -> usize {
-        let plugins = || self.servers.iter().flat_map(|server| &server.plugins);
-        let versions = plugins().flat_map(PluginRow::live_versions);
-        let texts = (self.keys.iter().map(|key| &key.settings))
-            .chain(self.secrets.iter().map(|secret| &secret.sealed))
-            .chain(self.servers.iter().map(|server| &server.settings))
-            .chain(plugins().map(|plugin| &plugin.settings))
-            .chain(versions.map(|version| &version.manifest));
-        texts.map(String::len).sum()
+    /// The size of its keys and secrets.
+    pub fn credential_bytes(&self) -> usize {
+        let keys = self.keys.iter().map(|key| key.settings.len());
+        let secrets = self.secrets.iter().map(|secret| secret.sealed.len());
+        keys.chain(secrets).sum()
     }
 }
 
@@ -94,6 +92,12 @@ impl PluginRow {
         let staged = self.staged.iter().map(|staged| &staged.version);
         self.active.iter().chain(staged)
     }
+
+    /// The size of its settings and live manifests.
+    pub fn bytes(&self) -> usize {
+        let manifests = self.live_versions().map(|version| version.manifest.len());
+        self.settings.len() + manifests.sum::<usize>()
+    }
 }
 
 #[derive(Debug, Default)]
@@ -110,21 +114,23 @@ pub struct CatalogUpdate {
 }
 
 impl Store {
-    /// The tenants that changed after `revision`, oldest change first.
-    pub async fn catalog_since(&self, revision: i64) -> Result<CatalogUpdate> {
+    /// The tenants that changed after `revision`, oldest change first. The caller has all
+    /// tenants as they were at `known`, so of one that has changed once since, it gets only a part.
+    pub async fn catalog_since(&self, revision: i64, known: i64) -> Result<CatalogUpdate> {
         self.pool
-            .read(async move |tx| read_update(tx, revision).await)
+            .read(async move |tx| read_update(tx, revision, known).await)
             .await
     }
 
     /// The tenant whose latest change has this revision. `None` if it has changed again.
-    pub async fn tenant_at(&self, revision: i64) -> Result<Option<TenantRow>> {
+    pub async fn tenant_at(&self, revision: i64, known: i64) -> Result<Option<TenantRow>> {
         self.pool
             .read(async move |tx| {
                 let mut changed = ChangedTenants {
                     tx,
                     after: revision - 1,
                     until: revision,
+                    known,
                 };
                 Ok(changed.tenants().await?.into_values().next())
             })
@@ -138,7 +144,7 @@ struct ChangeRow {
     revision: i64,
 }
 
-async fn read_update(tx: &mut Tx, after: i64) -> Result<CatalogUpdate> {
+async fn read_update(tx: &mut Tx, after: i64, known: i64) -> Result<CatalogUpdate> {
     let sql = "SELECT tenant, revision FROM catalog_changes WHERE revision > $1
                ORDER BY revision LIMIT $2";
     let changes: Vec<ChangeRow> = tx.all(sql, &[&after, &BATCH]).await?;
@@ -156,6 +162,7 @@ async fn read_update(tx: &mut Tx, after: i64) -> Result<CatalogUpdate> {
         tx,
         after,
         until: update.revision,
+        known,
     };
     let mut tenants = changed.tenants().await?;
     for ChangeRow { tenant: name, .. } in changes {
@@ -225,12 +232,29 @@ struct ChangedTenants<'a> {
     tx: &'a mut Tx,
     after: i64,
     until: i64,
+    known: i64,
+}
+
+/// Whether a tenant is read whole. It is never NULL.
+const IS_WHOLE: &str = "NOT coalesce(c.part_of = c.revision AND c.based_on <= $3, false)";
+
+#[derive(FromRow)]
+struct TenantColumns {
+    #[sqlx(flatten)]
+    row: TenantRow,
+    is_whole: i64,
+    server: Option<String>,
+    plugin: Option<String>,
 }
 
 impl ChangedTenants<'_> {
     async fn tenants(&mut self) -> Result<HashMap<String, TenantRow>> {
-        const SERVERS: &str = "JOIN servers s ON s.tenant_id = t.id";
-        let plugins_joined = format!("{SERVERS} JOIN plugins p ON p.server_id = s.id");
+        let servers_joined =
+            format!("JOIN servers s ON s.tenant_id = t.id AND (s.name = c.server OR {IS_WHOLE})");
+        let plugins_joined = format!(
+            "{servers_joined}
+             JOIN plugins p ON p.server_id = s.id AND (p.name = c.plugin OR {IS_WHOLE})"
+        );
 
         let columns = format!("p.id AS parent_id, {}, v.manifest", versions::COLUMNS);
         // SQLite keeps the order of a CROSS JOIN. Left to itself, it would scan all versions.
@@ -245,7 +269,7 @@ impl ChangedTenants<'_> {
             self.children(columns, &plugins_joined, "").await?;
 
         let columns = "t.id AS parent_id, s.id, s.name, s.settings, s.created_at";
-        let mut servers: Children<ServerRow> = self.children(columns, SERVERS, "").await?;
+        let mut servers: Children<ServerRow> = self.children(columns, &servers_joined, "").await?;
         for server in servers.0.values_mut().flatten() {
             for plugin in plugins.take(server.id) {
                 let versions = versions.take(plugin.id);
@@ -263,9 +287,19 @@ impl ChangedTenants<'_> {
             .children(columns, "JOIN secrets x ON x.tenant_id = t.id", "")
             .await?;
 
-        let columns = "t.id, t.name, c.revision, t.settings, t.created_at";
+        let columns = format!(
+            "t.id, t.name, c.revision, t.settings, t.created_at, c.server, c.plugin,
+             CAST(CASE WHEN {IS_WHOLE} THEN 1 ELSE 0 END AS BIGINT) AS is_whole"
+        );
         let mut tenants = HashMap::new();
-        for mut tenant in self.select::<TenantRow>(columns, "", "").await? {
+        for columns in self.select::<TenantColumns>(&columns, "", "").await? {
+            let TenantColumns {
+                row: mut tenant,
+                is_whole,
+                server,
+                plugin,
+            } = columns;
+            tenant.part = (is_whole == 0).then_some(ChangedPart { server, plugin });
             tenant.keys = keys.take(tenant.id);
             tenant.secrets = secrets.take(tenant.id);
             tenant.servers = servers.take(tenant.id);
@@ -300,6 +334,9 @@ impl ChangedTenants<'_> {
             "SELECT {columns} FROM catalog_changes c JOIN tenants t ON t.name = c.tenant {joins}
              WHERE c.revision > $1 AND c.revision <= $2 {condition}"
         );
-        self.tx.all(&sql, &[&self.after, &self.until]).await
+        let params: Params = &[&self.after, &self.until, &self.known];
+        // Postgres refuses a parameter that the statement does not use.
+        let used = if sql.contains("$3") { 3 } else { 2 };
+        self.tx.all(&sql, &params[..used]).await
     }
 }

@@ -1,7 +1,8 @@
 //! One way to run a statement on either database.
 
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
+use futures_util::{FutureExt, StreamExt, stream::BoxStream};
 use sqlx::{
     AssertSqlSafe, ConnectOptions, FromRow, PgConnection, Row, SqliteConnection, TypeInfo,
     ValueRef,
@@ -19,6 +20,11 @@ use super::{
 const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
 /// Reading a row costs about as much as reading this many bytes of one.
 const ROW_BYTES: usize = 1024;
+/// A statement that has given this many rows is likely to give many more.
+const MANY_ROWS: usize = 128;
+const BURST: Duration = Duration::from_millis(1);
+/// More than SQLite finds in one `BURST`.
+const BUFFERED_ROWS: usize = 4096;
 
 pub enum Location {
     Sqlite(PathBuf),
@@ -34,6 +40,7 @@ impl Location {
                     .create_if_missing(true)
                     .journal_mode(SqliteJournalMode::Wal)
                     .synchronous(SqliteSynchronous::Full)
+                    .row_buffer_size(BUFFERED_ROWS)
                     .busy_timeout(BUSY_TIMEOUT)
                     .pragma("journal_size_limit", "67108864");
                 Connection::Sqlite(options.disable_statement_logging().connect().await?)
@@ -79,6 +86,7 @@ to_param! {
     bool: value => Param::Int(Some(i64::from(*value))),
     Option<i64>: value => Param::Int(*value),
     &str: value => Param::Text(Some(value)),
+    Arc<String>: value => Param::Text(Some(value)),
     String: value => Param::Text(Some(value)),
     Option<String>: value => Param::Text(value.as_deref()),
     &[u8]: value => Param::Bytes(value),
@@ -155,7 +163,7 @@ impl Tx {
         self.bytes += bytes_of_params(params);
         let records: sqlx::Result<_> = match &mut self.connection {
             Connection::Sqlite(connection) => {
-                let rows = bound!(sql, params).fetch_all(connection).await?;
+                let rows = collect_in_bursts(bound!(sql, params).fetch(connection)).await?;
                 self.bytes += rows.iter().map(bytes_of_sqlite_row).sum::<usize>();
                 rows.into_iter().map(|row| T::from_row(&row)).collect()
             }
@@ -200,6 +208,25 @@ impl Tx {
     {
         let (value,) = self.one(sql, params).await?;
         Ok(value)
+    }
+}
+
+/// sqlx runs SQLite on another thread, which wakes this one for each row. Of a long result that would
+/// be half of the cost, so its rows are left to gather.
+async fn collect_in_bursts(
+    mut stream: BoxStream<'_, sqlx::Result<SqliteRow>>,
+) -> sqlx::Result<Vec<SqliteRow>> {
+    let mut rows = Vec::new();
+    loop {
+        let next = match rows.len() {
+            ..MANY_ROWS => Some(stream.next().await),
+            _ => stream.next().now_or_never(),
+        };
+        match next {
+            Some(Some(row)) => rows.push(row?),
+            Some(None) => return Ok(rows),
+            None => tokio::time::sleep(BURST).await,
+        }
     }
 }
 

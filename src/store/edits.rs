@@ -10,7 +10,7 @@ use super::{
     error::{Result, StoreError},
     handles::{Store, TenantStore},
     readings::{self, Schedule},
-    revisions::{BLOCKLIST, mark_changed, next_revision, revision_of},
+    revisions::{BLOCKLIST, ChangedPart, mark_changed, mark_part, next_revision, revision_of},
     topics::{self, Topic},
     usage,
     versions::{NewComponent, VersionRow, add_row, add_version},
@@ -60,7 +60,7 @@ pub enum Edit {
     PutManifest {
         plugin_id: i64,
         version: i64,
-        manifest: String,
+        manifest: Arc<String>,
     },
     DeletePlugin(i64),
     Announce {
@@ -78,14 +78,14 @@ pub enum Edit {
 }
 
 impl Edit {
-    /// The most that it can add to `TenantRow::bytes`.
+    /// The most that it can add to its tenant's `catalog_bytes`.
     pub fn bytes(&self) -> usize {
         match self {
             Self::PutKey(KeyRow { settings: text, .. })
             | Self::PutSecret(SecretRow { sealed: text, .. })
             | Self::PutServer { settings: text, .. }
-            | Self::PutPlugin { settings: text, .. }
-            | Self::AddVersion {
+            | Self::PutPlugin { settings: text, .. } => text.len(),
+            Self::AddVersion {
                 row: VersionRow { manifest: text, .. },
                 ..
             }
@@ -105,6 +105,8 @@ pub struct Change {
     /// The revision that the edits were planned against; `None` if there was none.
     pub based_on: Option<i64>,
     pub edits: Vec<Edit>,
+    /// What the edits keep to, if the tenant exists already.
+    pub part: Option<ChangedPart>,
     /// `None` for what a plugin does itself.
     pub audit: Option<AuditRecord>,
 }
@@ -180,6 +182,9 @@ async fn commit(tx: &mut Tx, change: Change, task_bytes: i64) -> Result<Leftover
         apply(tx, &mut scope, edit).await?;
     }
     mark_changed(tx, tenant, revision).await?;
+    if let Some((based_on, part)) = change.based_on.zip(change.part) {
+        mark_part(tx, tenant, based_on, &part).await?;
+    }
     if let Some(record) = &change.audit {
         audit::insert(tx, revision, tenant_id, tenant, record).await?;
     }

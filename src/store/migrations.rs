@@ -46,6 +46,11 @@ const MIGRATIONS: &[Scripts] = &[
         sqlite: include_str!("../../migrations/sqlite/0006_readings.sql"),
         postgres: include_str!("../../migrations/postgres/0006_readings.sql"),
     },
+    Scripts {
+        description: "changed parts",
+        sqlite: include_str!("../../migrations/sqlite/0007_changed_parts.sql"),
+        postgres: include_str!("../../migrations/postgres/0007_changed_parts.sql"),
+    },
 ];
 
 /// The lock's number is "berth" in ASCII.

@@ -73,6 +73,7 @@ pub use leases::{ClaimedTask, Lease};
 pub use maintenance::{Ages, back_up};
 pub use postgres::PostgresHosts;
 pub use readings::{ReadingRow, Schedule};
+pub use revisions::ChangedPart;
 pub use shared_counters::{BeforeAdding, CounterChange, CounterRow};
 pub use subscriptions::{SubscriptionKey, SubscriptionRow};
 pub use task_row::TaskRow;

@@ -1,5 +1,7 @@
 //! Plugin versions.
 
+use std::sync::Arc;
+
 use sqlx::FromRow;
 
 use super::{
@@ -23,7 +25,7 @@ pub struct VersionRow {
     pub size: i64,
     pub signature: Option<String>,
     pub created_at: i64,
-    pub manifest: String,
+    pub manifest: Arc<String>,
 }
 
 /// An upload, as the store keeps it. Its code is committed with it, so that no other node hears of

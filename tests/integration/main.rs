@@ -1,6 +1,7 @@
 //! Tests of the real binary, over real sockets, with real components.
 
 #[macro_use]
+mod partial_reading;
 mod support;
 
 mod admin;
@@ -47,4 +48,5 @@ mod telemetry;
 mod tls;
 mod tree;
 mod upgrade;
+mod upstream_connections;
 mod wire;

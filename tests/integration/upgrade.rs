@@ -23,6 +23,7 @@ fn lasting(setup: Setup) -> Setup {
         "subscription_ttl",
         "input_timeout",
         "audit_retention",
+        "usage_retention",
     ]
     .iter()
     .fold(setup, |setup, name| setup.with(name, LONG))
@@ -39,7 +40,9 @@ fn filter() -> Value {
 async fn write_the_fixture() {
     let berth = lasting(Setup::sqlite()).start().await;
     let client = berth.host(&["demo"]).await.capable();
-    berth.limit(json!({"weight": 2})).await;
+    berth
+        .limit(json!({"weight": 2, "call_record_days": 3650}))
+        .await;
     berth
         .put(
             SERVER,
@@ -84,6 +87,15 @@ async fn write_the_fixture() {
         .clone();
     client.settled(&finished).await;
     client.settled(waiting.as_str().unwrap()).await;
+    let shares = json!({"auth": "none", "shares": [{"with": "*"}], "tool_search": true});
+    berth.put(&format!("{TENANT}/servers/shared"), shares).await;
+    let policy = json!({"allowed_hosts": ["https://api.example.com"]});
+    berth.put("/v1/policy", policy).await;
+    client.call("echo", json!({})).await.tool_error();
+    until("the call's record and its usage", async || {
+        has_record_and_usage(&berth).await
+    })
+    .await;
     let held = json!({
         "authorization": client.headers["authorization"].to_str().unwrap(),
         "session": session.headers["mcp-session-id"].to_str().unwrap(),
@@ -91,7 +103,11 @@ async fn write_the_fixture() {
         "finished": finished,
         "waiting": waiting,
     });
-    let release = env!("CARGO_PKG_VERSION");
+    let format = berth
+        .setup
+        .sql("SELECT max(version) FROM _sqlx_migrations")
+        .await;
+    let release = &format!("format-{format}");
     std::fs::create_dir_all(fixture(release, "")).unwrap();
     berth
         .cli(&["backup", fixture(release, "berth.db").to_str().unwrap()])
@@ -100,13 +116,90 @@ async fn write_the_fixture() {
     std::fs::write(fixture(release, "clients.json"), format!("{held:#}\n")).unwrap();
 }
 
+async fn has_record_and_usage(berth: &Berth) -> bool {
+    let calls = berth.get(&format!("{TENANT}/calls")).await;
+    let reasons = each(&calls["items"], "reason");
+    let errors = "SELECT CAST(coalesce(sum(errors), 0) AS BIGINT) FROM usage_days";
+    reasons == ["bad_arguments"] && berth.setup.sql(errors).await == 1
+}
+
+async fn start_on_copy_of(release: &str) -> Berth {
+    let setup = lasting(Setup::sqlite());
+    std::fs::copy(fixture(release, "berth.db"), setup.file("berth.db")).unwrap();
+    setup.start().await
+}
+
 #[tokio::test]
 async fn the_store_of_0_1_0_opens_whole() {
-    let setup = lasting(Setup::sqlite());
+    check_whole(&start_on_copy_of("0.1.0").await, "0.1.0", 10).await;
+}
+
+#[tokio::test]
+async fn the_store_of_format_7_opens_whole() {
+    let berth = start_on_copy_of("format-7").await;
+    assert!(has_record_and_usage(&berth).await);
+    let shared = berth.get(&format!("{TENANT}/servers/shared")).await;
+    assert_eq!(shared["shares"][0]["with"], "*");
+    let policy = &berth.get(TENANT).await["effective_policy"];
+    assert_eq!(policy["allowed_hosts"], json!(["https://api.example.com"]));
+    check_whole(&berth, "format-7", 12).await;
+}
+
+#[tokio::test]
+async fn the_rows_of_0_1_0_open_whole_on_postgres() {
+    let Some(postgres) = Postgres::any().await else {
+        return;
+    };
+    postgres.execute(&format_1_for_postgres().await).await;
+    let berth = lasting(Setup::postgres(&postgres.url)).start().await;
+    check_whole(&berth, "0.1.0", 10).await;
+}
+
+/// A script that makes the first release's tables, and puts its fixture's rows in them.
+async fn format_1_for_postgres() -> String {
+    let setup = Setup::sqlite();
     std::fs::copy(fixture("0.1.0", "berth.db"), setup.file("berth.db")).unwrap();
+    let mut sqlite = setup.open_sqlite().await;
+    let mut texts = async |sql: String| -> Vec<String> {
+        let query = sqlx::query_scalar(sqlx::AssertSqlSafe(sql));
+        query.fetch_all(&mut sqlite).await.unwrap()
+    };
+    let schema = read_in_repository("migrations/postgres/0001_initial.sql");
+    let checksum = hex::encode(ring::digest::digest(
+        &ring::digest::SHA384,
+        schema.as_bytes(),
+    ));
+    let mut script = format!(
+        "{schema} DELETE FROM catalog_clock;
+         CREATE TABLE _sqlx_migrations (version BIGINT PRIMARY KEY, description TEXT NOT NULL,
+           installed_on TIMESTAMPTZ NOT NULL DEFAULT now(), success BOOLEAN NOT NULL,
+           checksum BYTEA NOT NULL, execution_time BIGINT NOT NULL);
+         INSERT INTO _sqlx_migrations VALUES (1, 'initial', now(), true, '\\x{checksum}', 0);"
+    );
+    // The schema has each table after those that it refers to.
+    let tables = schema
+        .lines()
+        .filter_map(|line| line.strip_prefix("CREATE TABLE "));
+    for table in tables.map(|rest| rest.trim_end_matches(" (")) {
+        let columns = texts(format!("SELECT name FROM pragma_table_info('{table}')")).await;
+        let literals = columns.iter().map(|name| {
+            format!("iif(typeof({name}) = 'blob', quote('\\x' || hex({name})), quote({name}))")
+        });
+        let literals = Vec::from_iter(literals).join(" || ', ' || ");
+        for row in texts(format!("SELECT {literals} FROM {table}")).await {
+            script += &format!(
+                "INSERT INTO {table} ({}) VALUES ({row});",
+                columns.join(", ")
+            );
+        }
+    }
+    script
+}
+
+/// What every fixture holds. `changes` is the number of its audit records.
+async fn check_whole(berth: &Berth, release: &str, changes: usize) {
     let held: Value =
-        serde_json::from_slice(&std::fs::read(fixture("0.1.0", "clients.json")).unwrap()).unwrap();
-    let berth = setup.start().await;
+        serde_json::from_slice(&std::fs::read(fixture(release, "clients.json")).unwrap()).unwrap();
     let text = |key: &str| held[key].as_str().unwrap();
     let client = berth
         .client("acme/tools")
@@ -115,10 +208,10 @@ async fn the_store_of_0_1_0_opens_whole() {
 
     assert_eq!(
         (
-            &berth.get(TENANT).await["limits"],
+            &berth.get(TENANT).await["limits"]["weight"],
             &berth.get(SERVER).await["instructions"]
         ),
-        (&json!({"weight": 2}), &json!("Kept."))
+        (&json!(2), &json!("Kept."))
     );
     assert_eq!(
         each(
@@ -129,7 +222,7 @@ async fn the_store_of_0_1_0_opens_whole() {
     );
     assert_eq!(
         each(&berth.get("/v1/audit").await["items"], "action").len(),
-        10
+        changes
     );
     assert_eq!(client.call("my_version", json!({})).await.text(), "2");
     berth
