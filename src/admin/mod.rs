@@ -38,6 +38,7 @@ use http::header::CONTENT_TYPE;
 pub use error::DESCRIBE_FAILED;
 use error::{ApiError, Result};
 use prometheus::IntCounter;
+pub use usage_report::FIGURES;
 
 use crate::{
     access::{Issuers, KeyHash},

@@ -24,7 +24,7 @@ use crate::{
 const MAX_ROWS: usize = 100_000;
 /// About what a row takes while it is read and written out.
 const ROW_BYTES: usize = 512;
-const FIGURES: [&str; 6] = [
+pub const FIGURES: [&str; 6] = [
     "calls",
     "errors",
     "refused",

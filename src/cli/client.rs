@@ -180,8 +180,11 @@ impl Client {
         {
             http = http.no_proxy();
         }
+        let http = http.build().context(
+            "cannot set up TLS; install the system's CA certificates, or name one with --ca-cert",
+        )?;
         Ok(Self {
-            http: http.build()?,
+            http,
             url: url.trim_end_matches('/').to_owned(),
             credential,
             prints_json,

@@ -168,10 +168,8 @@ impl Manifest {
     /// Those of the schemas are among them only after `compile_schemas`.
     pub fn warnings(&self, prefix: &str) -> Vec<String> {
         let of_tools = self.tools.iter().flat_map(|tool| tool.warnings(prefix));
-        match &self.source {
-            Some(source) => [source.warnings.clone(), fold_repeats(of_tools)].concat(),
-            None => of_tools.collect(),
-        }
+        let of_source = self.source.iter().flat_map(|source| &source.warnings);
+        of_source.cloned().chain(fold_repeats(of_tools)).collect()
     }
 
     /// Whether it can change by itself, and so is read again from time to time.

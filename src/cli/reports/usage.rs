@@ -7,20 +7,14 @@ use chrono::NaiveDate;
 use http::Method;
 
 use super::scope::Scope;
-use crate::cli::{
-    client::Client,
-    output::{items, plain, say, table, write_raw},
-    paths::{Query, TenantName},
+use crate::{
+    admin::FIGURES,
+    cli::{
+        client::Client,
+        output::{items, plain, say, table, write_raw},
+        paths::{Query, TenantName},
+    },
 };
-
-const FIGURES: [&str; 6] = [
-    "calls",
-    "errors",
-    "refused",
-    "cpu_seconds",
-    "bytes_in",
-    "bytes_out",
-];
 
 #[derive(clap::Args)]
 pub struct Usage {
