@@ -11,10 +11,13 @@ mod report;
 mod scenarios;
 mod servers;
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 
 use crate::{bench::Bench, options::Options, reference::Reference, report::Report};
 
@@ -34,13 +37,19 @@ enum Command {
 }
 
 fn main() -> Result<()> {
-    #[expect(deprecated, reason = "it is the one that berth uses")]
-    let _ = tokio_rustls::rustls::crypto::ring::default_provider().install_default();
     match Command::parse() {
         Command::Run(options) => run_until_signalled(&options),
         Command::Reference(reference) => reference.serve(),
         Command::Quiet => scenarios::hostile::make_visit(),
     }
+}
+
+/// The first call also makes it reqwest's.
+fn tls_provider() -> Arc<CryptoProvider> {
+    #[allow(deprecated, reason = "it is the one that berth uses")]
+    let provider = ring::default_provider();
+    let _ = provider.clone().install_default();
+    Arc::new(provider)
 }
 
 #[tokio::main(flavor = "current_thread")]

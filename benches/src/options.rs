@@ -34,7 +34,7 @@ pub struct Options {
     /// Another berth binary, for the baseline and cluster scenarios
     #[arg(long, value_name = "PATH")]
     pub baseline: Option<PathBuf>,
-    /// The folder of demo.wasm and hostile.wasm
+    /// The folder of the bundled plugins
     #[arg(long, value_name = "DIR", overrides_with = "plugins")]
     pub plugins: PathBuf,
     /// A Postgres database that the tasks, cluster and hostile scenarios may write to

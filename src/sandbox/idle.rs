@@ -162,6 +162,13 @@ impl Rounds {
             self.programs.remove(&tenant_id);
         }
     }
+
+    /// Makes the program that `next` has just given the next again.
+    fn step_back(&mut self) {
+        self.tenants.rotate_right(1);
+        let programs = self.programs.get_mut(&self.tenants[0]);
+        programs.expect("the tenant is listed").rotate_right(1);
+    }
 }
 
 impl IdleIndex {
@@ -179,9 +186,15 @@ impl IdleIndex {
     /// When more programs are in use than the pool holds, keeping every new instance would evict each
     /// before its next call. This way some stay, and the others start and end in a slot that is warm.
     pub fn has_place_for(&self, interval: Duration) -> bool {
-        let rival = self.0.lock().next();
-        let waited = rival.and_then(|program| program.longest_wait());
-        waited.is_none_or(|waited| waited >= interval)
+        let mut rounds = self.0.lock();
+        let Some(rival) = rounds.next() else {
+            return true;
+        };
+        let gives_way = rival.longest_wait().is_none_or(|wait| wait >= interval);
+        if gives_way {
+            rounds.step_back();
+        }
+        gives_way
     }
 
     pub fn evict_older_than(&self, age: Duration) {

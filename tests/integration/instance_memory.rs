@@ -59,3 +59,20 @@ async fn reuse_goes_by_growth_beyond_the_snapshot() {
         .await;
     assert_has(&too_far.tool_error(), "its memory limit of 48.0 MiB");
 }
+
+#[tokio::test]
+async fn with_more_programs_in_use_than_the_pool_holds_some_stay_warm() {
+    let berth = Setup::sqlite().with("max_instances", 4).start().await;
+    let mut clients = Vec::new();
+    for number in 0..8 {
+        clients.push(berth.host_for(&format!("t{number}"), &["hostile"]).await);
+    }
+    // `counter` gives the number of calls that its instance has had.
+    let mut reused = 0;
+    for client in clients.iter().cycle().take(20 * clients.len()) {
+        let calls = client.call("counter", json!({})).await.text();
+        reused += usize::from(calls != "1");
+    }
+    // If each new instance took the oldest one's place, none would last until its next call.
+    assert!(reused >= 20, "{reused} calls found an instance");
+}

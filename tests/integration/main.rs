@@ -1,7 +1,6 @@
 //! Tests of the real binary, over real sockets, with real components.
 
 #[macro_use]
-mod partial_reading;
 mod support;
 
 mod admin;
@@ -34,6 +33,7 @@ mod oauth;
 mod offerings;
 mod operations;
 mod outage;
+mod partial_reading;
 mod plain_components;
 mod relay;
 mod releases;

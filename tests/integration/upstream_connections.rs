@@ -186,10 +186,11 @@ async fn a_connection_is_used_again_after_a_body_that_came_in_pieces() {
 
 #[tokio::test]
 async fn requests_share_one_http2_connection_until_its_peer_leaves() {
-    berth::internals::tls_provider();
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
     let key = rustls::pki_types::PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
-    let mut tls = rustls::ServerConfig::builder()
+    let mut tls = rustls::ServerConfig::builder_with_provider(berth::internals::tls_provider())
+        .with_safe_default_protocol_versions()
+        .unwrap()
         .with_no_client_auth()
         .with_single_cert(vec![identity.cert.der().clone()], key)
         .unwrap();

@@ -46,6 +46,7 @@ pub fn service(
 
 /// One client for all calls, whose pool keeps every connection.
 fn http_client(ca_file: Option<&Path>) -> Result<reqwest::Client> {
+    crate::tls_provider();
     let pem = ca_file.map(std::fs::read).transpose()?.unwrap_or_default();
     let roots = reqwest::Certificate::from_pem_bundle(&pem)?;
     let client = reqwest::Client::builder().no_proxy().tls_certs_only(roots);

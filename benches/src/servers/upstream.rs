@@ -95,7 +95,8 @@ fn tls_for(address: SocketAddr, wire: Wire) -> Result<(String, TlsAcceptor)> {
     let own = rcgen::CertificateParams::new([address.ip().to_string()])?;
     let own = own.signed_by(&key, &authority)?;
     let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
-    let mut config = ServerConfig::builder()
+    let mut config = ServerConfig::builder_with_provider(crate::tls_provider())
+        .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(vec![own.into()], key)?;
     if wire == Wire::TlsWithHttp2 {

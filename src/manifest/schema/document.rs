@@ -271,5 +271,5 @@ fn are_equal(a: Metered<JsonTextNode>, b: Metered<JsonTextNode>) -> bool {
         let is_in_b = |(name, a)| b.get(&name).is_some_and(|b| are_equal(a, *b));
         return a.len() == b.len() && a.members().all(is_in_b);
     }
-    a.json_type() == b.json_type() && a.equals_value(&b.0.to_value())
+    a.json_type() == b.json_type() && a.equals_value(&b.read_whole().to_value())
 }

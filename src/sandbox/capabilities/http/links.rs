@@ -86,7 +86,9 @@ impl Http1Link {
         let host = request.headers_mut().entry(HOST);
         host.or_insert_with(|| self.host.clone());
         if !self.is_proxied {
-            let path = request.uri().path_and_query().cloned();
+            // An empty path also reads as `/`, but hyper would write nothing for it.
+            let path = request.uri().path_and_query();
+            let path = path.filter(|path| path.as_str() != "/").cloned();
             *request.uri_mut() = path.map_or_else(Uri::default, Uri::from);
         }
         let mut response = pin!(self.sender.try_send_request(request));
