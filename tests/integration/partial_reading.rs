@@ -7,7 +7,13 @@ const PLUGINS: [&str; 2] = ["p", "q"];
 
 /// What a node shows of the tenant, and what its plugins are given.
 async fn picture(berth: &Berth) -> Vec<Value> {
-    let mut parts = vec![berth.get(&format!("{TENANT}/servers")).await];
+    let mut parts = Vec::new();
+    for server in berth.get(&format!("{TENANT}/servers")).await["items"]
+        .as_array()
+        .unwrap()
+    {
+        parts.push(server["etag"].clone());
+    }
     for server in SERVERS {
         let client = berth.client(&format!("acme/{server}"));
         let route = format!("{TENANT}/servers/{server}/plugins");
@@ -16,7 +22,7 @@ async fn picture(berth: &Berth) -> Vec<Value> {
             continue;
         }
         for plugin in plugins.ok()["items"].as_array().unwrap() {
-            parts.push(plugin["etag"].clone());
+            parts.extend(["etag", "settings_etag"].map(|tag| plugin[tag].clone()));
         }
         for tool in client.tools().await {
             if tool.ends_with("setting") {

@@ -6,12 +6,15 @@ use std::sync::{
 };
 
 use futures_util::future::join_all;
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
     sync::Barrier,
 };
+use tokio_rustls::server::TlsStream;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::support::*;
 
@@ -203,30 +206,46 @@ async fn requests_share_one_http2_connection_until_its_peer_leaves() {
         let setup = setup.with("egress_ca_file", ca_file.display());
         let stage = Stage::new(setup, plugin, "https").await;
         for _ in 0..3 {
-            let (leave, must_leave) = tokio::sync::oneshot::channel();
-            let serving = async {
-                let socket = tls.accept(stage.accept().await.0).await.unwrap();
-                let say_ok = hyper::service::service_fn(async |_| {
-                    http::Response::builder().body(String::from("ok"))
-                });
-                let builder = hyper::server::conn::http2::Builder::new(TokioExecutor::new());
-                let mut connection =
-                    Box::pin(builder.serve_connection(TokioIo::new(socket), say_ok));
-                tokio::select! {
-                    ended = &mut connection => panic!("it ended early: {ended:?}"),
-                    _ = must_leave => connection.as_mut().graceful_shutdown(),
+            let must_leave = CancellationToken::new();
+            let connections = TaskTracker::new();
+            let mut accepted = 0;
+            let accepting = async {
+                loop {
+                    let socket = tls.accept(stage.accept().await.0).await.unwrap();
+                    connections.spawn(serve_http2(socket, must_leave.clone()));
+                    accepted += 1;
                 }
-                // berth may close it first.
-                let _ = connection.await;
             };
             let calling = async {
                 assert_eq!(stage.fetch().await.text(), expected);
                 for answer in join_all((0..50).map(|_| stage.fetch())).await {
                     assert_eq!(answer.text(), expected);
                 }
-                leave.send(()).unwrap();
             };
-            tokio::join!(calling, serving);
+            tokio::select! {
+                () = calling => {}
+                () = accepting => {}
+            }
+            // A worker replaces one that a compute thread has opened.
+            assert!((1..=2).contains(&accepted), "{accepted} connections");
+            must_leave.cancel();
+            connections.close();
+            connections.wait().await;
         }
+    }
+}
+
+async fn serve_http2(socket: TlsStream<BufReader<TcpStream>>, must_leave: CancellationToken) {
+    let say_ok = service_fn(async |_| http::Response::builder().body(String::from("ok")));
+    let builder = hyper::server::conn::http2::Builder::new(TokioExecutor::new());
+    let mut connection = Box::pin(builder.serve_connection(TokioIo::new(socket), say_ok));
+    if must_leave
+        .run_until_cancelled(&mut connection)
+        .await
+        .is_none()
+    {
+        connection.as_mut().graceful_shutdown();
+        // berth may close it first.
+        let _ = connection.await;
     }
 }

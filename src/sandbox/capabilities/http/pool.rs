@@ -125,14 +125,18 @@ impl Pool {
             idle, multiplexed, ..
         } = &mut *kept;
         multiplexed.retain(|entry| !entry.link.is_closed());
-        if let Some(position) = multiplexed.iter().position(|one| one.serves(destination)) {
+        let worker = current_worker();
+        if let Some(position) = multiplexed.iter().position(|one| one.leads_to(destination)) {
             let mut entry = multiplexed.remove(position)?;
             entry.expires_at = Instant::now() + IDLE_TIMEOUT;
-            let link = entry.link.clone();
+            // A link that a compute thread has opened is driven by a thread of lower priority. So the
+            // first request on a worker opens another.
+            let must_replace = entry.worker.is_none() && worker.is_some();
+            entry.worker = entry.worker.or(worker);
+            let link = (!must_replace).then(|| Link::Http2(entry.link.clone()));
             multiplexed.push_back(entry);
-            return Some(Link::Http2(link));
+            return link;
         }
-        let worker = current_worker();
         let is_own = |one: &Entry<Box<Http1Link>>| one.worker == worker;
         let own = idle
             .iter()
@@ -151,15 +155,13 @@ impl Pool {
         }
     }
 
-    /// Of several that were opened at once only the first is kept. The others end with their requests.
+    /// It replaces any other to that destination, which then ends with its requests.
     fn share(self: &Arc<Self>, destination: &Destination, link: &Http2Link) {
         let mut kept = self.kept.lock();
-        if !kept.multiplexed.iter().any(|one| one.serves(destination)) {
-            kept.multiplexed.retain(|one| !one.leads_to(destination));
-            let entry = Entry::new(destination.clone(), link.clone());
-            push_within(&mut kept.multiplexed, MAX_MULTIPLEXED, entry);
-            self.keep_watch(&mut kept);
-        }
+        kept.multiplexed.retain(|one| !one.leads_to(destination));
+        let entry = Entry::new(destination.clone(), link.clone());
+        push_within(&mut kept.multiplexed, MAX_MULTIPLEXED, entry);
+        self.keep_watch(&mut kept);
     }
 
     fn keep_watch(self: &Arc<Self>, kept: &mut Kept) {
@@ -198,14 +200,6 @@ impl<L> Entry<L> {
 
     fn leads_to(&self, destination: &Destination) -> bool {
         self.destination == *destination
-    }
-}
-
-impl Entry<Http2Link> {
-    /// A link that a compute thread has opened is driven by a thread of lower priority. A worker
-    /// replaces it.
-    fn serves(&self, destination: &Destination) -> bool {
-        self.leads_to(destination) && (self.worker.is_some() || current_worker().is_none())
     }
 }
 
