@@ -38,7 +38,8 @@ fn filter() -> Value {
 #[tokio::test]
 #[ignore = "writes the fixture of this release"]
 async fn write_the_fixture() {
-    let berth = lasting(Setup::sqlite()).start().await;
+    let setup = lasting(Setup::sqlite()).with("node_name", "one");
+    let berth = setup.start().await;
     let client = berth.host(&["demo"]).await.capable();
     berth
         .limit(json!({"weight": 2, "call_record_days": 3650}))
