@@ -6,7 +6,7 @@ use std::{
     pin::Pin,
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicU64, Ordering::Relaxed},
     },
     task::{Context, Poll},
     time::{Duration, Instant},
@@ -32,20 +32,12 @@ pub struct Timed<T> {
 
 /// The time of all the steps of one call. It grows as they run, so an abandoned step counts too.
 #[derive(Default)]
-pub struct CallTime {
-    nanos: AtomicU64,
-    has_upstream: AtomicBool,
-}
+pub struct CallTime(AtomicU64);
 
 impl CallTime {
     /// It is rounded, so that many short calls add up rightly.
     pub fn micros(&self) -> i64 {
-        (self.nanos.load(Relaxed) as i64 + 500) / 1000
-    }
-
-    /// Call this when the call sends a request.
-    pub fn note_upstream(&self) {
-        self.has_upstream.store(true, Relaxed);
+        (self.0.load(Relaxed) as i64 + 500) / 1000
     }
 }
 
@@ -71,7 +63,7 @@ impl<F: Future> Future for Metered<F> {
         self.account.charge(elapsed);
         if let Some(call) = &self.call {
             let time: &CallTime = (**call).as_ref();
-            time.nanos.fetch_add(elapsed.as_nanos() as u64, Relaxed);
+            time.0.fetch_add(elapsed.as_nanos() as u64, Relaxed);
         }
         if current_worker().is_some() {
             charge_worker(self.worker_tenant_id, elapsed, now);
@@ -115,13 +107,9 @@ pub async fn run_metered<F>(
 where
     F: Future<Output: Send> + Send + 'static,
 {
-    let record = |spent| {
-        let time: &CallTime = (*call).as_ref();
-        history.record(spent, time.has_upstream.load(Relaxed));
-    };
     let mut step = Metered {
         step,
-        call: Some(call.clone()),
+        call: Some(call),
         account: account.clone(),
         worker_tenant_id: requester.tenant.id,
         spent: Duration::ZERO,
@@ -134,15 +122,15 @@ where
         && !leaves_worker(start)
         && let Some(finished) = poll_fn(|context| step.poll_on_worker(context)).await
     {
-        record(finished.spent);
+        history.record(finished.spent);
         return finished;
     }
     // Recorded now as well, for the calls that start before this one ends.
     if step.has_used_its_slice() {
-        record(step.spent);
+        history.record(step.spent);
     }
     let finished = Box::pin(compute.run(account, step)).await;
-    record(finished.spent);
+    history.record(finished.spent);
     finished
 }
 

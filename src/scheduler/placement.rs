@@ -71,12 +71,9 @@ impl RunHistory {
     /// One long run may only mean that the thread was descheduled.
     const KNOWN_LONG: u8 = 2;
 
-    /// A step that waits for an upstream changes threads at each wait once it has left its worker. So
-    /// it is long only if it could not have stayed.
-    pub(super) fn record(&self, spent: Duration, has_upstream: bool) {
-        let long = if has_upstream { TIME_SLICE } else { LONG_RUN };
+    pub(super) fn record(&self, spent: Duration) {
         let before = self.0.load(Relaxed);
-        let after = if spent >= long {
+        let after = if spent >= LONG_RUN {
             (before + 1).min(Self::KNOWN_LONG)
         } else {
             0

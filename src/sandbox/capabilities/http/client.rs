@@ -22,7 +22,6 @@ use crate::{
         notes::CallNotes,
         user_tokens::UserTokens,
     },
-    scheduler::CallTime,
     telemetry::{Reason, Trace, child_span},
     tenancy::TenantHandle,
 };
@@ -54,8 +53,6 @@ pub struct HttpClient {
 
 impl HttpClient {
     pub fn new(config: Arc<HttpConfig>, call: &CallContext) -> Self {
-        let time: &CallTime = (*call.notes).as_ref();
-        time.note_upstream();
         Self {
             user: call.user_tokens_for(config.plugin_id),
             config,
