@@ -1,24 +1,21 @@
 //! A node with more tenants in use than its instance pool holds, and ten times as many idle.
 
-use std::time::Duration;
-
 use anyhow::{Result, ensure};
 use tokio::time::sleep;
 
-use super::contest::{CLIENTS, Contender, Pace, compare, turns};
+use super::{
+    contest::turns,
+    tenants::{IDLE_FACTOR, SETTLING, calls_across},
+};
 use crate::{
     bench::Bench,
-    client::{Call, Crowd, Endpoint},
+    client::Endpoint,
     report::{Row, Section, Series, Target},
     servers::{Berth, SERVER},
 };
 
-/// One tenant in so many is called.
-const IDLE_FACTOR: usize = 10;
 const PAGE: usize = 100;
 const PAGES_PER_ROUND: usize = 1000;
-/// For work that berth does in the background after a start.
-const SETTLING: Duration = Duration::from_secs(1);
 
 /// A berth whose tenants each have a key, a server and the demo plugin.
 struct Node {
@@ -119,19 +116,7 @@ async fn pages(bench: &Bench<'_>, nodes: [&Node; 2]) -> Result<Section> {
 }
 
 async fn calls(bench: &Bench<'_>, single: &Node, full: &Node) -> Result<Section> {
-    let alone = Crowd::new(&single.endpoint(0), &Call::short_echo(), CLIENTS);
-    let called = (0..full.tenants).step_by(IDLE_FACTOR);
-    let spread = Crowd {
-        endpoints: called.map(|tenant| full.endpoint(tenant)).collect(),
-        ..alone.clone()
-    };
-    let label = format!("{} of {}", spread.endpoints.len(), full.label());
-    let contenders = [
-        Contender::new("1 tenant", &single.berth.process, alone),
-        Contender::new(&label, &full.berth.process, spread),
-    ];
-    let [one, many] = compare(bench, Pace::Peak, contenders).await?;
-    let figure = format!("echo to {label}, CPU per call over one tenant's");
-    let target = Target::at_most(figure, many.cpu_micros.over(&one.cpu_micros), 2.0);
-    Ok(Section::new("echo across tenants", [one.row(), many.row()]).target(target))
+    let tenants = Vec::from_iter((0..full.tenants).map(|tenant| full.endpoint(tenant)));
+    let one = (&single.berth, &single.endpoint(0));
+    calls_across(bench, one, (&full.berth, &tenants), 2.0).await
 }

@@ -15,9 +15,11 @@ use crate::{
 };
 
 const ADMIN_CONNECTIONS: usize = 8;
+/// One tenant in so many is called.
+pub(super) const IDLE_FACTOR: usize = 10;
 const UPLOADS_PER_ROUND: usize = 200;
 /// For work that berth does in the background after a change or a start.
-const SETTLING: Duration = Duration::from_secs(1);
+pub(super) const SETTLING: Duration = Duration::from_secs(1);
 
 /// A berth whose tenants each have a key, a server and the demo plugin.
 struct Estate {
@@ -154,19 +156,30 @@ async fn footprint(bench: &Bench<'_>, mut estates: [Estate; 2]) -> Result<([Esta
 }
 
 async fn calls(bench: &Bench<'_>, single: &Estate, full: &Estate) -> Result<Section> {
-    let alone = Crowd::new(&single.endpoints[0], &Call::short_echo(), CLIENTS);
+    let one = (&single.berth, &single.endpoints[0]);
+    calls_across(bench, one, (&full.berth, &full.endpoints), 1.5).await
+}
+
+/// Calls to a tenth of a node's tenants may cost `most` times as much as those to a node's only one.
+pub(super) async fn calls_across(
+    bench: &Bench<'_>,
+    (single, only): (&Berth, &Endpoint),
+    (full, tenants): (&Berth, &[Endpoint]),
+    most: f64,
+) -> Result<Section> {
+    let alone = Crowd::new(only, &Call::short_echo(), CLIENTS);
     let spread = Crowd {
-        endpoints: full.endpoints.iter().step_by(10).cloned().collect(),
+        endpoints: tenants.iter().step_by(IDLE_FACTOR).cloned().collect(),
         ..alone.clone()
     };
-    let label = format!("{} of {}", spread.endpoints.len(), full.label());
+    let label = format!("{} of {} tenants", spread.endpoints.len(), tenants.len());
     let contenders = [
-        Contender::new(single.label(), &single.berth.process, alone),
-        Contender::new(&label, &full.berth.process, spread),
+        Contender::new("1 tenant", &single.process, alone),
+        Contender::new(&label, &full.process, spread),
     ];
     let [one, many] = compare(bench, Pace::Peak, contenders).await?;
     let figure = format!("echo to {label}, CPU per call over one tenant's");
-    let target = Target::at_most(figure, many.cpu_micros.over(&one.cpu_micros), 1.5);
+    let target = Target::at_most(figure, many.cpu_micros.over(&one.cpu_micros), most);
     Ok(Section::new("echo across tenants", [one.row(), many.row()]).target(target))
 }
 

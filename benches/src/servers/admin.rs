@@ -103,7 +103,7 @@ impl Admin {
         settings: Value,
     ) -> Result<()> {
         let path = format!("{tenant}/servers/{server}");
-        self.send_json("PUT", &path, settings).await.map(drop)
+        self.put(&path, settings).await
     }
 
     pub async fn put_plugin_settings(&mut self, tenant: &str, settings: Value) -> Result<()> {
@@ -127,7 +127,7 @@ impl Admin {
     }
 
     pub async fn put_tenant(&mut self, tenant: &str) -> Result<()> {
-        self.send_json("PUT", tenant, json!({})).await.map(drop)
+        self.put(tenant, json!({})).await
     }
 
     /// `path` is a whole one, with its query.
