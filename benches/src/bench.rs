@@ -3,7 +3,7 @@
 use std::{fmt::Write, fs, path::PathBuf};
 
 use anyhow::{Context, Result};
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use rustix::thread::{CpuSet, Pid, sched_getaffinity, sched_setaffinity};
 use tempfile::TempDir;
 
 use crate::options::Options;
@@ -51,6 +51,12 @@ impl<'a> Bench<'a> {
         let started = start();
         sched_setaffinity(None, &self.generator_cores)?;
         Ok(started)
+    }
+
+    /// For a server with one thread.
+    pub fn move_to_generator_cores(&self, process_id: u32) -> Result<()> {
+        let thread = Pid::from_raw(process_id.try_into()?).context("no such process")?;
+        Ok(sched_setaffinity(Some(thread), &self.generator_cores)?)
     }
 
     pub fn plugin(&self, file: &str) -> Result<Vec<u8>> {

@@ -68,6 +68,10 @@ pub async fn proxied(bench: &Bench<'_>) -> Result<Vec<Section>> {
     let echo = Call::short_echo();
     let remote = Rival::rmcp(bench, &echo, Protocol::Http1).await?;
     let api = Rival::hyper(bench, &echo, Protocol::Http1).await?;
+    // On berth's core, each request would have them interrupt it and take its caches.
+    for upstream in [&remote, &api] {
+        bench.move_to_generator_cores(upstream.process.id)?;
+    }
     let workloads = bench.plugin("workloads.wasm")?;
 
     let berth = start_reaching_loopback(bench).await?;

@@ -20,7 +20,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(360);
 /// Killed when dropped.
 pub struct Process {
     child: Child,
-    id: u32,
+    pub id: u32,
     stdout: Lines<BufReader<ChildStdout>>,
 }
 
