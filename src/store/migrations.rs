@@ -51,6 +51,11 @@ const MIGRATIONS: &[Scripts] = &[
         sqlite: include_str!("../../migrations/sqlite/0007_changed_parts.sql"),
         postgres: include_str!("../../migrations/postgres/0007_changed_parts.sql"),
     },
+    Scripts {
+        description: "version sizes",
+        sqlite: include_str!("../../migrations/sqlite/0008_version_sizes.sql"),
+        postgres: include_str!("../../migrations/postgres/0008_version_sizes.sql"),
+    },
 ];
 
 /// The lock's number is "berth" in ASCII.
