@@ -235,8 +235,10 @@ struct ChangedTenants<'a> {
     known: i64,
 }
 
-/// Whether a tenant is read whole. It is never NULL.
-const IS_WHOLE: &str = "NOT coalesce(c.part_of = c.revision AND c.based_on <= $3, false)";
+/// The changes in the range. `is_whole` says whether a tenant is read whole, and is never NULL.
+const CHANGES: &str =
+    "SELECT *, NOT coalesce(part_of = revision AND based_on <= $3, false) AS is_whole
+                       FROM catalog_changes WHERE revision > $1 AND revision <= $2";
 
 #[derive(FromRow)]
 struct TenantColumns {
@@ -250,26 +252,26 @@ struct TenantColumns {
 impl ChangedTenants<'_> {
     async fn tenants(&mut self) -> Result<HashMap<String, TenantRow>> {
         let servers_joined =
-            format!("JOIN servers s ON s.tenant_id = t.id AND (s.name = c.server OR {IS_WHOLE})");
+            "JOIN servers s ON s.tenant_id = t.id AND (s.name = c.server OR c.is_whole)";
         let plugins_joined = format!(
             "{servers_joined}
-             JOIN plugins p ON p.server_id = s.id AND (p.name = c.plugin OR {IS_WHOLE})"
+             JOIN plugins p ON p.server_id = s.id AND (p.name = c.plugin OR c.is_whole)"
         );
 
         let columns = format!("p.id AS parent_id, {}, v.manifest", versions::COLUMNS);
         // SQLite keeps the order of a CROSS JOIN. Left to itself, it would scan all versions.
-        let joins = format!("{plugins_joined} CROSS JOIN plugin_versions v");
-        let is_live =
-            "AND v.plugin_id = p.id AND v.version IN (p.active_version, p.staged_version)";
-        let mut versions = self.children(&columns, &joins, is_live).await?;
+        let joins = format!(
+            "{plugins_joined} CROSS JOIN plugin_versions v
+             WHERE v.plugin_id = p.id AND v.version IN (p.active_version, p.staged_version)"
+        );
+        let mut versions = self.children(&columns, &joins).await?;
 
         let columns = "s.id AS parent_id, p.id, p.name, p.settings, p.latest_version,
                        p.active_version, p.staged_version, p.staged_percent";
-        let mut plugins: Children<PluginColumns> =
-            self.children(columns, &plugins_joined, "").await?;
+        let mut plugins: Children<PluginColumns> = self.children(columns, &plugins_joined).await?;
 
         let columns = "t.id AS parent_id, s.id, s.name, s.settings, s.created_at";
-        let mut servers: Children<ServerRow> = self.children(columns, &servers_joined, "").await?;
+        let mut servers: Children<ServerRow> = self.children(columns, servers_joined).await?;
         for server in servers.0.values_mut().flatten() {
             for plugin in plugins.take(server.id) {
                 let versions = versions.take(plugin.id);
@@ -279,20 +281,18 @@ impl ChangedTenants<'_> {
 
         let columns = "t.id AS parent_id, k.id, k.hash, k.settings, k.created_at, k.expires_at";
         let mut keys = self
-            .children(columns, "JOIN api_keys k ON k.tenant_id = t.id", "")
+            .children(columns, "JOIN api_keys k ON k.tenant_id = t.id")
             .await?;
 
         let columns = "t.id AS parent_id, x.name, x.sealed, x.updated_at";
         let mut secrets = self
-            .children(columns, "JOIN secrets x ON x.tenant_id = t.id", "")
+            .children(columns, "JOIN secrets x ON x.tenant_id = t.id")
             .await?;
 
-        let columns = format!(
-            "t.id, t.name, c.revision, t.settings, t.created_at, c.server, c.plugin,
-             CAST(CASE WHEN {IS_WHOLE} THEN 1 ELSE 0 END AS BIGINT) AS is_whole"
-        );
+        let columns = "t.id, t.name, c.revision, t.settings, t.created_at, c.server, c.plugin,
+                       CAST(CASE WHEN c.is_whole THEN 1 ELSE 0 END AS BIGINT) AS is_whole";
         let mut tenants = HashMap::new();
-        for columns in self.select::<TenantColumns>(&columns, "", "").await? {
+        for columns in self.select::<TenantColumns>(columns, "").await? {
             let TenantColumns {
                 row: mut tenant,
                 is_whole,
@@ -308,35 +308,22 @@ impl ChangedTenants<'_> {
         Ok(tenants)
     }
 
-    async fn children<T>(
-        &mut self,
-        columns: &str,
-        joins: &str,
-        condition: &str,
-    ) -> Result<Children<T>>
+    async fn children<T>(&mut self, columns: &str, joins: &str) -> Result<Children<T>>
     where
         Child<T>: Record,
     {
         let mut children: HashMap<i64, Vec<T>> = HashMap::new();
-        for child in self.select::<Child<T>>(columns, joins, condition).await? {
+        for child in self.select::<Child<T>>(columns, joins).await? {
             children.entry(child.parent_id).or_default().push(child.row);
         }
         Ok(Children(children))
     }
 
-    async fn select<T: Record>(
-        &mut self,
-        columns: &str,
-        joins: &str,
-        condition: &str,
-    ) -> Result<Vec<T>> {
+    async fn select<T: Record>(&mut self, columns: &str, joins: &str) -> Result<Vec<T>> {
         let sql = format!(
-            "SELECT {columns} FROM catalog_changes c JOIN tenants t ON t.name = c.tenant {joins}
-             WHERE c.revision > $1 AND c.revision <= $2 {condition}"
+            "SELECT {columns} FROM ({CHANGES}) c JOIN tenants t ON t.name = c.tenant {joins}"
         );
         let params: Params = &[&self.after, &self.until, &self.known];
-        // Postgres refuses a parameter that the statement does not use.
-        let used = if sql.contains("$3") { 3 } else { 2 };
-        self.tx.all(&sql, &params[..used]).await
+        self.tx.all(&sql, params).await
     }
 }
