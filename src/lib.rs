@@ -44,7 +44,8 @@ pub mod internals {
         clock::Clock,
         manifest::{CompiledSchema, Manifest, Pace},
         protocol::{
-            Decoder, Encoder, Incoming, Message, Method, Reply, Version, error_message,
+            Decoder, Encoder, Incoming, Members, Message, Method, Raw, Reply, Version,
+            error_message,
             headers::{McpHeaders, encode as encode_header},
             split,
         },
