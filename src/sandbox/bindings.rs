@@ -32,6 +32,7 @@ mod adapter {
         path: ["plugins/wit", "plugins/wit/runtime", "plugins/wit/adapter"],
         world: "berth:adapter/adapter",
         imports: {
+            "berth:adapter/forwarding.open": async | trappable,
             "berth:adapter/forwarding.keep-reading": async | trappable,
         },
         exports: { default: async },

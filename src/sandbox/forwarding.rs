@@ -10,7 +10,10 @@ use futures_util::{StreamExt, stream::BoxStream};
 use tracing::Span;
 
 use super::{
-    bindings::{forwarding, http::Event},
+    bindings::{
+        forwarding,
+        http::{Event, Request},
+    },
     capabilities::kv::is_key,
     config::ProgramConfig,
     host_state::HostState,
@@ -27,6 +30,10 @@ const MAX_PIECES: usize = 4096;
 const EVENTS_PER_WRITE: usize = 16;
 
 impl forwarding::Host for HostState {
+    async fn open(&mut self, request: Request) -> wasmtime::Result<Event> {
+        Ok(self.transfers().open(request).await?)
+    }
+
     fn trace_context(&mut self) -> Vec<(String, String)> {
         let headers = self.call().trace.incoming.under(&Span::current());
         headers.pairs()

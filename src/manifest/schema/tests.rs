@@ -155,6 +155,10 @@ fn costly_work_is_stopped() {
         briefly(unique, json!(Vec::from_iter(0..500_000))),
         Err(Stop::OutOfTime)
     );
+    // Few reads, each of a long text.
+    let again = json!({"allOf": vec![json!({"not": {"uniqueItems": true}}); 40]});
+    let long = "\n".repeat(1 << 20);
+    assert_eq!(briefly(again, json!([long, long])), Err(Stop::OutOfTime));
     let names =
         json!({"patternProperties": {"(a|b)*a(a|b){1000}c": true}, "additionalProperties": false});
     assert_eq!(

@@ -235,6 +235,18 @@ async fn wasi_http_gains_a_user_agent_and_still_gives_raw_bodies() {
 }
 
 #[tokio::test]
+async fn wasi_http_sends_an_empty_path_as_a_slash() {
+    let mock = Mock::saying("hello").await;
+    let berth = open_to_loopback(Setup::sqlite()).start().await;
+    let client = berth.host(&["hostile"]).await;
+    let settings = json!({"allowed_hosts": [mock.url]});
+    berth.configure("hostile", settings).await;
+    let fetched = client.call("fetch", json!({"url": mock.url})).await;
+    assert_eq!(fetched.text(), "200 hello");
+    assert_eq!(mock.requests.lock()[0].uri().to_string(), "/");
+}
+
+#[tokio::test]
 async fn wasi_http_frees_its_options_and_times_out_a_read() {
     let mock = Mock::saying("hello").await;
     let stalling = stalling().await;

@@ -73,7 +73,7 @@ fn split(url: &str) -> Option<(&str, &str, String)> {
     let url = url.split_once('#').map_or(url, |(url, _)| url);
     let (scheme, rest) = url.split_once("://")?;
     let (authority, target) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-    let slash = if target.starts_with('/') { "" } else { "/" };
+    let slash = if target.starts_with('?') { "/" } else { "" };
     Some((scheme, authority, format!("{slash}{target}")))
 }
 

@@ -22,7 +22,7 @@ pub struct Object(String);
 
 impl Object {
     pub fn new() -> Self {
-        let mut text = String::with_capacity(256);
+        let mut text = String::with_capacity(512);
         text.push('{');
         Self(text)
     }

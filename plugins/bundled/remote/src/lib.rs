@@ -19,6 +19,7 @@ wit_bindgen::generate!({
     path: ["../../wit", "../../wit/runtime", "../../wit/adapter"],
     world: "berth:adapter/adapter",
     generate_all,
+    ownership: Borrowing { duplicate_if_necessary: true },
 });
 
 pub struct Adapter;

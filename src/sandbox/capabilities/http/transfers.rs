@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    future::poll_fn,
+    future::{poll_fn, ready},
     sync::Arc,
     task::{Context, Poll},
     time::Duration,
@@ -204,6 +204,32 @@ impl TransfersView<'_> {
             return Err(Fault::Memory(limit));
         }
         Ok(self.config.tenant.memory().try_take(bytes)?)
+    }
+
+    /// Starts a request, and waits for its first event. Since the guest does not go on meanwhile, the
+    /// request needs no task of its own.
+    pub async fn open(&mut self, request: Request) -> Result<Event, Fault> {
+        let memory = self.hold(&request)?;
+        let (id, replayed) = self.begin(&request).await?;
+        if let Some(event) = replayed {
+            return Ok(event);
+        }
+        let fetched = if self.transfers.active.len() < MAX_ACTIVE {
+            fetch(self.client(), request).boxed()
+        } else {
+            let message = format!("the instance already runs {MAX_ACTIVE} requests");
+            ready(Err(error(Cause::Invalid, message))).boxed()
+        };
+        let mut events = events(id, fetched);
+        let first = events.next().await.expect("a request has an event");
+        if let Some(recording) = &mut self.transfers.recording {
+            recording.add(&first);
+        }
+        if !first.done {
+            self.transfers.held_bytes += memory.amount();
+            self.transfers.active.push(Active { id, events, memory });
+        }
+        Ok(first)
     }
 
     /// Reads a response into one event, which also counts in `memory`.

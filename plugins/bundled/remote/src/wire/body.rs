@@ -49,22 +49,21 @@ pub struct LiveBody {
 
 impl LiveBody {
     /// Sends the request, and waits for the head of its response.
-    pub fn start(request: &http::Request) -> Result<(http::Head, Self)> {
+    pub fn start(request: http::Request) -> Result<(http::Head, Self)> {
+        let event = forwarding::open(request);
         let mut body = Self {
-            id: http::start(request),
-            bytes: Vec::new(),
-            error: None,
-            is_done: false,
+            id: event.id,
+            bytes: event.body,
+            error: event.error,
+            is_done: event.done,
         };
-        while !body.is_done {
-            if let Some(head) = body.wait(None) {
-                return Ok((head, body));
-            }
+        match event.head {
+            Some(head) => Ok((head, body)),
+            None => Err(match body.error.take() {
+                Some(error) => error.into(),
+                None => Error::protocol("sent no response"),
+            }),
         }
-        Err(match body.error.take() {
-            Some(error) => error.into(),
-            None => Error::protocol("sent no response"),
-        })
     }
 
     pub fn next(&mut self, timeout: Option<Duration>) -> Result<Piece> {
@@ -104,13 +103,11 @@ impl LiveBody {
         }
     }
 
-    fn wait(&mut self, timeout: Option<Duration>) -> Option<http::Head> {
-        let mut head = None;
+    fn wait(&mut self, timeout: Option<Duration>) {
         for event in http::wait(timeout.map(|time| time.as_millis() as u32)) {
             if event.id != self.id {
                 continue;
             }
-            head = head.or(event.head);
             if self.bytes.is_empty() {
                 self.bytes = event.body;
             } else {
@@ -119,7 +116,6 @@ impl LiveBody {
             self.is_done = event.done;
             self.error = event.error;
         }
-        head
     }
 }
 

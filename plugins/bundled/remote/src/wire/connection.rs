@@ -22,6 +22,10 @@ const BEARER_SECRET: &str = "bearer_secret";
 const COURTESY_TIMEOUT_MS: u32 = 2000;
 const DEFAULT_RETRY_MS: u64 = 1000;
 const MIN_RETRY_MS: u64 = 50;
+const USUAL_HEADERS: usize = 8;
+const ACCEPT_EVENTS: Header = ("accept", "text/event-stream");
+
+type Header<'a> = (&'a str, &'a str);
 
 /// The start of a 2026-07-28 request's `_meta`.
 pub fn envelope(capabilities: &str) -> Object {
@@ -63,20 +67,22 @@ impl<'a> Connection<'a> {
         matches!(self.session, Some(Session { id: Some(_), .. }))
     }
 
-    /// `name` and `headers` are what 2026-07-28 repeats of the parameters.
+    /// `name` and `mirrored` are what 2026-07-28 repeats of the parameters.
     pub fn request(
         &self,
         id: RequestId,
         method: &str,
         params: &str,
         name: Option<&str>,
-        mut headers: Headers,
+        mirrored: Headers,
     ) -> Result<Response> {
+        let name = name.map(encode);
+        let mut headers = self.post_headers();
         if self.session.is_none() {
-            headers.reserve(6);
-            headers.push(header("mcp-method", method));
-            headers.extend(name.map(|name| ("mcp-name".into(), encode(name))));
+            headers.push(("mcp-method", method));
+            headers.extend(name.as_deref().map(|name| ("mcp-name", name)));
         }
+        headers.extend(mirrored.iter().map(|(name, value)| (&**name, &**value)));
         let body = [
             r#"{"jsonrpc":"2.0","id":"#,
             id.as_json(),
@@ -86,7 +92,8 @@ impl<'a> Connection<'a> {
             params,
             "}",
         ];
-        let (head, mut body) = LiveBody::start(&self.post(body.concat(), headers))?;
+        let body = body.concat();
+        let (head, mut body) = LiveBody::start(self.http_request("POST", &headers, &body))?;
         if (200..300).contains(&head.status) {
             return Response::new(id, head, body);
         }
@@ -149,11 +156,8 @@ impl<'a> Connection<'a> {
         };
         let retry_ms = response.parser.retry_ms.unwrap_or(DEFAULT_RETRY_MS);
         sleep(Duration::from_millis(retry_ms.max(MIN_RETRY_MS)));
-        let headers = vec![
-            header("accept", "text/event-stream"),
-            header("last-event-id", last_id),
-        ];
-        match LiveBody::start(&self.http_request("GET", headers)) {
+        let headers = self.headers(&[ACCEPT_EVENTS, ("last-event-id", last_id)]);
+        match LiveBody::start(self.http_request("GET", &headers, "")) {
             Ok((head, body)) if head.status == 200 && is_event_stream(&head) => {
                 response.continue_with(body);
                 true
@@ -197,17 +201,19 @@ impl<'a> Connection<'a> {
     /// A server need not allow this, so its answer is not read.
     pub fn end_session(&self) {
         if self.has_session_id() {
-            let mut request = self.http_request("DELETE", Headers::new());
+            let headers = self.headers(&[]);
+            let mut request = self.http_request("DELETE", &headers, "");
             request.timeout_ms = Some(COURTESY_TIMEOUT_MS);
-            let _ = http::send(&request);
+            let _ = http::send(request);
         }
     }
 
     /// Whether a GET gives the `endpoint` event with which the HTTP+SSE transport begins.
     pub fn finds_old_transport(&self) -> bool {
-        let mut request = self.http_request("GET", vec![header("accept", "text/event-stream")]);
+        let headers = self.headers(&[ACCEPT_EVENTS]);
+        let mut request = self.http_request("GET", &headers, "");
         request.timeout_ms = Some(COURTESY_TIMEOUT_MS);
-        let started = LiveBody::start(&request);
+        let started = LiveBody::start(request);
         let opened = started.and_then(|(head, body)| Response::new(RequestId::new(), head, body));
         let Ok(mut response) = opened else {
             return false;
@@ -219,7 +225,9 @@ impl<'a> Connection<'a> {
 
     /// Sends a message that has no reply. `send` leaves the events of an open response alone.
     fn deliver(&self, message: String) -> Result<()> {
-        match http::send(&self.post(message, Headers::new()))?.head.status {
+        let headers = self.post_headers();
+        let response = http::send(self.http_request("POST", &headers, &message))?;
+        match response.head.status {
             200..300 => Ok(()),
             status => {
                 let detail = None;
@@ -228,38 +236,44 @@ impl<'a> Connection<'a> {
         }
     }
 
-    fn post(&self, message: String, mut headers: Headers) -> http::Request {
-        headers.push(header("content-type", "application/json"));
-        headers.push(header("accept", "application/json, text/event-stream"));
-        http::Request {
-            body: message.into_bytes(),
-            ..self.http_request("POST", headers)
-        }
+    fn post_headers(&self) -> Vec<Header<'_>> {
+        self.headers(&[
+            ("content-type", "application/json"),
+            ("accept", "application/json, text/event-stream"),
+        ])
     }
 
-    fn http_request(&self, method: &str, mut headers: Headers) -> http::Request {
+    /// Those that every request has, after `own`.
+    fn headers<'h>(&'h self, own: &[Header<'h>]) -> Vec<Header<'h>> {
         let (version, session_id) = match &self.session {
             None => (Some(STATELESS_VERSION), None),
             Some(session) => (session.version.as_deref(), session.id.as_deref()),
         };
         let authorization = self.authorization.as_deref();
-        headers.extend(version.map(|version| header("mcp-protocol-version", version)));
-        headers.extend(session_id.map(|id| header("mcp-session-id", id)));
-        headers.extend(authorization.map(|value| header("authorization", value)));
+        let mut headers = Vec::with_capacity(USUAL_HEADERS);
+        headers.extend(own);
+        headers.extend(version.map(|version| ("mcp-protocol-version", version)));
+        headers.extend(session_id.map(|id| ("mcp-session-id", id)));
+        headers.extend(authorization.map(|value| ("authorization", value)));
+        headers
+    }
+
+    fn http_request<'r>(
+        &'r self,
+        method: &'r str,
+        headers: &'r [Header<'r>],
+        body: &'r str,
+    ) -> http::Request<'r> {
         http::Request {
-            method: method.into(),
-            url: self.url.into(),
+            method,
+            url: self.url,
             headers,
-            body: Vec::new(),
+            body: body.as_bytes(),
             follow_redirects: true,
             decompress: true,
             timeout_ms: self.timeout_ms,
         }
     }
-}
-
-fn header(name: &str, value: &str) -> (String, String) {
-    (name.into(), value.into())
 }
 
 fn bearer_token() -> Result<Option<String>> {

@@ -1,5 +1,7 @@
 //! The headers in which a 2026-07-28 request repeats parts of its body.
 
+use std::borrow::Cow;
+
 use base64::{Engine, engine::general_purpose::STANDARD};
 
 use crate::{json::Members, plan::MirroredArgument};
@@ -7,13 +9,13 @@ use crate::{json::Members, plan::MirroredArgument};
 pub type Headers = Vec<(String, String)>;
 
 /// A value that a header cannot hold as it is goes in Base64.
-pub fn encode(text: &str) -> String {
+pub fn encode(text: &str) -> Cow<'_, str> {
     let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte));
     let looks_encoded = text.starts_with("=?base64?") && text.ends_with("?=");
     if is_plain && text.trim_ascii() == text && !looks_encoded {
-        text.to_owned()
+        text.into()
     } else {
-        format!("=?base64?{}?=", STANDARD.encode(text))
+        format!("=?base64?{}?=", STANDARD.encode(text)).into()
     }
 }
 
@@ -24,7 +26,10 @@ pub fn mirror_arguments(mirrored: &[MirroredArgument], arguments: &str) -> Heade
         for property in path {
             value = Members::of(value).get(property)?;
         }
-        Some((format!("mcp-param-{name}"), encode(&spell(value)?)))
+        Some((
+            format!("mcp-param-{name}"),
+            encode(&spell(value)?).into_owned(),
+        ))
     };
     mirrored.iter().filter_map(header).collect()
 }
