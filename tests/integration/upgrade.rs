@@ -137,13 +137,23 @@ async fn the_store_of_0_1_0_opens_whole() {
 
 #[tokio::test]
 async fn the_store_of_format_7_opens_whole() {
-    let berth = start_on_copy_of("format-7").await;
+    check_later_format("format-7").await;
+}
+
+#[tokio::test]
+async fn the_store_of_format_8_opens_whole() {
+    check_later_format("format-8").await;
+}
+
+/// These also hold what the first release lacks.
+async fn check_later_format(release: &str) {
+    let berth = start_on_copy_of(release).await;
     assert!(has_record_and_usage(&berth).await);
     let shared = berth.get(&format!("{TENANT}/servers/shared")).await;
     assert_eq!(shared["shares"][0]["with"], "*");
     let policy = &berth.get(TENANT).await["effective_policy"];
     assert_eq!(policy["allowed_hosts"], json!(["https://api.example.com"]));
-    check_whole(&berth, "format-7", 12).await;
+    check_whole(&berth, release, 12).await;
 }
 
 #[tokio::test]
