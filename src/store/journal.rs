@@ -3,8 +3,10 @@
 use sqlx::FromRow;
 
 use super::{
+    connection::Tx,
     error::Result,
     handles::{Store, TenantStore},
+    inserts::Values,
 };
 
 /// What one node saw of one plugin since it last reported.
@@ -55,23 +57,34 @@ impl Store {
                 let last: i64 = tx
                     .value(sql, &[&plugin_id, &calls, &errors, &cpu_micros, &count])
                     .await?;
-                for (line, number) in lines.iter().zip(last - count + 1..) {
-                    let sql =
-                        "INSERT INTO plugin_logs (plugin_id, number, line) VALUES ($1, $2, $3)";
-                    tx.execute(sql, &[&plugin_id, &number, line]).await?;
-                }
                 if count > 0 {
-                    let sql = "DELETE FROM plugin_logs WHERE plugin_id = $1 AND number <= $2";
-                    tx.execute(
-                        sql,
-                        &[&plugin_id, &(last - JournalEntry::KEPT_LINES as i64)],
-                    )
-                    .await?;
+                    append_lines(tx, plugin_id, &lines, last).await?;
                 }
                 Ok(())
             })
             .await
     }
+}
+
+/// Stores the lines under the numbers up to `last`, and deletes those that are no longer kept.
+///
+/// They share one statement, since the plugin's key-value writes wait for this transaction.
+async fn append_lines(tx: &mut Tx, plugin_id: i64, lines: &[String], last: i64) -> Result<()> {
+    let first = last + 1 - lines.len() as i64;
+    let numbers = Vec::from_iter(first..=last);
+    let mut values = Values::default();
+    for (number, line) in numbers.iter().zip(lines) {
+        values.push(&[&plugin_id, number, line]);
+    }
+    let sql = format!(
+        "INSERT INTO plugin_logs (plugin_id, number, line) VALUES {}",
+        values.sql(tx)
+    );
+    tx.execute(&sql, &values.params).await?;
+    let last_dropped = last - JournalEntry::KEPT_LINES as i64;
+    let sql = "DELETE FROM plugin_logs WHERE plugin_id = $1 AND number <= $2";
+    tx.execute(sql, &[&plugin_id, &last_dropped]).await?;
+    Ok(())
 }
 
 impl TenantStore {

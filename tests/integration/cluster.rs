@@ -87,6 +87,32 @@ async fn so_they_do_through_pgbouncer_in_transaction_mode() {
     everything_works_through_either_node(Setup::postgres(&url)).await;
 }
 
+/// The plugin's key-value writes wait meanwhile, for a round trip or two of each statement.
+#[tokio::test]
+async fn a_plugins_log_lines_are_stored_together() {
+    let Some(postgres) = Postgres::any().await else {
+        return;
+    };
+    let berth = Setup::postgres(&postgres.url).start().await;
+    let client = berth.host(&["hostile"]).await;
+    let count_inserts = "CREATE SEQUENCE inserts;
+        CREATE FUNCTION count_insert() RETURNS trigger LANGUAGE plpgsql
+          AS $$ BEGIN PERFORM nextval('inserts'); RETURN NULL; END $$;
+        CREATE TRIGGER counting AFTER INSERT ON plugin_logs EXECUTE FUNCTION count_insert()";
+    postgres.execute(count_inserts).await;
+    client.call("chatter", json!({"lines": 500})).await.text();
+    let log = berth
+        .get(&format!("{SERVER}/plugins/hostile/logs?limit=1000"))
+        .await;
+    let messages = each(&log["items"], "message");
+    assert_eq!(messages.len(), 200);
+    assert_eq!(messages[198], "line 500");
+    // The timer may have written some of them during the call.
+    postgres
+        .execute("DO $$ BEGIN ASSERT (SELECT last_value FROM inserts) <= 2; END $$")
+        .await;
+}
+
 #[tokio::test]
 async fn postgres_is_reached_over_verified_tls() {
     let Some(mut postgres) = Postgres::own().await else {
