@@ -4,7 +4,11 @@
 //! what the allocator has not given back. So a thread measures the process, and takes what nobody is
 //! charged for off the two budgets.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::Context;
 use procfs::{Current, Meminfo, process::Process};
@@ -21,6 +25,10 @@ use crate::{
 const QUIET_INTERVAL: Duration = Duration::from_millis(50);
 const BUSY_INTERVAL: Duration = Duration::from_millis(10);
 const DESCRIPTOR_INTERVAL: Duration = Duration::from_secs(1);
+/// A second after memory is freed, mimalloc has whichever thread next frees some give all of it back to
+/// the kernel. That takes about 10 ms for 100 MB, which one tenant's call would wait for another's
+/// memory. So this thread does it sooner.
+const PURGE_INTERVAL: Duration = Duration::from_millis(750);
 /// For the operator's connections, the store's, compilers' pipes and files that are open briefly.
 const SPARE_DESCRIPTORS: usize = 64;
 /// The most that one stranger's connection can make the node hold.
@@ -111,7 +119,12 @@ impl Capacity {
 
     fn watch(self, process: &Process, budgets: &MeasuredBudgets) {
         let mut since_count = DESCRIPTOR_INTERVAL;
+        let mut purged_at = Instant::now();
         loop {
+            if purged_at.elapsed() >= PURGE_INTERVAL {
+                purged_at = Instant::now();
+                purge_freed_memory();
+            }
             let resident = self.adjust_memory(process, budgets);
             if since_count >= DESCRIPTOR_INTERVAL
                 && let Ok(open) = process.fd_count()
@@ -137,9 +150,8 @@ impl Capacity {
     fn adjust_memory(self, process: &Process, budgets: &MeasuredBudgets) -> usize {
         let measure = || Some(own_memory(process)? + budgets.compiler_memory.used());
         if measure().is_some_and(|resident| resident > self.memory_bytes / 3 * 2) {
-            // The allocator would keep freed memory for a second, and that must not cost work.
-            // SAFETY: it may be called at any time, from any thread.
-            unsafe { libmimalloc_sys::mi_collect(true) };
+            // Memory that the allocator merely keeps must not cost work.
+            purge_freed_memory();
         }
         // With no descriptor free to measure with, the capacity stays as it was.
         let Some(resident) = measure() else {
@@ -150,6 +162,11 @@ impl Capacity {
         memory.shed();
         resident
     }
+}
+
+fn purge_freed_memory() {
+    // SAFETY: it may be called at any time, from any thread.
+    unsafe { libmimalloc_sys::mi_collect(true) };
 }
 
 /// What is resident and belongs to no file. The kernel can take the rest back by itself.
