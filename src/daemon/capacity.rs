@@ -25,9 +25,8 @@ use crate::{
 const QUIET_INTERVAL: Duration = Duration::from_millis(50);
 const BUSY_INTERVAL: Duration = Duration::from_millis(10);
 const DESCRIPTOR_INTERVAL: Duration = Duration::from_secs(1);
-/// A second after memory is freed, mimalloc has whichever thread next frees some give all of it back to
-/// the kernel. That takes about 10 ms for 100 MB, which one tenant's call would wait for another's
-/// memory. So this thread does it sooner.
+/// mimalloc keeps freed memory for a second. Then whichever thread next frees a page gives all of it
+/// back to the kernel, which can hold up a tenant's call for 20 ms. So this thread does it sooner.
 const PURGE_INTERVAL: Duration = Duration::from_millis(750);
 /// For the operator's connections, the store's, compilers' pipes and files that are open briefly.
 const SPARE_DESCRIPTORS: usize = 64;
