@@ -65,6 +65,17 @@ function behaviours(rig: Rig, fixture: string, transport: string): void {
     assert.deepEqual(logs, ["step 1", "step 2", "step 3"]);
   });
 
+  it("sends what a tool has not waited for before its result", async () => {
+    for (const fails of [false, true]) {
+      for (const turns of [0, 1, 2]) {
+        const progress: number[] = [];
+        const onprogress = (step: { progress: number }): void => void progress.push(step.progress);
+        const result = await client.callTool({ name: "hurry", arguments: { turns, fails } }, { onprogress });
+        assert.deepEqual([textOf(result), progress], [fails ? "too fast" : "hurried", [turns]]);
+      }
+    }
+  });
+
   it("sees its secrets, arguments and files, and nothing of the build's environment", async () => {
     const expected = { version: "1.2.3", token: SECRETS.NOTES_TOKEN, built: null, args: ["--flag", "two words"] };
     assert.deepEqual(JSON.parse(await call(client, "about")), expected);
@@ -143,6 +154,14 @@ export function features(rig: Rig): void {
     await rig.push("guarded", "sdk1", config, { ...SECRETS, BERTH_AUTHORIZATION: "Bearer a-caller-key" });
     assert.equal(await call(await rig.connect("guarded"), "greet", { name: "Ada" }), "Hello, Ada!");
   });
+
+  for (const fixture of ["sdk1", "sdk2"]) {
+    it(`lets a server on ${fixture} change its output`, async () => {
+      await buildFixture(rig, fixture);
+      await rig.push(`${fixture}-output`, fixture, { TRANSPORT: "stdio" }, SECRETS);
+      assert.equal(await call(await rig.connect(`${fixture}-output`), "watch_output"), "watched");
+    });
+  }
 
   it("lets a server change its input, pause it, and parse calls by its own schema", async () => {
     await buildFixture(rig, "low-level");

@@ -107,9 +107,7 @@ export async function bundleServer(tools: Tools, source: Source, layout: Layout,
     __esm: "__berth.defineEsModule",
     __commonJS: "__berth.defineCommonJsModule",
     __require: "require",
-    // Names matter for classes, which errors report. Naming every closure would slow every call.
-    __name: `(target, value) => target`,
-  }).replaceAll("__name(this, ", "__berth.nameClass(this, ");
+  });
   const require = `var require = __berth.createRequire(${JSON.stringify(layout.pathOf(entry))});`;
   const named = new Map([...required, ...resolvedByHand(bundle.texts, source.libraries)]);
   const lowered = await lower(tools, code);

@@ -53,9 +53,10 @@ async function bundle(tools: Tools, file: string): Promise<string> {
 }
 
 export async function bundleRuntime(tools: Tools): Promise<string> {
-  const { code } = await lower(tools, await bundle(tools, "main.ts"));
-  // Its own async functions need their driver before the module that defines it has run.
-  return code.replace("globalThis.__berth.runAsync", "(self,args,body)=>__berth.runAsync(self,args,body)");
+  // Its own async functions are defined before the module with their drivers has run.
+  const lazily = (driver: string): string => `(a, b, c) => ${driver}(a, b, c)`;
+  const { code } = await lower(tools, await bundle(tools, "main.ts"), lazily);
+  return code;
 }
 
 /** The same for every plugin, so the host keeps it once. runtime/intl/zones.ts reads it. */

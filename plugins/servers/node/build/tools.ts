@@ -4,6 +4,8 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 
 import type * as codec from "@jridgewell/sourcemap-codec";
+import type * as acorn from "acorn";
+import type * as walker from "acorn-walk";
 import type * as componentizer from "componentize-qjs";
 import type * as esbuild from "esbuild";
 
@@ -17,6 +19,8 @@ export interface Tools {
   esbuild: typeof esbuild;
   componentize: typeof componentizer.componentize;
   decodeMappings: typeof codec.decode;
+  parse: typeof acorn.parse;
+  walk: typeof walker.fullAncestor;
   /** Their node_modules. */
   libraries: string;
 }
@@ -28,6 +32,8 @@ export function installTools(cache: string): Tools {
     esbuild: require("esbuild") as typeof esbuild,
     componentize: (require("componentize-qjs") as typeof componentizer).componentize,
     decodeMappings: (require("@jridgewell/sourcemap-codec") as typeof codec).decode,
+    parse: (require("acorn") as typeof acorn).parse,
+    walk: (require("acorn-walk") as typeof walker).fullAncestor,
     libraries: join(folder, "node_modules"),
   };
 }

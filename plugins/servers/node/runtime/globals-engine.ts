@@ -1,7 +1,8 @@
 // The globals that libraries take while they load. So this file comes first, and imports none of them.
 
+import { runAsync, runAtOnce, runGenerator } from "./engine/async.ts";
 import { queueMicrotask } from "./engine/jobs.ts";
-import { Promise, runAsync } from "./engine/promise.ts";
+import { Promise } from "./engine/promise.ts";
 import { random } from "./engine/random.ts";
 import { completeCallSites } from "./engine/stack.ts";
 import { timers } from "./engine/timers.ts";
@@ -28,5 +29,5 @@ Object.assign(globalThis, { global: globalThis, Promise, queueMicrotask, TextDec
 Object.assign(globalThis, { Atomics });
 Object.assign(Array, { fromAsync });
 Object.assign(Math, { random });
-Object.defineProperty(globalThis, "__berth", { value: { runAsync } });
+Object.defineProperty(globalThis, "__berth", { value: { runAsync, runAtOnce, runGenerator } });
 completeCallSites();

@@ -4,6 +4,7 @@ import "./globals.ts";
 
 import environment from "berth:runtime/environment@1.0.0";
 
+import { isFulfilled, isReady, tested } from "./engine/async.ts";
 import { failures, runJob } from "./engine/jobs.ts";
 import { forgetRecentLog, positions, recentLog } from "./engine/log.ts";
 import { defineCommonJsModule, defineEsModule, modules } from "./engine/modules.ts";
@@ -16,10 +17,11 @@ import { stopped } from "./engine/stop.ts";
 import { hasImmediates, hasReferencedTimer, startClock } from "./engine/timers.ts";
 import { unavailablePackage } from "./engine/unavailable.ts";
 import { runUntil } from "./loop.ts";
+import { startChain } from "./mcp/chain.ts";
 import { HttpConnection } from "./mcp/http.ts";
-import { skipDecoding } from "./mcp/lines.ts";
+import { noteReader, skipDecoding } from "./mcp/lines.ts";
 import * as plain from "./mcp/plain.ts";
-import { listenToStdout, readsStdin, sendToStdin } from "./mcp/stdio.ts";
+import { listenToStdout, readsStdin, sendToStdin, takeMessage } from "./mcp/stdio.ts";
 import { addStandIns } from "./node/builtins.ts";
 import { readFile } from "./node/fs/files.ts";
 import { listening } from "./node/http/server.ts";
@@ -31,13 +33,18 @@ import type { Findings, Plan } from "./plan.ts";
 // What the server's bundle calls.
 Object.assign(__berth, {
   ...plain,
+  isFulfilled,
+  isReady,
+  tested,
+  startChain,
+  noteReader,
   skipDecoding,
+  takeMessage,
   defineEsModule,
   defineCommonJsModule,
   exporters: modules.exporters,
   builtin: (name: string) => builtins.get(name),
   createRequire,
-  nameClass: (target: object, value: string) => Object.defineProperty(target, "name", { value, configurable: true }),
   notFound,
   unavailablePackage,
 });
@@ -113,7 +120,13 @@ export const connection = {
     if (seed !== null) seedRandom(seed);
     const deliver = (send ??= start());
     forgetRecentLog();
-    for (const message of messages) runJob({ context: undefined, run: () => deliver(message) });
+    for (let i = 0; i < messages.length; i++) {
+      try {
+        deliver(messages[i]!);
+      } catch (error) {
+        failures.onUncaught(error);
+      }
+    }
     if (!runUntil(hasSent)) throw failure("the server has nothing left to do, but has not answered");
     const result = sent;
     sent = [];

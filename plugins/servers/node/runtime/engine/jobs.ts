@@ -1,28 +1,17 @@
-// The queues of promise reactions and of `process.nextTick`.
-//
-// The engine's own queue cannot be run from inside a synchronous export, and it carries no context for
-// AsyncLocalStorage. So the runtime has its own, and its own Promise.
+// Callbacks that the event loop runs, and the queue of `process.nextTick`.
+
+import { type Context, current } from "./context.ts";
+import { discardReactions, later, runReactions } from "./promise.ts";
 
 export type Callback = (...args: unknown[]) => unknown;
-
-/** The value of each AsyncLocalStorage. It is never changed in place. */
-export type Context = ReadonlyMap<object, unknown> | undefined;
-
-export const current: { context: Context } = { context: undefined };
 
 export interface Job {
   context: Context;
   run(): void;
 }
 
-/** Microtasks are linked to each other, which costs the interpreter less than arrays of them. */
-export interface Microtask extends Job {
-  link: Microtask | undefined;
-}
-
-export class Call implements Microtask {
+export class Call implements Job {
   context = current.context;
-  link: Microtask | undefined;
   callback: Callback;
   args: unknown[];
 
@@ -38,8 +27,6 @@ export class Call implements Microtask {
 }
 
 let ticks: Job[] = [];
-let firstMicrotask: Microtask | undefined;
-let lastMicrotask: Microtask | undefined;
 
 /** The process replaces this. */
 export const failures = {
@@ -57,14 +44,7 @@ export function runJob(job: Job): void {
   }
 }
 
-/** The task must have no link. */
-export function enqueue(task: Microtask): void {
-  if (firstMicrotask === undefined) firstMicrotask = task;
-  else lastMicrotask!.link = task;
-  lastMicrotask = task;
-}
-
-/** Runs both queues until they are empty, in Node's order. */
+/** Runs the ticks and the promises' reactions until none is left, in Node's order. */
 export function runJobs(): void {
   do {
     while (ticks.length > 0) {
@@ -72,23 +52,16 @@ export function runJobs(): void {
       ticks = [];
       for (let i = 0; i < jobs.length; i++) runJob(jobs[i]!);
     }
-    while (firstMicrotask !== undefined) {
-      const task = firstMicrotask;
-      firstMicrotask = task.link;
-      task.link = undefined;
-      runJob(task);
-    }
+    runReactions();
   } while (ticks.length > 0);
-  lastMicrotask = undefined;
   current.context = undefined;
 }
 
 /** Empties both queues, and tells whether there was anything in them. */
 export function discardJobs(): boolean {
-  const hadJobs = ticks.length > 0 || firstMicrotask !== undefined;
+  const hadTicks = ticks.length > 0;
   ticks = [];
-  firstMicrotask = undefined;
-  return hadJobs;
+  return discardReactions() || hadTicks;
 }
 
 export function nextTick(callback: Callback, ...args: unknown[]): void {
@@ -96,15 +69,6 @@ export function nextTick(callback: Callback, ...args: unknown[]): void {
 }
 
 export function queueMicrotask(callback: Callback): void {
-  enqueue(new Call(callback, []));
-}
-
-export function runInContext<T>(context: Context, work: () => T): T {
-  const outer = current.context;
-  current.context = context;
-  try {
-    return work();
-  } finally {
-    current.context = outer;
-  }
+  const job = new Call(callback, []);
+  later(() => runJob(job));
 }

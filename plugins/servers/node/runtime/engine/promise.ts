@@ -1,37 +1,65 @@
-// Promise, and the driver of async functions, which the build turns into generators. See jobs.ts for why.
+// Promise, and the queue of its reactions.
+//
+// The engine's own queue cannot be run from inside a synchronous export, and it carries no context for
+// AsyncLocalStorage. So the runtime has its own, and its own Promise.
+//
+// Servers make dozens of promises in a call. So this file is written for an interpreter: it makes few calls,
+// and keeps a reaction in an array, which costs a fifth of an object with as many members.
 
-import { Call, type Context, current, enqueue, type Microtask } from "./jobs.ts";
+import { type Context, current } from "./context.ts";
+import { keepShapes } from "./shapes.ts";
 
 type Handler = (value: unknown) => unknown;
 type Executor = (resolve: Handler, reject: Handler) => void;
+export type MaybePromise = Partial<Promise> | undefined;
 
+/** What waits for `source`: an async function, or the handlers of a `then`. Their outcome goes to `result`. */
+type Reaction = [
+  link: Reaction | undefined,
+  context: Context,
+  source: Promise,
+  result: Promise,
+  generator: Generator | undefined,
+  onFulfilled?: Handler,
+  onRejected?: Handler,
+];
+
+const LINK = 0;
+const CONTEXT = 1;
+const SOURCE = 2;
+const RESULT = 3;
+const GENERATOR = 4;
+
+// A settled promise's state is also the index of its handler in a reaction.
 const PENDING = 0;
-const FULFILLED = 1;
-const REJECTED = 2;
+export const FULFILLED = 5;
+const REJECTED = 6;
+
+type State = typeof PENDING | typeof FULFILLED | typeof REJECTED;
 
 /** Rejected promises to which nothing has reacted yet. */
 export const unhandled = new Set<Promise>();
 
-/** Stands for an executor that does nothing, and saves making its two functions. */
-const INTERNAL: Executor = () => {};
+/** The ends of the queue. */
+export let first: Reaction | undefined;
+let last: Reaction | undefined;
 
 export class Promise {
-  declare __state: number;
-  /** Until the promise is settled, this is the last task that waits for it, which links to the one before. */
+  declare __state: State;
+  /** Until the promise is settled, this is the last reaction that waits for it, which links to the one before. */
   declare __value: unknown;
 
   constructor(executor: Executor) {
-    this.__state = PENDING;
-    this.__value = undefined;
-    if (executor === INTERNAL) return;
     if (typeof executor !== "function") throw new TypeError("Promise resolver is not a function");
+    this.__value = undefined;
+    this.__state = PENDING;
     execute(this, executor);
   }
 
   then(onFulfilled?: Handler, onRejected?: Handler): Promise {
-    const next = this.constructor === Promise ? new Promise(INTERNAL) : derive(this);
-    subscribe(this, new Reaction(this, next, onFulfilled, onRejected));
-    return next;
+    const result = this.constructor === Promise ? pending() : derive(this);
+    subscribe(this, [undefined, current.context, this, result, undefined, onFulfilled, onRejected]);
+    return result;
   }
 
   catch(onRejected?: Handler): Promise {
@@ -42,7 +70,7 @@ export class Promise {
     if (typeof onFinally !== "function") return this.then();
     return this.then(
       (value) => toPromise(onFinally()).then(() => value),
-      (reason) => toPromise(onFinally()).then(() => Promise.reject(reason)),
+      (reason) => toPromise(onFinally()).then(() => raise(reason)),
     );
   }
 
@@ -59,11 +87,35 @@ export class Promise {
   }
 }
 
-Object.defineProperty(Promise.prototype, Symbol.toStringTag, { value: "Promise", configurable: true });
+const { prototype } = Promise;
+const { create } = Object;
+export const OWN_THEN: unknown = Reflect.get(prototype, "then");
+
+Object.defineProperty(prototype, Symbol.toStringTag, { value: "Promise", configurable: true });
+Object.defineProperty(prototype, "__state", { value: FULFILLED, writable: true });
+keepShapes(prototype, ["__value", "__state"]);
 
 // The engine's combinators work on any class with a constructor, `resolve` and `then`.
 for (const name of ["all", "allSettled", "any", "race", "try", "withResolvers"]) {
   Object.defineProperty(Promise, name, Object.getOwnPropertyDescriptor(globalThis.Promise, name)!);
+}
+
+export function pending(): Promise {
+  const promise = create(prototype) as Promise;
+  promise.__value = undefined;
+  promise.__state = PENDING;
+  return promise;
+}
+
+/** Its state is the prototype's. */
+export function fulfilled(value: unknown): Promise {
+  const promise = create(prototype) as Promise;
+  promise.__value = value;
+  return promise;
+}
+
+function raise(reason: unknown): never {
+  throw reason;
 }
 
 /** The promise that `then` returns for a subclass. */
@@ -74,15 +126,21 @@ function derive(promise: Promise): Promise {
 
 function execute(promise: Promise, executor: Executor): void {
   let isResolved = false;
-  const onFulfilled = (value: unknown): void => {
-    if (isResolved) return;
-    isResolved = true;
-    resolve(promise, value);
-  };
   const onRejected = (reason: unknown): void => {
     if (isResolved) return;
     isResolved = true;
     settle(promise, REJECTED, reason);
+  };
+  const onFulfilled = (value: unknown): void => {
+    if (isResolved) return;
+    isResolved = true;
+    try {
+      const then = (value as MaybePromise)?.then;
+      if (typeof then === "function") follow(promise, value, then);
+      else settle(promise, FULFILLED, value);
+    } catch (error) {
+      settle(promise, REJECTED, error);
+    }
   };
   try {
     executor(onFulfilled, onRejected);
@@ -91,140 +149,129 @@ function execute(promise: Promise, executor: Executor): void {
   }
 }
 
-function settle(promise: Promise, state: number, value: unknown): void {
+function settle(promise: Promise, state: State, value: unknown): void {
   // A subclass's constructor may have settled the promise that `then` made with it.
-  const last = promise.__state === PENDING ? (promise.__value as Microtask | undefined) : undefined;
+  const latest = promise.__state ? undefined : (promise.__value as Reaction | undefined);
   promise.__state = state;
   promise.__value = value;
-  if (last === undefined) {
+  if (latest === undefined) {
     if (state === REJECTED) unhandled.add(promise);
-  } else if (last.link === undefined) {
-    enqueue(last);
-  } else {
-    enqueueInOrder(last);
-  }
-}
-
-function enqueueInOrder(last: Microtask): void {
-  const tasks: Microtask[] = [];
-  for (let task: Microtask | undefined = last; task !== undefined; task = task.link) tasks.push(task);
-  for (const task of tasks.reverse()) {
-    task.link = undefined;
-    enqueue(task);
-  }
-}
-
-function resolve(promise: Promise, value: unknown): void {
-  if (value === null || (typeof value !== "object" && typeof value !== "function")) {
-    return settle(promise, FULFILLED, value);
-  }
-  let then: unknown;
-  try {
-    if (value === promise) throw new TypeError("Chaining cycle detected for promise #<Promise>");
-    then = (value as { then?: unknown }).then;
-  } catch (error) {
-    return settle(promise, REJECTED, error);
-  }
-  if (typeof then !== "function") settle(promise, FULFILLED, value);
-  else if (then === OWN_THEN) subscribe(value as Promise, new Reaction(value as Promise, promise));
-  else enqueue(new Call(execute as Handler, [promise, then.bind(value)]));
-}
-
-const OWN_THEN: unknown = Reflect.get(Promise.prototype, "then");
-
-function subscribe(promise: Promise, task: Microtask): void {
-  if (promise.__state === PENDING) {
-    task.link = promise.__value as Microtask | undefined;
-    promise.__value = task;
     return;
   }
-  if (promise.__state === REJECTED) unhandled.delete(promise);
-  enqueue(task);
+  const earliest = latest[LINK] === undefined ? latest : reverse(latest);
+  if (first === undefined) first = earliest;
+  else last![LINK] = earliest;
+  last = latest;
 }
 
-function toPromise(value: unknown): Promise {
-  if (value instanceof Promise && value.constructor === Promise) return value;
-  const promise = new Promise(INTERNAL);
-  resolve(promise, value);
+/** Turns the links round, and returns the reaction that was last. */
+function reverse(head: Reaction): Reaction {
+  let reversed: Reaction | undefined;
+  for (let reaction: Reaction | undefined = head; reaction !== undefined; ) {
+    const next: Reaction | undefined = reaction[LINK];
+    reaction[LINK] = reversed;
+    reversed = reaction;
+    reaction = next;
+  }
+  return reversed!;
+}
+
+/** Has `promise` end as `value` will, which has the method `then`. */
+export function follow(promise: Promise, value: unknown, then: Promise["then"]): Promise {
+  if (value === promise) {
+    settle(promise, REJECTED, new TypeError("Chaining cycle detected for promise #<Promise>"));
+  } else if (then === OWN_THEN && value instanceof Promise) {
+    later(() => subscribe(value, [undefined, undefined, value, promise, undefined, undefined, undefined]));
+  } else {
+    later(() => execute(promise, then.bind(value) as Executor));
+  }
   return promise;
 }
 
-// The fields of these two are only declared, because a class field costs the interpreter a further call.
-
-class Reaction implements Microtask {
-  declare context: Context;
-  declare link: Microtask | undefined;
-  declare source: Promise;
-  declare next: Promise;
-  declare onFulfilled: Handler | undefined;
-  declare onRejected: Handler | undefined;
-
-  constructor(source: Promise, next: Promise, onFulfilled?: Handler, onRejected?: Handler) {
-    this.context = current.context;
-    this.link = undefined;
-    this.source = source;
-    this.next = next;
-    this.onFulfilled = onFulfilled;
-    this.onRejected = onRejected;
+/** The reaction must have no link. */
+export function subscribe(promise: Promise, reaction: Reaction): void {
+  if (!promise.__state) {
+    reaction[LINK] = promise.__value as Reaction | undefined;
+    promise.__value = reaction;
+    return;
   }
-
-  run(): void {
-    const { source, next } = this;
-    const handler = source.__state === FULFILLED ? this.onFulfilled : this.onRejected;
-    if (typeof handler !== "function") return settle(next, source.__state, source.__value);
-    try {
-      resolve(next, handler(source.__value));
-    } catch (error) {
-      settle(next, REJECTED, error);
-    }
-  }
+  if (promise.__state === REJECTED) unhandled.delete(promise);
+  if (first === undefined) first = reaction;
+  else last![LINK] = reaction;
+  last = reaction;
 }
 
-/** A run of an async function that has had to wait. */
-class Coroutine implements Microtask {
-  declare context: Context;
-  declare link: Microtask | undefined;
-  declare generator: Generator;
-  declare result: Promise;
-  declare awaited: Promise;
-
-  constructor(generator: Generator, result: Promise, awaited: Promise) {
-    this.context = current.context;
-    this.link = undefined;
-    this.generator = generator;
-    this.result = result;
-    this.awaited = awaited;
-  }
-
-  run(): void {
-    const { awaited, generator } = this;
-    try {
-      const value = awaited.__value;
-      const step = awaited.__state === REJECTED ? generator.throw(value) : generator.next(value);
-      if (step.done) return resolve(this.result, step.value);
-      this.context = current.context;
-      this.awaited = toPromise(step.value);
-      subscribe(this.awaited, this);
-    } catch (error) {
-      settle(this.result, REJECTED, error);
-    }
-  }
+export function rejected(reason: unknown): Promise {
+  const promise = pending();
+  settle(promise, REJECTED, reason);
+  return promise;
 }
 
-/** Takes the place of esbuild's `__async`. */
-export function runAsync(self: unknown, args: unknown[] | null, body: (...args: unknown[]) => Generator): Promise {
-  const result = new Promise(INTERNAL);
+export function toPromise(value: unknown): Promise {
   try {
-    const generator = body.apply(self, args as unknown[]);
-    const step = generator.next();
-    if (step.done) {
-      resolve(result, step.value);
-    } else {
-      const awaited = toPromise(step.value);
-      subscribe(awaited, new Coroutine(generator, result, awaited));
-    }
+    const then = (value as MaybePromise)?.then;
+    if (typeof then !== "function") return fulfilled(value);
+    if ((value as Promise).constructor === Promise) return value as Promise;
+    return follow(pending(), value, then);
   } catch (error) {
-    settle(result, REJECTED, error);
+    return rejected(error);
   }
-  return result;
+}
+
+/** The source and the result of each microtask that has no promise. */
+const DONE = fulfilled(undefined);
+const UNUSED = fulfilled(undefined);
+
+/** Queues a microtask. */
+export function later(run: () => void): void {
+  subscribe(DONE, [undefined, current.context, DONE, UNUSED, undefined, run]);
+}
+
+/** Runs the queue until it is empty. A variable that is declared inside a loop costs each turn more. */
+export function runReactions(): void {
+  let reaction: Reaction;
+  let source: Promise;
+  let generator: Generator | undefined;
+  let handler: unknown;
+  let step: IteratorResult<unknown>;
+  let value: unknown;
+  let then: unknown;
+  while (first !== undefined) {
+    reaction = first;
+    first = reaction[LINK];
+    current.context = reaction[CONTEXT];
+    source = reaction[SOURCE];
+    generator = reaction[GENERATOR];
+    try {
+      if (generator === undefined) {
+        handler = reaction[source.__state];
+        if (typeof handler !== "function") {
+          settle(reaction[RESULT], source.__state, source.__value);
+          continue;
+        }
+        value = (handler as Handler)(source.__value);
+      } else {
+        step = source.__state === FULFILLED ? generator.next(source.__value) : generator.throw(source.__value);
+        if (!step.done) {
+          source = toPromise(step.value);
+          subscribe(source, [undefined, current.context, source, reaction[RESULT], generator]);
+          continue;
+        }
+        value = step.value;
+      }
+      then = (value as MaybePromise)?.then;
+      if (typeof then === "function") follow(reaction[RESULT], value, then as Promise["then"]);
+      else settle(reaction[RESULT], FULFILLED, value);
+    } catch (error) {
+      settle(reaction[RESULT], REJECTED, error);
+    }
+  }
+  last = undefined;
+}
+
+/** Empties the queue, and tells whether there was anything in it. */
+export function discardReactions(): boolean {
+  const hadReactions = first !== undefined;
+  first = undefined;
+  return hadReactions;
 }

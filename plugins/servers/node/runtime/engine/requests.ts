@@ -2,7 +2,8 @@
 
 import http, { type Failure, type Head, type Request } from "berth:runtime/http@1.0.0";
 
-import { type Context, current, runJob, runJobs } from "./jobs.ts";
+import { type Context, current } from "./context.ts";
+import { runJob, runJobs } from "./jobs.ts";
 import { needOutside } from "./snapshot.ts";
 import { stopped } from "./stop.ts";
 

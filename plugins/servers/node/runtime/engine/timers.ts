@@ -20,6 +20,8 @@ const lists = new Map<number, Set<Timeout>>();
 /** Timers that were turned into numbers, which `clearTimeout` also takes. */
 const numbered = new Map<number, Timeout>();
 let lastNumber = 0;
+/** No timer is due before this. It spares most calls a search. */
+let quietUntil = Infinity;
 const immediates = new Set<Immediate>();
 
 class Handle extends Call {
@@ -61,6 +63,7 @@ export class Timeout extends Handle {
   refresh(): this {
     if (this.isCleared) return this;
     this.due = now() + this.delay;
+    quietUntil = Math.min(quietUntil, this.due);
     const list = lists.get(this.delay) ?? new Set();
     list.delete(this);
     lists.set(this.delay, list.add(this));
@@ -106,12 +109,14 @@ export function hasReferencedTimer(): boolean {
 export function runDueTimers(): void {
   if (lists.size === 0) return;
   const time = now();
+  if (time < quietUntil) return;
   for (let timer = earliestTimer(); timer && timer.due <= time; timer = earliestTimer()) {
     if (timer.repeats) timer.refresh();
     else remove(timer);
     runJob(timer);
     runJobs();
   }
+  quietUntil = earliestTimer()?.due ?? Infinity;
 }
 
 export function hasImmediates(): boolean {

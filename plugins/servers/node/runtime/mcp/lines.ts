@@ -1,51 +1,55 @@
-// The SDKs' ReadBuffer copies each chunk of input, looks for the end of a line, and decodes it. A chunk that was made
-// here is one line, whose text is known. build/adapt.ts puts `skipDecoding` into that class.
-
-import { decodeLatin1, encodeLatin1, spellUtf8 } from "../engine/text.ts";
-import { adopt } from "../node/buffer.ts";
+// The SDKs' stdio transport copies each chunk of input, looks for the end of a line, and decodes it. A message from
+// the host is one line, whose text is known. build/adapt/ puts these functions in, to hand it over as it is.
 
 interface ReadBuffer {
   _buffer?: Uint8Array;
   _maxBufferSize?: number;
   /** A line that comes before those of `_buffer`. */
   __line?: string;
-}
-
-interface Methods {
-  append: (this: ReadBuffer, chunk: Uint8Array) => void;
+  /** The `append` that takes `NO_CHUNK`, which a subclass may have replaced. */
+  __append?: unknown;
+  append: (this: ReadBuffer, chunk: unknown) => void;
   readMessage: (this: ReadBuffer) => unknown;
   clear: (this: ReadBuffer) => void;
 }
 
-/** The line that is being delivered. `spelled` has a character for each byte of the chunk. */
-let delivery: { line: string; spelled: string; chunk: Buffer } | undefined;
-
-/** Gives `deliver` the bytes of a line of JSON, with a line break. */
-export function deliverLine(line: string, deliver: (chunk: Buffer) => void): void {
-  const spelled = spellUtf8(`${line}\n`);
-  const chunk = adopt(encodeLatin1(spelled));
-  delivery = { line, spelled, chunk };
-  try {
-    deliver(chunk);
-  } finally {
-    delivery = undefined;
-  }
+interface Reader {
+  transport: { _readBuffer?: ReadBuffer };
+  /** Its listener for the input's data, which only appends a chunk to the buffer and reads the messages there. */
+  listener?: (chunk: unknown) => void;
 }
 
-function knownLine(chunk: Uint8Array): string | undefined {
-  if (delivery === undefined || delivery.chunk !== chunk) return undefined;
-  // Another listener may have changed the bytes.
-  return decodeLatin1(chunk) === delivery.spelled ? delivery.line : undefined;
+/** Takes the place of a chunk when the buffer has the line already. */
+const NO_CHUNK = {};
+/** The most bytes of UTF-8 for one unit of UTF-16. */
+const BYTES_PER_UNIT = 3;
+
+let reader: Reader | undefined;
+
+/** The transport sets the result's listener. */
+export function noteReader(transport: Reader["transport"]): Reader {
+  reader = { transport };
+  return reader;
 }
 
-export function skipDecoding(prototype: Methods, deserialize: (line: string) => unknown): void {
+/** Returns false, having done nothing, unless `listener` is the SDK's and its buffer would take the line whole. */
+export function handOver(line: string, listener: unknown): boolean {
+  if (reader?.listener === undefined || reader.listener !== listener) return false;
+  const buffer = reader.transport._readBuffer;
+  if (buffer?.__append === undefined || buffer.__append !== buffer.append) return false;
+  if (buffer.__line !== undefined || buffer._buffer?.length) return false;
+  if (line.length * BYTES_PER_UNIT >= (buffer._maxBufferSize ?? Infinity)) return false;
+  buffer.__line = line;
+  reader.listener(NO_CHUNK);
+  return true;
+}
+
+export function skipDecoding(prototype: ReadBuffer, deserialize: (line: string) => unknown): void {
   const { append, readMessage, clear } = prototype;
   prototype.append = function (chunk) {
-    const isEmpty = this.__line === undefined && !this._buffer?.length;
-    const line = isEmpty ? knownLine(chunk) : undefined;
-    if (line !== undefined && chunk.length <= (this._maxBufferSize ?? Infinity)) this.__line = line;
-    else append.call(this, chunk);
+    if (chunk !== NO_CHUNK) append.call(this, chunk);
   };
+  prototype.__append = prototype.append;
   prototype.readMessage = function () {
     const line = this.__line;
     if (line === undefined) return this._buffer?.length ? readMessage.call(this) : null;

@@ -1,4 +1,5 @@
-import { type Callback, current, runInContext } from "../engine/jobs.ts";
+import { current, runInContext } from "../engine/context.ts";
+import type { Callback } from "../engine/jobs.ts";
 
 class AsyncResource {
   readonly #context = current.context;

@@ -55,26 +55,30 @@ export class MessageEvent extends Event {
   }
 }
 
+const LISTENERS = Symbol("listeners");
+
+// The SDKs make a signal for each call. So these classes have no fields, which would each cost the interpreter a call.
+
 export class EventTarget {
   /** For each type its listeners, and whether each is for one event only. */
-  #listeners: Map<string, Map<Listener, boolean>> | undefined;
+  declare [LISTENERS]: Map<string, Map<Listener, boolean>> | undefined;
 
   addEventListener(type: string, listener: Listener | null, options?: { once?: boolean; signal?: AbortSignal }): void {
     if (!listener || options?.signal?.aborted) return;
-    this.#listeners ??= new Map();
-    const listeners = this.#listeners.get(type) ?? new Map<Listener, boolean>();
-    this.#listeners.set(type, listeners.set(listener, Boolean(options?.once)));
+    this[LISTENERS] ??= new Map();
+    const listeners = this[LISTENERS].get(type) ?? new Map<Listener, boolean>();
+    this[LISTENERS].set(type, listeners.set(listener, Boolean(options?.once)));
     options?.signal?.addEventListener("abort", () => listeners.delete(listener));
   }
 
   removeEventListener(type: string, listener: Listener): void {
-    this.#listeners?.get(type)?.delete(listener);
+    this[LISTENERS]?.get(type)?.delete(listener);
   }
 
   dispatchEvent(event: Event): boolean {
     Reflect.set(event, "target", this);
     Reflect.set(event, "currentTarget", this);
-    const listeners = this.#listeners?.get(event.type);
+    const listeners = this[LISTENERS]?.get(event.type);
     for (const [listener, once] of [...(listeners ?? [])]) {
       if (event.cancelBubble || !listeners?.has(listener)) continue;
       if (once) listeners.delete(listener);
@@ -90,9 +94,13 @@ export class EventTarget {
 }
 
 export class AbortSignal extends EventTarget {
-  aborted = false;
-  reason: unknown = undefined;
-  onabort: ((event: Event) => void) | null = null;
+  declare aborted: boolean;
+  declare reason: unknown;
+  declare onabort: ((event: Event) => void) | null;
+
+  static {
+    Object.assign(this.prototype, { aborted: false, reason: undefined, onabort: null });
+  }
 
   get [Symbol.toStringTag](): string {
     return "AbortSignal";
@@ -138,7 +146,11 @@ function abort(signal: AbortSignal, reason: unknown): void {
 }
 
 export class AbortController {
-  readonly signal = new AbortSignal();
+  declare readonly signal: AbortSignal;
+
+  constructor() {
+    this.signal = Object.create(AbortSignal.prototype) as AbortSignal;
+  }
 
   abort(reason?: unknown): void {
     abort(this.signal, reason);
