@@ -102,6 +102,14 @@ export function projects(rig: Rig): void {
     });
   });
 
+  it("builds a small server, whose bundle begins with its async functions' helper", async () => {
+    const main = `${SERVE}\nasync function main() { await null; serve(() => "small"); }\nmain();`;
+    await rig.build("small", [rig.project({ "package.json": { type: "module" }, "index.js": main })]);
+    await rig.push("small", "small");
+    const client = await rig.connect("small");
+    assert.equal(textOf(await client.callTool({ name: "answer" })), '"small"');
+  });
+
   it("says why a program is not a server", async () => {
     const program = `
       if (process.env.FAULT === "throw") throw new RangeError("no database is set");

@@ -17,10 +17,10 @@ const SCOPELESS = [
   /^(Variable\w+|Export\w+|(Expression|Return|If)Statement)$/,
 ];
 
-/** The names of a function's parameters, unless one is a pattern. */
+/** The names of a function's parameters, unless one is a pattern, or has a default that may capture another. */
 function parameterNames({ params }: acorn.Function): string[] | undefined {
   const plain = params.map((param) => {
-    if (param.type === "AssignmentPattern") return param.left;
+    if (param.type === "AssignmentPattern" && param.right.type === "Literal") return param.left;
     return param.type === "RestElement" ? param.argument : param;
   });
   return plain.every((param) => param.type === "Identifier") ? plain.map(({ name }) => name) : undefined;

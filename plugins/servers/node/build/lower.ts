@@ -47,11 +47,11 @@ export async function lower(
   const supported = { "async-await": false, "dynamic-import": false };
   const lowered = await esbuild.transform(probed, { ...options, target: "es2024", supported, sourcemap: "inline" });
   const helper = ASYNC_HELPER.exec(lowered.code)?.[1] ?? "";
-  const tuned = rewrite(tools, lowered.code, [leaveFunctionsUnnamed, reuseAsyncBodies(helper), preferVar()]);
   const drivers = Object.entries({ [helper]: "runAsync", __berthSteps: "runGenerator", __berthAtOnce: "runAtOnce" });
   const definitions = drivers.map(([name, driver]) => `var ${name} = ${reach(`globalThis.__berth.${driver}`)};`);
-  const driven = tuned.replace(ASYNC_HELPER, (old) => inPlaceOf(old, definitions.join(" ")));
+  const driven = lowered.code.replace(ASYNC_HELPER, (old) => inPlaceOf(old, definitions.join(" ")));
+  const tuned = rewrite(tools, driven, [leaveFunctionsUnnamed, reuseAsyncBodies(helper), preferVar()]);
   // The engine keeps the text of every function.
   const small = { minifyWhitespace: true, lineLimit: 200, legalComments: "none" } as const;
-  return esbuild.transform(driven, { ...options, ...small, sourcemap: "external" });
+  return esbuild.transform(tuned, { ...options, ...small, sourcemap: "external" });
 }

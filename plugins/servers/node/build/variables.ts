@@ -45,8 +45,9 @@ export function preferVar(): Rewrite {
         candidates.set(owner, found);
       }
     }
-    // By now all the mentions in a function are known.
-    return (candidates.get(node) ?? []).flatMap(({ declaration: { declarations, start, kind }, block }) => {
+    // By now all the mentions in a function are known, but for those that it passes to `eval`.
+    if (!candidates.has(node) || (mentions.get("eval")?.at(-1) ?? -1) > node.start) return [];
+    return candidates.get(node)!.flatMap(({ declaration: { declarations, start, kind }, block }) => {
       if (!declarations.every((each) => isUsedOnlyOnceSet(each, block, node))) return [];
       return [{ start, end: start + kind.length, text: "var".padEnd(kind.length) }];
     });

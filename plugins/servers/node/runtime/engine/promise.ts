@@ -92,7 +92,6 @@ const { create } = Object;
 export const OWN_THEN: unknown = Reflect.get(prototype, "then");
 
 Object.defineProperty(prototype, Symbol.toStringTag, { value: "Promise", configurable: true });
-Object.defineProperty(prototype, "__state", { value: FULFILLED, writable: true });
 keepShapes(prototype, ["__value", "__state"]);
 
 // The engine's combinators work on any class with a constructor, `resolve` and `then`.
@@ -107,10 +106,10 @@ export function pending(): Promise {
   return promise;
 }
 
-/** Its state is the prototype's. */
 export function fulfilled(value: unknown): Promise {
   const promise = create(prototype) as Promise;
   promise.__value = value;
+  promise.__state = FULFILLED;
   return promise;
 }
 
@@ -183,7 +182,7 @@ export function follow(promise: Promise, value: unknown, then: Promise["then"]):
   } else if (then === OWN_THEN && value instanceof Promise) {
     later(() => subscribe(value, [undefined, undefined, value, promise, undefined, undefined, undefined]));
   } else {
-    later(() => execute(promise, then.bind(value) as Executor));
+    later(() => execute(promise, (resolve, reject) => void then.call(value, resolve, reject)));
   }
   return promise;
 }
@@ -209,10 +208,9 @@ export function rejected(reason: unknown): Promise {
 
 export function toPromise(value: unknown): Promise {
   try {
+    if (value instanceof Promise && value.constructor === Promise) return value;
     const then = (value as MaybePromise)?.then;
-    if (typeof then !== "function") return fulfilled(value);
-    if ((value as Promise).constructor === Promise) return value as Promise;
-    return follow(pending(), value, then);
+    return typeof then === "function" ? follow(pending(), value, then) : fulfilled(value);
   } catch (error) {
     return rejected(error);
   }

@@ -2,6 +2,7 @@
 // with `startChain`, which only notes its steps. They then run in one microtask, for as long as none has to wait.
 
 import { isReady, tested } from "../engine/async.ts";
+import { current } from "../engine/context.ts";
 import { later } from "../engine/promise.ts";
 
 type Handler = (value?: unknown) => unknown;
@@ -27,7 +28,6 @@ class Chain {
     return this;
   }
 
-  /** Unlike a promise's, it passes on its handler's value. It is the SDKs' last step, so nothing takes that. */
   finally(onFinally: Handler): this {
     this.handlers.push(onFinally, FINALLY);
     return this;
@@ -42,6 +42,7 @@ function resume(promise: Promise<unknown>, handlers: Chain["handlers"], start: n
 }
 
 function run(handlers: Chain["handlers"]): void {
+  const context = current.context;
   const count = handlers.length;
   let value: unknown;
   let handler: Handler | undefined;
@@ -49,13 +50,23 @@ function run(handlers: Chain["handlers"]): void {
   try {
     for (; i < count; i += 2) {
       handler = handlers[i];
-      if (handler === undefined) continue;
-      if (!isReady(handler(value))) return resume(Promise.resolve(tested.value), handlers, i + 2);
+      if (typeof handler !== "function") continue;
+      // A step after `finally` takes the value from before it.
+      if (handlers[i + 1] === FINALLY && i + 2 < count) return resume(Promise.resolve(value), handlers, i);
+      value = handler(value);
+      current.context = context;
+      if (!isReady(value)) return resume(following(value), handlers, i + 2);
       value = tested.value;
     }
   } catch (error) {
+    current.context = context;
     resume(Promise.reject(error), handlers, i + 2);
   }
+}
+
+/** Like the promise of a `then` whose handler has returned `value`, and unlike `Promise.resolve`, it takes turns. */
+function following(value: unknown): Promise<unknown> {
+  return new Promise((resolve) => resolve(value));
 }
 
 /** In place of `Promise.resolve()`, where all the steps are added at once. */

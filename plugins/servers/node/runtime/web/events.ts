@@ -55,30 +55,28 @@ export class MessageEvent extends Event {
   }
 }
 
-const LISTENERS = Symbol("listeners");
+// The SDKs make a signal for each call. So the classes below have no fields, which cost the interpreter a call.
 
-// The SDKs make a signal for each call. So these classes have no fields, which would each cost the interpreter a call.
+/** For each target and type its listeners, and whether each is for one event only. */
+const listenersOf = new WeakMap<EventTarget, Map<string, Map<Listener, boolean>>>();
 
 export class EventTarget {
-  /** For each type its listeners, and whether each is for one event only. */
-  declare [LISTENERS]: Map<string, Map<Listener, boolean>> | undefined;
-
   addEventListener(type: string, listener: Listener | null, options?: { once?: boolean; signal?: AbortSignal }): void {
     if (!listener || options?.signal?.aborted) return;
-    this[LISTENERS] ??= new Map();
-    const listeners = this[LISTENERS].get(type) ?? new Map<Listener, boolean>();
-    this[LISTENERS].set(type, listeners.set(listener, Boolean(options?.once)));
+    const byType = listenersOf.get(this) ?? new Map<string, Map<Listener, boolean>>();
+    const listeners = byType.get(type) ?? new Map<Listener, boolean>();
+    listenersOf.set(this, byType.set(type, listeners.set(listener, Boolean(options?.once))));
     options?.signal?.addEventListener("abort", () => listeners.delete(listener));
   }
 
   removeEventListener(type: string, listener: Listener): void {
-    this[LISTENERS]?.get(type)?.delete(listener);
+    listenersOf.get(this)?.get(type)?.delete(listener);
   }
 
   dispatchEvent(event: Event): boolean {
     Reflect.set(event, "target", this);
     Reflect.set(event, "currentTarget", this);
-    const listeners = this[LISTENERS]?.get(event.type);
+    const listeners = listenersOf.get(this)?.get(event.type);
     for (const [listener, once] of [...(listeners ?? [])]) {
       if (event.cancelBubble || !listeners?.has(listener)) continue;
       if (once) listeners.delete(listener);
