@@ -126,6 +126,11 @@ it("draws other random numbers in another instance", async () => {
   assert.equal(new Set(drawn).size, 4);
 });
 
+it("makes the build's objects immortal, but for those whose end is watched, and collects a call's", async () => {
+  const { structuredContent } = await s.call("observe_lifetimes");
+  assert.deepEqual(structuredContent, { result: ["weakly held", "finalized", "collected", "immortal"] });
+});
+
 it("replaces half a surrogate pair wherever it is passed", async () => {
   assert.equal(await text("cut", { fail: false }), "ok \ufffd");
   await assert.rejects(s.call("cut", { fail: true }), { code: 4000, message: /ok \ufffd/ });

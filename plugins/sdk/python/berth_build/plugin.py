@@ -10,6 +10,7 @@ from pathlib import Path
 from . import native, packages, report
 from .componentize import World, componentize
 from .files import read_text, read_toml
+from .immortal import make_immortal
 from .imports import imported_by
 from .installer import Installer, Requirements
 from .layout import SDK, Layout, copy
@@ -47,6 +48,7 @@ def build(tools: Tools, project: Path, wheels: list[Path]) -> None:
         native.without_unlinkable(snapshot, missing, layout.packages)
     finally:
         report.native_modules(missing)
+    make_immortal(project / "plugin.wasm", layout)
     # componentize-py shows what the guest prints only if it fails.
     warnings = layout.berth / "warnings.txt"
     if warnings.exists():

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from . import native, packages, report, source, variables
 from .componentize import World
 from .guest import Guest, Rehearsal
+from .immortal import make_immortal
 from .installer import Installer, Requirements, Resolution
 from .layout import Layout
 from .process import BuildError, say
@@ -124,6 +125,7 @@ def _finish(trial: Trial, output: Path) -> None:
     again = trial.guest.snapshot(
         trial.missing, rehearsal, [name for name in libraries if "__main__" not in name], output
     )
+    make_immortal(output, layout)
     layout.trim(lambda file: own.code.owns(file) or file.relative_to(layout.root).parts[1] in again)
     if output.stat().st_size + layout.size() > NEAR_UPLOAD_LIMIT:
         layout.compress(lambda file: not own.code.owns(file))
