@@ -1,29 +1,39 @@
-"""A server on the 2.x SDK passes, as a plugin, the conformance suite's scenarios that it passes natively."""
+"""A server on either SDK passes, as a plugin, the conformance suite's scenarios that it passes natively."""
 
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 from support.berth import FIXTURES, FULL, Daemon, build
+from support.clients import install_natively
 
 pytestmark = pytest.mark.skipif(not FULL, reason="needs FULL=1")
 
 # So that the comparison cannot pass for a fixture that fails natively.
-PASSED_NATIVELY = {"2025-11-25": 27, "2026-07-28": 38}
+PASSED_NATIVELY = {("mcp2", "2025-11-25"): 27, ("mcp2", "2026-07-28"): 38, ("mcp1", "2025-11-25"): 31}
 
 
 @pytest.fixture(scope="module")
-def native() -> Iterator[str]:
+def project(sdk: str, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    folder = shutil.copytree(FIXTURES / "conformance", tmp_path_factory.mktemp(sdk) / "conformance")
+    if sdk == "mcp1":
+        (folder / "requirements.txt").write_text("mcp==1.30.0\n")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def native(project: Path) -> Iterator[str]:
+    scripts = install_natively(project.parent / "native", "--requirement", str(project / "requirements.txt"))
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
-    command = [sys.executable, "-B", FIXTURES / "conformance" / "server.py"]
+    command = [scripts / "python", "-B", project / "server.py"]
     quiet = subprocess.DEVNULL
     with subprocess.Popen(command, env={**os.environ, "PORT": str(port)}, stdout=quiet, stderr=quiet) as process:
         try:
@@ -36,8 +46,10 @@ def native() -> Iterator[str]:
 
 
 @pytest.fixture(scope="module")
-def hosted(daemon: Daemon, tmp_path_factory: pytest.TempPathFactory) -> str:
-    return daemon.host(build(tmp_path_factory.mktemp("conformance"), FIXTURES / "conformance"))
+def hosted(daemon: Daemon, sdk: str, project: Path) -> str:
+    plugin = build(project.parent, project)
+    assert f"with mcp {sdk[-1]}." in plugin.report
+    return daemon.host(plugin)
 
 
 def is_listening(port: int) -> bool:
@@ -58,9 +70,9 @@ def run_suite(url: str, revision: str, folder: Path) -> dict[str, list[str]]:
     return faults
 
 
-@pytest.mark.parametrize("revision", PASSED_NATIVELY)
-def test_passes_what_it_passes_natively(native: str, hosted: str, revision: str, tmp_path: Path) -> None:
+@pytest.mark.parametrize(("sdk", "revision"), PASSED_NATIVELY, scope="module")
+def test_passes_what_it_passes_natively(native: str, hosted: str, sdk: str, revision: str, tmp_path: Path) -> None:
     passed = [name for name, faults in run_suite(native, revision, tmp_path / "native").items() if not faults]
-    assert len(passed) >= PASSED_NATIVELY[revision]
+    assert len(passed) >= PASSED_NATIVELY[sdk, revision]
     faults = run_suite(hosted, revision, tmp_path / "hosted")
     assert {name: faults[name] for name in passed if faults[name]} == {}
