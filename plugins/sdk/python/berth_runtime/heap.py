@@ -11,6 +11,8 @@ _ADDRESSES = Path(__file__).parent.parent / "addresses.bin"
 
 _PAGE = 4096
 _ALIGNMENT = 8
+# About what listing an object takes, in lists that are then freed.
+_SCRATCH_PER_OBJECT = 12
 
 _plugs: list[object] = []
 _listed: list[object] = []
@@ -22,7 +24,9 @@ def freeze() -> None:
     _list_objects()
     # The collector would rest for as many new objects as it has just seen in that list, while garbage piles up.
     gc.collect()
-    _plug_gaps()
+    end = max(map(id, _listed))
+    _wipe_gaps(end + len(_listed) * _SCRATCH_PER_OBJECT)
+    _plug_gaps(end)
     gc.freeze()
 
 
@@ -44,7 +48,6 @@ def _list_objects() -> None:
     for whole in _listed:
         _listed.extend(filter(is_wanted, _parts(whole)))
     seen.clear()
-    # One at a time, since even memory that has been freed is part of the snapshot.
     with _ADDRESSES.open("wb") as file:
         file.writelines(id(each).to_bytes(4, "little") for each in _listed)
 
@@ -65,9 +68,15 @@ def _parts(whole: object) -> Iterable[object]:
     return gc.get_referents(whole)
 
 
-def _plug_gaps() -> None:
+def _wipe_gaps(end: int) -> None:
+    """What has been freed is part of the snapshot too, unless it is zeros."""
+    wipes = []
+    while id(wipe := bytes(_PAGE)) < end:
+        wipes.append(wipe)
+
+
+def _plug_gaps(end: int) -> None:
     """An object that an instance put into a gap between old ones would cost it a whole page."""
-    end = max(map(id, _listed))
     # Larger gaps span whole pages, so using them costs no more than using new memory.
     for size in range(_PAGE, 0, -_ALIGNMENT):
         while id(plug := bytes(size)) < end:
