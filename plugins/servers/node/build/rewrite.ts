@@ -25,7 +25,7 @@ export function inPlaceOf(old: string, text: string): string {
   return text + "\n".repeat(old.split("\n").length - text.split("\n").length);
 }
 
-/** A syntax tree takes some forty times the memory of its code. */
+/** A syntax tree takes many times the memory of its code. */
 const MAX_CHARACTERS = 32 << 20;
 
 function findEdits({ parse, walk }: Tools, code: string, rewrites: Rewrite[]): Edit[] {

@@ -120,13 +120,7 @@ export const connection = {
     if (seed !== null) seedRandom(seed);
     const deliver = (send ??= start());
     forgetRecentLog();
-    for (let i = 0; i < messages.length; i++) {
-      try {
-        deliver(messages[i]!);
-      } catch (error) {
-        failures.onUncaught(error);
-      }
-    }
+    for (const message of messages) runJob({ context: undefined, run: () => deliver(message) });
     if (!runUntil(hasSent)) throw failure("the server has nothing left to do, but has not answered");
     const result = sent;
     sent = [];
